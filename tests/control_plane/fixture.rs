@@ -1,8 +1,7 @@
 //! What the scenarios share. Unless a test says otherwise, its Cluster is called `demo`.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
-use trefoil_lab::{Kube, Scenario, condition, hosted_api_server::HostedApiServer, hosted_etcd::HostedEtcd};
+use trefoil_lab::{Scenario, condition, hosted_api_server::HostedApiServer, hosted_etcd::HostedEtcd};
 
 pub const KMC: &str = "clusters.k0smotron.io";
 pub const JTR: &str = "jointokenrequests.k0smotron.io";
@@ -55,9 +54,6 @@ pub trait Clusters {
     fn expect(&self, condition: &str) -> Value;
     /// Waits until the pods run the spec and are ready, and the first probe has ended.
     fn wait_rolled_out(&self) -> Value;
-    fn secret_text(&self, name: &str, key: &str) -> String;
-    /// A client that uses the kubeconfig Secret of a Cluster.
-    fn hosted(&self, cluster: &str) -> Kube;
     fn k0s_config(&self) -> Value;
     fn pod_uid(&self) -> Value;
 }
@@ -104,19 +100,6 @@ impl Clusters for Scenario {
                 && is("KubeconfigSecretAvailable", "True")
                 && !is("ControlPlaneFunctional", "Unknown")
         })
-    }
-
-    #[track_caller]
-    fn secret_text(&self, name: &str, key: &str) -> String {
-        let encoded = self.get("secret", name)["data"][key].take();
-        String::from_utf8(BASE64_STANDARD.decode(encoded.as_str().unwrap()).unwrap()).unwrap()
-    }
-
-    fn hosted(&self, cluster: &str) -> Kube {
-        let kubeconfig = self.secret_text(&format!("{cluster}-kubeconfig"), "value");
-        Kube::connect(
-            &self.lab().sandbox().write(&format!("{}-{cluster}.kubeconfig", self.namespace()), kubeconfig),
-        )
     }
 
     fn k0s_config(&self) -> Value {

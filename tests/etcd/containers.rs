@@ -2,7 +2,6 @@
 
 use std::{collections::BTreeSet, fs, thread, time::Duration};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use trefoil_lab::{
@@ -34,9 +33,7 @@ impl<'a> Hosted<'a> {
         manifest["spec"]["replicas"] = json!(1);
         host.create(&manifest);
         await_health(&host);
-        let secret = host.get("secret", &format!("{NAME}-kubeconfig"));
-        let kubeconfig = BASE64_STANDARD.decode(secret["data"]["value"].as_str().unwrap()).unwrap();
-        let guest = Kube::connect(&node.sandbox().write("guest.kubeconfig", kubeconfig));
+        let guest = host.hosted(NAME);
         Self { node, host, guest, acknowledged: Mutex::default() }
     }
 

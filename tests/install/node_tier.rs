@@ -11,7 +11,7 @@ use std::{
 use serde_json::json;
 use trefoil_lab::{
     Sandbox, eventually, eventually_within,
-    node_tier::{self, K0S_IMAGE, NodeLab},
+    node_tier::{self, NodeLab},
     output_of,
 };
 
@@ -107,6 +107,8 @@ fn check_the_node(node: &NodeLab) {
 
 /// The mistakes that only show in a container. A stand-in that forgave them would prove nothing.
 fn check_the_k0s_stand_in(node: &NodeLab) {
+    const STAND_IN: &str = "stand-in:v1.35.7-k0s.0";
+    node.load_stand_in(STAND_IN);
     let etcd = json!({
         "endpoints": ["https://127.0.0.1:2379"],
         "etcdPrefix": "test",
@@ -127,7 +129,7 @@ fn check_the_k0s_stand_in(node: &NodeLab) {
     for (name, field, script, _) in mistakes {
         let env = json!([{"name": VICTIM, "value": "1"}]);
         let container =
-            json!({"name": "k0s", "image": K0S_IMAGE, "env": env, field: ["/bin/sh", "-c", script]});
+            json!({"name": "k0s", "image": STAND_IN, "env": env, field: ["/bin/sh", "-c", script]});
         let spec = json!({"restartPolicy": "Never", "containers": [container]});
         node.create(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}));
     }

@@ -50,10 +50,7 @@ fn the_chart_serves_the_examples_and_neither_upgrade_nor_uninstall_disturbs_them
 
 /// Its kubeconfig works, and k0s has applied the manifests that Trefoil mounted.
 fn assert_control_plane_serves(node: &NodeLab, cluster: &str) {
-    let secret = format!("{cluster}-kubeconfig");
-    let kubeconfig =
-        node.kubectl(&["get", "secret", &secret, "-o=go-template={{.data.value | base64decode}}"]);
-    let hosted = Kube::connect(&node.sandbox().write("hosted.kubeconfig", kubeconfig)).within("kube-system");
+    let hosted = node.hosted(cluster).within("kube-system");
     let published = &hosted.wait("configmap", "control-plane-endpoint", |_| true)["data"];
     let [host, port] = ["apiServerHost", "apiServerPort"].map(|key| published[key].as_str().unwrap());
     assert_eq!(node.get("kmc", cluster)["status"]["endpoint"], format!("https://{host}:{port}"));

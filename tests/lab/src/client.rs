@@ -43,6 +43,8 @@ impl fmt::Display for Refusal {
     }
 }
 
+impl std::error::Error for Refusal {}
+
 #[derive(Clone)]
 struct ServedKind {
     group: String,

@@ -18,6 +18,7 @@ mod processes;
 pub mod programs;
 mod proxy;
 mod scenario;
+mod tenant;
 mod wait;
 
 use std::{

@@ -28,6 +28,32 @@ pub fn path(name: &str) -> PathBuf {
     })
 }
 
+/// What `TREFOIL_LAB_K0S` must hold.
+const REAL_K0S: [&str; 7] =
+    ["k0s", "etcd", "etcdctl", "etcdutl", "konnectivity-server", "konnectivity-agent", "kine"];
+
+/// The folder with the real k0s and the programs that it embeds, if `TREFOIL_LAB_K0S` names one.
+pub fn real_k0s() -> Option<PathBuf> {
+    let folder = PathBuf::from(env::var_os("TREFOIL_LAB_K0S").filter(|folder| !folder.is_empty())?);
+    let missing: Vec<_> = REAL_K0S.into_iter().filter(|name| !folder.join(name).is_file()).collect();
+    assert!(
+        missing.is_empty(),
+        "TREFOIL_LAB_K0S is {}, which lacks {}",
+        folder.display(),
+        missing.join(", ")
+    );
+    Some(folder.canonicalize().unwrap())
+}
+
+/// A further program in `TREFOIL_LAB_K0S`. If it is not there, this says that its test is skipped.
+pub fn beside_real_k0s(name: &str) -> Option<PathBuf> {
+    let path = real_k0s().map(|folder| folder.join(name)).filter(|path| path.is_file());
+    if path.is_none() {
+        eprintln!("SKIPPED: TREFOIL_LAB_K0S holds no {name}");
+    }
+    path
+}
+
 /// A command that runs one of the lab's programs.
 pub fn command(name: &str) -> Command {
     Command::new(path(name))

@@ -8,7 +8,7 @@ use std::{
 use serde_json::json;
 
 use super::{
-    NODE_ADDRESS, NODE_NAME, POD_RANGE, images,
+    LAST_POD_ADDRESS, NODE_ADDRESS, NODE_NAME, POD_RANGE, images,
     sandbox::{self, BRIDGE, STATE},
 };
 use crate::{
@@ -24,7 +24,7 @@ pub fn containerd(lab: &Lab) -> Process {
         "type": "bridge",
         "bridge": BRIDGE,
         "hairpinMode": true,
-        "ipam": {"type": "host-local", "subnet": POD_RANGE, "gateway": NODE_ADDRESS, "routes": [{"dst": "0.0.0.0/0"}]},
+        "ipam": {"type": "host-local", "subnet": POD_RANGE, "rangeEnd": LAST_POD_ADDRESS, "gateway": NODE_ADDRESS, "routes": [{"dst": "0.0.0.0/0"}]},
     }]});
     lab.sandbox().write("cni/lab.conflist", network.to_string());
     let networks = lab.sandbox().path("cni").display().to_string();

@@ -1,6 +1,10 @@
 //! The images that pods run in the node tier, in place of those in registries.
 
-use std::{env, io};
+use std::{
+    env, fs, io,
+    path::{Path, PathBuf},
+    sync::OnceLock,
+};
 
 use serde_json::{Value, json};
 
@@ -18,16 +22,34 @@ const K0S_ENTRYPOINT: &str = "set -f\nexec $*";
 /// Stops at once when asked, which a shell that is process 1 does not do unless told.
 const WORKLOAD: &str = "trap 'exit 0' TERM\nhttpd -p 80 -h /srv\nsleep 2147483647 &\nwait";
 
+/// The users as which k0s runs its components.
+const K0S_USERS: &str = "root:x:0:0::/root:/bin/sh
+etcd:x:100:65533::/var/lib/k0s:/bin/false
+kube-apiserver:x:101:65533::/var/lib/k0s:/bin/false
+kube-scheduler:x:102:65533::/var/lib/k0s:/bin/false
+konnectivity-server:x:103:65533::/var/lib/k0s:/bin/false
+";
+
 /// Layers that stack in this order, so that containerd unpacks each only once.
 pub struct Images {
     busybox: Layer,
     etcd: Layer,
-    k0s: Layer,
+    real_k0s: Option<Layer>,
+    /// The test that the stand-in runs as.
+    test: String,
+    stand_in: OnceLock<Layer>,
 }
 
 impl Images {
     pub fn new(test: &str) -> io::Result<Self> {
-        Ok(Self { busybox: busybox_layer()?, etcd: etcd_layer()?, k0s: k0s_layer(test)? })
+        let real = programs::real_k0s();
+        Ok(Self {
+            busybox: busybox_layer()?,
+            etcd: etcd_layer(real.as_deref())?,
+            real_k0s: real.as_deref().map(real_k0s_layer).transpose()?,
+            test: test.to_owned(),
+            stand_in: OnceLock::new(),
+        })
     }
 
     pub fn pause(&self) -> Image {
@@ -51,13 +73,53 @@ impl Images {
     }
 
     pub fn k0s(&self, name: &str) -> Image {
+        match &self.real_k0s {
+            Some(layer) => self.k0s_image(name, layer, &[]),
+            None => self.stand_in(name),
+        }
+    }
+
+    pub fn stand_in(&self, name: &str) -> Image {
         let version = format!("{}={}", k0s::VERSION_VARIABLE, name.rsplit(':').next().unwrap_or_default());
+        self.k0s_image(name, self.stand_in.get_or_init(|| stand_in_layer(&self.test).unwrap()), &[&version])
+    }
+
+    fn k0s_image(&self, name: &str, layer: &Layer, variables: &[&str]) -> Image {
+        let kubeconfig = format!("KUBECONFIG={}/admin.conf", k0s::PKI);
+        let environment = [&[PATH, &kubeconfig], variables].concat();
         let config = json!({
-            "Env": [PATH, version, format!("KUBECONFIG={}/admin.conf", k0s::PKI)],
-            "Entrypoint": ["/entrypoint.sh"],
+            "Env": environment,
+            "Entrypoint": ["/sbin/tini", "--", "/entrypoint.sh"],
             "Cmd": ["k0s", "controller"],
         });
-        image(name, &[&self.busybox, &self.etcd, &self.k0s], config)
+        image(name, &[&self.busybox, &self.etcd, layer], config)
+    }
+
+    /// An image whose entrypoint is `source`.
+    pub fn program(&self, name: &str, source: &Path, user: &str) -> io::Result<Image> {
+        let layer = LayerBuilder::default().program("/program", source)?.build()?;
+        Ok(image(
+            name,
+            &[&self.busybox, &layer],
+            json!({"User": user, "Env": [PATH], "Entrypoint": ["/program"]}),
+        ))
+    }
+
+    pub fn kube_proxy(&self, name: &str) -> io::Result<Image> {
+        let iptables = fs::canonicalize(sandbox::program("iptables")?)?;
+        let mut layer = LayerBuilder::default()
+            .program("/usr/local/bin/kube-proxy", &programs::path("kube-proxy"))?
+            .program("/usr/local/bin/conntrack", &sandbox::program("conntrack")?)?
+            .program("/usr/local/bin/xtables", &iptables)?;
+        for tool in ["iptables", "iptables-save", "iptables-restore"] {
+            layer = layer.link(&format!("/usr/local/bin/{tool}"), "xtables");
+        }
+        // iptables loads each match and target from a library of its own.
+        let extensions = sandbox::command("dpkg --listfiles iptables")?;
+        for path in extensions.lines().filter(|path| path.contains("/xtables/lib")) {
+            layer = layer.program(path, Path::new(path))?;
+        }
+        Ok(image(name, &[&self.busybox, &layer.build()?], json!({"Env": [PATH]})))
     }
 }
 
@@ -70,7 +132,7 @@ fn busybox_layer() -> io::Result<Layer> {
     tools
         .lines()
         .fold(LayerBuilder::default(), |layer, tool| layer.link(&format!("/bin/{tool}"), "busybox"))
-        .program("/bin/busybox", &sandbox::find_program("busybox").ok_or(io::ErrorKind::NotFound)?)?
+        .program("/bin/busybox", &sandbox::program("busybox")?)?
         .folder("/tmp", 0o1777)
         .text("/etc/passwd", "root:x:0:0::/root:/bin/sh\n")
         .text("/etc/nsswitch.conf", "hosts: files dns\n")
@@ -78,18 +140,44 @@ fn busybox_layer() -> io::Result<Layer> {
         .build()
 }
 
-fn etcd_layer() -> io::Result<Layer> {
-    LayerBuilder::default()
-        .program("/usr/local/bin/etcd", &programs::path("etcd"))?
-        .program("/usr/local/bin/etcdctl", &programs::path("etcdctl"))?
-        .build()
+fn etcd_layer(real: Option<&Path>) -> io::Result<Layer> {
+    let Some(folder) = real else {
+        return with_programs(LayerBuilder::default(), &["etcd", "etcdctl"], |name| {
+            Ok(programs::path(name))
+        })?
+        .build();
+    };
+    // The pods that k0smotron makes run bash.
+    let layer = LayerBuilder::default().program("/bin/bash", &sandbox::program("bash")?)?;
+    with_programs(layer, &["etcd", "etcdctl", "etcdutl"], |name| Ok(folder.join(name)))?.build()
+}
+
+/// A k0s that was built without its embedded programs takes them from the search path.
+fn real_k0s_layer(folder: &Path) -> io::Result<Layer> {
+    let servers = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+    let layer = k0s_base()?.text("/etc/passwd", K0S_USERS).script("/entrypoint.sh", r#"exec "$@""#);
+    let layer = with_programs(layer, &["k0s", "konnectivity-server", "kine"], |name| Ok(folder.join(name)))?;
+    let layer = with_programs(layer, &servers, |name| Ok(programs::path(name)))?;
+    with_programs(layer, &["xtables-legacy-multi", "xtables-nft-multi", "getent"], sandbox::program)?.build()
+}
+
+fn k0s_base() -> io::Result<LayerBuilder> {
+    LayerBuilder::default().program("/sbin/tini", &sandbox::program("tini")?)
+}
+
+fn with_programs(
+    layer: LayerBuilder,
+    names: &[&str],
+    find: impl Fn(&str) -> io::Result<PathBuf>,
+) -> io::Result<LayerBuilder> {
+    names.iter().try_fold(layer, |layer, name| layer.program(&format!("/usr/local/bin/{name}"), &find(name)?))
 }
 
 /// Its `k0s` is the running executable, told to run `test` again; [`super::run`] takes over from there.
 /// Cargo builds no program of a dependency for a test, and this way the stand-in is never out of date.
-fn k0s_layer(test: &str) -> io::Result<Layer> {
+fn stand_in_layer(test: &str) -> io::Result<Layer> {
     let (embedded, harness) = (k0s::EMBEDDED, sandbox::harness_arguments(test).join(" "));
-    LayerBuilder::default()
+    k0s_base()?
         .program(&format!("{embedded}/test"), &env::current_exe()?)?
         .program(&format!("{embedded}/kube-apiserver"), &programs::path("kube-apiserver"))?
         .program(&format!("{embedded}/kubectl"), &programs::path("kubectl"))?

@@ -6,6 +6,7 @@ mod images;
 mod k0s;
 mod sandbox;
 mod volumes;
+mod worker;
 
 use std::{
     env,
@@ -25,12 +26,15 @@ use crate::{
     programs,
 };
 use images::Images;
+pub use worker::{Worker, spec_for_worker};
 
 /// The only node. It is in the first of [`crate::ZONES`].
 pub const NODE_NAME: &str = "node-a";
 /// The address of the node, the API server and the DNS server. It exists only inside the namespaces.
 pub const NODE_ADDRESS: &str = "10.99.0.1";
 const POD_RANGE: &str = "10.99.0.0/24";
+/// The addresses above it are for workers.
+const LAST_POD_ADDRESS: &str = "10.99.0.199";
 const SERVICE_RANGE: &str = "10.96.0.0/16";
 
 /// The k0s image that a Cluster gets by default.
@@ -52,24 +56,74 @@ pub fn run_bare(body: impl FnOnce(&NodeLab)) {
     enter(false, body);
 }
 
+/// [`run`], for a test that needs the real k0s. Without it, the test says that it is skipped.
+pub fn run_real(body: impl FnOnce(&NodeLab)) {
+    enter_real(true, body);
+}
+
+/// [`run_real`], on a cluster with nothing of Trefoil's installed.
+pub fn run_real_bare(body: impl FnOnce(&NodeLab)) {
+    enter_real(false, body);
+}
+
+fn enter_real(install: bool, body: impl FnOnce(&NodeLab)) {
+    if programs::real_k0s().is_some() {
+        enter(install, body);
+    } else {
+        notify(&format!("SKIPPED {}: it needs the real k0s, and TREFOIL_LAB_K0S is not set", test_name()));
+    }
+}
+
+/// [`run`], for a program that is no test and has the real k0s. It is run again with `arguments`.
+pub fn run_program(arguments: &[&str], body: impl FnOnce(&NodeLab)) -> Result<(), String> {
+    if let Some(cgroup) = sandbox::cgroup() {
+        run_inside(&cgroup, "", true, body);
+        return Ok(());
+    }
+    if let Some(obstacle) = sandbox::obstacle() {
+        return Err(format!("the real k0s cannot run here, because {obstacle}"));
+    }
+    if run_outside(arguments) { Ok(()) } else { Err("it failed in the node tier".to_owned()) }
+}
+
 /// One test runs in three roles: as the harness started it, inside the namespaces, and as `k0s` in a pod.
 fn enter(install: bool, body: impl FnOnce(&NodeLab)) {
     if env::var_os(k0s::VERSION_VARIABLE).is_some() {
         k0s::main(&env::args().skip_while(|argument| argument != "--").skip(1).collect::<Vec<_>>());
     }
-    let test = thread::current().name().expect("the harness names a test's thread after it").to_owned();
+    let test = test_name();
     if let Some(cgroup) = sandbox::cgroup() {
-        sandbox::furnish(&cgroup).unwrap();
-        body(&NodeLab::start(&test, &cgroup, install));
-        sandbox::report_success();
+        run_inside(&cgroup, &test, install, body);
     } else if is_available(&test) {
-        // Two at once would starve each other.
-        static TURN: Mutex<()> = Mutex::new(());
-        let _turn = TURN.lock();
-        // Installs the programs while there still is a network.
-        assert!(programs::path("kubelet").exists() && programs::path("coredns").exists());
-        assert!(sandbox::rerun(&test).unwrap(), "{test} failed in the node tier");
+        if programs::real_k0s().is_none() {
+            notify(&format!("{test} runs the stand-in for k0s, because TREFOIL_LAB_K0S is not set"));
+        }
+        assert!(run_outside(&sandbox::harness_arguments(&test)), "{test} failed in the node tier");
     }
+}
+
+fn test_name() -> String {
+    thread::current().name().expect("the harness names a test's thread after it").to_owned()
+}
+
+fn run_outside(arguments: &[&str]) -> bool {
+    // Two at once would starve each other.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock();
+    // Installs the programs while there still is a network.
+    assert!(programs::path("kubelet").exists() && programs::path("coredns").exists());
+    sandbox::rerun(arguments).unwrap()
+}
+
+fn run_inside(cgroup: &str, test: &str, install: bool, body: impl FnOnce(&NodeLab)) {
+    sandbox::furnish(cgroup).unwrap();
+    body(&NodeLab::start(test, cgroup, install));
+    sandbox::report_success();
+}
+
+/// The harness would hide what `eprintln!` says in a test that passes.
+fn notify(text: &str) {
+    let _ = writeln!(io::stderr(), "\n*** {text} ***\n");
 }
 
 /// Whether this machine can run the node tier. If not, it says that `test` is skipped, or panics in CI.
@@ -77,9 +131,7 @@ pub fn is_available(test: &str) -> bool {
     let Some(obstacle) = sandbox::obstacle() else { return true };
     let in_ci = env::var_os("CI").is_some_and(|value| !value.is_empty());
     assert!(!in_ci, "CI must run the node tier, but {obstacle}");
-    // The harness would hide what `eprintln!` says in a test that passes.
-    let _ =
-        writeln!(io::stderr(), "\n*** SKIPPED {test}: the node tier cannot run, because {obstacle} ***\n");
+    notify(&format!("SKIPPED {test}: the node tier cannot run, because {obstacle}"));
     false
 }
 
@@ -131,9 +183,34 @@ impl NodeLab {
         daemons::import(&[Image::operator(name, binary).unwrap()]);
     }
 
-    /// Loads the k0s stand-in under another name. It acts as the version in the tag.
+    /// Whether the k0s and etcd images hold the programs in `TREFOIL_LAB_K0S`.
+    pub fn has_real_k0s(&self) -> bool {
+        programs::real_k0s().is_some()
+    }
+
+    /// Loads the k0s image under another name. The stand-in acts as the version in the tag.
     pub fn load_k0s(&self, name: &str) {
         daemons::import(&[self.images.k0s(name)]);
+    }
+
+    /// Loads the stand-in for k0s, also where the real one is at hand.
+    pub fn load_stand_in(&self, name: &str) {
+        daemons::import(&[self.images.stand_in(name)]);
+    }
+
+    /// Loads an image that runs one program.
+    pub fn load_program(&self, name: &str, program: &Path) {
+        daemons::import(&[self.images.program(name, program, "0").unwrap()]);
+    }
+
+    /// Starts a real `k0s worker` with a join token. There can be one at a time.
+    pub fn join_worker(&self, token: &str) -> Worker {
+        Worker::start(&self.lab, &self.images, token).unwrap()
+    }
+
+    /// A command prefix that runs a program inside the node tier's network and file system.
+    pub fn way_in(&self) -> String {
+        format!("nsenter --target {} --net --mount", sandbox::outer_process().unwrap_or_default())
     }
 
     /// Loads the etcd image under another name.

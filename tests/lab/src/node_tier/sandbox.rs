@@ -1,4 +1,4 @@
-//! Runs a test a second time, in network, mount and PID namespaces of its own.
+//! Runs a test or the demo a second time, in network, mount and PID namespaces of its own.
 //!
 //! Cleaning up is left to the kernel. When the test's process ends, so does every process in its PID
 //! namespace, and with the last of them go the network, the mounts and the files, which are all in memory.
@@ -30,7 +30,8 @@ const PASSED: &str = "node tier: passed";
 /// The inner shell is process 1, and reaps the orphans that containerd leaves.
 const SUPERVISOR: &str = r#"
 trap : HUP INT TERM
-unshare --net --mount --pid --fork --kill-child --mount-proc sh -c '"$@"; exit $?' init "$@" 2>&1
+sh -c 'TREFOIL_LAB_PID=$$ exec "$@"' outer \
+  unshare --net --mount --pid --fork --kill-child --mount-proc sh -c '"$@"; exit $?' init "$@" 2>&1
 status=$?
 for cgroup in /sys/fs/cgroup/"$TREFOIL_LAB_CGROUP" /sys/fs/cgroup/*/"$TREFOIL_LAB_CGROUP"; do
   if [ -d "$cgroup" ]; then find "$cgroup" -depth -type d -exec rmdir {} +; fi
@@ -39,7 +40,7 @@ exit $status
 "#;
 
 /// Settings of the whole machine that a kubelet overwrites unless they already have these values.
-const KERNEL_SETTINGS: [(&str, &str); 6] = [
+pub const KERNEL_SETTINGS: [(&str, &str); 6] = [
     ("vm/overcommit_memory", "1"),
     ("vm/panic_on_oom", "0"),
     ("kernel/panic", "10"),
@@ -48,10 +49,10 @@ const KERNEL_SETTINGS: [(&str, &str); 6] = [
     ("kernel/keys/root_maxbytes", "25000000"),
 ];
 
-const PROGRAMS: [&str; 9] =
-    ["unshare", "mount", "ip", "iptables", "conntrack", "containerd", "ctr", "runc", "busybox"];
+const PROGRAMS: [&str; 10] =
+    ["unshare", "mount", "ip", "iptables", "conntrack", "containerd", "ctr", "runc", "busybox", "tini"];
 const PACKAGES: &str =
-    "containerd runc containernetworking-plugins busybox-static iproute2 iptables conntrack";
+    "containerd runc containernetworking-plugins busybox-static iproute2 iptables conntrack tini";
 
 /// Why this machine cannot run the node tier, if it cannot.
 pub fn obstacle() -> Option<String> {
@@ -70,8 +71,13 @@ pub fn obstacle() -> Option<String> {
     trial.is_err().then(|| "it may not create namespaces here".to_owned())
 }
 
-pub fn find_program(name: &str) -> Option<PathBuf> {
+fn find_program(name: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
+}
+
+/// The path of a program of this machine.
+pub fn program(name: &str) -> io::Result<PathBuf> {
+    find_program(name).ok_or_else(|| io::Error::other(format!("{name} is not on the search path")))
 }
 
 pub fn cni_plugins() -> Option<&'static str> {
@@ -85,17 +91,22 @@ pub fn cgroup() -> Option<String> {
     env::var(CGROUP_VARIABLE).ok()
 }
 
+/// The id by which the machine knows a process in the namespaces, when called inside them.
+pub fn outer_process() -> Option<String> {
+    env::var("TREFOIL_LAB_PID").ok()
+}
+
 /// The arguments that make this executable run `test` alone.
 pub fn harness_arguments(test: &str) -> [&str; 4] {
     [test, "--exact", "--include-ignored", "--nocapture"]
 }
 
-/// Runs `test` inside new namespaces, passes its output on, and says whether it passed.
-pub fn rerun(test: &str) -> io::Result<bool> {
+/// Runs this executable inside new namespaces, passes its output on, and says whether it came to its end.
+pub fn rerun(arguments: &[&str]) -> io::Result<bool> {
     let mut supervisor = Command::new("sh")
         .args(["-c", SUPERVISOR, "supervisor"])
         .arg(env::current_exe()?)
-        .args(harness_arguments(test))
+        .args(arguments)
         .env(CGROUP_VARIABLE, format!("trefoil-lab-{}", std::process::id()))
         .env("TMPDIR", STATE)
         // Ctrl-C must spare the supervisor. The test learns of it when its standard input closes.
@@ -107,8 +118,11 @@ pub fn rerun(test: &str) -> io::Result<bool> {
     let mut passed = false;
     for line in BufReader::new(supervisor.stdout.take().expect("the output is piped")).split(b'\n') {
         let line = String::from_utf8_lossy(&line?).into_owned();
-        passed |= line.ends_with(PASSED);
-        println!("{line}");
+        if line.ends_with(PASSED) {
+            passed = true;
+        } else {
+            println!("{line}");
+        }
     }
     Ok(supervisor.wait()?.success() && passed)
 }
@@ -154,10 +168,12 @@ fn hide_files() -> io::Result<()> {
     for (setting, value) in KERNEL_SETTINGS {
         cover(&Path::new("/proc/sys").join(setting), value)?;
     }
-    cover(
-        &resolver,
-        &format!("nameserver {NODE_ADDRESS}\nsearch svc.cluster.local cluster.local\noptions ndots:5\n"),
-    )
+    cover(&resolver, &resolver_configuration())
+}
+
+/// A `resolv.conf` under which Service names resolve as they do in a pod.
+pub fn resolver_configuration() -> String {
+    format!("nameserver {NODE_ADDRESS}\nsearch svc.cluster.local cluster.local\noptions ndots:5\n")
 }
 
 /// Makes the file at `path` read as `text` inside the namespaces.
@@ -186,7 +202,7 @@ fn create_network() -> io::Result<()> {
     fs::write("/proc/sys/net/ipv4/ip_forward", "1")
 }
 
-fn create_cgroup(name: &str) -> io::Result<()> {
+pub fn create_cgroup(name: &str) -> io::Result<()> {
     let root = Path::new(CGROUPS);
     if root.join("cgroup.controllers").exists() {
         return fs::create_dir_all(root.join(name));

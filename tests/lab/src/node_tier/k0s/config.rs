@@ -37,6 +37,8 @@ pub struct Config {
     pub port: u16,
     /// The external address and the SANs.
     pub names: Vec<String>,
+    pub external_address: Option<String>,
+    pub certificate_lifetime: time::Duration,
     pub service_cidr: String,
     pub cluster_domain: String,
     pub extra_args: BTreeMap<String, String>,
@@ -70,6 +72,9 @@ impl Config {
         Ok(Self {
             port: api_port(&document)?,
             names: names(&document, version)?,
+            external_address: field(&document, "api.externalAddress")?.filter(|it: &String| !it.is_empty()),
+            certificate_lifetime: field::<kube::core::Duration>(&document, "api.ca.certificatesExpireAfter")?
+                .map_or(Ok(time::Duration::days(365)), |it| std::time::Duration::from(it).try_into())?,
             service_cidr: field(&document, "network.serviceCIDR")?.unwrap_or("10.96.0.0/12".into()),
             cluster_domain: field(&document, "network.clusterDomain")?.unwrap_or("cluster.local".into()),
             extra_args: field(&document, "api.extraArgs")?.unwrap_or_default(),

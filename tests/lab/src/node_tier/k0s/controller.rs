@@ -23,7 +23,7 @@ use super::{
     API_SERVER_USER, Context, DATA, EMBEDDED, ENTRYPOINT_VARIABLE, PKI, Result, STATUS_SOCKET, Version,
     config::{Config, Storage},
     flags::Flags,
-    hosted, pki,
+    hosted, members, pki, stacks,
 };
 
 const START_LIMIT: Duration = Duration::from_mins(2);
@@ -56,6 +56,11 @@ pub fn run(arguments: &[String], version: Version) -> Result {
     let (outcome, ended) = mpsc::channel();
     stop_on_sigterm(outcome.clone())?;
     prepare_folders(&config, version)?;
+    stacks::make_folders(&flags)?;
+    if let Storage::External(etcd) = &config.storage {
+        // k0s checks etcd's health, as often as it takes.
+        members::connect(etcd).and_then(|()| members::connect(etcd))?;
+    }
 
     // Whatever still runs when this process ends goes with the container.
     if config.storage == Storage::Local {
@@ -63,9 +68,10 @@ pub fn run(arguments: &[String], version: Version) -> Result {
         Command::new("etcd").args([&data, "--logger=zap", "--log-level=warn"]).spawn()?;
     }
     let mut command = Command::new(format!("{DATA}/bin/kube-apiserver"));
-    command.args(api_server_flags(&config)).uid(API_SERVER_USER).gid(0);
+    command.args(api_server_flags(&config)).current_dir(DATA).uid(API_SERVER_USER).gid(0);
     let mut api_server = command.spawn().context("cannot run the unpacked API server")?;
-    thread::spawn(move || outcome.send(serve(&config, &flags)));
+    fs::write("/run/k0s/kube-apiserver.pid", api_server.id().to_string())?;
+    thread::spawn(move || outcome.send(serve(&config, &flags, version)));
     loop {
         if let Ok(outcome) = ended.recv_timeout(RESTART_DELAY) {
             stop(&mut api_server)?;
@@ -106,12 +112,13 @@ fn prepare_folders(config: &Config, version: Version) -> Result {
     fs::write(&unpacked, format!("#!/bin/sh\nexec {EMBEDDED}/kube-apiserver \"$@\"\n")).context(&unpacked)?;
     fs::set_permissions(&unpacked, fs::Permissions::from_mode(0o755))?;
 
-    pki::prepare(Path::new(PKI), &serving_names(config)?, config.port, version).context(PKI)?;
+    pki::prepare(Path::new(PKI), &serving_names(config)?, config.port, config.certificate_lifetime, version)
+        .context(PKI)?;
     for (_, file) in PKI_FLAGS {
         let path = format!("{PKI}/{file}");
         chown(&path, Some(API_SERVER_USER), None).context(&path)?;
     }
-    hosted::claim_own_folders()
+    Ok(())
 }
 
 fn serving_names(config: &Config) -> Result<Vec<String>> {
@@ -150,12 +157,13 @@ fn api_server_flags(config: &Config) -> Vec<String> {
             ("etcd-keyfile", etcd.client_key_file.clone()),
         ]);
     }
+    flags.extend(config.external_address.as_ref().map(|_| ("endpoint-reconciler-type", "none".to_owned())));
     flags.extend(config.extra_args.iter().map(|(flag, value)| (flag.as_str(), value.clone())));
     flags.iter().map(|(flag, value)| format!("--{flag}={value}")).collect()
 }
 
 /// Opens the status socket once the API server has been ready, and keeps it open whatever happens later.
-fn serve(config: &Config, flags: &Flags) -> Result {
+fn serve(config: &Config, flags: &Flags, version: Version) -> Result {
     let started = Instant::now();
     while !is_ready(config.port) {
         if started.elapsed() > START_LIMIT {
@@ -165,16 +173,17 @@ fn serve(config: &Config, flags: &Flags) -> Result {
     }
     let _ = fs::remove_file(STATUS_SOCKET);
     let socket = UnixListener::bind(STATUS_SOCKET).context(STATUS_SOCKET)?;
-    let seed = flags.dynamic_config.then(|| config.document.clone());
-    thread::spawn(move || hosted::maintain(seed));
-    for client in socket.incoming() {
-        let _ = client?.write_all(b"Role: controller\nWorkloads: false\n");
-    }
-    Ok(())
+    thread::spawn(move || {
+        for mut client in socket.incoming().flatten() {
+            let _ = client.write_all(b"Role: controller\nWorkloads: false\n");
+        }
+    });
+    hosted::maintain(config, flags, version)
 }
 
 fn is_ready(port: u16) -> bool {
-    let mut readyz = hosted::kubectl(&["get", "--raw=/readyz"]);
+    let mut readyz = super::kubectl();
+    readyz.args(["get", "--raw=/readyz", "--request-timeout=20s", &format!("--kubeconfig={PKI}/admin.conf")]);
     TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok()
         && readyz.stderr(Stdio::null()).status().is_ok_and(|status| status.success())
 }

@@ -12,11 +12,13 @@ const WITH_VALUE: &str = "config cri-socket data-dir debugListenOn disable-compo
 pub struct Flags {
     pub config: String,
     pub dynamic_config: bool,
+    pub disabled: Vec<String>,
 }
 
 impl Flags {
     pub fn parse(arguments: &[String]) -> Result<Self> {
-        let mut flags = Self { config: "/etc/k0s/k0s.yaml".to_owned(), dynamic_config: false };
+        let mut flags =
+            Self { config: "/etc/k0s/k0s.yaml".to_owned(), dynamic_config: false, disabled: Vec::new() };
         let mut arguments = arguments.iter().map(String::as_str);
         while let Some(argument) = arguments.next() {
             let (flag, value) =
@@ -41,6 +43,7 @@ impl Flags {
             match name {
                 "config" => value.clone_into(&mut flags.config),
                 "enable-dynamic-config" => flags.dynamic_config = value.parse()?,
+                "disable-components" => flags.disabled.extend(value.split(',').map(str::to_owned)),
                 "data-dir" if value != DATA => {
                     return Err(format!("the stand-in keeps its data in {DATA}").into());
                 }
@@ -48,5 +51,9 @@ impl Flags {
             }
         }
         Ok(flags)
+    }
+
+    pub fn disables(&self, component: &str) -> bool {
+        self.disabled.iter().any(|name| name == component)
     }
 }

@@ -1,93 +1,86 @@
-//! What k0s puts into the cluster that it runs: its own configuration, and the manifests on its disk.
+//! What k0s does in the cluster that it runs, once the API server is ready.
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    io::Write,
-    path::PathBuf,
-    process::{Command, Stdio},
-    thread,
-    time::Duration,
-};
+use std::{net::ToSocketAddrs, path::Path, thread, time::Duration};
 
 use serde_json::{Value, json};
 
-use super::{Context, DATA, PKI, Result};
+use super::{
+    PKI, Result, Version,
+    applier::Applier,
+    config::{Config, Storage},
+    flags::Flags,
+    members, stacks,
+};
+use crate::{Kube, Refusal};
 
-/// Some of the manifest folders that k0s writes to.
-const OWN_FOLDERS: [&str; 6] =
-    ["api-config", "bootstraprbac", "coredns", "konnectivity", "kubeproxy", "metricserver"];
+const TICK: Duration = Duration::from_secs(1);
+const CLUSTER_CONFIGS: &str = "/apis/k0s.k0sproject.io/v1beta1/namespaces/kube-system/clusterconfigs";
+const ENDPOINTS: &str = "/api/v1/namespaces/default/endpoints/kubernetes";
 /// Settings that come from the file alone.
 const FILE_ONLY: [(&str, &[&str]); 2] = [
     ("/spec", &["api", "storage", "installConfig"]),
     ("/spec/network", &["serviceCIDR", "clusterDomain", "controlPlaneLoadBalancing"]),
 ];
 
-/// Fails where a mounted volume is in the way of k0s's own manifests.
-pub fn claim_own_folders() -> Result {
-    for name in OWN_FOLDERS {
-        let folder = format!("{DATA}/manifests/{name}");
-        fs::create_dir_all(&folder)
-            .and_then(|()| fs::write(format!("{folder}/.k0s"), ""))
-            .context(&folder)?;
-    }
-    Ok(())
-}
-
-/// Seeds the hosted `ClusterConfig` from `config`, and applies each manifest whenever it changes.
-pub fn maintain(mut config: Option<Value>) -> ! {
-    let mut applied = BTreeMap::new();
-    loop {
-        config
-            .take_if(|config| seed(config).inspect_err(|error| eprintln!("dynamic config: {error}")).is_ok());
-        for (path, text) in manifests() {
-            if applied.get(&path) != Some(&text) {
-                match send(&["apply", "--server-side", "--force-conflicts", "--field-manager=k0s"], &text) {
-                    Ok(()) => drop(applied.insert(path, text)),
-                    Err(error) => eprintln!("{}: {error}", path.display()),
-                }
+/// Returns only if k0s would exit.
+pub fn maintain(config: &Config, flags: &Flags, version: Version) -> Result {
+    let kube = Kube::connect(Path::new(&format!("{PKI}/admin.conf"))).within("kube-system");
+    let mut applier = Applier::default();
+    let mut apply_until = |is_done: &dyn Fn() -> bool| {
+        loop {
+            applier.run(&kube);
+            if is_done() {
+                break;
             }
+            thread::sleep(TICK);
         }
-        thread::sleep(Duration::from_secs(2));
+    };
+    let etcd = match &config.storage {
+        Storage::External(etcd) if members::are_reconciled_by(version) => Some(etcd),
+        _ => None,
+    };
+    // The real k0s loses this race more often than not: the applier finds the folders still empty.
+    apply_until(&|| true);
+    stacks::write_chart_crd()?;
+    apply_until(&|| kube.serves("charts.helm.k0sproject.io"));
+    if let Some(etcd) = etcd {
+        members::write_crd()?;
+        apply_until(&|| kube.serves("etcdmembers.etcd.k0sproject.io"));
+        members::connect(etcd)?;
     }
-}
-
-/// The `*.yaml` files directly inside each manifest folder.
-fn manifests() -> BTreeMap<PathBuf, String> {
-    let children =
-        |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    children(format!("{DATA}/manifests").into())
-        .flat_map(children)
-        .filter(|path| path.extension().is_some_and(|extension| extension == "yaml"))
-        .filter_map(|path| fs::read_to_string(&path).ok().map(|text| (path, text)))
-        .collect()
-}
-
-/// An object that exists wins over the file, even across restarts.
-fn seed(config: &Value) -> Result {
-    let definition = json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": "clusterconfigs.k0s.k0sproject.io"},
-        "spec": {
-            "group": "k0s.k0sproject.io",
-            "scope": "Namespaced",
-            "names": {"kind": "ClusterConfig", "plural": "clusterconfigs"},
-            "versions": [{"name": "v1beta1", "served": true, "storage": true, "schema": {
-                "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
-            }}],
-        },
+    let round = || -> Result {
+        let live =
+            if flags.dynamic_config { seed(&kube, &config.document)? } else { config.document.clone() };
+        stacks::write_configured(
+            &live["spec"],
+            flags,
+            config.external_address.as_deref().unwrap_or_default(),
+        )?;
+        etcd.map_or(Ok(()), |etcd| members::reconcile(&kube, etcd))?;
+        config.external_address.as_ref().map_or(Ok(()), |address| publish(&kube, address, config.port))
+    };
+    apply_until(&|| {
+        round().unwrap_or_else(|error| eprintln!("{error}"));
+        false
     });
-    for (collection, object) in [
-        ("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", definition),
-        ("/apis/k0s.k0sproject.io/v1beta1/namespaces/kube-system/clusterconfigs", cluster_wide(config)),
-    ] {
-        match send(&["create", "--raw", collection], &object.to_string()) {
-            Err(error) if !error.to_string().contains("AlreadyExists") => return Err(error),
-            _ => {}
-        }
-    }
     Ok(())
+}
+
+/// The hosted `ClusterConfig`. One that exists wins over the file, even across restarts.
+fn seed(kube: &Kube, config: &Value) -> Result<Value> {
+    match kube.read(&format!("{CLUSTER_CONFIGS}/k0s")) {
+        Err(Refusal { code: 404, .. }) => {}
+        found => return Ok(found?),
+    }
+    let image = json!({"type": "object", "required": ["image", "version"], "x-kubernetes-preserve-unknown-fields": true});
+    let images = json!({"type": "object", "properties": {"coredns": image}, "x-kubernetes-preserve-unknown-fields": true});
+    kube.try_apply(&stacks::definition(
+        "k0s.k0sproject.io",
+        "ClusterConfig",
+        "Namespaced",
+        &json!({"images": images}),
+    ))?;
+    Ok(kube.request("POST", CLUSTER_CONFIGS, "application/json", &cluster_wide(config))?)
 }
 
 pub fn cluster_wide(config: &Value) -> Value {
@@ -101,16 +94,17 @@ pub fn cluster_wide(config: &Value) -> Value {
     object
 }
 
-pub fn kubectl(arguments: &[&str]) -> Command {
-    let mut command = super::kubectl();
-    command.args(arguments).arg(format!("--kubeconfig={PKI}/admin.conf")).arg("--request-timeout=20s");
-    command
-}
-
-fn send(arguments: &[&str], document: &str) -> Result {
-    let mut child =
-        kubectl(arguments).args(["-f", "-"]).stdin(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    child.stdin.take().ok_or("kubectl has no input")?.write_all(document.as_bytes())?;
-    let output = child.wait_with_output()?;
-    if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).trim().into()) }
+/// Keeps the `kubernetes` Endpoints. Like k0s, it compares the addresses and not the port.
+fn publish(kube: &Kube, address: &str, port: u16) -> Result {
+    let addresses: Vec<_> = (address, port).to_socket_addrs()?.map(|it| json!({"ip": it.ip()})).collect();
+    if kube.read(ENDPOINTS).is_ok_and(|live| live["subsets"][0]["addresses"] == json!(addresses)) {
+        return Ok(());
+    }
+    kube.try_apply(&json!({
+        "apiVersion": "v1",
+        "kind": "Endpoints",
+        "metadata": {"name": "kubernetes", "namespace": "default"},
+        "subsets": [{"addresses": addresses, "ports": [{"name": "https", "port": port, "protocol": "TCP"}]}],
+    }))?;
+    Ok(())
 }

@@ -1,13 +1,16 @@
 //! A stand-in for the `k0s` program, for tests that cannot download the real image.
 //!
 //! It is as demanding as k0s about arguments, configuration, certificates and file modes, and then runs the
-//! real `kube-apiserver`. It has no scheduler, controller manager, konnectivity or kine.
+//! real `kube-apiserver`, with the faults that the real k0s is known to have. It has no scheduler, controller manager, konnectivity or kine.
 
+mod applier;
 mod config;
 mod controller;
 mod flags;
 mod hosted;
+mod members;
 mod pki;
+mod stacks;
 #[cfg(test)]
 mod tests;
 

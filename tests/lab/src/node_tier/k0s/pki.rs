@@ -26,7 +26,7 @@ const LEAVES: [(&str, &str, &str); 7] = [
 ];
 
 /// Completes `folder`: missing authorities and keys, leaves that are valid for `names`, and `admin.conf`.
-pub fn prepare(folder: &Path, names: &[String], port: u16, version: Version) -> Result {
+pub fn prepare(folder: &Path, names: &[String], port: u16, lifetime: Duration, version: Version) -> Result {
     fs::create_dir_all(folder)?;
     fs::set_permissions(folder, fs::Permissions::from_mode(0o751))?;
     let cluster = authority(folder, "ca", "kubernetes-ca")?;
@@ -51,7 +51,7 @@ pub fn prepare(folder: &Path, names: &[String], port: u16, version: Version) -> 
         {
             continue;
         }
-        let mut leaf = valid_for(name, 365, if file == "server" { names } else { &[] })?;
+        let mut leaf = valid_for(name, lifetime, if file == "server" { names } else { &[] })?;
         leaf.distinguished_name.push(DnType::OrganizationName, organization);
         leaf.extended_key_usages =
             vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
@@ -66,25 +66,29 @@ pub fn prepare(folder: &Path, names: &[String], port: u16, version: Version) -> 
 fn authority(folder: &Path, file: &str, name: &str) -> Result<Issuer<'static, KeyPair>> {
     let (certificate, key) = (format!("{file}.crt"), format!("{file}.key"));
     if !has_both(folder, &certificate, &key) {
-        let (mut authority, pair) = (valid_for(name, 3650, &[])?, KeyPair::generate()?);
+        let (mut authority, pair) = (valid_for(name, Duration::days(3650), &[])?, KeyPair::generate()?);
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         fs::write(folder.join(&certificate), authority.self_signed(&pair)?.pem())?;
         fs::write(folder.join(&key), pair.serialize_pem())?;
     }
     let pair = KeyPair::from_pem(&fs::read_to_string(folder.join(&key))?).context(&key)?;
-    Issuer::from_ca_cert_pem(&fs::read_to_string(folder.join(&certificate))?, pair).context(&certificate)
+    let pem = fs::read_to_string(folder.join(&certificate))?;
+    if pem.matches("-----BEGIN").count() > 1 {
+        return Err(format!("{certificate}: the PEM file should contain only one object").into());
+    }
+    Issuer::from_ca_cert_pem(&pem, pair).context(&certificate)
 }
 
 fn has_both(folder: &Path, public: &str, private: &str) -> bool {
     folder.join(public).exists() && folder.join(private).exists()
 }
 
-fn valid_for(name: &str, days: i64, hosts: &[String]) -> Result<CertificateParams> {
+fn valid_for(name: &str, lifetime: Duration, hosts: &[String]) -> Result<CertificateParams> {
     let mut params = CertificateParams::new(hosts)?;
     params.distinguished_name = DistinguishedName::new();
     params.distinguished_name.push(DnType::CommonName, name);
     params.not_before = OffsetDateTime::now_utc() - Duration::minutes(5);
-    params.not_after = params.not_before + Duration::days(days);
+    params.not_after = params.not_before + lifetime;
     Ok(params)
 }
 

@@ -28,7 +28,7 @@ fn a_version_is_read_from_a_k0s_tag_only() {
 #[test]
 fn the_last_flag_wins_and_an_unknown_one_is_fatal() {
     let parsed = flags("--enable-dynamic-config -c /a --config=/b --enable-dynamic-config=false").unwrap();
-    assert_eq!(parsed, Flags { config: "/b".into(), dynamic_config: false });
+    assert_eq!(parsed, Flags { config: "/b".into(), dynamic_config: false, disabled: Vec::new() });
     assert_eq!(flags("--dynamic").unwrap_err().to_string(), "unknown flag: --dynamic");
     assert!(flags("--labels=a=b c").is_err());
 }
@@ -79,7 +79,7 @@ fn folder_with_authority(name: &str) -> tempfile::TempDir {
 
 fn start_changes(folder: &Path, file: &str, version: Version) -> bool {
     let before = fs::read(folder.join(file)).ok();
-    pki::prepare(folder, &["localhost".into()], 6443, version).unwrap();
+    pki::prepare(folder, &["localhost".into()], 6443, time::Duration::DAY, version).unwrap();
     fs::read(folder.join(file)).ok() != before
 }
 
@@ -89,6 +89,15 @@ fn an_authority_is_kept_only_when_both_halves_exist() {
     assert!(!start_changes(folder.path(), "ca.crt", NEW));
     fs::remove_file(folder.path().join("ca.key")).unwrap();
     assert!(start_changes(folder.path(), "ca.crt", NEW));
+}
+
+#[test]
+fn an_authority_with_two_certificates_is_refused() {
+    let folder = folder_with_authority("mine");
+    let file = folder.path().join("ca.crt");
+    fs::write(&file, fs::read_to_string(&file).unwrap().repeat(2)).unwrap();
+    let refusal = pki::prepare(folder.path(), &[], 6443, time::Duration::DAY, NEW).unwrap_err();
+    assert!(refusal.to_string().contains("only one object"), "{refusal}");
 }
 
 #[test]

@@ -1,12 +1,9 @@
-//! Runs Trefoil and the examples on a throwaway local cluster.
-
-use std::{
-    io::{self, IsTerminal},
-    thread,
-};
+//! All three kinds, on simulated nodes.
 
 use serde_json::Value;
-use trefoil_lab::{Lab, Options, ZONES, condition, eventually, example, host_control_planes, node, programs};
+use trefoil_lab::{Lab, Options, ZONES, condition, eventually, example, host_control_planes, node};
+
+use crate::{show, stay_up, step};
 
 /// Each example, its kind, and the conditions that make it healthy.
 const EXAMPLES: [(&str, &str, &[&str]); 3] = [
@@ -18,9 +15,10 @@ const EXAMPLES: [(&str, &str, &[&str]); 3] = [
 const SIMULATED: &str = "\
 Real: etcd, the API server, controller manager and scheduler, Trefoil under its chart's RBAC, and the hosted
 cluster's own etcd and API server, which run as local processes on the certificates that Trefoil issued.
-Simulated: nodes and volumes. No container runs, so neither does k0s; a stand-in marks scheduled pods ready.";
+Simulated: nodes and volumes. No container runs, so neither does k0s; a stand-in marks scheduled pods ready.
+To see the real k0s and a real worker, set TREFOIL_LAB_K0S as docs/node-tier.md describes.";
 
-fn main() {
+pub fn run(stays_up: bool) {
     step(&format!("Starting Kubernetes on loopback, with a node in each of {}", ZONES.join(", ")));
     let lab = Lab::start(&Options { audit: false, ..Options::default() });
     host_control_planes(&lab, lab.namespace());
@@ -50,23 +48,9 @@ fn main() {
     operator.assert_running();
     step("What you saw");
     println!("{SIMULATED}");
-    if io::stdin().is_terminal() && io::stdout().is_terminal() {
-        step("The cluster stays up until Ctrl-C. In another terminal:");
-        println!("export KUBECONFIG={}", lab.kubeconfig().display());
-        println!("export PATH={}:$PATH", programs::path("kubectl").parent().unwrap().display());
-        println!("kubectl get ncs,ud,kmc,pods");
-        loop {
-            thread::park();
-        }
+    if stays_up {
+        stay_up(&lab, "kubectl get ncs,ud,kmc,pods");
     }
-}
-
-fn step(text: &str) {
-    println!("\n==> {text}");
-}
-
-fn show(lab: &Lab, arguments: &[&str]) {
-    print!("\n$ kubectl {}\n{}", arguments.join(" "), lab.kubectl(arguments));
 }
 
 /// Prints each object's progress as it changes.
