@@ -6,6 +6,7 @@ use super::caches::Caches;
 use super::child::Component;
 use super::family::Family;
 use super::hosted::{Errand, Probes, Target};
+use super::k0s::rollout;
 use super::names::Names;
 use super::pass::{self, Findings};
 use super::pki::Keys;
@@ -74,9 +75,10 @@ impl Clusters {
 
         let may_dial =
             replicas.is_some_and(|replicas| replicas.ready > 0) && findings.unsupported().is_none();
+        let ready_since = control_plane.pods.iter().filter_map(|pod| diagnose::ready_since(pod)).max();
         let verdict = if let Some(kubeconfig) = kubeconfig.clone().filter(|_| may_dial) {
             let target = Target::new(kubeconfig, names, family.service(ServiceType::ClusterIP).as_deref());
-            self.probes.watch(names, Errand { target, config: findings.hosted_config.clone() })
+            self.probes.watch(names, Errand { target, upkeep: findings.upkeep.clone(), ready_since })
         } else {
             self.probes.stop(names);
             None
@@ -91,6 +93,8 @@ impl Clusters {
             is_served: family.is_served(),
             kubeconfig: kubeconfig.as_ref().map(status::KubeconfigFacts::of),
             verdict,
+            ready_since,
+            lacks_fixes: rollout::lacks_fixes(&control_plane.spec),
             pod_trouble: diagnose::workload(api, &control_plane).await,
             etcd_trouble: etcd_trouble.filter(diagnose::is_fault),
         })
@@ -102,7 +106,9 @@ fn report(visit: &Visit, findings: Findings, observed: &Observed) -> Outcome<Clu
         status::describe(&visit.object, &visit.conditions, &findings, observed, visit.now);
     // A failure is retried with back-off, which a poll would cut short.
     let failure = findings.halts().find_map(Halt::failure);
-    let polls = failure.is_none() && (findings.reads_unwatched || progress != Progress::Settled);
+    let awaits_add_ons = observed.verdict.as_ref().is_some_and(|it| !it.upkeep.missing_add_ons.is_empty());
+    let polls =
+        failure.is_none() && (findings.reads_unwatched || awaits_add_ons || progress != Progress::Settled);
     let revisit = findings.revisit.into_iter().chain(polls.then_some(POLL)).min();
     let mut events = findings.events;
     events.extend(status::events(&visit.conditions, &conditions));

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use k8s_openapi::jiff::Timestamp;
 use kube::api::ListParams;
 use serde_json::Value;
 
 use super::family::{Workload, items};
+use super::k0s;
 use super::problem::Problem;
 use crate::crd::Object;
 use crate::manager::{Api, builtin};
@@ -21,7 +23,13 @@ pub fn is_ready(pod: &Object) -> bool {
     !pod.is_deleting() && condition(&pod.field("status"), "Ready")["status"] == "True"
 }
 
-/// What keeps a pod from running, if Kubernetes knows. It never quotes the pod's output, which may hold secrets.
+/// When a pod last became ready, if it is.
+pub fn ready_since(pod: &Object) -> Option<Timestamp> {
+    let since = condition(&pod.field("status"), "Ready")["lastTransitionTime"].as_str()?.parse().ok();
+    if is_ready(pod) { since } else { None }
+}
+
+/// What keeps a pod from running, if Kubernetes knows. Of its output, it quotes only k0s's closing error.
 pub fn pod(pod: &Object, claims: &[Arc<Object>]) -> Option<Problem> {
     let (name, status) = (pod.name(), pod.field("status"));
     if pod.is_deleting() || is_ready(pod) {
@@ -69,7 +77,9 @@ fn container(pod: &str, status: &Value) -> Option<Problem> {
                 (_, Some(code)) => format!("exited with code {code}"),
                 _ => "keeps exiting".to_owned(),
             };
-            let message = format!("container {name} of pod {pod} {how}: see its log");
+            let log = ended.and_then(|ended| ended["message"].as_str()).filter(|_| name == k0s::CONTAINER);
+            let why = log.and_then(k0s::last_error).unwrap_or_else(|| "see its log".to_owned());
+            let message = format!("container {name} of pod {pod} {how}: {why}");
             (has_failed && status["ready"] != true).then(|| Problem::new("ContainerFailed", message))
         }
     }

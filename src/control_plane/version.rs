@@ -25,7 +25,14 @@ pub struct Release {
     patch: u32,
 }
 
+/// The etcd releases that every member must reach before the next minor version, as etcd's upgrade guides say.
+pub const ETCD_STEPPING_STONES: [Release; 2] = [Release::new(3, 5, 26), Release::new(3, 6, 11)];
+
 impl Release {
+    pub const fn new(major: u32, minor: u32, patch: u32) -> Self {
+        Self { major, minor, patch }
+    }
+
     pub fn parse(tag: &str) -> Option<Self> {
         let mut numbers = tag.trim_start_matches('v').split(['.', '-', '+']).map(|part| part.parse().ok());
         Some(Self { major: numbers.next()??, minor: numbers.next()??, patch: numbers.next()?? })

@@ -85,6 +85,34 @@ fn a_cluster_is_adopted_with_its_certificates_and_restarts_only_when_its_spec_ch
 }
 
 #[test]
+fn adopted_pods_wait_for_a_rollout_which_brings_the_config_and_entrypoint_along() {
+    let entrypoint = |s: &Scenario| s.get("configmap", "kmc-entrypoint-demo-config")["data"].to_string();
+    let restart = |s: &Scenario| drop(s.kubectl(&["rollout", "restart", "statefulset/kmc-demo"]));
+    let park_and_wake = |s: &Scenario| {
+        s.edit(&json!({"replicas": 0}));
+        s.wait_gone("pod", "kmc-demo-0");
+        s.wait(KMC, "demo", |cluster| cluster["status"]["replicas"] == 0);
+        s.edit(&json!({"replicas": 1}));
+    };
+    for roll_out in [&restart as &dyn Fn(&Scenario), &park_and_wake] {
+        let mut s = made_by_k0smotron(300);
+        s.restart();
+        s.expect("ControlPlaneUpToDate=True");
+        let waiting = s.expect("RolloutPending=True/OlderPodTemplate");
+        assert!(message(&waiting, "RolloutPending").ends_with("rollout restart statefulset/kmc-demo"));
+        assert!(!entrypoint(&s).contains("guard_stacks"));
+
+        roll_out(&s);
+        s.wait("pod", "kmc-demo-0", |pod| {
+            pod["metadata"]["annotations"]["trefoil.dev/template-revision"].is_string()
+        });
+        s.wait(KMC, "demo", |cluster| condition(cluster, "RolloutPending").is_null());
+        assert!(entrypoint(&s).contains("guard_stacks"));
+        assert_eq!(s.k0s_config()["api"]["externalAddress"], s.get("svc", "kmc-demo")["spec"]["clusterIP"]);
+    }
+}
+
+#[test]
 fn pods_that_are_adopted_with_a_due_certificate_get_the_new_one() {
     let mut s = made_by_k0smotron(20);
     let (pod, leaf) = (s.pod_uid(), s.secret_text("demo-apiserver-etcd-client", "tls.crt"));

@@ -23,3 +23,12 @@ spec:
                   type: object
                   properties:
                     enabled: {type: boolean}
+                images:
+                  type: object
+                  properties:
+                    coredns:
+                      type: object
+                      required: [image, version]
+                      properties:
+                        image: {type: string}
+                        version: {type: string}

@@ -1,21 +1,9 @@
-//! The pod in a real container, with the stand-in for k0s.
-
-use std::time::Duration;
+//! The pod in a real container.
 
 use serde_json::json;
-use trefoil_lab::{Scenario, condition, documents, eventually_within, node_tier, project_path};
+use trefoil_lab::{Scenario, condition, documents, eventually, node_tier, project_path};
 
 use crate::fixture::*;
-
-fn await_health(s: &Scenario) {
-    eventually_within(Duration::from_mins(4), "the Cluster", || {
-        let cluster = s.get(KMC, "sandbox");
-        let is_current = cluster["status"]["observedGeneration"] == cluster["metadata"]["generation"];
-        let is_healthy = condition(&cluster, "Available")["status"] == "True"
-            && condition(&cluster, "Reconciling").is_null();
-        (is_current && is_healthy).then_some(()).ok_or(cluster["status"].to_string())
-    });
-}
 
 #[test]
 fn an_old_k0s_boots_on_a_low_port_and_keeps_its_sqlite_through_an_upgrade() {
@@ -38,7 +26,7 @@ fn an_old_k0s_boots_on_a_low_port_and_keeps_its_sqlite_through_an_upgrade() {
             message(&stuck, "ControlPlaneFunctional").contains(addons["metadata"]["name"].as_str().unwrap())
         );
         s.create(addons);
-        await_health(&s);
+        s.wait_healthy_cluster("sandbox");
 
         let config = s.kubectl(&["exec", "kmc-sandbox-0", "--", "cat", "/etc/k0s/k0s.yaml"]);
         assert_eq!(documents(&config)[0]["spec"]["storage"]["kine"]["dataSource"], source);
@@ -49,7 +37,53 @@ fn an_old_k0s_boots_on_a_low_port_and_keeps_its_sqlite_through_an_upgrade() {
         hosted.kubectl(&["create", "configmap", "kept"]);
 
         s.patch(KMC, "sandbox", &json!({"spec": {"version": "v1.28.1"}}));
-        await_health(&s);
+        s.wait_healthy_cluster("sandbox");
         s.hosted("sandbox").get("configmap", "kept");
     });
+}
+
+#[test]
+fn input_as_people_write_it_boots_and_status_quotes_what_k0s_refuses() {
+    node_tier::run(|node| {
+        let mut s = Scenario::prepare(node);
+        s.restart();
+        let (chain, key) = intermediate_authority();
+        s.create(&secret("own-ca", &json!({"tls.crt": chain.replace('\n', "\r\n"), "tls.key": key})));
+        let kine = json!({"extraArgs": {"slow-sql-threshold": "7s"}, "rawArgs": ["--debug=false"]});
+        s.create(&cluster(
+            "demo",
+            &json!({
+                "service": {"type": "ClusterIP"},
+                "storage": {"type": "kine"},
+                "certificateRefs": [{"type": "ca", "name": "own-ca"}, {"type": "proxy", "name": "own-ca"}],
+                "controlPlaneFlags": ["--disable-components metrics-server"],
+                "k0sConfig": {"spec": {"storage": {"kine": kine}}},
+            }),
+        ));
+        s.wait_healthy_cluster("demo");
+        assert_eq!(condition(&s.get(KMC, "demo"), "SpecAccepted")["status"], "True");
+        let exec = |script| s.kubectl(&["exec", "kmc-demo-0", "--", "sh", "-c", script]);
+        assert_eq!(documents(&exec("cat /etc/k0s/k0s.yaml"))[0]["spec"]["storage"]["kine"], kine);
+        let commands = exec("cat /proc/[0-9]*/cmdline 2>/dev/null || true");
+        assert!(commands.contains("\0--disable-components\0metrics-server\0"), "{commands}");
+        assert_eq!(commands.contains("--slow-sql-threshold=7s"), node.has_real_k0s(), "{commands}");
+
+        s.edit(&json!({"controlPlaneFlags": ["--disable-component=helm"]}));
+        eventually("k0s's error", || {
+            let available = condition(&s.get(KMC, "demo"), "Available").clone();
+            let is_quoted =
+                available["message"].to_string().contains("code 1: unknown flag: --disable-component");
+            (is_quoted && available["reason"] == "ContainerFailed").then_some(()).ok_or(available)
+        });
+    });
+}
+
+/// A CA with the root that signed it, as cert-manager stores them, and its key.
+fn intermediate_authority() -> (String, String) {
+    let (root, root_key) = authority("root");
+    let issuer =
+        rcgen::Issuer::from_ca_cert_pem(&root, rcgen::KeyPair::from_pem(&root_key).unwrap()).unwrap();
+    let (mut parameters, key) = (rcgen::CertificateParams::default(), rcgen::KeyPair::generate().unwrap());
+    parameters.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+    (parameters.signed_by(&key, &issuer).unwrap().pem() + &root, key.serialize_pem())
 }

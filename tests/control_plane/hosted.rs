@@ -106,4 +106,14 @@ fn k0s_config_edits_reach_the_hosted_object_and_dropped_keys_leave_it() {
     s.edit(&config(json!({"telemetry": {"enabled": "sometimes"}})));
     let refused = s.expect("ControlPlaneUpToDate=False/ConfigRefused");
     assert!(message(&refused, "ControlPlaneUpToDate").contains("spec.telemetry.enabled"));
+
+    // What only the hosted cluster can know to be wrong.
+    s.edit(&config(json!({"telemetry": null, "images": {"coredns": {"image": "dns"}}})));
+    let refused = s.expect("ControlPlaneUpToDate=False/ConfigRefused");
+    assert!(message(&refused, "ControlPlaneUpToDate").contains("spec.images.coredns.version"));
+    s.edit(&config(json!({"images": {"coredns": {"version": "1"}}})));
+    hosted.wait(CONFIGS, "k0s", |config| config["spec"]["images"]["coredns"]["version"] == "1");
+    s.edit(&config(json!({"images": null})));
+    hosted.wait(CONFIGS, "k0s", |config| config["spec"]["images"].is_null());
+    s.expect("ControlPlaneUpToDate=True");
 }

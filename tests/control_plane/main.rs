@@ -12,4 +12,6 @@ mod fleet;
 mod hosted;
 mod join_tokens;
 mod manifests;
+mod restarts;
+mod tenant;
 mod updates;

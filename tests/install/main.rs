@@ -2,6 +2,7 @@
 
 mod handover;
 mod helm;
+mod k0smotron;
 mod lifecycle;
 mod node_tier;
 mod objects;

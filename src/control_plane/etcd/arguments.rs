@@ -2,7 +2,7 @@
 
 const MIB: u64 = 1 << 20;
 /// What etcd allows when it is given no quota.
-const DEFAULT_QUOTA: u64 = 2048 * MIB;
+pub const DEFAULT_QUOTA: u64 = 2048 * MIB;
 /// The largest quota that etcd's authors recommend.
 const LARGEST_QUOTA: u64 = 8192 * MIB;
 /// Five write-ahead log files, and the next one, which is allocated in advance.

@@ -5,7 +5,7 @@ mod tests;
 
 use serde_json::{Value, json};
 
-use super::arguments::{self, QUOTA_FLAG};
+use super::arguments::{self, DEFAULT_QUOTA, QUOTA_FLAG};
 use super::plan::Step;
 use super::state::Set;
 use super::{CLIENT_PORT, DATA_VOLUME, PEER_PORT};
@@ -54,9 +54,17 @@ impl Blueprint<'_> {
             (step == Some(Step::Found)).then(|| self.permit()),
             replicas.map(|replicas| Child { force, ..self.stateful_set(replicas) }),
             Some(self.disruption_budget()),
-            self.etcd.defrag.as_ref().map(|defrag| self.defrag_job(defrag)),
+            self.etcd.defrag.as_ref().map(|defrag| self.defrag_job(defrag, self.quota_in_force(set))),
         ];
         children.into_iter().flatten().collect()
+    }
+
+    /// The quota that the members obey: the user's, else that of the StatefulSet.
+    fn quota_in_force(&self, set: Option<Set>) -> u64 {
+        let users = arguments::quotas(&arguments::normalize(&self.etcd.args)).last();
+        // k0smotron gives etcd no quota, and one of 0 means the default too.
+        let quota = users.or(set.map_or(Some(self.quota), |set| set.quota));
+        quota.filter(|quota| *quota > 0).unwrap_or(DEFAULT_QUOTA)
     }
 
     fn service(&self) -> Child {
@@ -118,7 +126,7 @@ impl Blueprint<'_> {
         self.child(ChildKind::StatefulSet, settings.names.etcd(), spec, inputs)
     }
 
-    fn defrag_job(&self, defrag: &Defrag) -> Child {
+    fn defrag_job(&self, defrag: &Defrag, quota: u64) -> Child {
         let names = &self.settings.names;
         let [ca, server, _] = self.secrets();
         // With the members' labels, the Service would send clients to the job.
@@ -137,6 +145,7 @@ impl Blueprint<'_> {
                     format!("--cert={PKI}/client.crt"),
                     format!("--key={PKI}/client.key"),
                     "--cluster",
+                    format!("--etcd-storage-quota-bytes={quota}"),
                     "--defrag-rule",
                     literal(&defrag.rule),
                 ],
@@ -149,7 +158,7 @@ impl Blueprint<'_> {
             "concurrencyPolicy": "Forbid",
             "jobTemplate": {"spec": {"template": {"metadata": {"labels": labels}, "spec": pod}}},
         });
-        let inputs = json!([defrag.schedule, defrag.image, defrag.rule, ca, server]);
+        let inputs = json!([defrag.schedule, defrag.image, defrag.rule, ca, server, quota]);
         self.child(ChildKind::CronJob, names.defrag(), spec, inputs)
     }
 

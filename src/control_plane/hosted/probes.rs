@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
-use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
+use tokio::time::Instant;
 
-use super::{Hosted, REFUSED, Target, UNREACHABLE, dynamic_config};
+use super::upkeep::Report;
+use super::{Hosted, REFUSED, Target, UNREACHABLE, Upkeep};
 use crate::control_plane::names::Names;
 use crate::control_plane::problem::Problem;
 use crate::manager::Trigger;
@@ -16,14 +18,17 @@ use crate::manager::Trigger;
 const INTERVAL: Duration = Duration::from_secs(10);
 /// A server that has just failed is asked again sooner, since it is most often about to come up.
 const FIRST_RETRY: Duration = Duration::from_millis(500);
+/// Upkeep that finds all in order is repeated at doubling intervals, up to this one.
+const LONGEST_UPKEEP_INTERVAL: Duration = Duration::from_mins(5);
 const PROBED_PATH: &str = "/api/v1/namespaces/kube-system";
 
 /// What a probe task is to do.
 #[derive(Clone, PartialEq)]
 pub struct Errand {
     pub target: Target,
-    /// The spec that the hosted `ClusterConfig` should have.
-    pub config: Option<Value>,
+    pub upkeep: Upkeep,
+    /// When a pod last became ready. Most harm is done at start, so a change makes upkeep frequent again.
+    pub ready_since: Option<Timestamp>,
 }
 
 /// What a probe task last found.
@@ -31,8 +36,7 @@ pub struct Errand {
 pub struct Verdict {
     /// Why the server does not answer for `kube-system`.
     pub outage: Option<Problem>,
-    /// Why the server does not take the configuration.
-    pub config_refusal: Option<String>,
+    pub upkeep: Report,
 }
 
 pub struct Probes {
@@ -41,8 +45,7 @@ pub struct Probes {
 }
 
 struct Probe {
-    target: Target,
-    config: watch::Sender<Option<Value>>,
+    errand: watch::Sender<Errand>,
     verdict: watch::Receiver<Option<Verdict>>,
     task: JoinHandle<()>,
 }
@@ -61,13 +64,15 @@ impl Probes {
     /// Keeps probing, and gives the latest verdict if there is one yet. A new verdict wakes the Cluster.
     pub fn watch(&self, cluster: &Names, errand: Errand) -> Option<Verdict> {
         let mut running = self.running.lock();
-        if let Some(probe) = running.get(cluster).filter(|probe| probe.target == errand.target) {
-            if *probe.config.borrow() != errand.config {
-                probe.config.send_replace(errand.config);
+        if let Some(probe) =
+            running.get(cluster).filter(|probe| probe.errand.borrow().target == errand.target)
+        {
+            if *probe.errand.borrow() != errand {
+                probe.errand.send_replace(errand);
             }
             return probe.verdict.borrow().clone();
         }
-        let (config, configs) = watch::channel(errand.config);
+        let (errand, errands) = watch::channel(errand);
         let (verdicts, verdict) = watch::channel(None);
         let (trigger, names) = (self.trigger.clone(), cluster.clone());
         let report = move |verdict| {
@@ -76,8 +81,8 @@ impl Probes {
                 trigger.wake(&names.namespace, &names.cluster);
             }
         };
-        let task = tokio::spawn(keep_probing(errand.target.clone(), configs, report));
-        running.insert(cluster.clone(), Probe { target: errand.target, config, verdict, task });
+        let task = tokio::spawn(keep_probing(errands, report));
+        running.insert(cluster.clone(), Probe { errand, verdict, task });
         None
     }
 
@@ -86,29 +91,32 @@ impl Probes {
     }
 }
 
-async fn keep_probing(target: Target, mut configs: watch::Receiver<Option<Value>>, report: impl Fn(Verdict)) {
-    let (mut connection, mut is_configured, mut retry) = (None, false, FIRST_RETRY);
+async fn keep_probing(mut errands: watch::Receiver<Errand>, report: impl Fn(Verdict)) {
+    let target = errands.borrow().target.clone();
+    let (mut verdict, mut connection, mut retry) = (Verdict::default(), None, FIRST_RETRY);
+    let (mut upkeep_due, mut upkeep_interval) = (Instant::now(), INTERVAL);
     loop {
-        let (mut verdict, mut pause) = (Verdict::default(), INTERVAL);
+        let mut pause = INTERVAL;
         match probe(&target, connection.take()).await {
             Ok(hosted) => {
-                let config = configs.borrow().clone();
-                if let Some(config) = config.filter(|_| !is_configured) {
-                    let pushed = dynamic_config::push(&hosted, &config).await;
-                    is_configured = pushed == Ok(true);
-                    verdict.config_refusal =
-                        pushed.err().filter(|it| it.reason == REFUSED).map(|it| it.message);
+                if upkeep_due <= Instant::now() {
+                    let upkeep = errands.borrow().upkeep.clone();
+                    // Boxed, so that the task is small while it waits.
+                    if Box::pin(upkeep.run(&hosted, &mut verdict.upkeep)).await {
+                        upkeep_due = Instant::now() + upkeep_interval;
+                        upkeep_interval = LONGEST_UPKEEP_INTERVAL.min(upkeep_interval * 2);
+                    }
                 }
-                (connection, retry) = (Some(hosted), FIRST_RETRY);
+                (verdict.outage, connection, retry) = (None, Some(hosted), FIRST_RETRY);
             }
             Err(outage) => {
                 verdict.outage = Some(outage);
                 (pause, retry) = (retry, INTERVAL.min(retry * 2));
             }
         }
-        report(verdict);
-        if tokio::time::timeout(pause, configs.changed()).await.is_ok() {
-            is_configured = false;
+        report(verdict.clone());
+        if tokio::time::timeout(pause, errands.changed()).await.is_ok() || verdict.outage.is_some() {
+            (upkeep_due, upkeep_interval) = (Instant::now(), INTERVAL);
         }
     }
 }

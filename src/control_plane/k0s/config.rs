@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
+use std::net::Ipv4Addr;
 
 use serde_json::{Value, json};
 
 use super::{PKI_DIR, Surroundings};
+use crate::control_plane::names::Names;
 use crate::control_plane::settings::{Kine, Settings, Storage};
+use crate::control_plane::version::Release;
 
 /// The key of the config ConfigMap, and so the variable that holds the document in the pod.
 pub const CONFIG_KEY: &str = "K0SMOTRON_K0S_YAML";
@@ -19,12 +22,13 @@ pub const DATA_SOURCE_PLACEHOLDER: &str = "__K0SMOTRON_KINE_DATASOURCE_URL_PLACE
 pub fn document(settings: &Settings, surroundings: &Surroundings) -> Value {
     let mut document = settings.k0s_config.clone();
     // k0s refuses an external address together with node-local load balancing.
-    let balances_locally = document["spec"]["network"]["nodeLocalLoadBalancing"]["enabled"] == true;
+    let address =
+        (!is_enabled(settings, "nodeLocalLoadBalancing")).then(|| address_for_pods(settings, surroundings));
     let ours = json!({"spec": {
         "api": {
             "port": settings.service.api_port,
             "address": null,
-            "externalAddress": (!balances_locally).then_some(&surroundings.address),
+            "externalAddress": address,
             "sans": subject_names(settings, surroundings),
         },
         "konnectivity": {"agentPort": settings.service.konnectivity_port},
@@ -34,10 +38,51 @@ pub fn document(settings: &Settings, surroundings: &Surroundings) -> Value {
     document
 }
 
+/// The address at which the hosted cluster's pods, konnectivity's agents among them, reach the control plane.
+///
+/// They ask the hosted cluster's DNS, which does not know the Services of this one.
+fn address_for_pods<'a>(settings: &Settings, surroundings: &'a Surroundings) -> &'a str {
+    let Surroundings { address, service_ips, .. } = surroundings;
+    if !service_names(settings).any(|name| name == *address) {
+        return address;
+    }
+    // An IPv6 address would make that the hosted cluster's primary family.
+    let ip = service_ips.iter().find(|ip| ip.parse::<Ipv4Addr>().is_ok()).or(service_ips.first());
+    ip.unwrap_or(address)
+}
+
+fn is_enabled(settings: &Settings, load_balancing: &str) -> bool {
+    settings.k0s_config["spec"]["network"][load_balancing]["enabled"] == true
+}
+
+/// The port for the hosted `kubernetes` Endpoints, if k0s keeps them and not the API server.
+pub fn endpoints_port(settings: &Settings) -> Option<i32> {
+    let is_balanced =
+        is_enabled(settings, "nodeLocalLoadBalancing") || is_enabled(settings, "controlPlaneLoadBalancing");
+    let is_k0ss =
+        !is_balanced && !settings.disables("endpoint-reconciler") && !settings.has_own_config_file();
+    is_k0ss.then_some(settings.service.api_port)
+}
+
+/// Whether this k0s version takes the Cluster's etcd for its own, and would change its members.
+pub fn manages_external_etcd(settings: &Settings) -> bool {
+    let affected = Release::new(1, 35, 5)..Release::new(1, 36, 0);
+    settings.etcd().is_some() && Release::parse(&settings.version).is_some_and(|it| affected.contains(&it))
+}
+
+fn is_dynamic(settings: &Settings) -> bool {
+    settings.switch("--enable-dynamic-config").unwrap_or(true)
+}
+
+/// The `network` section that k0s obeys, if that is the one in Trefoil's file.
+pub fn static_network(settings: &Settings) -> Option<Value> {
+    (!is_dynamic(settings) && !settings.has_own_config_file())
+        .then(|| settings.k0s_config["spec"]["network"].clone())
+}
+
 /// What the hosted cluster's `ClusterConfig` should hold, unless the user turned dynamic configuration off.
 pub fn hosted_config(settings: &Settings, surroundings: &Surroundings) -> Option<Value> {
-    let last_word = settings.flag_values("--enable-dynamic-config").last();
-    if last_word.is_some_and(|value| ["false", "f", "0"].contains(&value.to_lowercase().as_str())) {
+    if !is_dynamic(settings) {
         return None;
     }
     let mut spec = document(settings, surroundings).get_mut("spec")?.take();
@@ -49,31 +94,57 @@ pub fn hosted_config(settings: &Settings, surroundings: &Surroundings) -> Option
 }
 
 fn subject_names(settings: &Settings, surroundings: &Surroundings) -> BTreeSet<String> {
-    let service = settings.names.service(settings.service.type_);
     let users = settings.k0s_config["spec"]["api"]["sans"].as_array().into_iter().flatten();
     let users = users.filter_map(Value::as_str).filter(|name| !name.is_empty()).map(str::to_owned);
     users
-        .chain([surroundings.address.clone(), format!("{service}.{}", settings.names.namespace)])
-        .chain(settings.names.service_hosts(&service))
+        .chain([surroundings.address.clone()])
+        .chain(service_names(settings))
         .chain(surroundings.service_ips.iter().cloned())
         .collect()
+}
+
+/// The names of the API Service in the DNS of this cluster.
+fn service_names(settings: &Settings) -> impl Iterator<Item = String> {
+    let service = settings.names.service(settings.service.type_);
+    settings
+        .names
+        .service_hosts(&service)
+        .into_iter()
+        .chain([format!("{service}.{}", settings.names.namespace)])
 }
 
 fn storage(settings: &Settings) -> Value {
     let kine = |source: &str| json!({"type": "kine", "kine": {"dataSource": source}});
     match &settings.storage {
-        Storage::Kine(Kine::Sqlite) => json!({"type": "kine", "kine": null}),
+        Storage::Kine(Kine::Sqlite) => {
+            let users = &settings.k0s_config["spec"]["storage"]["kine"];
+            // Older versions fill in their default file only when the whole section is absent.
+            let has_arguments = !users["extraArgs"].is_null() || !users["rawArgs"].is_null();
+            json!({"type": "kine", "kine": has_arguments.then(|| json!({"dataSource": null}))})
+        }
         Storage::Kine(Kine::Url(url)) => kine(url),
         Storage::Kine(Kine::Secret(_)) => kine(DATA_SOURCE_PLACEHOLDER),
-        Storage::Etcd(_) => json!({"type": "etcd", "etcd": {"externalCluster": {
-            "endpoints": [format!("https://{}:2379", settings.names.etcd_service())],
-            // Any other prefix would hide all existing data.
-            "etcdPrefix": settings.names.cluster,
-            "caFile": format!("{PKI_DIR}/etcd-ca.crt"),
-            "clientCertFile": format!("{PKI_DIR}/apiserver-etcd-client.crt"),
-            "clientKeyFile": format!("{PKI_DIR}/apiserver-etcd-client.key"),
-        }}}),
+        Storage::Etcd(_) => {
+            let mut etcd = external_etcd(&settings.names);
+            if manages_external_etcd(settings) {
+                // For `etcd_access.sh`. From `/`, where an entrypoint of the user's starts, it is the real file too.
+                etcd["caFile"] = json!(format!("../../..{PKI_DIR}/etcd-ca.crt"));
+            }
+            json!({"type": "etcd", "etcd": {"externalCluster": etcd}})
+        }
     }
+}
+
+/// How the API server reaches the Cluster's etcd.
+pub fn external_etcd(names: &Names) -> Value {
+    json!({
+        "endpoints": [format!("https://{}:2379", names.etcd_service())],
+        // Any other prefix would hide all existing data.
+        "etcdPrefix": names.cluster,
+        "caFile": format!("{PKI_DIR}/etcd-ca.crt"),
+        "clientCertFile": format!("{PKI_DIR}/apiserver-etcd-client.crt"),
+        "clientKeyFile": format!("{PKI_DIR}/apiserver-etcd-client.key"),
+    })
 }
 
 /// Writes JSON, which is YAML in which every string is quoted, so that no user text can change the structure.

@@ -1,16 +1,23 @@
 //! Builds the children that run k0s: its Service, ConfigMaps, StatefulSet and disruption budget.
 
 mod config;
+mod last_error;
 mod pod;
 pub mod rollout;
+#[cfg(test)]
+mod script_tests;
 mod scripts;
+pub mod stacks;
 #[cfg(test)]
 mod tests;
 
 use serde_json::{Value, json};
 
 use self::config::CONFIG_KEY;
-pub use self::config::{DATA_SOURCE_KEY, DATA_SOURCE_PLACEHOLDER, hosted_config};
+pub use self::config::{
+    DATA_SOURCE_KEY, DATA_SOURCE_PLACEHOLDER, endpoints_port, external_etcd, hosted_config, static_network,
+};
+pub use self::last_error::last_error;
 pub use self::pod::{CONTAINER, MANIFESTS_DIR, START_INPUTS_ANNOTATION, built_in_volumes, mounted_pairs};
 use super::child::{Child, ChildKind, Component, Labels, claim_retention};
 use super::patches;

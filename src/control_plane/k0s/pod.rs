@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::Surroundings;
 use super::scripts::{CERTIFICATES_DIR, ENTRYPOINT_FILE, install_certificates};
+use super::stacks::TELEMETRY_STACK;
 use crate::control_plane::child::{Component, Labels, digest, projected_pair, spread_apart};
 use crate::control_plane::settings::{DataVolume, Kine, Settings, Storage, Volume};
 use crate::crd::cluster::CertificateType;
@@ -15,6 +16,10 @@ pub const MANIFESTS_DIR: &str = "/var/lib/k0s/manifests";
 pub const RENEWED_ANNOTATION: &str = "trefoil.dev/renewed-at";
 /// On the pod template: changes with whatever k0s reads only at start, so that the pods restart.
 pub const START_INPUTS_ANNOTATION: &str = "trefoil.dev/start-inputs";
+/// On the pod template: which generation of Trefoil's scripts and settings the pods have.
+pub const REVISION_ANNOTATION: &str = "trefoil.dev/template-revision";
+/// Raised for a fix that pods get only by a rollout, so that status can say that one is waiting.
+pub const REVISION: u32 = 2;
 const DATA_DIR: &str = "/var/lib/k0s";
 
 /// The key pairs that k0s reads at start.
@@ -54,7 +59,7 @@ pub fn built_in_volumes(settings: &Settings) -> [Volume; 5] {
         volume(data_name, DATA_DIR, false, data_source),
         volume("certs".into(), CERTIFICATES_DIR, true, json!({"projected": {"sources": certificates}})),
         volume(names.entrypoint(), &format!("/{ENTRYPOINT_FILE}"), true, entrypoint),
-        manifest(names.telemetry(), "k0s-telemetry"),
+        manifest(names.telemetry(), TELEMETRY_STACK),
         manifest(names.endpoint(), &names.endpoint()),
     ]
 }
@@ -120,6 +125,7 @@ pub fn template(
 
     let mut annotations = settings.inherited.annotations.clone();
     annotations.insert(START_INPUTS_ANNOTATION.into(), digest([inputs.to_string()]));
+    annotations.insert(REVISION_ANNOTATION.into(), REVISION.to_string());
     annotations.extend(surroundings.renewed_at.clone().map(|time| (RENEWED_ANNOTATION.into(), time)));
     let labels = Component::ControlPlane.pod_labels(settings, selector);
     json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec})
@@ -146,6 +152,8 @@ fn container(settings: &Settings, mounts: &[Value]) -> Value {
             {"name": "konnectivity", "containerPort": settings.service.konnectivity_port},
         ],
         "envFrom": environment,
+        // So that status can say why k0s exited.
+        "terminationMessagePolicy": "FallbackToLogsOnError",
         "resources": settings.resources,
         "volumeMounts": mounts,
         // Once k0s has started, `k0s status` answers whatever the state of the API server.

@@ -2,37 +2,52 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::pod::{CONTAINER, RENEWED_ANNOTATION, START_INPUTS_ANNOTATION};
+use super::pod::{CONTAINER, RENEWED_ANNOTATION, REVISION, REVISION_ANNOTATION, START_INPUTS_ANNOTATION};
 use crate::control_plane::child::Child;
 use crate::control_plane::diagnose::is_ready;
 use crate::control_plane::family::{Workload, container, items};
 use crate::control_plane::pki::plan::spread;
-use crate::control_plane::pki::x509::DAY;
+use crate::control_plane::pki::x509::{BACKDATING, DAY};
 use crate::control_plane::settings::{DataVolume, Settings};
 use crate::crd::Object;
 
 /// When the pods were last restarted for the sake of k0s's own certificates: now, if that is due.
-///
-/// k0s issues those for a year, and only at start. The restart comes after 280 to 330 days, later than the
-/// renewal of the etcd client certificate, so that a Cluster on etcd restarts once and not twice.
 pub fn renewed_at(settings: &Settings, live: &Workload, now: Timestamp) -> Option<String> {
+    if renewal_time(settings, live).is_some_and(|due| due <= now) {
+        return Some(now.to_string());
+    }
+    live.spec["template"]["metadata"]["annotations"][RENEWED_ANNOTATION].as_str().map(str::to_owned)
+}
+
+/// When the pods must next restart, because k0s issues its own certificates only at start.
+pub fn renewal_time(settings: &Settings, live: &Workload) -> Option<Timestamp> {
     let annotations = &live.spec["template"]["metadata"]["annotations"];
-    let recorded = annotations[RENEWED_ANNOTATION].as_str();
+    let recorded = annotations[RENEWED_ANNOTATION].as_str().and_then(|time| time.parse().ok());
     let created = |object: &Arc<Object>| Some(object.metadata.creation_timestamp.as_ref()?.0);
     // k0smotron's pods keep the certificates that they find on a persistent volume.
     let keeps_leaves =
         annotations[START_INPUTS_ANNOTATION].is_null() && settings.data_volume != DataVolume::EmptyDir;
-    let oldest = live.pods.iter().chain(live.set.iter().filter(|_| keeps_leaves)).filter_map(created).min();
-    let limit = DAY.mul_f64(280.0 + 50.0 * spread(&settings.names));
-    let is_old = |time: Timestamp| now.duration_since(time) >= limit;
-    if oldest.is_some_and(is_old) && recorded.and_then(|time| time.parse().ok()).is_none_or(is_old) {
-        Some(now.to_string())
-    } else {
-        recorded.map(str::to_owned)
-    }
+    let oldest =
+        live.pods.iter().chain(live.set.iter().filter(|_| keeps_leaves)).filter_map(created).min()?;
+    oldest.max(recorded.unwrap_or(oldest)).checked_add(longest_run(settings)).ok()
+}
+
+/// 280 to 330 days of the default year, and the same share of a shorter lifetime. The default is later than
+/// the renewal of the etcd client certificate, so that a Cluster on etcd restarts once and not twice.
+fn longest_run(settings: &Settings) -> SignedDuration {
+    let year = DAY * 365;
+    // k0s backdates a certificate at the cost of its end.
+    let lifetime = settings.certificate_lifetime().filter(|it| *it < year).map_or(year, |it| it - BACKDATING);
+    lifetime.mul_f64((280.0 + 50.0 * spread(&settings.names)) / 365.0)
+}
+
+/// Whether a StatefulSet's pods lack fixes that only a rollout brings.
+pub fn lacks_fixes(spec: &Value) -> bool {
+    let revision = spec["template"]["metadata"]["annotations"][REVISION_ANNOTATION].as_str();
+    spec.is_object() && revision.and_then(|revision| revision.parse().ok()).unwrap_or(0) < REVISION
 }
 
 /// The `wanted` StatefulSet, held back so that no pod gets its template yet.
@@ -107,6 +122,22 @@ mod tests {
         let first = renewed(None, 330);
         assert_eq!(first, Some((born + DAY * 330).to_string()));
         assert_eq!(renewed(first.clone(), 331), first);
+    }
+
+    #[test]
+    fn no_pod_outlives_its_certificates_whatever_their_lifetime() {
+        for hours in [1, 2, 24, 720, 6719, 6721, 7900, 8760, 87_600] {
+            let ca = json!({"certificatesExpireAfter": format!("{hours}h")});
+            let mut settings = fixture(json!({"k0sConfig": {"spec": {"api": {"ca": ca}}}}));
+            for name in 0..50 {
+                settings.names.cluster = name.to_string();
+                let (run, valid) = (longest_run(&settings), SignedDuration::from_hours(hours) - BACKDATING);
+                assert!(
+                    run < valid.mul_f64(0.91) && run > valid.min(DAY * 365).mul_f64(0.76),
+                    "{hours}h: {run}"
+                );
+            }
+        }
     }
 
     #[test]

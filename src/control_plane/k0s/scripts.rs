@@ -1,7 +1,7 @@
 //! The two shell scripts of a control-plane pod. They may use only what BusyBox has.
 
-use super::PKI_DIR;
-use super::config::{CONFIG_KEY, DATA_SOURCE_KEY, DATA_SOURCE_PLACEHOLDER};
+use super::config::{CONFIG_KEY, DATA_SOURCE_KEY, DATA_SOURCE_PLACEHOLDER, manages_external_etcd};
+use super::{PKI_DIR, stacks};
 use crate::control_plane::settings::{Kine, Settings, Storage};
 
 pub const ENTRYPOINT_FILE: &str = "k0smotron-entrypoint.sh";
@@ -18,14 +18,26 @@ pub fn entrypoint(settings: &Settings) -> String {
         Storage::Kine(Kine::Secret(_)) => format!("awk {}", quote(&data_source_program())),
         _ => format!(r#"printf '%s' "${CONFIG_KEY}""#),
     };
-    let lacks = |spellings: &[&str]| spellings.iter().all(|flag| settings.flag_values(flag).next().is_none());
-    let mut arguments: Vec<_> = settings.flags.iter().map(|flag| quote(flag)).collect();
-    arguments.extend(lacks(&["--config", "-c"]).then(|| "--config=/etc/k0s/k0s.yaml".into()));
-    arguments.extend(lacks(&["--enable-dynamic-config"]).then(|| "--enable-dynamic-config".into()));
-    let arguments = arguments.join(" ");
-    format!(
-        "#!/bin/sh\nset -eu\nmkdir -p /etc/k0s\n{write_config} >/etc/k0s/k0s.yaml\nexec k0s controller {arguments}\n"
-    )
+    let mut arguments: Vec<_> = settings.arguments.iter().map(|word| quote(word)).collect();
+    if !settings.has_own_config_file() {
+        arguments.push("--config=/etc/k0s/k0s.yaml".into());
+    }
+    if settings.switch("--enable-dynamic-config").is_none() {
+        arguments.push("--enable-dynamic-config".into());
+    }
+    let mut parts = vec![
+        format!("#!/bin/sh\nset -eu\nmkdir -p /etc/k0s\n{write_config} >/etc/k0s/k0s.yaml\n"),
+        format!(
+            "{}\nguard_stacks {}\n",
+            include_str!("stacks.sh"),
+            stacks::guarded(settings).collect::<Vec<_>>().join(" ")
+        ),
+    ];
+    if manages_external_etcd(settings) {
+        parts.push(format!("{}\nlimit_etcd_access\n", include_str!("etcd_access.sh")));
+    }
+    parts.push(format!("exec k0s controller {}\n", arguments.join(" ")));
+    parts.join("\n")
 }
 
 /// An awk program that prints the configuration with the data source, escaped for a quoted string, in place.
@@ -56,6 +68,7 @@ fn data_source_program() -> String {
 ///
 /// It clears k0s's own certificates, which would otherwise stay on a persistent volume until they expire.
 /// The copies are world-readable because the API server does not run as root; k0s tightens the keys it owns.
+/// Of a CA's chain it keeps the first certificate, since k0s cannot sign with a file that holds more.
 pub fn install_certificates() -> String {
     format!(
         r#"set -eu
@@ -68,6 +81,9 @@ for file in {CERTIFICATES_DIR}/*; do
   rm -f "${{file##*/}}"
   cp -L "$file" .
   chmod 0644 "${{file##*/}}"
+done
+for authority in ca front-proxy-ca; do
+  sed '/-----END CERTIFICATE-----/q' {CERTIFICATES_DIR}/$authority.crt >$authority.crt
 done
 "#
     )

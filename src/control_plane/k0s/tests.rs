@@ -1,8 +1,6 @@
-use std::path::Path;
-use std::process::Command;
-
 use serde_json::{Value, json};
 
+use super::script_tests::Pod;
 use super::*;
 use crate::control_plane::child::digest;
 use crate::control_plane::settings::fixture;
@@ -10,7 +8,7 @@ use crate::control_plane::settings::fixture;
 /// Text that ends a quoted string, runs a command or starts a line wherever it is not escaped.
 const AWKWARD: &str = "a'b\"c $(echo x) `echo y` $HOME & d\\e; f\n\tg: #é";
 
-fn surroundings() -> Surroundings {
+pub fn surroundings() -> Surroundings {
     Surroundings {
         address: "api.example.test".into(),
         service_ips: vec!["10.96.0.7".into()],
@@ -35,29 +33,16 @@ fn stateful_set_of(spec: Value) -> Child {
     find(&children(spec), ChildKind::StatefulSet, Component::ControlPlane).clone()
 }
 
-/// Runs `script` with its absolute paths moved under `root`, where `k0s` prints its arguments.
-fn run(script: &str, root: &Path, environment: &[(&str, &str)]) -> String {
-    let root = root.to_str().unwrap();
-    let moved = ["/etc/k0s", "/var/lib/k0s", "/certs-init"]
-        .iter()
-        .fold(script.replace("exec k0s", r"exec printf '%s\0'"), |script, path| {
-            script.replace(path, &format!("{root}{path}"))
-        });
-    let output = Command::new("sh").args(["-c", &moved]).envs(environment.iter().copied()).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap().replace(root, "")
-}
-
 /// The arguments that k0s gets, and the configuration that it reads.
 fn boot(spec: Value, data_source: &str) -> (Vec<String>, Value) {
     let children = children(spec);
     let text = |component, key: &str| {
         find(&children, ChildKind::ConfigMap, component).object["data"][key].as_str().unwrap()
     };
-    let root = tempfile::tempdir().unwrap();
+    let mut pod = Pod::new();
     let environment = [(CONFIG_KEY, text(Component::Config, CONFIG_KEY)), (DATA_SOURCE_KEY, data_source)];
-    let printed = run(text(Component::Entrypoint, scripts::ENTRYPOINT_FILE), root.path(), &environment);
-    let config = std::fs::read_to_string(root.path().join("etc/k0s/k0s.yaml")).unwrap();
+    let printed = pod.run(text(Component::Entrypoint, scripts::ENTRYPOINT_FILE), &environment);
+    let config = std::fs::read_to_string(pod.path("etc/k0s/k0s.yaml")).unwrap();
     (printed.split_terminator('\0').map(str::to_owned).collect(), serde_saphyr::from_str(&config).unwrap())
 }
 
@@ -86,6 +71,50 @@ fn flags_reach_k0s_exactly_as_written() {
     let flag = format!("--labels={AWKWARD}");
     let (arguments, _) = boot(json!({"controlPlaneFlags": [flag]}), "");
     assert_eq!(arguments, ["controller", &flag, "--config=/etc/k0s/k0s.yaml", "--enable-dynamic-config"]);
+}
+
+#[test]
+fn flags_reach_k0s_as_the_words_that_it_expects() {
+    for (entries, words) in [
+        (json!(["--disable-components metrics-server"]), json!(["--disable-components", "metrics-server"])),
+        (json!([" --debug ", "", "--labels 'a=b c'"]), json!(["--debug", "--labels", "a=b c"])),
+        (json!(["--logging=etcd=1 --debug"]), json!(["--logging=etcd=1", "--debug"])),
+        (json!(["--kubelet-extra-args=--a=1 --b"]), json!(["--kubelet-extra-args=--a=1 --b"])),
+        (json!(["--kubelet-extra-args", "--a --b"]), json!(["--kubelet-extra-args", "--a --b"])),
+    ] {
+        let (arguments, _) = boot(json!({"controlPlaneFlags": entries}), "");
+        assert_eq!(json!(arguments[1..arguments.len() - 2]), words);
+    }
+    let (arguments, _) = boot(json!({"controlPlaneFlags": ["-c /mine"]}), "");
+    assert_eq!(arguments, ["controller", "-c", "/mine", "--enable-dynamic-config"]);
+}
+
+#[test]
+fn sqlite_keeps_kines_arguments_and_its_default_file() {
+    let storage = |kine: Value| {
+        let spec = json!({"storage": {"type": "kine"}, "k0sConfig": {"spec": {"storage": {"kine": kine}}}});
+        boot(spec, "").1["spec"]["storage"].take()
+    };
+    assert_eq!(
+        storage(json!({"dataSource": "mysql://db", "extraArgs": {"a": "b"}, "rawArgs": ["--c"]})),
+        json!({"type": "kine", "kine": {"extraArgs": {"a": "b"}, "rawArgs": ["--c"]}})
+    );
+    assert_eq!(storage(json!({"dataSource": "mysql://db"})), json!({"type": "kine"}));
+}
+
+#[test]
+fn hosted_pods_are_never_sent_to_a_name_that_only_this_cluster_knows() {
+    for (address, ips, expected) in [
+        ("kmc-demo.tenant.svc", &["10.96.0.7"][..], "10.96.0.7"),
+        ("kmc-demo.tenant.svc.cluster.local", &["fd00::7", "10.96.0.7"], "10.96.0.7"),
+        ("kmc-demo", &["fd00::7"], "fd00::7"),
+        ("api.example.test", &["10.96.0.7"], "api.example.test"),
+    ] {
+        let service_ips = ips.iter().map(|ip| (*ip).to_owned()).collect();
+        let surroundings = Surroundings { address: address.into(), service_ips, ..surroundings() };
+        let document = config::document(&fixture(json!({"service": {"type": "ClusterIP"}})), &surroundings);
+        assert_eq!(document["spec"]["api"]["externalAddress"], expected);
+    }
 }
 
 #[test]
@@ -143,27 +172,6 @@ fn the_hosted_config_holds_no_storage() {
         fixture(json!({"kineDataSourceURL": "mysql://db", "k0sConfig": {"spec": {"network": network}}}));
     let hosted = hosted_config(&settings, &surroundings()).unwrap();
     assert_eq!((hosted.get("storage"), &hosted["network"]), (None, &json!({"provider": "calico"})));
-}
-
-#[test]
-fn the_init_container_replaces_the_keys_and_clears_k0ss_own_certificates() {
-    use std::os::unix::fs::{MetadataExt, PermissionsExt};
-    let root = tempfile::tempdir().unwrap();
-    let (pki, mounted) = (root.path().join("var/lib/k0s/pki"), root.path().join("certs-init"));
-    for (directory, files) in
-        [(&pki, &["admin.crt", "server.key", "ccm.conf", "client.key"][..]), (&mounted, &[".key"])]
-    {
-        std::fs::create_dir_all(directory).unwrap();
-        for file in files {
-            std::fs::write(directory.join(file), file).unwrap();
-            std::fs::set_permissions(directory.join(file), PermissionsExt::from_mode(0o600)).unwrap();
-        }
-    }
-    std::os::unix::fs::symlink(".key", mounted.join("client.key")).unwrap();
-    run(&scripts::install_certificates(), root.path(), &[]);
-    assert_eq!(std::fs::read_dir(&pki).unwrap().count(), 1);
-    assert_eq!(std::fs::read_to_string(pki.join("client.key")).unwrap(), ".key");
-    assert_eq!(std::fs::symlink_metadata(pki.join("client.key")).unwrap().mode() & 0o777, 0o644);
 }
 
 #[test]

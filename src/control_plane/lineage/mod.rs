@@ -13,7 +13,7 @@ use super::family::{Workload, container};
 use super::k0s;
 use super::problem::Problem;
 use super::settings::{DataVolume, Kine, Pins, Settings, Storage};
-use super::version::{DEFAULT_ETCD_IMAGE, DEFAULT_K0S_VERSION, Release, tag_of};
+use super::version::{DEFAULT_ETCD_IMAGE, DEFAULT_K0S_VERSION, ETCD_STEPPING_STONES, Release, tag_of};
 use crate::crd::Object;
 
 /// On a Cluster: the version to run while its spec names none. Elsewhere: the newest that has run.
@@ -137,14 +137,16 @@ impl Lineage {
         Err(Problem::new("StorageChangeRefused", message))
     }
 
-    /// Refuses downgrades and skipped minor versions.
+    /// Refuses downgrades, and upgrades that skip a version which the data must pass through.
     pub fn check_versions(&self, settings: &Settings) -> Result<(), Problem> {
         if self.allows_any_version {
             return Ok(());
         }
-        self.k0s.check("k0s", &settings.version, |release| release)?;
+        self.k0s.check("k0s", &settings.version, |release| release, &[])?;
         // Within a minor version, etcd reads newer data.
-        settings.etcd().map_or(Ok(()), |etcd| self.etcd.check(ETCD, &etcd.image, Release::series))
+        settings
+            .etcd()
+            .map_or(Ok(()), |etcd| self.etcd.check(ETCD, &etcd.image, Release::series, &ETCD_STEPPING_STONES))
     }
 
     /// The annotations that keep the record.
@@ -193,7 +195,14 @@ impl Track {
         versions.max_by_key(|version| (self.release)(version)).map(String::as_str)
     }
 
-    fn check(&self, program: &str, wanted: &str, rank: fn(Release) -> Release) -> Result<(), Problem> {
+    /// `stones` are the releases that must have run before their minor version is left.
+    fn check(
+        &self,
+        program: &str,
+        wanted: &str,
+        rank: fn(Release) -> Release,
+        stones: &[Release],
+    ) -> Result<(), Problem> {
         let Some(release) = (self.release)(wanted).filter(|_| self.intended.as_deref() != Some(wanted))
         else {
             return Ok(());
@@ -208,13 +217,25 @@ impl Track {
         let oldest = releases(&mut self.started.iter()).into_iter().min().unwrap_or(newest);
         let refuse =
             |reason, complaint: String| Err(Problem::new(reason, format!("{program} {release} {complaint}")));
+        // Once the next minor version has run, there is no way back to the stone.
+        let is_ahead = |stone: &&Release| {
+            oldest < **stone && oldest.series() == stone.series() && newest.series() == stone.series()
+        };
+        let skipped_stone = stones.iter().filter(is_ahead).find(|stone| release.series() > stone.series());
         if rank(release) < rank(newest) {
             refuse(
                 "DowngradeRefused",
                 format!("is older than {newest}, which has written the data: undo the edit"),
             )
+        } else if let Some(stone) = skipped_stone {
+            let complaint =
+                format!("cannot follow {oldest}: first run {stone} or a later patch on every member");
+            refuse("VersionSkipRefused", complaint)
         } else if release.skips_from(oldest) {
-            let next = oldest.next_series();
+            let stone =
+                stones.iter().find(|stone| stone.series() > oldest.series() && !stone.skips_from(oldest));
+            let next =
+                stone.map_or_else(|| oldest.next_series(), |stone| format!("{stone} or a later patch"));
             refuse("VersionSkipRefused", format!("skips a minor version from {oldest}: run {next} first"))
         } else {
             Ok(())

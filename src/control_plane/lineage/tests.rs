@@ -60,9 +60,33 @@ fn k0s_moves_forward_one_minor_version_at_a_time() {
 #[test]
 fn etcd_may_go_back_only_within_its_minor_version() {
     let lineage = trace(&Workload::default(), &workload("etcd", "v3.5.13", "", &[("v3.5.13", "Running")]));
-    for (tag, is_allowed) in [("v3.5.9", true), ("v3.6.0", true), ("v3.4.30", false), ("v3.7.1", false)] {
+    for (tag, is_allowed) in [("v3.5.9", true), ("v3.5.26", true), ("v3.4.30", false), ("v3.7.1", false)] {
         let settings = fixture(json!({"etcd": {"image": format!("etcd:{tag}")}}));
         assert_eq!(lineage.check_versions(&settings).is_ok(), is_allowed, "{tag}");
+    }
+}
+
+#[test]
+fn etcd_passes_through_the_patch_releases_that_prepare_the_next_minor_version() {
+    for (running, wanted, next_step) in [
+        (&["v3.5.13"][..], "v3.6.14", Some("v3.5.26")),
+        (&["v3.5.13"], "v3.7.1", Some("v3.5.26")),
+        (&["v3.5.13", "v3.5.26"], "v3.6.14", Some("v3.5.26")),
+        (&["v3.5.26"], "v3.6.0", None),
+        (&["v3.5.30"], "v3.7.1", Some("v3.6.11")),
+        (&["v3.6.10"], "v3.7.1", Some("v3.6.11")),
+        (&["v3.6.11"], "v3.7.1", None),
+        (&["v3.4.16"], "v3.5.0", None),
+        (&["v3.4.16"], "v3.6.14", Some("v3.5.26")),
+        // An upgrade that is already under way can only go on.
+        (&["v3.5.13", "v3.6.0"], "v3.6.14", None),
+    ] {
+        let pods: Vec<_> = running.iter().map(|version| (*version, "Running")).collect();
+        let lineage = trace(&Workload::default(), &workload("etcd", running[running.len() - 1], "", &pods));
+        let refusal =
+            lineage.check_versions(&fixture(json!({"etcd": {"image": format!("etcd:{wanted}")}}))).err();
+        let named = refusal.as_ref().and_then(|it| it.message.split("run ").nth(1)?.split(' ').next());
+        assert_eq!(named, next_step, "{running:?} to {wanted}: {refusal:?}");
     }
 }
 

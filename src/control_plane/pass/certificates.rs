@@ -88,6 +88,7 @@ impl Pass<'_> {
         let ends = found.values().filter_map(|held| Validity::of(&held.pair.certificate));
         self.findings.certificates_expire_at = ends.map(|validity| validity.until).min();
         self.findings.expiry_notice = plan::expiry_notice(&self.settings, &found, self.visit.now);
+        self.findings.ignored.extend(plan::ignored_authorities(&self.settings, &found));
         Ok(found)
     }
 

@@ -5,7 +5,7 @@ use super::exposure::Exposed;
 use super::{Pass, SECRET_POLL};
 use crate::control_plane::address::ADDRESS_ANNOTATION;
 use crate::control_plane::child::{Child, ChildKind, Component, digest};
-use crate::control_plane::k0s::{self, DATA_SOURCE_KEY, Surroundings, rollout};
+use crate::control_plane::k0s::{self, DATA_SOURCE_KEY, START_INPUTS_ANNOTATION, Surroundings, rollout};
 use crate::control_plane::pki::plan::Inventory;
 use crate::control_plane::problem::{Halt, Problem};
 use crate::control_plane::settings::{Kine, Storage, check_data_source};
@@ -33,7 +33,15 @@ impl Pass<'_> {
         if self.writer.is_held() {
             return Ok(());
         }
-        self.findings.hosted_config = k0s::hosted_config(&self.settings, &surroundings);
+        let live = self.family.control_plane();
+        self.findings.upkeep.config = k0s::hosted_config(&self.settings, &surroundings);
+        // k0smotron's pods may leave the Endpoints to the API server.
+        if live.pods.iter().all(|pod| pod.annotation(START_INPUTS_ANNOTATION).is_some()) {
+            self.findings.upkeep.api_port = k0s::endpoints_port(&self.settings);
+        }
+        if let Some(due) = rollout::renewal_time(&self.settings, &live) {
+            self.findings.revisit_within(due.duration_since(self.visit.now).unsigned_abs());
+        }
         self.replace_stuck_pod().await
     }
 
@@ -69,14 +77,34 @@ impl Pass<'_> {
                 child.force = true;
             }
         }
+        self.bring_fixes_along(&mut children);
         Ok(children)
+    }
+
+    /// A pod template of this release needs this release's config and entrypoint, although no input changed.
+    fn bring_fixes_along(&self, children: &mut [Child]) {
+        let live = &self.control_plane;
+        let Some(set) = children.iter_mut().find(|child| child.kind == ChildKind::StatefulSet) else {
+            return;
+        };
+        // Waking a parked Cluster is a rollout that restarts nothing.
+        let is_waking = live.pods.is_empty() && live.spec["replicas"] == 0 && self.settings.replicas > 0;
+        set.force |= is_waking && rollout::lacks_fixes(&live.spec);
+        if !self.writer.would_write(set) {
+            return;
+        }
+        for child in children.iter_mut().filter(|child| child.kind == ChildKind::ConfigMap) {
+            let present = self.family.child(child.kind, child.component, &child.name);
+            child.force |= present.is_some_and(|present| present.field("data") != child.object["data"]);
+        }
     }
 
     /// Has the server judge a new pod template before the ConfigMaps change. Were it refused afterwards, the
     /// present pods would read the new config at their next restart.
     async fn stage_template(&mut self, children: &[Child]) -> Result<(), Halt> {
-        let is_edited =
-            |child: &Child| child.component == Component::Config && self.writer.is_outdated(child);
+        let is_edited = |child: &Child| {
+            child.component == Component::Config && (child.force || self.writer.is_outdated(child))
+        };
         let wanted = children.iter().find(|child| child.kind == ChildKind::StatefulSet && !child.force);
         match wanted.filter(|_| self.control_plane.set.is_some() && children.iter().any(is_edited)) {
             Some(wanted) => {

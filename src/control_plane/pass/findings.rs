@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use serde_json::Value;
 
+use crate::control_plane::hosted::Upkeep;
 use crate::control_plane::problem::{Halt, Problem};
 use crate::crd::{Condition, Truth};
 use crate::manager::Event;
@@ -37,8 +37,7 @@ pub struct Findings {
     /// `StorageHealthy`, where there is something to say.
     pub storage: Option<Condition>,
 
-    /// The spec that the hosted `ClusterConfig` should have.
-    pub hosted_config: Option<Value>,
+    pub upkeep: Upkeep,
     pub reads_unwatched: bool,
     pub revisit: Option<Duration>,
     pub events: Vec<Event>,

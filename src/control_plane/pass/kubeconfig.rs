@@ -43,6 +43,13 @@ impl Pass<'_> {
             }
             None => store.create(&name, SECRET_TYPE, &metadata, data()).await?,
         }
+        if let Some(former) = present.map(|it| it.server).filter(|server| *server != wanted.server) {
+            let note = format!(
+                "the endpoint is now {}; workers that joined at {former} still dial that",
+                wanted.server
+            );
+            self.findings.events.push(Event::warning("EndpointChanged", note));
+        }
         if !is_current {
             self.findings.events.push(Event::normal(
                 "KubeconfigWritten",

@@ -112,6 +112,8 @@ async fn resolve(
 impl Pass<'_> {
     async fn converge(mut self) -> Findings {
         self.findings.ignored = std::mem::take(&mut self.settings.ignored);
+        self.findings.upkeep.add_ons = k0s::stacks::add_ons(&self.settings);
+        self.findings.upkeep.static_network = k0s::static_network(&self.settings);
         self.findings.refusal = self.check_spec().err().map(Halt::from);
         self.writer.hold = self.reason_to_hold();
         if let Err(error) = self.mark_cluster().await {

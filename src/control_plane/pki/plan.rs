@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::x509::{DAY, Pair, Validity, is_signed_by};
+use super::x509::{DAY, Pair, Validity, is_mismatched, is_one_chain, is_signed_by};
 use crate::control_plane::child::digest;
 use crate::control_plane::names::Names;
 use crate::control_plane::problem::{Halt, Problem};
@@ -14,6 +14,8 @@ use crate::crd::cluster::CertificateType::{
 };
 
 const LEAVES: [CertificateType; 3] = [ApiserverEtcdClient, EtcdServer, EtcdPeer];
+/// The authorities with which k0s issues its own certificates.
+const SIGNING_IN_K0S: [CertificateType; 2] = [Ca, Proxy];
 /// How long before a certificate that Trefoil cannot renew expires it starts to say so.
 const NOTICE_DAYS: i32 = 60;
 
@@ -75,6 +77,13 @@ pub fn plan(settings: &Settings, found: &Inventory, has_history: bool, now: Time
         };
         if !(held.is_generated && is_leaf(pair)) {
             check_usable(pair, &settings.secret(pair), &held.pair, now)?;
+            if !held.is_generated && SIGNING_IN_K0S.contains(&pair) && is_mismatched(&held.pair) {
+                let message = format!(
+                    "the key in Secret {} is not that of the first certificate under tls.crt",
+                    settings.secret(pair)
+                );
+                return Err(Problem::new("CertificateInvalid", message).into());
+            }
             continue;
         }
         let is_trusted =
@@ -146,4 +155,14 @@ pub fn expiry_notice(settings: &Settings, found: &Inventory, now: Timestamp) -> 
             settings.secret(pair)
         )
     })
+}
+
+/// Says of each Secret that bundles unrelated authorities that k0s gets only the first.
+pub fn ignored_authorities(settings: &Settings, found: &Inventory) -> Vec<String> {
+    let is_bundle =
+        |pair: &CertificateType| found.get(pair).is_some_and(|held| !is_one_chain(&held.pair.certificate));
+    let note = |pair| {
+        format!("Secret {} holds several CAs: the API server trusts only the first", settings.secret(pair))
+    };
+    SIGNING_IN_K0S.into_iter().filter(is_bundle).map(note).collect()
 }

@@ -3,7 +3,7 @@ use std::sync::LazyLock;
 use serde_json::json;
 
 use super::kubeconfig::{Kubeconfig, administrator};
-use super::plan::{Found, Plan, expiry_notice, needed, plan, renewal_time};
+use super::plan::{Found, Plan, expiry_notice, ignored_authorities, needed, plan, renewal_time};
 use super::x509::{DAY, Validity};
 use super::*;
 use crate::control_plane::names::Names;
@@ -139,4 +139,25 @@ fn a_kubeconfig_reads_back_and_is_due_by_half_its_life() {
     let secret = object(&json!({"data": secrets::data(&[("value", &kubeconfig.to_yaml(&names))])}));
     assert!(Kubeconfig::read(&secret).as_ref() == Some(&kubeconfig));
     assert_eq!([145, 183].map(|today| kubeconfig.is_due(&names, day(today))), [false, true]);
+}
+
+#[test]
+fn a_ca_may_come_with_its_chain_but_its_own_certificate_comes_first() {
+    let (settings, mut found) = (fixture(json!({})), inventory());
+    let own = found[&Ca].pair.clone();
+    let root = x509::authority("root", KEYS[1].clone(), day(0)).unwrap();
+    let intermediate = x509::leaf(administrator(), own.key.clone(), &root, day(0)).unwrap();
+    for (first, second, refusal, warnings) in [
+        (&intermediate, &root, None, 0),
+        (&own, &root, None, 1),
+        (&root, &intermediate, Some("CertificateInvalid"), 1),
+    ] {
+        let pair = Pair {
+            certificate: format!("{}{}", first.certificate, second.certificate),
+            key: own.key.clone(),
+        };
+        found.insert(Ca, Found { pair, is_generated: false });
+        assert_eq!(plan(&settings, &found, true, day(1)).err().map(|it| it.problem().reason), refusal);
+        assert_eq!(ignored_authorities(&settings, &found).len(), warnings);
+    }
 }

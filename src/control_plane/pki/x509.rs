@@ -11,7 +11,7 @@ use x509_parser::der_parser::parse_der;
 
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
 /// Allows for clocks that are behind the operator's.
-const BACKDATING: SignedDuration = SignedDuration::from_mins(5);
+pub const BACKDATING: SignedDuration = SignedDuration::from_mins(5);
 const AUTHORITY_DAYS: i32 = 3650;
 const LEAF_DAYS: i32 = 365;
 
@@ -109,6 +109,19 @@ pub fn is_signed_by(certificate: &str, authority: &str) -> bool {
         inspect(authority, |it| leaf.verify_signature(Some(it.public_key())).is_ok())
     };
     inspect(certificate, verify).flatten().unwrap_or_default()
+}
+
+/// Whether the key is known not to be that of the first certificate.
+pub fn is_mismatched(pair: &Pair) -> bool {
+    let Ok(key) = KeyPair::from_pem(&pair.key) else { return false };
+    let differs = |it: &X509Certificate| *it.public_key().subject_public_key.data != *key.public_key_raw();
+    inspect(&pair.certificate, differs).unwrap_or_default()
+}
+
+/// Whether each certificate in `pem` repeats or signed the one before it.
+pub fn is_one_chain(pem: &str) -> bool {
+    let blocks: Vec<_> = pem::parse_many(pem).unwrap_or_default().iter().map(pem::encode).collect();
+    blocks.is_sorted_by(|earlier, later| earlier == later || is_signed_by(earlier, later))
 }
 
 fn parameters(

@@ -2,11 +2,14 @@
 
 use std::net::IpAddr;
 
+use k8s_openapi::jiff::SignedDuration;
 use serde_json::{Value, json};
 
+use super::k0s_schema::refusal;
 use super::spellings::Ignored;
 use super::{Kine, Settings, Storage};
-use crate::control_plane::k0s::DATA_SOURCE_PLACEHOLDER;
+use crate::control_plane::family::items;
+use crate::control_plane::k0s::{DATA_SOURCE_PLACEHOLDER, external_etcd};
 use crate::control_plane::names::is_dns_label;
 use crate::control_plane::problem::Problem;
 use crate::crd::Json;
@@ -14,6 +17,9 @@ use crate::crd::Json;
 const API_VERSION: &str = "k0s.k0sproject.io/v1beta1";
 /// The document reaches the pod as an environment variable, which Linux caps at 128 KiB.
 const SIZE_LIMIT: usize = 100 * 1024;
+/// Pods are restarted within this time, so a shorter one would keep them restarting.
+const SHORTEST_CERTIFICATE_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
+const CERTIFICATE_LIFETIME: &str = "/spec/api/ca/certificatesExpireAfter";
 
 pub fn resolve(config: Option<Json>) -> Result<Value, Problem> {
     let mut document = json!({"apiVersion": API_VERSION, "kind": "ClusterConfig"});
@@ -44,6 +50,35 @@ pub fn resolve(config: Option<Json>) -> Result<Value, Problem> {
     Ok(document)
 }
 
+/// Refuses values that k0s would take, to the Cluster's harm.
+pub fn check(settings: &Settings) -> Result<(), Problem> {
+    if settings.certificate_lifetime().is_some_and(|lifetime| lifetime < SHORTEST_CERTIFICATE_LIFETIME) {
+        return Err(refusal(
+            &field(CERTIFICATE_LIFETIME),
+            "must be at least 1h: the pods restart before it is over",
+        ));
+    }
+    let kine = &settings.k0s_config["spec"]["storage"]["kine"];
+    let mut raw = items(&kine["rawArgs"]).filter_map(Value::as_str).filter_map(|word| word.split('=').next());
+    let names_endpoint = kine["extraArgs"]["endpoint"].is_string()
+        || raw.any(|name| ["-endpoint", "--endpoint"].contains(&name));
+    if names_endpoint && matches!(settings.storage, Storage::Kine(Kine::Sqlite)) {
+        let complaint = "an endpoint argument would move the data unseen: use spec.storage.kine";
+        return Err(refusal("k0sConfig.spec.storage.kine", complaint));
+    }
+    Ok(())
+}
+
+impl Settings {
+    /// How long the certificates that k0s issues for itself are valid, if `k0sConfig` says.
+    pub fn certificate_lifetime(&self) -> Option<SignedDuration> {
+        let lifetime: kube::core::Duration =
+            self.k0s_config.pointer(CERTIFICATE_LIFETIME)?.as_str()?.parse().ok()?;
+        let length = SignedDuration::try_from(std::time::Duration::from(lifetime)).ok()?;
+        Some(if lifetime.is_negative() { -length } else { length })
+    }
+}
+
 /// Notes the values of `k0sConfig` that another field of the spec replaces.
 pub fn note_overridden(settings: &Settings, ignored: &mut Ignored) {
     let storage_type = if settings.etcd().is_some() { "etcd" } else { "kine" };
@@ -68,6 +103,33 @@ pub fn note_overridden(settings: &Settings, ignored: &mut Ignored) {
             ignored.note(&field(pointer), why);
         }
     }
+    note_unused_storage(settings, ignored);
+}
+
+/// Notes the settings of a store that k0s does not run, or does not choose.
+fn note_unused_storage(settings: &Settings, ignored: &mut Ignored) {
+    let mut note = |pointer: &str, own: &Value, why: &str| {
+        let is_set = |value: &Value| ![json!(""), json!({}), json!([])].contains(value) && value != own;
+        if settings.k0s_config.pointer(pointer).is_some_and(is_set) {
+            ignored.note(&field(pointer), why);
+        }
+    };
+    for name in ["extraArgs", "rawArgs"] {
+        let why = "k0s runs no etcd here; see spec.storage.etcd.args";
+        note(&format!("/spec/storage/etcd/{name}"), &Value::Null, why);
+    }
+    if settings.etcd().is_none() {
+        note("/spec/storage/etcd/externalCluster", &Value::Null, "spec.storage.type is kine");
+        return;
+    }
+    for name in ["extraArgs", "rawArgs"] {
+        note(&format!("/spec/storage/kine/{name}"), &Value::Null, "spec.storage.type is etcd");
+    }
+    let why = "the data is in the Cluster's own etcd, under the Cluster's name";
+    for (name, own) in external_etcd(&settings.names).as_object().into_iter().flatten() {
+        note(&format!("/spec/storage/etcd/externalCluster/{name}"), own, why);
+    }
+    note("/spec/api/extraArgs/etcd-prefix", &json!(settings.names.cluster), why);
 }
 
 fn field(pointer: &str) -> String {

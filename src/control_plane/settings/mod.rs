@@ -1,6 +1,8 @@
 //! A Cluster's spec with one spelling, every default filled in and every value checked.
 
+mod flags;
 mod k0s_config;
+mod k0s_schema;
 mod resolve;
 mod spellings;
 mod storage;
@@ -13,6 +15,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 pub use self::k0s_config::is_host;
+pub use self::k0s_schema::CONFIG_REFUSED;
 pub use self::resolve::{Pins, inherited, unsupported};
 pub use self::storage::{check_data_source, is_sqlite, quantity_bytes};
 #[cfg(test)]
@@ -37,7 +40,10 @@ pub struct Settings {
     pub service: Service,
     /// The `k0sConfig` document, or a bare one.
     pub k0s_config: Value,
+    /// `controlPlaneFlags` as written.
     pub flags: Vec<String>,
+    /// The same, as the words that k0s gets.
+    pub arguments: Vec<String>,
     pub storage: Storage,
     /// Whether kine's Secret names a SQLite file. Only a pass, which reads the Secret, can tell.
     pub has_sqlite_secret: bool,
@@ -88,14 +94,6 @@ impl Settings {
             (None, DataVolume::HostPath(_)) => true,
             (None, DataVolume::Claim { auto_delete, .. }) => !auto_delete,
         }
-    }
-
-    /// The values that the user's flags give to `flag`. A flag without `=` has the empty value.
-    pub fn flag_values<'a>(&'a self, flag: &'a str) -> impl Iterator<Item = &'a str> {
-        self.flags.iter().filter_map(move |given| {
-            let (name, value) = given.split_once('=').unwrap_or((given, ""));
-            (name == flag).then_some(value)
-        })
     }
 }
 

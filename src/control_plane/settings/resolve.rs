@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::spellings::{Ignored, given};
-use super::{DataVolume, Service, Settings, k0s_config, storage, volumes};
+use super::{DataVolume, Service, Settings, flags, k0s_config, k0s_schema, storage, volumes};
 use crate::control_plane::etcd;
 use crate::control_plane::names::{Names, is_dns_label};
 use crate::control_plane::patches::Patch;
@@ -61,7 +61,8 @@ impl Settings {
         let storage = storage::resolve(&mut spec, pins, &mut ignored)?;
         let version = k0s_tag(&given(spec.version).unwrap_or_else(|| pins.k0s_version.clone()));
         let older_flags = ("controllerPlaneFlags", spec.controller_plane_flags);
-        let flags = ignored.pick(older_flags, ("controlPlaneFlags", spec.control_plane_flags));
+        let flags =
+            ignored.pick(older_flags, ("controlPlaneFlags", spec.control_plane_flags)).unwrap_or_default();
         let certificate_refs = spec
             .certificate_refs
             .into_iter()
@@ -75,7 +76,8 @@ impl Settings {
             external_address: given(spec.external_address),
             service: service(cluster, spec.service.unwrap_or_default(), &mut ignored)?,
             k0s_config: k0s_config::resolve(spec.k0s_config)?,
-            flags: flags.unwrap_or_default(),
+            arguments: flags::arguments(&flags, &mut ignored)?,
+            flags,
             storage,
             has_sqlite_secret: false,
             data_volume: volumes::data_volume(&names, spec.persistence.unwrap_or_default(), &mut ignored)?,
@@ -91,6 +93,8 @@ impl Settings {
             names,
         };
         settings.check()?;
+        k0s_schema::check(&settings.k0s_config, &settings.version, &mut ignored)?;
+        k0s_config::check(&settings)?;
         k0s_config::note_overridden(&settings, &mut ignored);
         for patch in settings.patches.iter().filter(|patch| !patch.has_target(&settings)) {
             ignored.note(&format!("patches[{}]", patch.position), "no child has that kind and component");
@@ -112,9 +116,6 @@ impl Settings {
                 "externalAddress",
                 "must be an IP address or a host name, with no port",
             ));
-        }
-        if self.flags.iter().any(|flag| flag.contains('\0')) {
-            return Err(Problem::invalid("controlPlaneFlags", "an argument cannot hold a NUL character"));
         }
         if self.certificate_refs.values().any(|name| !k0s_config::is_host(name)) {
             return Err(Problem::invalid("certificateRefs", "each name must be the name of a Secret"));

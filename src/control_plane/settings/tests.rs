@@ -17,6 +17,12 @@ pub fn fixture(spec: Value) -> Settings {
     resolve(&json!({}), spec).unwrap()
 }
 
+fn config(spec: Value) -> Value {
+    let mut cluster = json!({});
+    cluster["k0sConfig"]["spec"] = spec;
+    cluster
+}
+
 #[test]
 fn the_empty_values_that_k0smotron_stores_read_as_defaults() {
     let etcd = json!({"image": "", "persistence": {"size": "0", "storageClass": ""}});
@@ -117,6 +123,29 @@ fn a_bad_field_is_refused_by_name() {
         (json!({"k0sConfig": {"spec": {"api": []}}}), "k0sConfig.spec.api"),
         (json!({"k0sConfig": {"spec": {"api": {"sans": ["*.x"]}}}}), "k0sConfig.spec.api.sans"),
         (json!({"k0sConfig": {"spec": {"big": "x".repeat(103_000)}}}), "k0sConfig"),
+        (
+            json!({"k0sConfig": {"network": {"provider": "custom"}}}),
+            "k0sConfig.network: it belongs under spec",
+        ),
+        (
+            config(json!({"netwrok": {}})),
+            "k0sConfig.spec.netwrok: k0s has no such field; did you mean network?",
+        ),
+        (config(json!({"scheduler": {"verbosity": 4}})), "k0sConfig.spec.scheduler.verbosity"),
+        (config(json!({"network": {"serviceCIDR": "banana"}})), "k0sConfig.spec.network.serviceCIDR"),
+        (config(json!({"network": {"podCIDR": "10.0.0.0/33"}})), "k0sConfig.spec.network.podCIDR"),
+        (config(json!({"network": {"provider": "cilium"}})), "k0sConfig.spec.network.provider"),
+        (config(json!({"api": {"extraArgs": {"v": 4}}})), "k0sConfig.spec.api.extraArgs"),
+        (config(json!({"images": {"coredns": {"version": 1.1}}})), "k0sConfig.spec.images.coredns.version"),
+        (config(json!({"featureGates": [{"enabled": "hunter2"}]})), "k0sConfig.spec.featureGates[0].enabled"),
+        (config(json!({"api": {"ca": {"certificatesExpireAfter": "90d"}}})), "k0sConfig.spec.api.ca.cert"),
+        (config(json!({"api": {"ca": {"certificatesExpireAfter": "10m"}}})), "k0sConfig.spec.api.ca.cert"),
+        (config(json!({"api": {"ca": {"certificatesExpireAfter": "-2h"}}})), "k0sConfig.spec.api.ca.cert"),
+        (
+            json!({"storage": {"type": "kine"}, "k0sConfig": {"spec": {"storage": {"kine": {"rawArgs": ["--endpoint=hunter2"]}}}}}),
+            "k0sConfig.spec.storage.kine",
+        ),
+        (json!({"controlPlaneFlags": ["--labels 'hunter2"]}), "controlPlaneFlags[0]"),
         (json!({"manifests": [{"name": "../pki"}]}), "manifests[0].name"),
         (json!({"manifests": [{"name": "coredns"}]}), "manifests"),
         (json!({"manifests": [{"name": "certs"}]}), "manifests"),
@@ -138,6 +167,7 @@ fn a_bad_field_is_refused_by_name() {
 
 #[test]
 fn a_field_without_effect_is_reported() {
+    let etcd = |etcd: Value| config(json!({"storage": {"etcd": etcd}}));
     let patch = json!({"target": {"kind": "Secret", "component": "kubeconfig"}, "patch": {"type": "merge", "content": "{}"}});
     for (spec, field) in [
         (json!({"storage": {"kine": {"dataSourceURL": "mysql://db"}}}), "storage.kine"),
@@ -149,10 +179,41 @@ fn a_field_without_effect_is_reported() {
             "k0sConfig.spec.storage.kine.dataSource",
         ),
         (json!({"patches": [patch]}), "patches[0]"),
+        (
+            etcd(json!({"externalCluster": {"etcdPrefix": "mine"}})),
+            "k0sConfig.spec.storage.etcd.externalCluster.etcdPrefix",
+        ),
+        (etcd(json!({"extraArgs": {"a": "b"}})), "k0sConfig.spec.storage.etcd.extraArgs"),
+        (config(json!({"storage": {"kine": {"rawArgs": ["--a"]}}})), "k0sConfig.spec.storage.kine.rawArgs"),
+        (
+            config(json!({"api": {"extraArgs": {"etcd-prefix": "/a"}}})),
+            "k0sConfig.spec.api.extraArgs.etcd-prefix",
+        ),
+        (config(json!({"network": {"podCDIR": "10.0.0.0/8"}})), "k0sConfig.spec.network.podCDIR"),
+        (config(json!({"network": {"podCidr": "10.0.0.0/8"}})), "k0sConfig.spec.network.podCidr"),
+        (config(json!({"podSecurityPolicy": {}})), "k0sConfig.spec.podSecurityPolicy"),
+        (json!({"controlPlaneFlags": ["--enable-dynamic-config false"]}), "controlPlaneFlags[0]"),
     ] {
         let ignored = fixture(spec).ignored;
         assert!(matches!(&*ignored, [only] if only.starts_with(&format!("spec.{field} is"))), "{ignored:?}");
     }
+}
+
+#[test]
+fn what_k0smotron_merged_into_the_config_and_a_newer_k0ss_fields_pass_without_a_word() {
+    let etcd =
+        json!({"externalCluster": crate::control_plane::k0s::external_etcd(&fixture(json!({})).names)});
+    let mut newer = config(json!({"someNewSection": {}, "network": {"someNewField": 1}}));
+    newer["version"] = json!("v1.37.0");
+    for spec in [config(json!({"api": {"port": 30443}, "storage": {"type": "etcd", "etcd": etcd}})), newer] {
+        assert_eq!(fixture(spec).ignored, [""; 0]);
+    }
+}
+
+#[test]
+fn quotes_that_a_shell_would_have_removed_are_reported() {
+    let ignored = fixture(json!({"controlPlaneFlags": ["--kubelet-extra-args=\"--a --b\""]})).ignored;
+    assert!(matches!(&*ignored, [only] if only.contains("with its quotes")), "{ignored:?}");
 }
 
 #[test]

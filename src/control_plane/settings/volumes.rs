@@ -131,14 +131,8 @@ pub fn check(settings: &Settings) -> Result<(), Problem> {
             return Err(Problem::invalid(field, complaint));
         }
     }
-    let is_disabled = |component| {
-        settings
-            .flag_values("--disable-components")
-            .flat_map(|list| list.split(','))
-            .any(|it| it == component)
-    };
     let clash = K0S_DIRECTORIES.into_iter().find(|(directory, component)| {
-        settings.manifests.iter().any(|volume| volume.name == *directory) && !is_disabled(*component)
+        settings.manifests.iter().any(|volume| volume.name == *directory) && !settings.disables(component)
     });
     clash.map_or(Ok(()), |(directory, _)| {
         Err(Problem::invalid(

@@ -2,28 +2,34 @@
 
 use std::cmp::Ordering;
 
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::{Observed, Replicas};
 use crate::control_plane::address::NO_NODE_ADDRESS;
 use crate::control_plane::diagnose::is_fault;
 use crate::control_plane::hosted::{REFUSED, UNREACHABLE, Verdict};
+use crate::control_plane::names::Names;
 use crate::control_plane::pass::Findings;
 use crate::control_plane::problem::{Halt, Problem};
+use crate::control_plane::settings::CONFIG_REFUSED;
 use crate::crd::{Condition, Object, Truth};
 
+pub const ADD_ONS_MISSING: &str = "AddOnsMissing";
 pub const AVAILABLE: &str = "Available";
 pub const CERTIFICATES: &str = "CertificatesAvailable";
 pub const DELETING: &str = "Deleting";
 pub const EXPOSED: &str = "ControlPlaneExposed";
 pub const FUNCTIONAL: &str = "ControlPlaneFunctional";
 pub const KUBECONFIG: &str = "KubeconfigSecretAvailable";
+const ROLLOUT_PENDING: &str = "RolloutPending";
 pub const SCALING: &str = "ControlPlaneScaling";
 pub const UP_TO_DATE: &str = "ControlPlaneUpToDate";
 pub const SPEC_ACCEPTED: &str = "SpecAccepted";
 
 const ANSWERS: &str = "KubeSystemNamespaceFound";
-const CONFIG_REFUSED: &str = "ConfigRefused";
+const ENDPOINTS_REFUSED: &str = "EndpointsRefused";
+/// How long after its start k0s may take to apply its add-ons. It can wait a minute for its predecessor's lease.
+const ADD_ON_GRACE: SignedDuration = SignedDuration::from_mins(3);
 /// The reasons for which a step finds the spec itself at fault.
 const SPEC_FAULTS: [&str; 4] = ["Invalid", "InvalidPatch", "InvalidSpec", "StorageChangeRefused"];
 
@@ -48,6 +54,8 @@ impl Evidence<'_> {
             .chain(inputs)
             .chain(others)
             .chain(self.findings.storage.clone())
+            .chain(self.add_ons_missing())
+            .chain(self.rollout_pending())
             .collect()
     }
 
@@ -179,17 +187,57 @@ impl Evidence<'_> {
             );
         }
         let refusal = match &self.observed.verdict {
-            Some(Verdict { config_refusal, .. }) => config_refusal.as_ref().map(|refusal| {
-                Condition::new(
-                    UP_TO_DATE,
-                    false,
-                    CONFIG_REFUSED,
-                    format!("the hosted cluster refuses spec.k0sConfig: {refusal}"),
-                )
+            Some(Verdict { upkeep, .. }) => [
+                (CONFIG_REFUSED, "spec.k0sConfig", &upkeep.config_refusal),
+                (
+                    ENDPOINTS_REFUSED,
+                    "the port of its Endpoints default/kubernetes",
+                    &upkeep.endpoints_refusal,
+                ),
+            ]
+            .into_iter()
+            .find_map(|(reason, what, refusal)| {
+                let message = format!("the hosted cluster refuses {what}: {}", refusal.as_ref()?);
+                Some(Condition::new(UP_TO_DATE, false, reason, message))
             }),
-            None => self.recalled(UP_TO_DATE, &[CONFIG_REFUSED]),
+            None => self.recalled(UP_TO_DATE, &[CONFIG_REFUSED, ENDPOINTS_REFUSED]),
         };
         refusal.unwrap_or_else(|| Condition::new(UP_TO_DATE, true, "AllReplicasUpToDate", ""))
+    }
+
+    /// Present only while true. k0s applies a stack when it starts, and never looks at it again.
+    fn add_ons_missing(&self) -> Option<Condition> {
+        let Observed { replicas, verdict, ready_since, .. } = self.observed;
+        // Which add-ons there should be follows from the spec, so the pods must run it.
+        let runs_spec = replicas.is_some_and(|it| it.are_current && it.updated == it.existing)
+            && self.findings.obstacles().next().is_none();
+        if !runs_spec || self.now.duration_since((*ready_since)?) < ADD_ON_GRACE {
+            return None;
+        }
+        let Some(verdict) = verdict else { return self.recalled(ADD_ONS_MISSING, &[ADD_ONS_MISSING]) };
+        let missing = &verdict.upkeep.missing_add_ons;
+        let message = format!(
+            "the hosted cluster lacks objects of {}, which k0s applies only when it starts: {}",
+            missing.join(", "),
+            self.restart_command()
+        );
+        (!missing.is_empty()).then(|| Condition::new(ADD_ONS_MISSING, true, ADD_ONS_MISSING, message))
+    }
+
+    /// Present only while true.
+    fn rollout_pending(&self) -> Option<Condition> {
+        let message = format!(
+            "the pods were made by k0smotron or an older Trefoil, and get this release's fixes with their next \
+             rollout. To start one: {}",
+            self.restart_command()
+        );
+        let is_pending = self.observed.lacks_fixes && self.findings.unsupported().is_none();
+        is_pending.then(|| Condition::new(ROLLOUT_PENDING, true, "OlderPodTemplate", message))
+    }
+
+    fn restart_command(&self) -> String {
+        let names = Names::of(self.cluster);
+        format!("kubectl -n {} rollout restart statefulset/{}", names.namespace, names.control_plane())
     }
 
     fn scaling(&self) -> Condition {

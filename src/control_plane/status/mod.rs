@@ -12,7 +12,8 @@ use k8s_openapi::jiff::Timestamp;
 
 pub use self::conditions::FUNCTIONAL;
 use self::conditions::{
-    AVAILABLE, CERTIFICATES, DELETING, EXPOSED, Evidence, KUBECONFIG, SCALING, SPEC_ACCEPTED, UP_TO_DATE,
+    ADD_ONS_MISSING, AVAILABLE, CERTIFICATES, DELETING, EXPOSED, Evidence, KUBECONFIG, SCALING,
+    SPEC_ACCEPTED, UP_TO_DATE,
 };
 pub use self::observed::{KubeconfigFacts, Observed, Replicas, version};
 use super::pass::Findings;
@@ -73,6 +74,9 @@ fn progress(evidence: &Evidence, conditions: &[Condition]) -> Progress {
     let needing_a_person = findings.halts().find(|halt| halt.needs_a_person());
     if let Some(halt) = findings.deletion.as_ref().or(needing_a_person).or_else(|| findings.halts().next()) {
         return halt.progress();
+    }
+    if let Some(missing) = Condition::find(conditions, ADD_ONS_MISSING) {
+        return Progress::stalled(&missing.reason, &missing.message);
     }
     let awaited = |condition_type, healthy: bool| {
         let condition =
@@ -145,6 +149,7 @@ pub fn events(previous: &[Condition], conditions: &[Condition]) -> Vec<Event> {
                 warning("Unavailable")
             }
             SPEC_ACCEPTED if is_false && is_reworded => warning("SpecNotAccepted"),
+            ADD_ONS_MISSING if is_reworded => warning(ADD_ONS_MISSING),
             CERTIFICATES if is_false && was_true => warning("CertificatesUnavailable"),
             CERTIFICATES if condition.is_true() && is_reworded && !condition.message.is_empty() => {
                 warning("CertificateExpiring")

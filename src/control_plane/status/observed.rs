@@ -23,6 +23,10 @@ pub struct Observed {
     pub kubeconfig: Option<KubeconfigFacts>,
     /// `None` while the API server is not being probed, or has yet to answer the first probe.
     pub verdict: Option<Verdict>,
+    /// When a control-plane pod last became ready.
+    pub ready_since: Option<Timestamp>,
+    /// Whether the pod template is k0smotron's or an older Trefoil's.
+    pub lacks_fixes: bool,
     /// Why a control-plane pod is missing or unready.
     pub pod_trouble: Option<Problem>,
     /// What Kubernetes knows to be wrong with an etcd pod.

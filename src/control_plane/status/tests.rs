@@ -27,7 +27,7 @@ impl Case {
             verdict: Some(Verdict::default()),
             ..Observed::default()
         };
-        let cluster = json!({"metadata": {"generation": 2}, "spec": {"replicas": 3}});
+        let cluster = json!({"metadata": {"name": "demo", "namespace": "tenant", "generation": 2}, "spec": {"replicas": 3}});
         let mut case = Self { cluster, previous: Vec::new(), findings: Findings::default(), observed };
         change(&mut case);
         case
@@ -35,6 +35,10 @@ impl Case {
 
     fn replicas(&mut self) -> &mut Replicas {
         self.observed.replicas.as_mut().unwrap()
+    }
+
+    fn verdict(&mut self) -> &mut Verdict {
+        self.observed.verdict.as_mut().unwrap()
     }
 
     fn describe(&self) -> (Vec<Condition>, Progress) {
@@ -67,7 +71,7 @@ fn blocked(reason: &'static str) -> Halt {
 }
 
 fn outage() -> Verdict {
-    Verdict { outage: Some(Problem::new(UNREACHABLE, "<no answer>")), config_refusal: None }
+    Verdict { outage: Some(Problem::new(UNREACHABLE, "<no answer>")), ..Verdict::default() }
 }
 
 #[test]
@@ -93,7 +97,7 @@ fn a_healthy_cluster_has_the_reasons_that_k0smotron_gives() {
 
 type Change = fn(&mut Case);
 
-const SITUATIONS: [(&str, Change); 21] = [
+const SITUATIONS: [(&str, Change); 25] = [
     ("first visit", |case| {
         (case.observed, case.findings.certificates) = (Observed::default(), Some(waiting("GeneratingKeys")));
     }),
@@ -130,8 +134,19 @@ const SITUATIONS: [(&str, Change); 21] = [
         *case.replicas() = Replicas { are_current: true, ..Replicas::default() };
     }),
     ("hosted cluster refuses the config", |case| {
-        case.observed.verdict = Some(Verdict { outage: None, config_refusal: Some("<why>".into()) });
+        case.verdict().upkeep.config_refusal = Some("<why>".into());
     }),
+    ("hosted cluster refuses the port", |case| {
+        case.verdict().upkeep.endpoints_refusal = Some("<why>".into());
+    }),
+    ("add-ons yet to be applied", |case| {
+        (case.observed.ready_since, case.verdict().upkeep.missing_add_ons) = (Some(NOW), vec!["coredns"]);
+    }),
+    ("add-ons lost", |case| {
+        case.observed.ready_since = Some(Timestamp::MIN);
+        case.verdict().upkeep.missing_add_ons = vec!["coredns", "kubeproxy"];
+    }),
+    ("pods of an older release", |case| case.observed.lacks_fixes = true),
     ("broken edit", |case| case.findings = Findings::refused(Problem::new("InvalidSpec", "<field>"))),
     ("unsupported field", |case| case.findings = Findings::refused(Problem::new("Unsupported", "<field>"))),
     ("deletion held up", |case| {

@@ -113,6 +113,12 @@ impl<'a> Writer<'a> {
         })
     }
 
+    /// Whether applying `child` would write its content, and not just its metadata or replicas.
+    pub fn would_write(&self, child: &Child) -> bool {
+        let live = self.family.child(child.kind, child.component, &child.name);
+        live.is_none_or(|live| matches!(plan::update(child, &live, &self.owner), Update::Rewrite(_)))
+    }
+
     /// Deletes a child that is no longer wanted, if it is the Cluster's.
     pub async fn remove(&mut self, kind: ChildKind, component: Component, name: &str) -> Result<(), Halt> {
         let Some(live) = self.family.child(kind, component, name).filter(|live| !live.is_deleting()) else {

@@ -41,9 +41,26 @@ fn the_script_holds_nothing_that_the_kubelet_would_expand() {
 #[test]
 fn the_service_does_not_select_the_defragmenting_job() {
     let etcd = json!({"defragJob": {"enabled": true}});
-    let job = build(&etcd, |blueprint| blueprint.defrag_job(blueprint.etcd.defrag.as_ref().unwrap()));
+    let job = build(&etcd, |blueprint| blueprint.defrag_job(blueprint.etcd.defrag.as_ref().unwrap(), 1));
     let labels = &job.object["spec"]["jobTemplate"]["spec"]["template"]["metadata"]["labels"];
     let service = build(&etcd, |blueprint| blueprint.children(None, None).remove(0));
     let selector = service.object["spec"]["selector"].as_object().unwrap();
     assert!(selector.iter().any(|(key, value)| labels[key] != *value));
+}
+
+#[test]
+fn the_defragmenting_job_is_told_the_quota_that_etcd_obeys() {
+    let live = |quota| Some(Set { quota, ..Set::default() });
+    for (args, set, expected) in [
+        (json!([]), None, 1000),
+        (json!([]), live(Some(2000)), 2000),
+        (json!([]), live(None), DEFAULT_QUOTA),
+        (json!(["--quota-backend-bytes 3000"]), live(None), 3000),
+        (json!(["--quota-backend-bytes=0"]), None, DEFAULT_QUOTA),
+    ] {
+        let etcd = json!({"args": args, "defragJob": {"enabled": true}});
+        let job = build(&etcd, |blueprint| blueprint.children(set, None).pop().unwrap());
+        let flag = format!("\"--etcd-storage-quota-bytes={expected}\"");
+        assert!(job.object.to_string().contains(&flag), "{args} {set:?}");
+    }
 }

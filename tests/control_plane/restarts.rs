@@ -1,0 +1,104 @@
+//! A restart keeps the UID of every object that k0s applies to the hosted cluster.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde_json::{Value, json};
+use trefoil_lab::{Kube, Scenario, eventually_within, node_tier};
+
+use crate::fixture::*;
+
+const STACK: &str = "k0s.k0sproject.io/stack";
+const CHECKSUM: &str = "k0s.k0sproject.io/stack-checksum";
+const CHARTS: &str = "charts.helm.k0sproject.io";
+const KINDS: &str = "deploy ds svc cm sa pdb role rolebinding clusterrole clusterrolebinding apiservice crd";
+/// The stacks that k0s fills from its configuration, each with a kind that it has.
+const LATE_STACKS: [(&str, &str); 6] = [
+    ("coredns", "sa"),
+    ("helm", CHARTS),
+    ("konnectivity", "sa"),
+    ("kubeproxy", "sa"),
+    ("kuberouter", "sa"),
+    ("metricserver", "sa"),
+];
+
+/// Waits until k0s has applied each stack since [`mark_stacks`], or at all.
+fn wait_applied(tenant: &Kube) {
+    for (stack, kind) in LATE_STACKS {
+        eventually_within(Duration::from_mins(4), &format!("stack {stack}"), || {
+            let list = tenant.read(&format!("{}?labelSelector={STACK}={stack}", tenant.collection(kind)));
+            let checksum =
+                list.map_err(|it| it.message)?["items"][0]["metadata"]["annotations"][CHECKSUM].take();
+            (checksum.is_string() && checksum != "marked").then_some(()).ok_or(checksum.to_string())
+        });
+    }
+}
+
+/// Spoils a checksum in each stack, which the next apply puts right.
+fn mark_stacks(tenant: &Kube) {
+    for (stack, kind) in LATE_STACKS {
+        let objects = tenant.list(kind, &format!("{STACK}={stack}"));
+        tenant.patch(kind, names(&objects)[0], &json!({"metadata": {"annotations": {CHECKSUM: "marked"}}}));
+    }
+}
+
+/// The UID of each object in a stack, and whether it is being deleted.
+fn applied(tenant: &Kube) -> BTreeMap<String, (Value, bool)> {
+    let of_kind = |kind| {
+        tenant.list(kind, STACK).into_iter().map(move |object| {
+            let metadata = &object["metadata"];
+            (
+                format!("{kind} {}", metadata["name"]),
+                (uid(&object), metadata["deletionTimestamp"].is_string()),
+            )
+        })
+    };
+    KINDS.split(' ').chain([CHARTS]).flat_map(of_kind).collect()
+}
+
+fn restart_often(replicas: i32) {
+    node_tier::run(|node| {
+        let mut s = Scenario::prepare(node);
+        s.restart();
+        let chart = json!({"name": "app", "namespace": "default", "chartname": "/no/such/chart.tgz"});
+        let config = json!({"spec": {"extensions": {"helm": {"charts": [chart]}}}});
+        let spec = json!({"replicas": replicas, "storage": {"etcd": {"members": 1}}, "k0sConfig": config});
+        s.create(&cluster("demo", &spec));
+        s.wait_healthy_cluster("demo");
+        let tenant = s.hosted("demo").within("kube-system");
+        wait_applied(&tenant);
+        let mut before = applied(&tenant);
+
+        // The real k0s prunes on some boots, and the stand-in on each.
+        for round in 1..=if node.has_real_k0s() { 20 } else { 2 } {
+            mark_stacks(&tenant);
+            s.replace_control_plane("demo", || {
+                if round % 2 == 0 {
+                    s.kubectl(&["rollout", "restart", "statefulset/kmc-demo"]);
+                } else {
+                    s.kubectl(&[
+                        "delete",
+                        "pods",
+                        "--selector=cluster=demo,component=cluster",
+                        "--wait=false",
+                    ]);
+                }
+            });
+            wait_applied(&tenant);
+            let after = applied(&tenant);
+            let changed: Vec<_> = before.iter().filter(|(name, was)| after.get(*name) != Some(was)).collect();
+            assert!(changed.is_empty(), "round {round} deleted {changed:?}");
+            println!("round {round}: {} objects kept their UIDs", before.len());
+            before = after;
+        }
+    });
+}
+
+#[test]
+fn one_replica_keeps_every_applied_object() {
+    restart_often(1);
+}
+
+#[test]
+fn three_replicas_keep_every_applied_object() {
+    restart_often(3);
+}

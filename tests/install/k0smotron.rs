@@ -1,0 +1,177 @@
+//! The real k0smotron makes a Cluster, hands it to Trefoil as the manual says, and takes it back.
+
+use std::{fs, path::Path, time::Duration};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Value, json};
+use trefoil_lab::{
+    Kube, condition, documents, eventually, eventually_within,
+    node_tier::{self, NodeLab, Worker},
+    programs, upstream_path,
+};
+
+use crate::{
+    helm::{Helm, restricted_namespace},
+    objects::create_namespace,
+};
+
+const NAME: &str = "k0smotron";
+const PLURALS: [&str; 2] = ["clusters", "jointokenrequests"];
+const WEBHOOKS: [(&str, &str); 2] =
+    [("MutatingWebhookConfiguration", "mutate"), ("ValidatingWebhookConfiguration", "validate")];
+
+/// What k0smotron's install manifest holds, with a certificate of our own in place of cert-manager's.
+fn manifest(crds: &Path) -> Vec<Value> {
+    let pair = rcgen::generate_simple_self_signed([format!("{NAME}.{NAME}.svc")]).unwrap();
+    let client = |path: &str| {
+        let service = json!({"namespace": NAME, "name": NAME, "path": path});
+        json!({"service": service, "caBundle": BASE64_STANDARD.encode(pair.cert.pem())})
+    };
+    let mut objects = documents(include_str!("k0smotron.yaml"));
+    let data = json!({"tls.crt": pair.cert.pem(), "tls.key": pair.signing_key.serialize_pem()});
+    objects
+        .push(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": NAME}, "stringData": data}));
+    for plural in PLURALS {
+        let mut crd =
+            documents(&fs::read_to_string(crds.join(format!("k0smotron.io_{plural}.yaml"))).unwrap())
+                .remove(0);
+        let webhook = json!({"clientConfig": client("/convert"), "conversionReviewVersions": ["v1beta1"]});
+        crd["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": webhook});
+        objects.push(crd);
+    }
+    for (kind, verb) in WEBHOOKS {
+        let rule = json!({"apiGroups": ["k0smotron.io"], "apiVersions": ["v1beta2"], "operations": ["CREATE", "UPDATE"], "resources": ["clusters"]});
+        let webhook = json!({
+            "name": format!("{verb}.k0smotron.io"),
+            "clientConfig": client(&format!("/{verb}-k0smotron-io-v1beta2-cluster")),
+            "rules": [rule],
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+        });
+        objects.push(json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": NAME}, "webhooks": [webhook]}));
+    }
+    objects
+}
+
+struct Story<'a> {
+    node: &'a NodeLab,
+    original: Kube,
+    manifest: Vec<Value>,
+    helm: Helm,
+}
+
+impl Story<'_> {
+    fn install_k0smotron(&self) {
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": self.manifest}).to_string();
+        self.original
+            .try_kubectl(&["apply", "--server-side", "--force-conflicts", "-f", "-"], &list)
+            .unwrap();
+        self.original.wait("deploy", NAME, |it| it["status"]["readyReplicas"] == 1);
+    }
+
+    fn hand_to_trefoil(&self) {
+        self.original.kubectl(&["scale", "deploy", NAME, "--replicas=0"]);
+        self.original.kubectl(&["wait", "pods", "--all", "--for=delete"]);
+        for (kind, _) in WEBHOOKS {
+            self.node.delete(kind, NAME);
+        }
+        for plural in PLURALS {
+            let no_webhook = json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}});
+            self.node.patch("crd", &format!("{plural}.k0smotron.io"), &no_webhook);
+        }
+        self.helm
+            .trefoil("upgrade", &format!("--install --reset-values --wait {}", self.helm.adoption_flags))
+            .unwrap();
+        self.node.wait_condition("kmc", "demo", "SpecAccepted=True");
+        self.node.wait_healthy_cluster("demo");
+        self.node.wait_condition("jointokenrequest", "demo-workers", "JoinTokenSecretCreated=True");
+    }
+
+    fn hand_back(&self) {
+        self.helm.trefoil("upgrade", "--wait --reuse-values --set controlPlane.enabled=false").unwrap();
+        self.install_k0smotron();
+        self.wait_for_k0smotron();
+    }
+
+    /// Until k0smotron has written the status, which then lacks Trefoil's own conditions, and its pods are up.
+    fn wait_for_k0smotron(&self) {
+        eventually_within(Duration::from_mins(8), "k0smotron", || {
+            let cluster = self.node.get("kmc", "demo");
+            let summary = &cluster["status"]["deprecated"]["v1beta1"]["reconciliationStatus"];
+            let is_writer = |entry: &Value| entry["manager"] == "program" && entry["subresource"] == "status";
+            let has_written = cluster["metadata"]["managedFields"].as_array().unwrap().iter().any(is_writer);
+            let is_rolled_out = |set: &Value| {
+                let status = &set["status"];
+                status["observedGeneration"] == set["metadata"]["generation"]
+                    && [&status["readyReplicas"], &status["updatedReplicas"]] == [&set["spec"]["replicas"]; 2]
+            };
+            let is_done = has_written
+                && condition(&cluster, "Available")["status"] == "True"
+                && self.node.list("sts", "").iter().all(is_rolled_out);
+            is_done.then_some(()).ok_or(format!("{summary}: {}", cluster["status"]))
+        });
+    }
+
+    fn containers(&self) -> String {
+        self.node.kubectl(&[
+            "get",
+            "pods",
+            "-o=custom-columns=NAME:.metadata.name,ID:.status.containerStatuses[*].containerID",
+        ])
+    }
+}
+
+/// The data is there, and the worker runs old pods and new ones.
+fn assert_whole(tenant: &Kube, worker: &Worker, stage: &str) {
+    println!("checking the tenant: {stage}");
+    eventually("the data", || tenant.read("/api/v1/namespaces/default/configmaps/kept"));
+    worker.run_pod(tenant, stage);
+    worker.check_pod(tenant, stage);
+    worker.check_pod(tenant, "made");
+}
+
+#[test]
+fn a_cluster_with_data_and_a_worker_goes_from_k0smotron_to_trefoil_and_back() {
+    node_tier::run_real_bare(|node| {
+        let Some(program) = programs::beside_real_k0s(NAME) else { return };
+        let Some(crds) = upstream_path("upstream-crds/k0smotron") else { return };
+        node.load_program("k0smotron:1", &program);
+        node.load_operator(
+            concat!("trefoil:", env!("CARGO_PKG_VERSION")),
+            Path::new(env!("CARGO_BIN_EXE_trefoil")),
+        );
+        let helm = Helm::v4(&restricted_namespace(node));
+        let story = Story { node, original: create_namespace(node, NAME), manifest: manifest(&crds), helm };
+        story.install_k0smotron();
+
+        let mut spec = node_tier::spec_for_worker();
+        let pinned = json!({"version": "v1.35.7+k0s.0", "service": {"type": "NodePort"}, "storage": {"etcd": {"image": node_tier::ETCD_IMAGE}}});
+        json_patch::merge(&mut spec, &pinned);
+        let cluster = json!({"apiVersion": "k0smotron.io/v1beta2", "kind": "Cluster", "metadata": {"name": "demo"}, "spec": spec});
+        eventually("k0smotron's webhooks", || node.try_create(&cluster));
+        story.wait_for_k0smotron();
+        // This kubeconfig and this worker must last throughout.
+        let (tenant, worker) = (node.hosted("demo"), node.join_worker(&node.join_token("demo")));
+        tenant.kubectl(&["create", "configmap", "kept"]);
+        assert_whole(&tenant, &worker, "made");
+
+        let before = story.containers();
+        story.hand_to_trefoil();
+        node.wait_condition("kmc", "demo", "RolloutPending=True");
+        assert_whole(&tenant, &worker, "adopted");
+        assert_eq!(story.containers(), before, "the way in restarted a pod");
+
+        story.hand_back();
+        assert_whole(&tenant, &worker, "returned");
+        println!("before:\n{before}after the way back:\n{}", story.containers());
+
+        story.hand_to_trefoil();
+        let edit = json!({"spec": {"replicas": 2, "resources": {"requests": {"cpu": "10m"}}}});
+        node.replace_control_plane("demo", || drop(node.patch("kmc", "demo", &edit)));
+        assert_eq!(condition(&node.get("kmc", "demo"), "RolloutPending"), &Value::Null);
+        assert_whole(&tenant, &worker, "rewritten");
+
+        story.hand_back();
+        assert_whole(&tenant, &worker, "returned-again");
+    });
+}
