@@ -27,7 +27,7 @@ fn wait_applied(tenant: &Kube) {
         eventually_within(Duration::from_mins(4), &format!("stack {stack}"), || {
             let list = tenant.read(&format!("{}?labelSelector={STACK}={stack}", tenant.collection(kind)));
             let checksum =
-                list.map_err(|it| it.message)?["items"][0]["metadata"]["annotations"][CHECKSUM].take();
+                list.map_err(|it| it.message)?["items"][0]["metadata"]["annotations"][CHECKSUM].clone();
             (checksum.is_string() && checksum != "marked").then_some(()).ok_or(checksum.to_string())
         });
     }

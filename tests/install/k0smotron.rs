@@ -87,27 +87,40 @@ impl Story<'_> {
         self.node.wait_condition("jointokenrequest", "demo-workers", "JoinTokenSecretCreated=True");
     }
 
-    fn hand_back(&self) {
+    /// `rewritten` are the StatefulSets whose pod template is Trefoil's.
+    fn hand_back(&self, rewritten: &[&str]) {
         self.helm.trefoil("upgrade", "--wait --reuse-values --set controlPlane.enabled=false").unwrap();
+        let system = self.node.within(crate::helm::NAMESPACE);
+        eventually("the former operator to go", || {
+            if system.list("pod", "").len() == 1 { Ok(()) } else { Err("it runs") }
+        });
+        let keys = ["k0s-version", "etcd-image", "etcd-founded", "data-claims"]
+            .map(|key| format!("trefoil.dev/{key}-"));
+        self.node
+            .kubectl(&[&["annotate", "kmc", "--all"][..], &keys.each_ref().map(String::as_str)].concat());
+        for set in rewritten {
+            self.node.kubectl(&["delete", "statefulset", set, "--cascade=orphan"]);
+        }
         self.install_k0smotron();
         self.wait_for_k0smotron();
     }
 
-    /// Until k0smotron has written the status, which then lacks Trefoil's own conditions, and its pods are up.
+    /// Until k0smotron has been through the Cluster, and its pods are up.
     fn wait_for_k0smotron(&self) {
         eventually_within(Duration::from_mins(8), "k0smotron", || {
             let cluster = self.node.get("kmc", "demo");
             let summary = &cluster["status"]["deprecated"]["v1beta1"]["reconciliationStatus"];
-            let is_writer = |entry: &Value| entry["manager"] == "program" && entry["subresource"] == "status";
-            let has_written = cluster["metadata"]["managedFields"].as_array().unwrap().iter().any(is_writer);
+            let log = self.original.try_kubectl(&["logs", "deploy/k0smotron"], "")?;
             let is_rolled_out = |set: &Value| {
                 let status = &set["status"];
                 status["observedGeneration"] == set["metadata"]["generation"]
                     && [&status["readyReplicas"], &status["updatedReplicas"]] == [&set["spec"]["replicas"]; 2]
             };
-            let is_done = has_written
+            let sets = self.node.list("sts", "");
+            let is_done = log.contains("Reconciling statefulset")
+                && sets.len() == 2
                 && condition(&cluster, "Available")["status"] == "True"
-                && self.node.list("sts", "").iter().all(is_rolled_out);
+                && sets.iter().all(is_rolled_out);
             is_done.then_some(()).ok_or(format!("{summary}: {}", cluster["status"]))
         });
     }
@@ -161,9 +174,9 @@ fn a_cluster_with_data_and_a_worker_goes_from_k0smotron_to_trefoil_and_back() {
         assert_whole(&tenant, &worker, "adopted");
         assert_eq!(story.containers(), before, "the way in restarted a pod");
 
-        story.hand_back();
+        story.hand_back(&[]);
         assert_whole(&tenant, &worker, "returned");
-        println!("before:\n{before}after the way back:\n{}", story.containers());
+        assert_eq!(story.containers(), before, "the way back restarted a pod");
 
         story.hand_to_trefoil();
         let edit = json!({"spec": {"replicas": 2, "resources": {"requests": {"cpu": "10m"}}}});
@@ -171,7 +184,7 @@ fn a_cluster_with_data_and_a_worker_goes_from_k0smotron_to_trefoil_and_back() {
         assert_eq!(condition(&node.get("kmc", "demo"), "RolloutPending"), &Value::Null);
         assert_whole(&tenant, &worker, "rewritten");
 
-        story.hand_back();
+        story.hand_back(&["kmc-demo", "kmc-demo-etcd"]);
         assert_whole(&tenant, &worker, "returned-again");
     });
 }

@@ -102,7 +102,7 @@ pub struct ClusterSpec {
     pub service: Option<ServiceSpec>,
     /// A k0s ClusterConfig. Trefoil sets the API's address and port, the konnectivity port and the storage.
     pub k0s_config: Option<Json>,
-    /// Extra arguments of `k0s controller`, each a whole --flag=value.
+    /// Extra arguments of `k0s controller`, such as --flag=value. No shell reads them.
     #[schemars(length(max = 256))]
     pub control_plane_flags: Option<Vec<String>>,
     /// Where the hosted cluster keeps its objects.
