@@ -21,6 +21,8 @@ mod pki;
 mod problem;
 mod settings;
 mod status;
+#[cfg(test)]
+mod stored_hashes;
 mod sync;
 #[cfg(test)]
 mod testing;

@@ -1,7 +1,6 @@
 //! Applies the user's `patches` to children.
 
-use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::child::{Child, ChildKind, Component};
 use super::problem::Problem;
@@ -33,7 +32,7 @@ pub struct Patch {
     change: Change,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 enum Change {
     Json(json_patch::Patch),
     Merge(Value),
@@ -107,7 +106,13 @@ fn fault(position: usize, complaint: impl std::fmt::Display) -> Problem {
 /// The patches to one kind and component, in the form in which they count as a child's inputs.
 pub fn inputs(patches: &[Patch], kind: ChildKind, component: Component) -> Value {
     let matching = patches.iter().filter(|patch| patch.targets(kind, component));
-    serde_json::json!(matching.map(|patch| &patch.change).collect::<Vec<_>>())
+    // The hash of these keys is stored.
+    let input = |patch: &Patch| match &patch.change {
+        Change::Json(operations) => json!({"Json": operations}),
+        Change::Merge(content) => json!({"Merge": content}),
+        Change::Strategic(content) => json!({"Strategic": content}),
+    };
+    matching.map(input).collect()
 }
 
 /// Applies the matching patches in order, and counts them among the child's inputs.
@@ -117,14 +122,12 @@ pub fn apply(patches: &[Patch], mut child: Child) -> Result<Child, Problem> {
             fault(patch.position, format_args!("on {} {}: {complaint}", child.kind.name(), child.name))
         })?;
     }
-    child.inputs = serde_json::json!([child.inputs, inputs(patches, child.kind, child.component)]);
+    child.inputs = json!([child.inputs, inputs(patches, child.kind, child.component)]);
     Ok(child)
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::control_plane::settings::fixture;
 

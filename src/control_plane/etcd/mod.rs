@@ -164,3 +164,19 @@ fn pod_name(names: &Names, ordinal: usize) -> String {
 pub fn claim_name(names: &Names, ordinal: usize) -> String {
     format!("{DATA_VOLUME}-{}", pod_name(names, ordinal))
 }
+
+/// The children of a new etcd, if the Cluster has one.
+#[cfg(test)]
+pub fn founding_children(settings: &Settings) -> Vec<Child> {
+    let Some(etcd) = settings.etcd() else { return Vec::new() };
+    let selector = &super::child::Component::Etcd.selector(&settings.names);
+    let blueprint = Blueprint {
+        settings,
+        etcd,
+        selector,
+        certificates: "digest",
+        claim_bytes: etcd.size_bytes,
+        quota: 1,
+    };
+    blueprint.children(None, Some(plan::Step::Found))
+}

@@ -1,6 +1,7 @@
 //! Builds the children that run k0s: its Service, ConfigMaps, StatefulSet and disruption budget.
 
 mod config;
+mod inputs;
 mod last_error;
 mod pod;
 pub mod rollout;
@@ -20,14 +21,13 @@ pub use self::config::{
 pub use self::last_error::last_error;
 pub use self::pod::{CONTAINER, MANIFESTS_DIR, START_INPUTS_ANNOTATION, built_in_volumes, mounted_pairs};
 use super::child::{Child, ChildKind, Component, Labels, claim_retention};
-use super::patches;
-use super::settings::{DataVolume, Settings, Storage};
+use super::settings::{DataVolume, Settings};
 use crate::crd::cluster::ServiceType;
 
 const PKI_DIR: &str = "/var/lib/k0s/pki";
 
 /// What the control plane is built from besides its settings.
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug)]
 pub struct Surroundings {
     /// The host name or IP address at which the API server is reached.
     pub address: String,
@@ -78,7 +78,7 @@ pub fn service(settings: &Settings, selector: &Labels) -> Child {
 pub fn workload(settings: &Settings, selector: &Labels, surroundings: &Surroundings) -> Vec<Child> {
     let names = &settings.names;
     // The config, the entrypoint and the pods share their inputs, so that they never come from different releases.
-    let inputs = start_inputs(settings, surroundings);
+    let inputs = inputs::at_start(settings, surroundings);
     let config_map = |component, name, key: &str, text: String, inputs: Value| {
         Child::new(settings, ChildKind::ConfigMap, component, name, json!({key: text}), inputs)
     };
@@ -101,37 +101,6 @@ pub fn workload(settings: &Settings, selector: &Labels, surroundings: &Surroundi
     ];
     children.extend((settings.replicas > 1).then(|| disruption_budget(settings, selector)));
     children
-}
-
-/// Everything that a pod reads only when it starts. Its hash is stored, so its shape must not change.
-fn start_inputs(settings: &Settings, surroundings: &Surroundings) -> Value {
-    let storage = match &settings.storage {
-        Storage::Etcd(_) => json!("etcd"),
-        Storage::Kine(kine) => json!(kine),
-    };
-    let data_volume = match &settings.data_volume {
-        DataVolume::EmptyDir => Value::Null,
-        DataVolume::HostPath(path) => json!({"hostPath": path}),
-        DataVolume::Claim { name, .. } => json!({"claim": name}),
-    };
-    let config_patches = [Component::Config, Component::Entrypoint]
-        .map(|component| patches::inputs(&settings.patches, ChildKind::ConfigMap, component));
-    let secret_names: Vec<_> = mounted_pairs(settings).map(|pair| settings.secret(pair)).collect();
-    json!({
-        "image": settings.image,
-        "service": [settings.service.type_, settings.service.api_port, settings.service.konnectivity_port],
-        "config": settings.k0s_config,
-        "configPatches": config_patches,
-        "flags": settings.flags,
-        "storage": storage,
-        "dataVolume": data_volume,
-        "volumes": [settings.manifests, settings.mounts],
-        "resources": settings.resources,
-        "serviceAccount": settings.service_account,
-        "spread": settings.topology_spread_constraints,
-        "secretNames": secret_names,
-        "surroundings": surroundings,
-    })
 }
 
 fn stateful_set(settings: &Settings, selector: &Labels, surroundings: &Surroundings, inputs: Value) -> Child {

@@ -139,7 +139,7 @@ pub struct Defrag {
 }
 
 /// Where kine finds its database. It has no `Debug`, because a URL may hold a password.
-#[derive(Clone, PartialEq, serde::Serialize)]
+#[derive(Clone, PartialEq)]
 pub enum Kine {
     /// k0s's default: a SQLite file on the data volume.
     Sqlite,
@@ -156,7 +156,7 @@ pub enum DataVolume {
 }
 
 /// An extra volume of the k0s container.
-#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Volume {
     pub name: String,
     pub path: String,

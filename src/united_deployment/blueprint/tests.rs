@@ -42,6 +42,33 @@ fn the_hashes_that_clusters_store_do_not_change() {
 }
 
 #[test]
+fn every_part_of_a_subset_hashes_as_in_the_first_release() {
+    let requirement = json!([{"key": "metadata.name", "operator": "In", "values": ["a"]}]);
+    let toleration =
+        json!({"key": "a", "operator": "Equal", "value": "b", "effect": "NoExecute", "tolerationSeconds": 5});
+    let mut changes = subsets(&json!([{
+        "name": "a",
+        "nodeSelectorTerm": {"matchExpressions": requirement, "matchFields": requirement},
+        "tolerations": [toleration, {"operator": "Exists"}],
+        "patch": {"metadata": {"labels": {"tier": "edge"}}},
+        "workloadPatch": {"spec": {"minReadySeconds": 5, "template": {"spec": {"hostname": "a"}}}},
+    }]));
+    changes["selector"] = json!({"matchExpressions": [{"key": "app", "operator": "Exists"}]});
+    let spec = spec(&changes);
+    let (blueprint, rendered) = (Blueprint::new("web", &spec, None).unwrap(), first(&spec));
+    let inputs = blueprint.inputs(&spec.subsets()[0], Some(Headroom { pods: 1, of: 2 }));
+    assert_eq!(
+        [inputs, blueprint.selector, rendered.pod_revision, rendered.body.content_hash()],
+        [
+            "24f1943f8cfef798.eddf49b30b92ea5f",
+            "5cc831e394820b55",
+            "web-66b07b8ac6",
+            "0f70887f22084a4f.cd1c998679cebadb"
+        ]
+    );
+}
+
+#[test]
 fn a_null_timestamp_that_only_older_servers_send_is_no_hand_edit() {
     let newer = first(&spec(&json!({}))).body;
     let mut older = newer.clone();

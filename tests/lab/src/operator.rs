@@ -5,7 +5,7 @@ use std::{
     io::{self, Read, Write},
     net::TcpStream,
     ops::{Deref, DerefMut},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::Command,
 };
 
@@ -14,7 +14,11 @@ use crate::{Lab, Process, chart, eventually, free_port};
 /// The program under test: the one that Cargo built for this test, else the one beside this program.
 pub fn trefoil() -> Command {
     let beside = || env::current_exe().unwrap().with_file_name("trefoil");
-    let mut command = Command::new(env::var_os("CARGO_BIN_EXE_trefoil").map_or_else(beside, PathBuf::from));
+    isolated(&env::var_os("CARGO_BIN_EXE_trefoil").map_or_else(beside, PathBuf::from))
+}
+
+pub(crate) fn isolated(program: &Path) -> Command {
+    let mut command = Command::new(program);
     // The user's own settings and cluster must not leak in.
     for (variable, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"TREFOIL_")) {
         command.env_remove(variable);
@@ -47,8 +51,11 @@ impl Lab {
     /// Starts `trefoil run` under the chart's RBAC, and waits until it is ready. `adjust` may add flags and
     /// variables, such as another `KUBECONFIG`.
     pub fn operator(&self, adjust: impl FnOnce(&mut Command)) -> Operator {
+        self.operator_from(trefoil(), adjust)
+    }
+
+    pub(crate) fn operator_from(&self, mut command: Command, adjust: impl FnOnce(&mut Command)) -> Operator {
         let port = free_port();
-        let mut command = trefoil();
         command.args(["run", "--http-addr", &format!("127.0.0.1:{port}")]);
         adjust(command.env("KUBECONFIG", self.account_kubeconfig("trefoil")));
         let mut operator = Operator { process: self.sandbox().spawn(&mut command), port };

@@ -3,6 +3,7 @@
 use std::{
     ffi::OsString,
     ops::Deref,
+    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
@@ -11,7 +12,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::{Kube, Lab, Operator, Request, condition};
+use crate::{Kube, Lab, Operator, Request, condition, operator::isolated, trefoil};
 
 const OWN_KINDS: [&str; 4] = ["nodecountscalers", "uniteddeployments", "clusters", "jointokenrequests"];
 const DEFAULT_GROUPS: [&str; 4] =
@@ -23,6 +24,8 @@ const DEFAULT_GROUPS: [&str; 4] =
 pub struct Scenario {
     kube: Kube,
     operator: Option<Operator>,
+    /// The program for the operator's next start, if not today's build.
+    pub program: Option<PathBuf>,
     /// Further flags for the operator's next start.
     pub flags: Vec<String>,
     /// Variables for the operator's next start.
@@ -61,6 +64,7 @@ impl Scenario {
         Self {
             kube,
             operator: None,
+            program: None,
             flags: Vec::new(),
             variables: Vec::new(),
             expects_denials: false,
@@ -86,7 +90,8 @@ impl Scenario {
     /// Kills the operator if it runs, and starts it.
     pub fn restart(&mut self) {
         self.stop();
-        self.operator = Some(self.lab.operator(|command| {
+        let program = self.program.as_deref().map_or_else(trefoil, isolated);
+        self.operator = Some(self.lab.operator_from(program, |command| {
             command
                 .args(["--namespace", self.kube.namespace()])
                 .args(&self.flags)
