@@ -82,7 +82,7 @@ spec:
                 maxItems: 16
                 type: array
               controlPlaneFlags:
-                description: Extra arguments of `k0s controller`, each a whole --flag=value.
+                description: Extra arguments of `k0s controller`, such as --flag=value. No shell reads them.
                 items:
                   type: string
                 maxItems: 256
@@ -639,7 +639,7 @@ spec:
                 maxItems: 16
                 type: array
               controlPlaneFlags:
-                description: Extra arguments of `k0s controller`, each a whole --flag=value.
+                description: Extra arguments of `k0s controller`, such as --flag=value. No shell reads them.
                 items:
                   type: string
                 maxItems: 256
