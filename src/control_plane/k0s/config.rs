@@ -17,6 +17,8 @@ pub const CONFIG_KEY: &str = "K0SMOTRON_K0S_YAML";
 pub const DATA_SOURCE_KEY: &str = "K0SMOTRON_KINE_DATASOURCE_URL";
 /// Stands for that data source in the ConfigMap, until the entrypoint puts it in.
 pub const DATA_SOURCE_PLACEHOLDER: &str = "__K0SMOTRON_KINE_DATASOURCE_URL_PLACEHOLDER__";
+/// For `etcd_access.sh`. From `/`, where an entrypoint of the user's starts, it is the real file too.
+pub const GUARDED_ETCD_CA: &str = "../../../var/lib/k0s/pki/etcd-ca.crt";
 
 /// The configuration file. It holds nothing more than k0s needs, because a field that a version lacks is fatal.
 pub fn document(settings: &Settings, surroundings: &Surroundings) -> Value {
@@ -119,7 +121,8 @@ fn storage(settings: &Settings) -> Value {
         Storage::Kine(Kine::Sqlite) => {
             let users = &settings.k0s_config["spec"]["storage"]["kine"];
             // Older versions fill in their default file only when the whole section is absent.
-            let has_arguments = !users["extraArgs"].is_null() || !users["rawArgs"].is_null();
+            let has_arguments = settings.takes_kine_arguments()
+                && (!users["extraArgs"].is_null() || !users["rawArgs"].is_null());
             json!({"type": "kine", "kine": has_arguments.then(|| json!({"dataSource": null}))})
         }
         Storage::Kine(Kine::Url(url)) => kine(url),
@@ -127,8 +130,7 @@ fn storage(settings: &Settings) -> Value {
         Storage::Etcd(_) => {
             let mut etcd = external_etcd(&settings.names);
             if manages_external_etcd(settings) {
-                // For `etcd_access.sh`. From `/`, where an entrypoint of the user's starts, it is the real file too.
-                etcd["caFile"] = json!(format!("../../..{PKI_DIR}/etcd-ca.crt"));
+                etcd["caFile"] = json!(GUARDED_ETCD_CA);
             }
             json!({"type": "etcd", "etcd": {"externalCluster": etcd}})
         }

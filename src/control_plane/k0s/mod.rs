@@ -103,6 +103,23 @@ pub fn workload(settings: &Settings, selector: &Labels, surroundings: &Surroundi
     children
 }
 
+/// A warning, if the user's own config or entrypoint lets the hosted cluster change etcd's members.
+pub fn unguarded_etcd(settings: &Settings, patched: &[Child]) -> Option<String> {
+    let holds = |key: &str, text: &str| {
+        patched.iter().any(|child| child.object["data"][key].as_str().is_some_and(|it| it.contains(text)))
+    };
+    let is_guarded = !settings.has_own_config_file()
+        && holds(CONFIG_KEY, config::GUARDED_ETCD_CA)
+        && holds(scripts::ENTRYPOINT_FILE, "limit_etcd_access");
+    (config::manages_external_etcd(settings) && !is_guarded).then(|| {
+        format!(
+            "with a config file or entrypoint of your own, k0s {} lets the hosted cluster's administrator \
+             remove etcd members: use k0s 1.36 or later, or Trefoil's files",
+            settings.version
+        )
+    })
+}
+
 fn stateful_set(settings: &Settings, selector: &Labels, surroundings: &Surroundings, inputs: Value) -> Child {
     let mut spec = json!({
         "replicas": settings.replicas,

@@ -80,7 +80,7 @@ fn each_stack_that_k0s_will_write_is_guarded() {
     for (spec, expected) in [
         (
             json!({}),
-            "calico calico_init coredns etcd etcd-member helm konnectivity kubeproxy kuberouter metricserver",
+            "calico calico_init coredns etcd etcd-member helm konnectivity kubeproxy kuberouter metricserver windows",
         ),
         (
             json!({"version": "v1.36.1", "k0sConfig": provider("kuberouter"), "controlPlaneFlags": ["--enable-metrics-scraper"]}),

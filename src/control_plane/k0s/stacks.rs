@@ -32,7 +32,7 @@ const fn network(name: &'static str, provider: &'static str, resources: &'static
 }
 
 /// Those of k0s 1.27 to 1.36. A version ignores the folder of a stack that it has come to apply from memory.
-static STACKS: [Stack; 14] = [
+static STACKS: [Stack; 15] = [
     stack("api-config", "", &[]),
     stack("autopilot", "autopilot", &[]),
     stack("bootstraprbac", "system-rbac", &[]),
@@ -47,6 +47,7 @@ static STACKS: [Stack; 14] = [
     network("kuberouter", "kuberouter", &["daemonsets", "configmaps", "clusterroles"]),
     stack("metrics", "", &[]),
     stack("metricserver", "metrics-server", &["deployments", "services", "clusterroles"]),
+    Stack { name: "windows", component: "windows-node", provider: Some("calico"), resources: &[] },
 ];
 
 impl Stack {

@@ -100,6 +100,39 @@ fn sqlite_keeps_kines_arguments_and_its_default_file() {
         json!({"type": "kine", "kine": {"extraArgs": {"a": "b"}, "rawArgs": ["--c"]}})
     );
     assert_eq!(storage(json!({"dataSource": "mysql://db"})), json!({"type": "kine"}));
+
+    let config = json!({"spec": {"storage": {"kine": {"extraArgs": {"a": "b"}}}}});
+    let older = json!({"version": "v1.34.10", "storage": {"type": "kine"}, "k0sConfig": config});
+    assert!(fixture(older.clone()).ignored[0].ends_with("it needs k0s 1.35.1 or later"));
+    assert_eq!(boot(older, "").1["spec"]["storage"], json!({"type": "kine"}));
+}
+
+#[test]
+fn an_own_config_or_entrypoint_that_drops_the_etcd_guard_is_reported() {
+    let replace = |component, key: &str| {
+        let patch = json!({"type": "merge", "content": json!({"data": {key: "mine"}}).to_string()});
+        json!({"patches": [{"target": {"kind": "ConfigMap", "component": component}, "patch": patch}]})
+    };
+    for (spec, is_reported) in [
+        (json!({}), false),
+        (replace("cluster-config", "other"), false),
+        (json!({"version": "v1.36.0", "controlPlaneFlags": ["--config=/mine"]}), false),
+        (json!({"controlPlaneFlags": ["--config=/mine"]}), true),
+        (replace("cluster-config", CONFIG_KEY), true),
+        (replace("entrypoint", scripts::ENTRYPOINT_FILE), true),
+    ] {
+        let settings = fixture(spec.clone());
+        let children = workload(&settings, &Labels::new(), &Surroundings::stand_in(&settings));
+        let patch = |child| crate::control_plane::patches::apply(&settings.patches, child).unwrap();
+        let patched: Vec<_> = children.into_iter().map(patch).collect();
+        assert_eq!(unguarded_etcd(&settings, &patched).is_some(), is_reported, "{spec}");
+    }
+}
+
+#[test]
+fn a_quoted_list_of_components_disables_them() {
+    let settings = fixture(json!({"controlPlaneFlags": [r#"--disable-components="metrics-server""#]}));
+    assert!(stacks::add_ons(&settings).iter().all(|stack| stack.name != "metricserver"));
 }
 
 #[test]

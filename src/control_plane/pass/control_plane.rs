@@ -20,6 +20,8 @@ impl Pass<'_> {
     ) -> Result<(), Halt> {
         let surroundings = self.surroundings(pairs, exposed)?;
         let children = self.render(&surroundings)?;
+        let unguarded = k0s::unguarded_etcd(&self.settings, &children);
+        self.findings.events.extend(unguarded.map(|note| Event::warning("EtcdUnguarded", note)));
         self.make_way_for_claim_templates(&children).await?;
         self.stage_template(&children).await?;
         for child in &children {

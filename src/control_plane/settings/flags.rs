@@ -77,7 +77,8 @@ impl Settings {
 
     pub fn disables(&self, component: &str) -> bool {
         let mut disabled = self.flag_values("--disable-components").flat_map(|list| list.split(','));
-        !component.is_empty() && disabled.any(|name| name == component)
+        // k0s reads the list as CSV.
+        !component.is_empty() && disabled.any(|name| name.trim_matches('"') == component)
     }
 
     /// Whether k0s reads a configuration file of the user's, instead of the one that Trefoil writes.

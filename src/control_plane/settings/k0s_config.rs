@@ -5,13 +5,14 @@ use std::net::IpAddr;
 use k8s_openapi::jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use super::k0s_schema::refusal;
+use super::k0s_schema::{check_type, refusal};
 use super::spellings::Ignored;
 use super::{Kine, Settings, Storage};
 use crate::control_plane::family::items;
 use crate::control_plane::k0s::{DATA_SOURCE_PLACEHOLDER, external_etcd};
 use crate::control_plane::names::is_dns_label;
 use crate::control_plane::problem::Problem;
+use crate::control_plane::version::Release;
 use crate::crd::Json;
 
 const API_VERSION: &str = "k0s.k0sproject.io/v1beta1";
@@ -58,6 +59,12 @@ pub fn check(settings: &Settings) -> Result<(), Problem> {
             "must be at least 1h: the pods restart before it is over",
         ));
     }
+    let dual_stack = &settings.k0s_config["spec"]["network"]["dualStack"];
+    for name in ["IPv6podCIDR", "IPv6serviceCIDR"] {
+        if dual_stack["enabled"] == true && !dual_stack[name].is_null() {
+            check_type("cidr", &dual_stack[name], &format!("k0sConfig.spec.network.dualStack.{name}"))?;
+        }
+    }
     let kine = &settings.k0s_config["spec"]["storage"]["kine"];
     let mut raw = items(&kine["rawArgs"]).filter_map(Value::as_str).filter_map(|word| word.split('=').next());
     let names_endpoint = kine["extraArgs"]["endpoint"].is_string()
@@ -70,6 +77,11 @@ pub fn check(settings: &Settings) -> Result<(), Problem> {
 }
 
 impl Settings {
+    /// Whether this k0s passes `extraArgs` and `rawArgs` on to kine, whatever the data source.
+    pub fn takes_kine_arguments(&self) -> bool {
+        Release::parse(&self.version).is_none_or(|release| release >= Release::new(1, 35, 1))
+    }
+
     /// How long the certificates that k0s issues for itself are valid, if `k0sConfig` says.
     pub fn certificate_lifetime(&self) -> Option<SignedDuration> {
         let lifetime: kube::core::Duration =
@@ -120,6 +132,11 @@ fn note_unused_storage(settings: &Settings, ignored: &mut Ignored) {
     }
     if settings.etcd().is_none() {
         note("/spec/storage/etcd/externalCluster", &Value::Null, "spec.storage.type is kine");
+        if !settings.takes_kine_arguments() {
+            for name in ["extraArgs", "rawArgs"] {
+                note(&format!("/spec/storage/kine/{name}"), &Value::Null, "it needs k0s 1.35.1 or later");
+            }
+        }
         return;
     }
     for name in ["extraArgs", "rawArgs"] {

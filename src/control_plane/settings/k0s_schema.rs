@@ -62,7 +62,7 @@ impl Checker<'_> {
                 let mut items = items.iter().enumerate();
                 items.try_for_each(|(at, item)| self.section(item, &item_section, &format!("{path}[{at}]")))
             }
-            _ => complaint(field_type, value).map_or(Ok(()), |complaint| Err(refusal(path, complaint))),
+            _ => check_type(field_type, value, path),
         }
     }
 
@@ -91,10 +91,11 @@ fn fields(section: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
     lines.flat_map(str::split_whitespace).map(|field| field.split_once(':').unwrap_or((field, "")))
 }
 
-fn complaint(field_type: &str, value: &Value) -> Option<&'static str> {
+pub fn check_type(field_type: &str, value: &Value, path: &str) -> Result<(), Problem> {
     let is_text = |value: &Value| value.is_string() || value.is_null();
     let (is_valid, complaint) = match field_type {
-        "any" => return None,
+        "any" => return Ok(()),
+        "timeout" if value.is_number() => return Ok(()),
         "boolean" => (value.is_boolean(), "must be true or false"),
         "number" => (value.is_i64(), "must be a whole number"),
         "list" => (value.as_array().is_some_and(|it| it.iter().all(is_text)), "must be a list of strings"),
@@ -102,7 +103,7 @@ fn complaint(field_type: &str, value: &Value) -> Option<&'static str> {
             value.as_object().is_some_and(|it| it.values().all(is_text)),
             "must map names to strings: put numbers, true and false in quotes",
         ),
-        "duration" => (
+        "duration" | "timeout" => (
             value.as_str().is_some_and(|text| text.parse::<kube::core::Duration>().is_ok()),
             "must be a duration in hours, minutes or seconds, such as 2160h",
         ),
@@ -113,7 +114,7 @@ fn complaint(field_type: &str, value: &Value) -> Option<&'static str> {
         ),
         _ => (value.is_string(), "must be a string: put it in quotes"),
     };
-    (!is_valid).then_some(complaint)
+    if is_valid { Ok(()) } else { Err(refusal(path, complaint)) }
 }
 
 fn is_cidr(text: &str) -> bool {

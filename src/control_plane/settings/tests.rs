@@ -134,6 +134,18 @@ fn a_bad_field_is_refused_by_name() {
         (config(json!({"scheduler": {"verbosity": 4}})), "k0sConfig.spec.scheduler.verbosity"),
         (config(json!({"network": {"serviceCIDR": "banana"}})), "k0sConfig.spec.network.serviceCIDR"),
         (config(json!({"network": {"podCIDR": "10.0.0.0/33"}})), "k0sConfig.spec.network.podCIDR"),
+        (
+            config(json!({"network": {"dualStack": {"enabled": true, "IPv6podCIDR": "banana"}}})),
+            "k0sConfig.spec.network.dualStack.IPv6podCIDR",
+        ),
+        (
+            config(json!({"network": {"kubeProxy": {"ipvs": {"syncPeriod": "banana"}}}})),
+            "k0sConfig.spec.network.kubeProxy.ipvs.syncPeriod",
+        ),
+        (
+            config(json!({"extensions": {"helm": {"charts": [{"timeout": 5}, {"timeout": "banana"}]}}})),
+            "k0sConfig.spec.extensions.helm.charts[1].timeout",
+        ),
         (config(json!({"network": {"provider": "cilium"}})), "k0sConfig.spec.network.provider"),
         (config(json!({"api": {"extraArgs": {"v": 4}}})), "k0sConfig.spec.api.extraArgs"),
         (config(json!({"images": {"coredns": {"version": 1.1}}})), "k0sConfig.spec.images.coredns.version"),
