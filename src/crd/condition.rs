@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 
 /// Whether a condition holds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Truth {
+pub enum ConditionStatus {
     True,
     False,
     #[default]
     Unknown,
 }
 
-impl From<bool> for Truth {
+impl From<bool> for ConditionStatus {
     fn from(holds: bool) -> Self {
         if holds { Self::True } else { Self::False }
     }
@@ -26,7 +26,7 @@ pub struct Condition {
     /// Which aspect this is.
     pub r#type: String,
     /// True, False or Unknown.
-    pub status: Truth,
+    pub status: ConditionStatus,
     /// The cause, as one word in PascalCase.
     #[serde(default)]
     pub reason: String,
@@ -43,7 +43,12 @@ pub struct Condition {
 
 impl Condition {
     /// A condition with no generation or time yet: the status writer fills those in.
-    pub fn new(r#type: &str, status: impl Into<Truth>, reason: &str, message: impl Into<String>) -> Self {
+    pub fn new(
+        r#type: &str,
+        status: impl Into<ConditionStatus>,
+        reason: &str,
+        message: impl Into<String>,
+    ) -> Self {
         Self {
             r#type: r#type.to_owned(),
             status: status.into(),
@@ -55,7 +60,19 @@ impl Condition {
     }
 
     pub fn is_true(&self) -> bool {
-        self.status == Truth::True
+        self.status == ConditionStatus::True
+    }
+
+    /// Whether `previous` lacks this message, so that a warning about it would be news even after a restart.
+    pub fn is_reworded(&self, previous: &[Self]) -> bool {
+        // Status cuts a long message short.
+        let start = |condition: &Self| condition.message.chars().take(1000).collect::<String>();
+        Self::find(previous, &self.r#type).map(start) != Some(start(self))
+    }
+
+    /// Likewise, for a condition whose message holds counts that keep changing.
+    pub fn has_new_reason(&self, previous: &[Self]) -> bool {
+        Self::find(previous, &self.r#type).is_none_or(|known| known.reason != self.reason)
     }
 
     pub fn find<'a>(conditions: &'a [Self], r#type: &str) -> Option<&'a Self> {

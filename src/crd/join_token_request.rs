@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::cluster::Deprecated;
-use super::{Column, Kind, Names, Version};
+use super::{Column, Kind, KindNames, Version};
 
 /// The kind `JoinTokenRequest`.
 pub struct JoinTokenRequest;
@@ -15,7 +15,7 @@ impl Kind for JoinTokenRequest {
     type Spec = JoinTokenRequestSpec;
     type Status = JoinTokenRequestStatus;
 
-    const NAMES: Names = Names {
+    const NAMES: KindNames = KindNames {
         group: "k0smotron.io",
         kind: "JoinTokenRequest",
         plural: "jointokenrequests",
@@ -107,7 +107,7 @@ pub struct Summary {
     /// UID of the Cluster.
     #[serde(rename = "clusterUID", skip_serializing_if = "Option::is_none")]
     pub cluster_uid: Option<String>,
-    /// How the last pass ended. Prefer the conditions.
+    /// How the last reconcile ended. Prefer the conditions.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reconciliation_status: Option<String>,
 }

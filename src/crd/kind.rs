@@ -2,7 +2,8 @@
 
 use kube::core::{ApiResource, GroupVersionKind};
 use schemars::JsonSchema;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 /// One of Trefoil's own kinds. kube's derive is not used, since it fixes the group at compile time.
@@ -12,7 +13,7 @@ pub trait Kind: 'static {
     /// The `status` of every version, without `conditions` and `observedGeneration`, which all kinds share.
     type Status: Default + Serialize + DeserializeOwned + JsonSchema + Send + Sync;
 
-    const NAMES: Names;
+    const NAMES: KindNames;
     /// What `kubectl explain` says about the kind.
     const DESCRIPTION: &'static str;
     /// The served versions. The first is the stored one.
@@ -33,7 +34,7 @@ pub trait Kind: 'static {
 
 /// The names of a kind, as the original operator registers them.
 #[derive(Debug, Clone, Copy)]
-pub struct Names {
+pub struct KindNames {
     pub group: &'static str,
     pub kind: &'static str,
     pub plural: &'static str,

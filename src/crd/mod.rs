@@ -2,19 +2,15 @@
 
 pub mod cluster;
 mod condition;
-mod definition;
+pub mod definition;
 pub mod join_token_request;
 mod json;
+pub mod keys;
 mod kind;
 pub mod node_count_scaler;
-mod object;
 pub mod united_deployment;
 
-pub use condition::{Condition, Truth};
-pub use definition::definition;
-pub use json::Json;
-pub use kind::{Column, Kind, Names, Scale, Version};
-pub use object::{Object, ParseError};
-
-/// With the value `"true"`, stops changes to an object's children and targets.
-pub const PAUSED_ANNOTATION: &str = "trefoil.dev/paused";
+pub use self::condition::{Condition, ConditionStatus};
+pub use self::definition::definition;
+pub use self::json::Json;
+pub use self::kind::{Column, Kind, KindNames, Scale, Version};

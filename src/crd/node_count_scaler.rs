@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Column, Kind, Names, Version};
+use super::{Column, Kind, KindNames, Version};
 
 /// The one component of a hosted control plane, when `targetClusterName` names it.
 pub const CONTROL_PLANE: &str = "control-plane";
@@ -25,7 +25,7 @@ impl Kind for NodeCountScaler {
     type Spec = Spec;
     type Status = Status;
 
-    const NAMES: Names = Names {
+    const NAMES: KindNames = KindNames {
         group: "experimental.kubeblocks.io",
         kind: "NodeCountScaler",
         plural: "nodecountscalers",

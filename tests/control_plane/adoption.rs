@@ -96,11 +96,17 @@ fn adopted_pods_wait_for_a_rollout_which_brings_the_config_and_entrypoint_along(
     };
     for roll_out in [&restart as &dyn Fn(&Scenario), &park_and_wake] {
         let mut s = made_by_k0smotron(300);
+        let mut script =
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"k0smotron-entrypoint.sh": "k0s"}});
+        let labels = s.get("configmap", "kmc-demo-config")["metadata"]["labels"].take();
+        script["metadata"] = json!({"name": "kmc-entrypoint-demo-config", "labels": labels});
+        s.create(&script);
+        let config = s.k0s_config();
         s.restart();
         s.expect("ControlPlaneUpToDate=True");
         let waiting = s.expect("RolloutPending=True/OlderPodTemplate");
         assert!(message(&waiting, "RolloutPending").ends_with("rollout restart statefulset/kmc-demo"));
-        assert!(!entrypoint(&s).contains("guard_stacks"));
+        assert!(!entrypoint(&s).contains("guard_stacks") && s.k0s_config() == config);
 
         roll_out(&s);
         s.wait("pod", "kmc-demo-0", |pod| {
@@ -108,7 +114,7 @@ fn adopted_pods_wait_for_a_rollout_which_brings_the_config_and_entrypoint_along(
         });
         s.wait(KMC, "demo", |cluster| condition(cluster, "RolloutPending").is_null());
         assert!(entrypoint(&s).contains("guard_stacks"));
-        assert_eq!(s.k0s_config()["api"]["externalAddress"], s.get("svc", "kmc-demo")["spec"]["clusterIP"]);
+        assert_ne!(s.k0s_config(), config);
     }
 }
 

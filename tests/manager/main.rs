@@ -6,6 +6,7 @@ mod lab;
 mod leadership;
 mod monitoring;
 mod start_up;
+mod structure;
 
 use trefoil_lab::{Kube, documents, example};
 

@@ -12,9 +12,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use self::status::{ClusterStatus, Deprecated, Summary};
+pub use self::status::{ClusterStatus, Deprecated, FUNCTIONAL, Summary};
 pub use self::storage::{EtcdSpec, Persistence, StorageSpec, StorageType};
-use super::{Column, Json, Kind, Names, Scale, Version};
+use super::{Column, Json, Kind, KindNames, Scale, Version};
 
 /// The kind `Cluster`.
 pub struct Cluster;
@@ -23,7 +23,7 @@ impl Kind for Cluster {
     type Spec = ClusterSpec;
     type Status = ClusterStatus;
 
-    const NAMES: Names = Names {
+    const NAMES: KindNames = KindNames {
         group: "k0smotron.io",
         kind: "Cluster",
         plural: "clusters",

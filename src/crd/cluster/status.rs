@@ -43,7 +43,7 @@ pub struct Summary {
     /// Whether every replica is ready. Prefer the Available condition.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ready: Option<bool>,
-    /// How the last pass ended. Prefer the conditions.
+    /// How the last reconcile ended. Prefer the conditions.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reconciliation_status: Option<String>,
 }
@@ -54,3 +54,6 @@ pub struct Deprecated<T> {
     /// The status fields of v1beta1.
     pub v1beta1: Option<T>,
 }
+
+/// The condition that says whether the hosted API server answers.
+pub const FUNCTIONAL: &str = "ControlPlaneFunctional";

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Json;
+use crate::crd::json::Json;
 
 /// Where the hosted cluster keeps its objects.
 #[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]

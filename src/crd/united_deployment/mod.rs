@@ -6,11 +6,11 @@ mod status;
 
 use serde_json::Value;
 
-use super::{Column, Kind, Names, Scale, Version};
-pub use spec::{
+pub use self::spec::{
     Adaptive, Requirement, Selector, Share, Spec, Subset, Toleration, UpdateType, WorkloadTemplate,
 };
-pub use status::{Status, SubsetCondition, SubsetStatus, UpdateStatus};
+pub use self::status::{Status, SubsetCondition, SubsetStatus, UpdateStatus};
+use super::{Column, Kind, KindNames, Scale, Version};
 
 /// The most subsets that one object may list.
 pub const MAX_SUBSETS: usize = 256;
@@ -21,7 +21,7 @@ impl Kind for UnitedDeployment {
     type Spec = Spec;
     type Status = Status;
 
-    const NAMES: Names = Names {
+    const NAMES: KindNames = KindNames {
         group: "apps.kruise.io",
         kind: "UnitedDeployment",
         plural: "uniteddeployments",

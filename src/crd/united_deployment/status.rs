@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::crd::Truth;
+use crate::crd::ConditionStatus;
 
 /// The state of the workloads.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -80,7 +80,7 @@ pub struct SubsetCondition {
     /// Which aspect this is.
     pub r#type: String,
     /// True, False or Unknown.
-    pub status: Truth,
+    pub status: ConditionStatus,
     /// reschedule, recover or created.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reason: String,

@@ -129,7 +129,8 @@ impl Scenario {
         self.operator().wait_idle(objects.len());
         assert_eq!(self.writes()[before..], [], "a restart wrote");
         let log = self.operator().log();
-        assert!(log.lines().all(|line| line.contains("started")), "a restart logged:\n{log}");
+        let is_start = |line: &str| line.split_whitespace().skip(1).take(2).eq(["INFO", "started"]);
+        assert!(log.lines().map(is_start).eq([true]), "a restart logged more than its start:\n{log}");
     }
 
     fn own_objects(&self) -> Vec<Value> {
@@ -154,10 +155,32 @@ fn assert_consistent(object: &Value) {
     assert!(conditions.clone().all(|condition| condition["reason"] != ""), "a reason is missing: {status}");
     let is_true = |r#type| condition(object, r#type)["status"] == "True";
     assert!(!(is_true("Reconciling") && is_true("Stalled")), "both reconciling and stalled: {status}");
+    let (summary, reasons_at_rest): (_, &[&str]) = match object["kind"].as_str().unwrap() {
+        "NodeCountScaler" => ("ScaleReady", &[]),
+        "UnitedDeployment" => ("Ready", &[]),
+        "JoinTokenRequest" => ("JoinTokenSecretCreated", &["TokenExpired"]),
+        _ => ("Available", &["ScaledToZero"]),
+    };
+    let reason = condition(object, summary)["reason"].as_str().map(str::to_owned);
+    let reason = reason.unwrap_or_else(|| panic!("{summary} is missing: {status}"));
+    let is_unfinished = is_true("Reconciling") || is_true("Stalled");
     assert!(
-        !(is_true("Ready") && (is_true("Reconciling") || is_true("Stalled"))),
-        "ready but unfinished: {status}"
+        is_true(summary) || is_unfinished || reasons_at_rest.contains(&&*reason),
+        "not {summary}, and nothing is awaited: {status}"
     );
+    if summary == "Available" {
+        // A control plane goes on serving through a rollout, or a refused edit.
+        let parts = ["ControlPlaneFunctional", "KubeconfigSecretAvailable", "ControlPlaneExposed"];
+        assert_eq!(
+            is_true(summary),
+            parts.into_iter().all(is_true) && !is_true("Deleting"),
+            "Available and its parts differ: {status}"
+        );
+        let is_done = is_true("ControlPlaneUpToDate") && !is_true("ControlPlaneScaling");
+        assert!(is_done || is_unfinished, "behind its spec, and nothing is awaited: {status}");
+    } else {
+        assert!(!(is_true(summary) && is_unfinished), "{summary} but unfinished: {status}");
+    }
 }
 
 impl Drop for Scenario {

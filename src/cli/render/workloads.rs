@@ -1,0 +1,118 @@
+//! From one UnitedDeployment to its workloads: what the API server would check, then what the controller would.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::report::Report;
+use super::rules;
+use super::schema::{self, DNS_LABEL};
+use crate::controllers::united_deployment::preview;
+use crate::crd::united_deployment::{Share, Spec, Subset, UnitedDeployment};
+use crate::crd::{self, Kind};
+use crate::k8s::openapi::{self, Fault, Path, Type};
+
+/// What etcd stores by default. The limit also bounds the output, which repeats the template for each subset.
+const MAX_OBJECT_BYTES: usize = 1536 * 1024;
+
+/// The CRD's schema, with the rules for names that the API server adds to every kind.
+static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
+    let mut schema =
+        crd::definition::<UnitedDeployment>(None)["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take();
+    schema["required"] = json!(["metadata", "spec"]);
+    schema["properties"]["status"] = json!({"x-kubernetes-preserve-unknown-fields": true});
+    schema["properties"]["metadata"] = json!({
+        "type": "object",
+        "x-kubernetes-preserve-unknown-fields": true,
+        "required": ["name"],
+        "properties": {
+            "name": {"type": "string", "maxLength": 253, "pattern": format!(r"^{DNS_LABEL}(\.{DNS_LABEL})*$")},
+            "namespace": {"type": "string", "maxLength": 63, "pattern": format!("^({DNS_LABEL})?$")},
+        },
+    });
+    schema
+});
+
+/// The workloads of the subsets that have no fault. Faults and warnings go to `report`, each after `place`.
+pub fn render(mut object: Value, place: &str, report: &mut Report) -> Vec<Value> {
+    let previewed = admit(&mut object).map_err(|fault| fault.to_string()).and_then(|spec| {
+        let text = |field| object["metadata"][field].as_str().unwrap_or_default();
+        Ok((preview(text("name"), text("namespace"), &spec)?, spec))
+    });
+    let Ok((preview, spec)) = previewed.inspect_err(|fault| report.error(&place, fault)) else {
+        return Vec::new();
+    };
+    for warning in preview.warnings.into_iter().chain(total_warning(&spec)) {
+        report.warning(&place, &warning);
+    }
+
+    let mut workloads = Vec::new();
+    for (subset, rendered) in spec.subsets().iter().zip(preview.subsets) {
+        let place = format!("{place}: subset {}", rendered.name);
+        for warning in rendered.warnings.into_iter().chain(null_warnings(subset)) {
+            report.warning(&place, &warning);
+        }
+        let checked = rendered.workload.and_then(|workload| {
+            rules::check(subset, &workload).map(|()| workload).map_err(|fault| fault.to_string())
+        });
+        workloads.extend(checked.inspect_err(|fault| report.error(&place, fault)));
+    }
+    for warning in unknown_field_warnings(&workloads) {
+        report.warning(&place, &warning);
+    }
+    workloads
+}
+
+fn admit(object: &mut Value) -> Result<Spec, Fault> {
+    let version = object["apiVersion"].as_str().and_then(|text| text.split_once('/'));
+    if !version.is_some_and(|(_, version)| UnitedDeployment::VERSIONS.contains(&version)) {
+        let (group, versions) = (UnitedDeployment::NAMES.group, UnitedDeployment::VERSIONS.join(" or "));
+        return Err(Path::Root
+            .field("apiVersion")
+            .fault(format!("must be a group such as {group}, a slash, and {versions}")));
+    }
+    if object.to_string().len() > MAX_OBJECT_BYTES {
+        return Err(Path::Root.fault("is over the limit of 1.5 MiB as JSON, which is what a cluster stores"));
+    }
+    schema::admit(&SCHEMA, object, &Path::Root)?;
+    openapi::check_patch(Type::METADATA, &Value::Null, &object["metadata"])
+        .map_err(|fault| Fault { path: format!("metadata.{}", fault.path), ..fault })?;
+    Spec::deserialize(&object["spec"]).map_err(|error| Path::Root.field("spec").fault(error.to_string()))
+}
+
+fn total_warning(spec: &Spec) -> Option<String> {
+    let needs_total = spec.subsets().iter().any(|subset| !matches!(subset.replicas, Some(Share::Count(_))));
+    (spec.replicas.is_none() && needs_total).then(|| {
+        "spec.replicas is left out, so the counts are a new object's; a live one keeps its total".to_owned()
+    })
+}
+
+fn null_warnings(subset: &Subset) -> impl Iterator<Item = String> {
+    [("patch", &subset.patch), ("workloadPatch", &subset.workload_patch)].into_iter().filter_map(|(field, patch)| {
+        let path = first_null(&patch.as_ref()?.0, &Path::Root)?;
+        Some(format!(
+            "{field}: {path}: client-side `kubectl apply` strips this null, and then nothing is removed; apply \
+             with --server-side, or use `$retainKeys`"
+        ))
+    })
+}
+
+fn first_null(value: &Value, at: &Path) -> Option<String> {
+    match value {
+        Value::Null => Some(at.to_string()),
+        Value::Object(fields) => fields.iter().find_map(|(name, field)| first_null(field, &at.field(name))),
+        Value::Array(list) => list
+            .iter()
+            .enumerate()
+            .find_map(|(index, item)| first_null(item, &at.element(index, Some("name"), item))),
+        _ => None,
+    }
+}
+
+/// Such fields come from the template, so each is reported once for all subsets.
+fn unknown_field_warnings(workloads: &[Value]) -> BTreeSet<String> {
+    let unknown = workloads.iter().flat_map(|workload| openapi::unknown_fields(Type::of(workload), workload));
+    unknown.map(|fault| format!("template: {fault} (it is passed on, for the API server to judge)")).collect()
+}

@@ -1,0 +1,33 @@
+//! The flags that choose controllers and their API group.
+
+use std::collections::BTreeSet;
+
+use clap::{Args, ValueEnum};
+
+use crate::controllers::Controller;
+use crate::k8s::names::is_dns_label;
+
+#[derive(Debug, Args)]
+pub struct Selection {
+    /// Controllers to include, separated by commas [default: all]
+    #[arg(long, env = "TREFOIL_CONTROLLERS", value_name = "LIST", value_delimiter = ',')]
+    controllers: Vec<Controller>,
+    /// Serve every kind under this API group instead of its original's
+    #[arg(long, env = "TREFOIL_API_GROUP", value_name = "GROUP", value_parser = api_group)]
+    pub api_group: Option<String>,
+}
+
+impl Selection {
+    pub fn controllers(&self) -> BTreeSet<Controller> {
+        let chosen =
+            if self.controllers.is_empty() { Controller::value_variants() } else { &self.controllers };
+        chosen.iter().copied().collect()
+    }
+}
+
+fn api_group(text: &str) -> Result<String, &'static str> {
+    let is_domain = text.contains('.') && text.split('.').all(is_dns_label);
+    is_domain
+        .then(|| text.to_owned())
+        .ok_or("must be a lower-case domain with a dot in it, such as trefoil.dev")
+}

@@ -1,0 +1,9 @@
+//! Probes each hosted API server, and keeps in order there what k0s does not.
+
+mod add_ons;
+mod dynamic_config;
+mod endpoints;
+mod probes;
+mod sync;
+
+pub use self::probes::{ProbeConfig, Probes};

@@ -1,0 +1,133 @@
+//! Probes each hosted API server from a task of its own, so that a silent one holds up no reconcile.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tokio::time::Instant;
+
+use crate::controllers::cluster::observe::running::ProbeResult;
+use crate::controllers::cluster::resources::hosted::HostedSpec;
+use crate::hosted::client::{ApiServer, Hosted, HostedError};
+use crate::hosted::names::Names;
+use crate::runtime::Queue;
+
+const INTERVAL: Duration = Duration::from_secs(10);
+/// A server that has just failed is asked again sooner, since it is most often about to come up.
+const FIRST_RETRY: Duration = Duration::from_millis(500);
+/// A sync that finds all in order is repeated at doubling intervals, up to this one.
+const LONGEST_SYNC_INTERVAL: Duration = Duration::from_mins(5);
+const PROBED_PATH: &str = "/api/v1/namespaces/kube-system";
+
+/// What a probe task is to do.
+#[derive(Clone, PartialEq)]
+pub struct ProbeConfig {
+    pub target: ApiServer,
+    pub spec: HostedSpec,
+    /// When a pod last became ready. Most harm is done at start, so a change makes syncs frequent again.
+    pub ready_since: Option<Timestamp>,
+}
+
+pub struct Probes {
+    queue: Queue,
+    running: Mutex<HashMap<Names, Probe>>,
+}
+
+struct Probe {
+    config: watch::Sender<ProbeConfig>,
+    result: watch::Receiver<Option<ProbeResult>>,
+    task: JoinHandle<()>,
+}
+
+impl Drop for Probe {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl Probes {
+    pub fn new(queue: Queue) -> Self {
+        Self { queue, running: Mutex::default() }
+    }
+
+    /// Keeps probing, and gives the latest result if there is one yet. A new result enqueues the Cluster.
+    pub fn watch(&self, cluster: &Names, config: ProbeConfig) -> Option<ProbeResult> {
+        let mut running = self.running.lock();
+        if let Some(probe) =
+            running.get(cluster).filter(|probe| probe.config.borrow().target == config.target)
+        {
+            if *probe.config.borrow() != config {
+                probe.config.send_replace(config);
+            }
+            return probe.result.borrow().clone();
+        }
+        let (config, configs) = watch::channel(config);
+        let (results, result) = watch::channel(None);
+        let (queue, names) = (self.queue.clone(), cluster.clone());
+        let report = move |result| {
+            let result = Some(result);
+            if results.send_replace(result.clone()) != result {
+                queue.enqueue(&names.namespace, &names.cluster);
+            }
+        };
+        let task = tokio::spawn(keep_probing(configs, report));
+        running.insert(cluster.clone(), Probe { config, result, task });
+        None
+    }
+
+    pub fn stop(&self, cluster: &Names) {
+        self.running.lock().remove(cluster);
+    }
+}
+
+async fn keep_probing(mut configs: watch::Receiver<ProbeConfig>, report: impl Fn(ProbeResult)) {
+    let target = configs.borrow().target.clone();
+    let (mut result, mut connection, mut retry) = (ProbeResult::default(), None, FIRST_RETRY);
+    let (mut sync_due, mut sync_interval) = (Instant::now(), INTERVAL);
+    loop {
+        let mut pause = INTERVAL;
+        match probe(&target, connection.take()).await {
+            Ok(hosted) => {
+                if sync_due <= Instant::now() {
+                    let spec = configs.borrow().spec.clone();
+                    // Boxed, so that the task is small while it waits.
+                    if Box::pin(spec.sync(&hosted, &mut result.drift)).await {
+                        sync_due = Instant::now() + sync_interval;
+                        sync_interval = LONGEST_SYNC_INTERVAL.min(sync_interval * 2);
+                    }
+                }
+                (result.outage, connection, retry) = (None, Some(hosted), FIRST_RETRY);
+            }
+            Err(outage) => {
+                result.outage = Some(outage);
+                (pause, retry) = (retry, INTERVAL.min(retry * 2));
+            }
+        }
+        report(result.clone());
+        if tokio::time::timeout(pause, configs.changed()).await.is_ok() || result.outage.is_some() {
+            (sync_due, sync_interval) = (Instant::now(), INTERVAL);
+        }
+    }
+}
+
+/// A kept connection may lead to a pod that has just been replaced, so only a fresh one proves an outage.
+async fn probe(target: &ApiServer, kept: Option<Hosted>) -> Result<Hosted, HostedError> {
+    if let Some(hosted) = kept
+        && ask(&hosted).await.is_ok()
+    {
+        return Ok(hosted);
+    }
+    let hosted = target.connect()?;
+    ask(&hosted).await.map(|()| hosted)
+}
+
+async fn ask(hosted: &Hosted) -> Result<(), HostedError> {
+    match hosted.get(PROBED_PATH).await? {
+        Some(namespace) if namespace["metadata"]["name"] == "kube-system" => Ok(()),
+        Some(_) => Err(HostedError::Unreachable("what answers at the endpoint is not an API server".into())),
+        None => Err(HostedError::Refused("the API server answers, but has no namespace kube-system".into())),
+    }
+}

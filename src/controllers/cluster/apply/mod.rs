@@ -1,0 +1,110 @@
+//! Carries out a plan. Every write for a Cluster starts here, so this is where a hold on writes is enforced.
+
+mod children;
+mod etcd;
+pub mod hosted;
+
+use super::config::Config;
+use super::config::children::{ChildId, ChildKind};
+use super::error::Error;
+use super::observe::Observed;
+use super::observe::host::Host;
+use super::plan::child::creation;
+use super::plan::{Action, Cached, PhaseResults, Plan};
+use crate::k8s::builtin;
+use crate::runtime::child::write::Write;
+use crate::runtime::{ApiError, Event, Propagation, Request};
+
+pub struct Executor<'a> {
+    pub host: &'a Host<'a>,
+    pub request: &'a mut Request,
+    pub seen: &'a mut Observed,
+    pub results: &'a mut PhaseResults,
+    /// Why nothing may be written, if that is so.
+    pub hold: Option<Error>,
+}
+
+impl Executor<'_> {
+    /// Stops at the first error. Afterwards `seen` includes what was written.
+    pub async fn run(mut self, config: Option<&Config>, plan: Plan) -> Result<(), Error> {
+        let (mut has_written, mut result) = (false, Ok(()));
+        for action in plan.actions(self.hold.is_some()) {
+            result = self.take(action, &mut has_written).await;
+            if result.is_err() {
+                break;
+            }
+        }
+        if has_written {
+            self.seen.refresh(self.host, self.request, config);
+        }
+        result
+    }
+
+    async fn take(&mut self, action: Action, has_written: &mut bool) -> Result<(), Error> {
+        let host = self.host;
+        // Whether a child needs a write is known only once it has been read.
+        if let Some(hold) = &self.hold
+            && !matches!(action, Action::Apply(_))
+        {
+            return Err(hold.clone());
+        }
+        *has_written |=
+            !matches!(action, Action::Apply(_) | Action::SyncHosted { .. } | Action::RequeueAfter(_));
+        match action {
+            Action::Apply(child) => self.apply(&child, has_written).await?,
+            Action::DryRun(child) => {
+                host.objects(child.kind.resource())
+                    .dry_run_create(&creation(&child, &self.seen.owner))
+                    .await?;
+            }
+            Action::Delete { id: ChildId { kind, name, .. }, uid } => {
+                host.objects(kind.resource()).delete(&name, &uid, Propagation::Background).await?;
+                self.results.events.push(Event::normal("Deleted", format!("deleted {} {name}", kind.name())));
+            }
+            Action::DeletePod { name, uid } => {
+                host.objects(&builtin::POD).delete(&name, &uid, Propagation::Background).await?;
+            }
+            Action::DeleteJoinToken { resource, namespace, name, uid } => {
+                host.context
+                    .api()
+                    .objects(&resource, &namespace)
+                    .delete(&name, &uid, Propagation::Background)
+                    .await?;
+            }
+            Action::Write(kind, write) => self.write(kind, &write).await?,
+            Action::GrowClaim(write) => match self.write(Cached::Claim, &write).await {
+                Err(error) if error.is_forbidden() => {
+                    return Err(Error::ClaimNotExpandable(error.to_string()));
+                }
+                result => result?,
+            },
+            Action::PatchCluster(patch) => self.request.patch(|_, _| patch).await?,
+            Action::ConfirmCluster => self.request.confirm_existence().await?,
+            Action::Etcd(step) => match etcd::take(step, host, self.request, self.seen).await {
+                Ok(event) => self.results.events.extend(event),
+                Err(error) => self.results.children.push(error),
+            },
+            Action::OrderKeys(count) => host.keys.order(&host.names, count),
+            Action::UseKeys(count) => host.keys.consume(&host.names, count),
+            Action::SyncHosted { config, api_port } => {
+                (self.results.hosted.config, self.results.hosted.api_port) = (config, api_port);
+            }
+            Action::Publish(event) => self.results.events.push(event),
+            // A poll would cut the back-off short.
+            Action::RequeueAfter(_) if self.results.etcd_failure().is_some() => {}
+            Action::RequeueAfter(pause) => self.results.requeue_within(pause),
+            Action::Stop(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    async fn write(&self, kind: Cached, write: &Write) -> Result<(), ApiError> {
+        let caches = self.host.caches;
+        let (resource, cache) = match kind {
+            Cached::Secret => (&builtin::SECRET, &caches.secrets),
+            Cached::Claim => (&builtin::CLAIM, &caches.claims),
+            Cached::StatefulSet => (&builtin::STATEFUL_SET, caches.children(ChildKind::StatefulSet)),
+        };
+        write.send(&self.host.objects(resource), cache).await.map(drop)
+    }
+}

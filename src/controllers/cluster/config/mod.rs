@@ -1,0 +1,211 @@
+//! A Cluster's spec with one spelling, every default filled in and every value checked.
+
+pub mod built_in_volumes;
+pub mod children;
+pub mod etcd_arguments;
+mod flags;
+pub mod k0s_config;
+mod k0s_schema;
+pub mod patches;
+mod resolve;
+mod spellings;
+mod storage;
+#[cfg(test)]
+mod tests;
+pub mod version;
+mod volumes;
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use self::patches::Patch;
+pub use self::resolve::unsupported;
+pub use self::storage::{check_data_source, is_sqlite};
+#[cfg(test)]
+pub use self::tests::fixture;
+pub use self::volumes::size_bytes;
+use crate::crd::cluster::{CertificateType, ExtraMetadata, ServiceType};
+use crate::hosted::names::Names;
+use crate::runtime::child::metadata::Metadata;
+
+/// The authorities that every Cluster has, whatever its storage.
+pub const SHARED_AUTHORITIES: [CertificateType; 3] =
+    [CertificateType::Ca, CertificateType::Sa, CertificateType::Proxy];
+const LEAVES: [CertificateType; 3] =
+    [CertificateType::ApiserverEtcdClient, CertificateType::EtcdServer, CertificateType::EtcdPeer];
+
+pub fn is_leaf(pair: CertificateType) -> bool {
+    LEAVES.contains(&pair)
+}
+
+/// What a Cluster runs where its spec names nothing.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pins {
+    pub k0s_version: String,
+    pub etcd_image: String,
+}
+
+/// Everything that the builders need to know about a Cluster.
+#[derive(Clone)]
+#[expect(clippy::struct_field_names, reason = "the spec calls it k0sConfig")]
+pub struct Config {
+    pub names: Names,
+    /// The Cluster's labels and annotations, as far as its children inherit them.
+    pub inherited: Metadata,
+    pub replicas: i32,
+    /// The k0s version, spelt as an image tag.
+    pub version: String,
+    /// The k0s image, with its tag.
+    pub image: String,
+    pub external_address: Option<String>,
+    pub service: ApiService,
+    /// The `k0sConfig` document, or a bare one.
+    pub k0s_config: Value,
+    /// `controlPlaneFlags` as written.
+    pub flags: Vec<String>,
+    /// The same, as the words that k0s gets.
+    pub arguments: Vec<String>,
+    pub storage: Storage,
+    /// Whether kine's Secret names a SQLite file. Set once the Secret has been read.
+    pub has_sqlite_secret: bool,
+    pub data_volume: DataVolume,
+    /// The Secrets that the user provides, by what they are for.
+    pub certificate_refs: BTreeMap<CertificateType, String>,
+    pub manifests: Vec<Volume>,
+    pub mounts: Vec<Volume>,
+    /// Requests and limits of the k0s container: an object, perhaps empty.
+    pub resources: Value,
+    pub service_account: Option<String>,
+    pub topology_spread_constraints: Vec<Value>,
+    pub kubeconfig_metadata: ExtraMetadata,
+    pub patches: Vec<Patch>,
+    /// Parts of the spec that have no effect, each as a sentence for the user.
+    pub ignored: Vec<String>,
+}
+
+impl Config {
+    /// The Secret that holds a key pair, be it the user's or a generated one.
+    pub fn secret(&self, pair: CertificateType) -> String {
+        self.certificate_refs.get(&pair).cloned().unwrap_or_else(|| self.names.generated_secret(pair))
+    }
+
+    /// The key pairs that the Cluster needs, authorities first.
+    pub fn pairs(&self) -> Vec<CertificateType> {
+        let for_etcd =
+            self.etcd().into_iter().flat_map(|_| [CertificateType::Etcd].into_iter().chain(LEAVES));
+        SHARED_AUTHORITIES.into_iter().chain(for_etcd).collect()
+    }
+
+    /// The key pairs that k0s reads at start.
+    pub fn mounted_pairs(&self) -> impl Iterator<Item = CertificateType> + use<> {
+        self.pairs()
+            .into_iter()
+            .filter(|pair| !matches!(pair, CertificateType::EtcdServer | CertificateType::EtcdPeer))
+    }
+
+    /// Whether the user has undertaken to provide a pair.
+    pub fn is_provided(&self, pair: CertificateType) -> bool {
+        // k0smotron lists the client certificate that it generates among the user's.
+        let is_k0smotrons = |name: &String| {
+            pair == CertificateType::ApiserverEtcdClient && *name == self.names.generated_secret(pair)
+        };
+        self.certificate_refs.get(&pair).is_some_and(|name| !is_k0smotrons(name))
+    }
+
+    pub fn etcd(&self) -> Option<&Etcd> {
+        match &self.storage {
+            Storage::Etcd(etcd) => Some(etcd),
+            Storage::Kine(_) => None,
+        }
+    }
+
+    /// Whether the hosted cluster's objects are in a file on the data volume.
+    pub fn uses_sqlite(&self) -> bool {
+        match &self.storage {
+            Storage::Kine(Kine::Sqlite) => true,
+            Storage::Kine(Kine::Url(url)) => is_sqlite(url),
+            Storage::Kine(Kine::Secret(_)) => self.has_sqlite_secret,
+            Storage::Etcd(_) => false,
+        }
+    }
+
+    /// Whether the hosted cluster's objects are still there after the Cluster is deleted.
+    pub fn data_outlives_cluster(&self) -> bool {
+        match (self.etcd(), &self.data_volume) {
+            (Some(etcd), _) => !etcd.auto_delete_claims,
+            _ if !self.uses_sqlite() => true,
+            (None, DataVolume::EmptyDir) => false,
+            (None, DataVolume::HostPath(_)) => true,
+            (None, DataVolume::Claim { auto_delete, .. }) => !auto_delete,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct ApiService {
+    pub type_: ServiceType,
+    pub api_port: i32,
+    pub konnectivity_port: i32,
+    pub metadata: ExtraMetadata,
+    pub load_balancer_class: Option<String>,
+    pub external_traffic_policy: Option<String>,
+}
+
+#[derive(Clone)]
+pub enum Storage {
+    Etcd(Box<Etcd>),
+    Kine(Kine),
+}
+
+#[derive(Clone, Debug)]
+pub struct Etcd {
+    /// The spec's image, or else the one that the Cluster is pinned to.
+    pub image: String,
+    /// 1, 3, 5 or 7, when the user chose.
+    pub members: Option<i32>,
+    pub args: Vec<String>,
+    /// Requests and limits: an object, perhaps empty.
+    pub resources: Value,
+    /// The size of each claim, as a quantity.
+    pub size: String,
+    pub size_bytes: u64,
+    pub storage_class: Option<String>,
+    pub auto_delete_claims: bool,
+    /// Present when the job is enabled.
+    pub defrag: Option<Defrag>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Defrag {
+    pub schedule: String,
+    pub image: String,
+    pub rule: String,
+}
+
+/// Where kine finds its database. It has no `Debug`, because a URL may hold a password.
+#[derive(Clone, PartialEq)]
+pub enum Kine {
+    /// k0s's default: a SQLite file on the data volume.
+    Sqlite,
+    Url(String),
+    Secret(String),
+}
+
+/// The volume behind k0s's data directory.
+#[derive(Clone, Debug, PartialEq)]
+pub enum DataVolume {
+    EmptyDir,
+    HostPath(String),
+    Claim { name: String, template: Value, auto_delete: bool },
+}
+
+/// An extra volume of the k0s container.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Volume {
+    pub name: String,
+    pub path: String,
+    pub read_only: bool,
+    /// The fields of a pod's volume source.
+    pub source: serde_json::Map<String, Value>,
+}

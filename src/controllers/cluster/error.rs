@@ -1,0 +1,168 @@
+//! Everything that can keep a Cluster from following its spec.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::crd::keys::{DATA_CLAIMS_ANNOTATION, PAUSED_ANNOTATION};
+use crate::runtime::child::owner::OwnerError;
+use crate::runtime::{ApiError, Problem, Severity, Unavailable};
+
+/// How soon to look again for a Secret that the user has yet to create.
+const SECRET_POLL: Duration = Duration::from_secs(5);
+/// No watch of this controller reports that a join token has been revoked.
+const REVOCATION_POLL: Duration = Duration::from_secs(2);
+
+pub const CONFIG_REFUSED: &str = "ConfigRefused";
+pub const NO_NODE_ADDRESS: &str = "NoNodeAddress";
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    InvalidSpec(String),
+    #[error("spec.patches[{position}]: {complaint}")]
+    InvalidPatch { position: usize, complaint: String },
+    #[error("spec.{field}: {complaint}")]
+    ConfigRefused { field: String, complaint: String },
+    #[error("Trefoil does not implement {0}, and leaves this Cluster untouched")]
+    Unsupported(String),
+
+    #[error("there is no Secret {secret} with the key {key}")]
+    DataSourceMissing { secret: String, key: &'static str },
+    #[error("the data source in Secret {0} must have the form <backend>://...")]
+    InvalidDataSource(String),
+    #[error(
+        "the data is in {present}, as {witness} shows, so a control plane on {wanted} would start empty: \
+         undo the edit, or make a new Cluster"
+    )]
+    StoreChanged { present: String, witness: String, wanted: String },
+    #[error("the claim templates cannot change while SQLite keeps its data in one: undo the edit")]
+    ClaimTemplatesChanged,
+    #[error("{wanted} is older than {newest}, which has written the data: undo the edit")]
+    Downgrade { wanted: String, newest: String },
+    #[error("{wanted} cannot follow {oldest}: first run {next} or a later patch on every member")]
+    SkippedPatch { wanted: String, oldest: String, next: String },
+    #[error("{wanted} skips a minor version from {oldest}: run {next} first")]
+    SkippedMinor { wanted: String, oldest: String, next: String },
+    #[error(
+        "{found} of the {expected} claims that held the data exist: restore the rest, \
+         or remove the annotation {DATA_CLAIMS_ANNOTATION} to go on without them"
+    )]
+    AwaitingClaims { found: usize, expected: usize },
+    #[error("{0}")]
+    ClaimNotExpandable(String),
+    #[error("a change to etcd failed and will be tried again: {0}")]
+    EtcdChangeFailed(String),
+
+    #[error("private keys are being generated")]
+    GeneratingKeys,
+    #[error(
+        "Secret {0} is missing, and a new key would lock out every existing credential: restore the Secret"
+    )]
+    AuthorityMissing(String),
+    #[error("Secret {0}, which spec.certificateRefs names, does not exist")]
+    CertificateMissing(String),
+    #[error("Secret {secret} has no {part}")]
+    SecretIncomplete { secret: String, part: &'static str },
+    #[error("the key in Secret {0} is not that of the first certificate under tls.crt")]
+    KeyMismatch(String),
+    #[error("cannot sign with the key in Secret {secret}: {cause}")]
+    CannotSign { secret: String, cause: String },
+    #[error("the certificate in Secret {secret} expired at {until}: replace it")]
+    CertificateExpired { secret: String, until: Timestamp },
+
+    #[error("the load balancer of Service {0} has no address yet")]
+    LoadBalancerPending(String),
+    #[error("no Node has an address: add a node, or set spec.externalAddress")]
+    NoNodeAddress,
+
+    #[error(transparent)]
+    Owner(#[from] OwnerError),
+    #[error("{0} is being deleted, and will be made again once it has gone")]
+    ChildTerminating(String),
+    #[error("StatefulSet {0} is being made again with other claim templates")]
+    Recreating(String),
+    #[error("a change waits until the annotation {PAUSED_ANNOTATION} is removed")]
+    Paused,
+    #[error("the Cluster is being deleted")]
+    Deleting,
+    #[error("waiting for the token of JoinTokenRequest {0} to be revoked")]
+    RevokingJoinTokens(String),
+    #[error("waiting for the finalizer {0}")]
+    WaitingForFinalizers(String),
+    #[error(transparent)]
+    Failed(#[from] Problem),
+}
+
+impl Error {
+    /// A field of the spec that cannot be used as it is.
+    pub fn invalid(field: &str, complaint: impl Display) -> Self {
+        Self::InvalidSpec(format!("spec.{field}: {complaint}"))
+    }
+
+    pub fn problem(&self) -> Problem {
+        let stalled = |reason| Problem::new(Severity::Stalled, reason, self.to_string());
+        let waiting = |reason| Problem::new(Severity::Waiting, reason, self.to_string());
+        match self {
+            Self::InvalidSpec(_) => stalled("InvalidSpec"),
+            Self::InvalidPatch { .. } => stalled("InvalidPatch"),
+            Self::ConfigRefused { .. } => stalled(CONFIG_REFUSED),
+            Self::Unsupported(_) => stalled("Unsupported"),
+            Self::DataSourceMissing { .. } => waiting("DataSourceMissing"),
+            Self::InvalidDataSource(_) => stalled("InvalidDataSource"),
+            Self::StoreChanged { .. } | Self::ClaimTemplatesChanged => stalled("StorageChangeRefused"),
+            Self::Downgrade { .. } => stalled("DowngradeRefused"),
+            Self::SkippedPatch { .. } | Self::SkippedMinor { .. } => stalled("VersionSkipRefused"),
+            Self::AwaitingClaims { .. } => waiting("AwaitingClaims"),
+            Self::ClaimNotExpandable(_) => Problem::failure("ClaimNotExpandable", self.to_string()),
+            Self::EtcdChangeFailed(_) => Problem::failure("ChangeFailed", self.to_string()),
+            Self::GeneratingKeys => waiting("GeneratingKeys"),
+            Self::AuthorityMissing(_) => stalled("AuthorityMissing"),
+            Self::CertificateMissing(_) => waiting("CertificateMissing"),
+            Self::SecretIncomplete { .. } | Self::KeyMismatch(_) | Self::CannotSign { .. } => {
+                stalled("CertificateInvalid")
+            }
+            Self::CertificateExpired { .. } => stalled("CertificateExpired"),
+            Self::LoadBalancerPending(_) => waiting("LoadBalancerPending"),
+            Self::NoNodeAddress => waiting(NO_NODE_ADDRESS),
+            Self::Owner(error) => error.problem(),
+            Self::ChildTerminating(_) | Self::Recreating(_) => waiting("ChildTerminating"),
+            Self::Paused => waiting("Paused"),
+            Self::Deleting => waiting("Deleting"),
+            Self::RevokingJoinTokens(_) => waiting("RevokingJoinTokens"),
+            Self::WaitingForFinalizers(_) => waiting("WaitingForFinalizers"),
+            Self::Failed(problem) => problem.clone(),
+        }
+    }
+
+    /// Whether the spec itself is at fault, although it passed the checks before the first write.
+    pub fn blames_spec(&self) -> bool {
+        match self {
+            Self::InvalidSpec(_) | Self::InvalidPatch { .. } | Self::ClaimTemplatesChanged => true,
+            Self::Failed(refusal) => refusal.is_stalled(),
+            _ => false,
+        }
+    }
+
+    /// How soon to look again, where no watch reports the end of it and the usual poll is too slow.
+    pub fn poll(&self) -> Option<Duration> {
+        match self {
+            Self::DataSourceMissing { .. } | Self::CertificateMissing(_) => Some(SECRET_POLL),
+            Self::RevokingJoinTokens(_) => Some(REVOCATION_POLL),
+            _ => None,
+        }
+    }
+}
+
+impl From<ApiError> for Error {
+    fn from(error: ApiError) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+impl From<Unavailable> for Error {
+    fn from(unavailable: Unavailable) -> Self {
+        Self::Failed(unavailable.into())
+    }
+}

@@ -1,0 +1,178 @@
+//! The Cluster controller: hosts k0s control planes.
+
+mod apply;
+mod config;
+mod error;
+mod observe;
+mod plan;
+mod resources;
+mod status;
+#[cfg(test)]
+mod stored_hashes;
+
+use std::sync::OnceLock;
+
+use self::apply::Executor;
+use self::apply::hosted::{ProbeConfig, Probes};
+use self::config::k0s_config::DATA_SOURCE_KEY;
+use self::config::{Config, Kine, Storage};
+use self::error::Error;
+use self::observe::caches::Caches;
+use self::observe::host::Host;
+use self::observe::keys::Keys;
+use self::observe::running::{ProbeResult, Running, own_kubeconfig};
+use self::observe::{Observed, Source};
+use self::plan::{PHASES, PhaseResults, Plan, deletion, spec};
+use crate::crd::cluster::{Cluster, ClusterStatus, ServiceType};
+use crate::hosted::client::ApiServer;
+use crate::hosted::names::Names;
+use crate::k8s::secret;
+use crate::runtime::{Context, Outcome, Problem, Queue, Reconciler, Request};
+
+pub struct Controller {
+    context: Context,
+    queue: Queue,
+    /// Started by the first Cluster: without one, children cost nothing.
+    caches: OnceLock<Caches>,
+    keys: Keys,
+    probes: Probes,
+}
+
+impl Reconciler for Controller {
+    type Kind = Cluster;
+
+    const NAME: &'static str = "control-plane";
+    /// A silent etcd holds a reconcile for seconds, and many of those must leave room for the other Clusters.
+    const CONCURRENCY: u16 = 64;
+
+    fn start(context: Context, queue: Queue) -> Self {
+        Self {
+            context,
+            caches: OnceLock::new(),
+            keys: Keys::new(queue.clone()),
+            probes: Probes::new(queue.clone()),
+            queue,
+        }
+    }
+
+    async fn reconcile(&self, request: &mut Request) -> Outcome<ClusterStatus> {
+        // Boxed, so that the many reconciles which wait their turn stay small.
+        let outcome = Box::pin(self.converge(request)).await;
+        outcome.unwrap_or_else(|failure| status::unobserved(request, failure))
+    }
+
+    fn forget(&self, namespace: &str, name: &str) {
+        let names = Names { cluster: name.to_owned(), namespace: namespace.to_owned() };
+        self.probes.stop(&names);
+        self.keys.forget(&names);
+    }
+}
+
+impl Controller {
+    async fn converge(&self, request: &mut Request) -> Result<Outcome<ClusterStatus>, Problem> {
+        let caches = self.caches.get_or_init(|| Caches::start(&self.context, &self.queue));
+        let host =
+            Host { context: &self.context, caches, keys: &self.keys, names: Names::of(&request.object) };
+        let mut seen = Observed::read(&host, request).await?;
+        let config = configure(&host, &mut seen).await;
+
+        let mut deletion = None;
+        if seen.cluster.is_deleting() {
+            let Err(wait) = finalize(&host, request, config.as_ref().ok(), &mut seen).await else {
+                return Ok(Outcome::default());
+            };
+            deletion = Some(wait);
+        }
+        let results = match config {
+            Ok(config) => run_phases(&host, request, &config, &mut seen).await,
+            Err(error) => PhaseResults::unexamined(error),
+        };
+        let mut running =
+            Running::read(self.context.api(), &seen, results.unsettled_storage().is_some()).await;
+        running.probe = self.probe(&host.names, &seen, &running, &results);
+        Ok(status::outcome(request, PhaseResults { deletion, ..results }, &running))
+    }
+
+    /// Keeps the probe task running while there is an API server to ask, and gives its latest result.
+    fn probe(
+        &self,
+        names: &Names,
+        seen: &Observed,
+        running: &Running,
+        results: &PhaseResults,
+    ) -> Option<ProbeResult> {
+        let may_dial = running.replicas.is_some_and(|it| it.ready > 0) && results.unsupported().is_none();
+        let (true, Some(kubeconfig)) = (may_dial, own_kubeconfig(seen)) else {
+            self.probes.stop(names);
+            return None;
+        };
+        let target = ApiServer::new(kubeconfig, names, seen.service(ServiceType::ClusterIP).as_ref());
+        self.probes.watch(
+            names,
+            ProbeConfig { target, spec: results.hosted.clone(), ready_since: running.ready_since },
+        )
+    }
+}
+
+async fn configure(host: &Host<'_>, seen: &mut Observed) -> Result<Config, Error> {
+    let config = spec::resolve(seen)?;
+    if let Storage::Kine(Kine::Secret(name)) = &config.storage {
+        seen.data_source = host.secret(name).await?.and_then(|secret| secret::text(&secret, DATA_SOURCE_KEY));
+    }
+    spec::with_data_source(config, seen)
+}
+
+async fn run_phases(
+    host: &Host<'_>,
+    request: &mut Request,
+    config: &Config,
+    seen: &mut Observed,
+) -> PhaseResults {
+    let mut results = spec::judge(config, seen);
+    for phase in &PHASES {
+        if !(phase.is_due)(seen, &results) {
+            continue;
+        }
+        let run = async {
+            if let Some(source) = phase.observes {
+                seen.add(source, host, config).await?;
+            }
+            let (plan, hold) =
+                ((phase.plan)(config, seen, &mut results)?, plan::hold(config, seen, &results));
+            Executor { host, request, seen, results: &mut results, hold }.run(Some(config), plan).await
+        };
+        if let Err(error) = run.await {
+            results.note(phase.reports_to, error);
+        }
+        if results.unexamined.is_some() {
+            return results;
+        }
+    }
+    PhaseResults { storage: status::storage::describe(config, seen, &results), ..results }
+}
+
+/// Succeeds when the Cluster has gone, and otherwise names what it waits for. A pause does not hold it up.
+async fn finalize(
+    host: &Host<'_>,
+    request: &mut Request,
+    config: Option<&Config>,
+    seen: &mut Observed,
+) -> Result<(), Error> {
+    let mut run = async |plan: Plan, seen: &mut Observed| {
+        Executor { host, request, seen, results: &mut PhaseResults::default(), hold: None }
+            .run(config, plan)
+            .await
+    };
+    if let Some(config) = config {
+        seen.add(Source::KeyPairs, host, config).await?;
+    }
+    if deletion::needs_cleanup(&seen.cluster) {
+        if let Some(config) = config {
+            run(deletion::keep_claims(config, seen), seen).await?;
+            run(deletion::settle_authorities(config, seen), seen).await?;
+        }
+        seen.add_join_tokens(host.context).await?;
+        run(deletion::revoke_join_tokens(seen), seen).await?;
+    }
+    run(deletion::release(seen), seen).await
+}

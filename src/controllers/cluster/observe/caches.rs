@@ -1,0 +1,116 @@
+//! The watches on everything that Clusters own. All select by label, so nothing unrelated enters memory.
+
+use std::sync::OnceLock;
+
+use kube::core::ApiResource;
+
+use crate::controllers::cluster::config::children::{ChildKind, WATCH_SELECTOR};
+use crate::controllers::cluster::error::NO_NODE_ADDRESS;
+use crate::crd::keys::CLUSTER_LABEL;
+use crate::k8s::node::Node;
+use crate::k8s::stateful_set::split_ordinal;
+use crate::k8s::{Object, builtin};
+use crate::runtime::{Cache, Change, Context, FullObject, Queue, Unavailable};
+
+pub struct Caches {
+    services: Cache<FullObject>,
+    config_maps: Cache<FullObject>,
+    stateful_sets: Cache<FullObject>,
+    disruption_budgets: Cache<FullObject>,
+    cron_jobs: Cache<FullObject>,
+    pub pods: Cache<FullObject>,
+    pub claims: Cache<FullObject>,
+    /// Only those that Trefoil maintains. The user's own are fetched by name.
+    pub secrets: Cache<FullObject>,
+    /// Started by the first NodePort Cluster that has no address.
+    nodes: OnceLock<Cache<Node>>,
+    queue: Queue,
+}
+
+impl Caches {
+    pub fn start(context: &Context, queue: &Queue) -> Self {
+        let watch = |resource: &ApiResource, selector| {
+            let queue = queue.clone();
+            context.cache(context.watch(resource).labels(selector), move |change| enqueue(&queue, &change))
+        };
+        let children = |kind: ChildKind| watch(kind.resource(), WATCH_SELECTOR);
+        Self {
+            services: children(ChildKind::Service),
+            config_maps: children(ChildKind::ConfigMap),
+            stateful_sets: children(ChildKind::StatefulSet),
+            disruption_budgets: children(ChildKind::PodDisruptionBudget),
+            cron_jobs: children(ChildKind::CronJob),
+            pods: watch(&builtin::POD, WATCH_SELECTOR),
+            claims: watch(&builtin::CLAIM, WATCH_SELECTOR),
+            secrets: watch(&builtin::SECRET, CLUSTER_LABEL),
+            nodes: OnceLock::new(),
+            queue: queue.clone(),
+        }
+    }
+
+    pub fn children(&self, kind: ChildKind) -> &Cache<FullObject> {
+        match kind {
+            ChildKind::Service => &self.services,
+            ChildKind::ConfigMap => &self.config_maps,
+            ChildKind::StatefulSet => &self.stateful_sets,
+            ChildKind::PodDisruptionBudget => &self.disruption_budgets,
+            ChildKind::CronJob => &self.cron_jobs,
+        }
+    }
+
+    pub fn nodes(&self, context: &Context) -> &Cache<Node> {
+        let queue = self.queue.clone();
+        self.nodes.get_or_init(|| context.nodes(move |change| enqueue_for_node(&queue, change)))
+    }
+
+    /// Nodes are left out: only a NodePort Cluster without an address needs them.
+    pub async fn ready(&self) -> Result<(), Unavailable> {
+        let children = ChildKind::ALL.map(|kind| self.children(kind));
+        for cache in children.into_iter().chain([&self.pods, &self.claims, &self.secrets]) {
+            cache.ready().await?;
+        }
+        Ok(())
+    }
+}
+
+fn enqueue(queue: &Queue, change: &Change<'_, FullObject>) {
+    let Change::Object { namespace, old, new, .. } = change else { return queue.enqueue_all() };
+    for FullObject(object) in old.iter().chain(new) {
+        possible_clusters(object).for_each(|cluster| queue.enqueue(namespace, cluster));
+    }
+}
+
+/// The names of the Clusters that an object may belong to.
+///
+/// An adopted pod or claim may carry the user's own `cluster` label, and then only its name tells.
+fn possible_clusters(object: &Object) -> impl Iterator<Item = &str> {
+    let stem = split_ordinal(object.name()).and_then(|(name, _)| Some(name.split_once("kmc-")?.1));
+    let is_etcd = object.label("component") == Some("etcd");
+    let by_name = stem.and_then(|stem| if is_etcd { stem.strip_suffix("-etcd") } else { Some(stem) });
+    [object.label("cluster"), object.label(CLUSTER_LABEL), by_name].into_iter().flatten()
+}
+
+/// Enqueues the Clusters whose endpoint was on a node that lost its address, and those that await one.
+fn enqueue_for_node(queue: &Queue, change: &Change<'_, Node>) {
+    let Change::Object { old, new, .. } = change else { return queue.enqueue_all() };
+    let addresses = |node: Option<&Node>| {
+        node.iter()
+            .flat_map(|node| [node.external_address(), node.internal_address()])
+            .flatten()
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+    };
+    let (before, after) = (addresses(*old), addresses(*new));
+    if before == after {
+        return;
+    }
+    for cluster in queue.objects() {
+        // A search of the text spares parsing every status when thousands of nodes join.
+        let status = cluster.raw("status").unwrap_or_default();
+        // k0smotron's CRD has no endpoint in status, and then any address may be the one.
+        let may_use = |address: &String| status.contains(address) || !status.contains(r#""endpoint""#);
+        if status.contains(NO_NODE_ADDRESS) || before.iter().any(may_use) {
+            queue.enqueue(cluster.namespace(), cluster.name());
+        }
+    }
+}

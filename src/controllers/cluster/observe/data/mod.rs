@@ -1,0 +1,250 @@
+//! What a Cluster's data has been through, and the edits that it would not survive.
+//!
+//! The record is kept on whatever holds or outlasts the data, never in status, so that it is still there after
+//! a restore from backup, or when the Cluster is deleted and applied again.
+
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Container;
+use serde_json::json;
+
+use super::workload::Workload;
+use crate::controllers::cluster::config::version::{
+    DEFAULT_ETCD_IMAGE, DEFAULT_K0S_VERSION, ETCD_STEPPING_STONES, Release, tag_of,
+};
+use crate::controllers::cluster::config::{Config, DataVolume, Kine, Pins, Storage};
+use crate::controllers::cluster::error::Error;
+use crate::controllers::cluster::resources::k0s;
+use crate::crd::keys::{
+    ANY_VERSION_ANNOTATION, ETCD_IMAGE_ANNOTATION, K0S_VERSION_ANNOTATION, STORE_ANNOTATION,
+};
+use crate::k8s::pod::container;
+use crate::k8s::typed::StatefulSet;
+use crate::k8s::{Object, StringMap};
+
+const ETCD: &str = "etcd";
+const EXTERNAL: &str = "kine";
+const EPHEMERAL: &str = "SQLite in an emptyDir";
+const DEFAULT_SQLITE_FILE: &str = "/var/lib/k0s/db/state.db";
+
+/// The past of one Cluster, as its objects tell it.
+#[derive(Default)]
+pub struct DataState {
+    /// Where the data is, and the object that says so.
+    store: Option<(String, String)>,
+    k0s: Track,
+    etcd: Track,
+    allows_any_version: bool,
+}
+
+/// The versions of one program: tags for k0s, whole images for etcd.
+#[derive(Default)]
+struct Track {
+    recorded: Vec<String>,
+    /// That of the StatefulSet, unless it is held back from every pod.
+    intended: Option<String>,
+    /// Those of the pods that have started, and of those that have not.
+    started: Vec<String>,
+    unstarted: Vec<String>,
+}
+
+impl DataState {
+    /// `authority` is a generated Secret, which keeps the record when no claim holds the data.
+    pub fn trace(
+        cluster: &Object,
+        control_plane: &Workload,
+        etcd: &Workload,
+        authority: Option<&Arc<Object>>,
+    ) -> Self {
+        // The data of a claim that is being deleted no longer counts.
+        let claims = etcd.claims.iter().chain(&control_plane.claims).filter(|claim| !claim.is_deleting());
+        let keepers = control_plane.set.iter().map(|set| ("StatefulSet", &**set));
+        let keepers: Vec<_> = keepers
+            .chain(claims.map(|it| ("claim", &**it)))
+            .chain(authority.map(|it| ("Secret", &**it)))
+            .collect();
+        let recorded =
+            |key| keepers.iter().filter_map(|(_, it)| it.annotation(key)).map(str::to_owned).collect();
+        let told = |store: &str, kind: &str, object: &Object| {
+            (store.to_owned(), format!("{kind} {}", object.name()))
+        };
+
+        let stamped =
+            keepers.iter().find_map(|(kind, it)| Some(told(it.annotation(STORE_ANNOTATION)?, kind, it)));
+        let etcd_objects = etcd
+            .set
+            .iter()
+            .map(|it| ("StatefulSet", &**it))
+            .chain(etcd.claims.iter().map(|it| ("claim", &**it)));
+        let of_etcd =
+            etcd_objects.filter(|(_, it)| !it.is_deleting()).map(|(kind, it)| told(ETCD, kind, it)).next();
+        let unstamped_kine = control_plane.set.as_ref().filter(|set| runs_without_etcd(set));
+        Self {
+            store: stamped.or(of_etcd).or_else(|| unstamped_kine.map(|set| told("", "StatefulSet", set))),
+            k0s: Track::new(control_plane, k0s::CONTAINER, recorded(K0S_VERSION_ANNOTATION), tag_of),
+            etcd: Track::new(etcd, ETCD, recorded(ETCD_IMAGE_ANNOTATION), |image| Some(image)),
+            allows_any_version: cluster.annotation(ANY_VERSION_ANNOTATION) == Some("true"),
+        }
+    }
+
+    /// Whether anything shows that the Cluster has held data.
+    pub fn has_data(&self) -> bool {
+        self.store.is_some()
+    }
+
+    pub fn has_sqlite_data(&self) -> bool {
+        self.store.as_ref().is_some_and(|(store, _)| store.starts_with("SQLite"))
+    }
+
+    /// What to run where the spec names nothing: the Cluster's annotation, else what ran before, else the default.
+    pub fn pins(&self, cluster: &Object) -> Pins {
+        let pin = |key, track: &Track, default: &str| {
+            let annotated = cluster.annotation(key).filter(|value| !value.is_empty());
+            annotated
+                .or(track.intended.as_deref())
+                .or(Track::newest(track.recorded.iter()))
+                .unwrap_or(default)
+                .to_owned()
+        };
+        Pins {
+            k0s_version: pin(K0S_VERSION_ANNOTATION, &self.k0s, DEFAULT_K0S_VERSION),
+            etcd_image: pin(ETCD_IMAGE_ANNOTATION, &self.etcd, DEFAULT_ETCD_IMAGE),
+        }
+    }
+
+    /// Refuses config under which the control plane would start without its data.
+    pub fn check_store(&self, config: &Config) -> Result<(), Error> {
+        let wanted = store(config);
+        let Some((present, witness)) = &self.store else { return Ok(()) };
+        // k0smotron's objects show that kine is in use, but not on what.
+        if *present == wanted || present == EPHEMERAL || present.is_empty() && wanted != ETCD {
+            return Ok(());
+        }
+        let present = if present.is_empty() { EXTERNAL } else { present };
+        Err(Error::StoreChanged { present: present.to_owned(), witness: witness.clone(), wanted })
+    }
+
+    /// Refuses downgrades, and upgrades that skip a version which the data must pass through.
+    pub fn check_versions(&self, config: &Config) -> Result<(), Error> {
+        if self.allows_any_version {
+            return Ok(());
+        }
+        self.k0s.check("k0s", &config.version, |release| release, &[])?;
+        // Within a minor version, etcd reads newer data.
+        config
+            .etcd()
+            .map_or(Ok(()), |etcd| self.etcd.check(ETCD, &etcd.image, Release::series, &ETCD_STEPPING_STONES))
+    }
+
+    /// The annotations that keep the record.
+    pub fn record(&self, config: &Config) -> StringMap {
+        let ran = |track: &Track| {
+            // Once older pods have been allowed to run, theirs is the version that the data has.
+            let forgets = self.allows_any_version && !track.started.is_empty();
+            let recorded = if forgets { &[] } else { &track.recorded[..] };
+            Track::newest(recorded.iter().chain(&track.started)).map(str::to_owned)
+        };
+        let entries = [
+            (STORE_ANNOTATION, Some(store(config))),
+            (K0S_VERSION_ANNOTATION, ran(&self.k0s)),
+            (ETCD_IMAGE_ANNOTATION, ran(&self.etcd)),
+        ];
+        entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+    }
+}
+
+impl Track {
+    fn new(
+        workload: &Workload,
+        container_name: &str,
+        recorded: Vec<String>,
+        version: fn(&str) -> Option<&str>,
+    ) -> Self {
+        let version_in =
+            |container: Option<&Container>| Some(version(container?.image.as_deref()?)?.to_owned());
+        let (mut started, mut unstarted) = (Vec::new(), Vec::new());
+        for pod in &workload.pods {
+            let list = if pod.is_in_phase("Running") { &mut started } else { &mut unstarted };
+            list.extend(version_in(container(&pod.spec, container_name)));
+        }
+        let template = workload.set.as_ref().and_then(|set| set.container(container_name));
+        Self {
+            recorded,
+            intended: if workload.is_staged() { None } else { version_in(template) },
+            started,
+            unstarted,
+        }
+    }
+
+    fn newest<'a>(versions: impl Iterator<Item = &'a String>) -> Option<&'a str> {
+        versions.max_by_key(|version| Release::of_image(version)).map(String::as_str)
+    }
+
+    /// `stones` are the releases that must have run before their minor version is left.
+    fn check(
+        &self,
+        program: &str,
+        wanted: &str,
+        rank: fn(Release) -> Release,
+        stones: &[Release],
+    ) -> Result<(), Error> {
+        let Some(release) = Release::of_image(wanted) else { return Ok(()) };
+        if self.intended.as_deref() == Some(wanted) {
+            return Ok(());
+        }
+        // A version whose pods never started, as with a mistyped tag, has not touched the data.
+        let may_have_run = self.intended.iter().filter(|intended| !self.unstarted.contains(intended));
+        let releases = |versions: &mut dyn Iterator<Item = &String>| {
+            versions.filter_map(|version| Release::of_image(version)).collect::<Vec<_>>()
+        };
+        let past = releases(&mut self.recorded.iter().chain(&self.started).chain(may_have_run));
+        let Some(&newest) = past.iter().max() else { return Ok(()) };
+        let oldest = releases(&mut self.started.iter()).into_iter().min().unwrap_or(newest);
+        let wanted = format!("{program} {release}");
+        // Once the next minor version has run, there is no way back to the stone.
+        let is_ahead = |stone: &&Release| {
+            oldest < **stone && oldest.series() == stone.series() && newest.series() == stone.series()
+        };
+        let skipped_stone = stones.iter().filter(is_ahead).find(|stone| release.series() > stone.series());
+        if rank(release) < rank(newest) {
+            Err(Error::Downgrade { wanted, newest: newest.to_string() })
+        } else if let Some(stone) = skipped_stone {
+            Err(Error::SkippedPatch { wanted, oldest: oldest.to_string(), next: stone.to_string() })
+        } else if release.skips_from(oldest) {
+            let stone =
+                stones.iter().find(|stone| stone.series() > oldest.series() && !stone.skips_from(oldest));
+            let next =
+                stone.map_or_else(|| oldest.next_series(), |stone| format!("{stone} or a later patch"));
+            Err(Error::SkippedMinor { wanted, oldest: oldest.to_string(), next })
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Whether the pods get no certificate for etcd.
+fn runs_without_etcd(control_plane: &StatefulSet) -> bool {
+    let volumes = control_plane.spec.template.spec.as_ref().map(|pod| &pod.volumes);
+    !json!(volumes).to_string().contains("apiserver-etcd-client")
+}
+
+/// Where the data is. Two Clusters' config reach the same data only if this is equal.
+fn store(config: &Config) -> String {
+    let file = sqlite_file(config).map(|file| format!(", file {file}")).unwrap_or_default();
+    match &config.data_volume {
+        _ if config.etcd().is_some() => ETCD.into(),
+        _ if !config.uses_sqlite() => EXTERNAL.into(),
+        DataVolume::EmptyDir => EPHEMERAL.into(),
+        DataVolume::HostPath(path) => format!("SQLite in hostPath {path}{file}"),
+        DataVolume::Claim { name, .. } => format!("SQLite in claim template {name}{file}"),
+    }
+}
+
+/// The database file that the spec names, unless it is the one that k0s uses anyway.
+fn sqlite_file(config: &Config) -> Option<&str> {
+    let Storage::Kine(Kine::Url(url)) = &config.storage else { return None };
+    url.strip_prefix("sqlite://")?.split('?').next().filter(|file| *file != DEFAULT_SQLITE_FILE)
+}

@@ -1,0 +1,152 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::controllers::cluster::config::fixture;
+use crate::k8s::fixtures::object;
+
+fn pod_spec(container: &str, version: &str) -> Value {
+    json!({"containers": [{"name": container, "image": format!("image:{version}")}]})
+}
+
+/// A StatefulSet for `intended` that records `recorded`, with pods of these versions and phases.
+fn workload(container: &str, intended: &str, recorded: &str, pods: &[(&str, &str)]) -> Workload {
+    let pod = |(version, phase): &(&str, &str)| {
+        object(&json!({"spec": pod_spec(container, version), "status": {"phase": phase}})).into()
+    };
+    let annotations = json!({K0S_VERSION_ANNOTATION: recorded, STORE_ANNOTATION: "etcd"});
+    Workload {
+        set: Some(object(&json!({"metadata": {"name": "set", "annotations": annotations}, "spec": {"template": {"spec": pod_spec(container, intended)}}})).into()),
+        pods: pods.iter().map(pod).collect(),
+        claims: Vec::new(),
+    }
+}
+
+fn trace(control_plane: &Workload, etcd: &Workload) -> DataState {
+    DataState::trace(&Object::default(), control_plane, etcd, None)
+}
+
+fn kept_claim(annotations: &Value) -> Workload {
+    let claim = object(&json!({"metadata": {"name": "data-0", "annotations": annotations}}));
+    Workload { claims: vec![claim.into()], ..Workload::default() }
+}
+
+#[test]
+fn k0s_moves_forward_one_minor_version_at_a_time() {
+    let steady = || workload("controller", "v1.31.5", "v1.31.5", &[("v1.31.5", "Running")]);
+    let rolling =
+        || workload("controller", "v1.32.0", "v1.32.0", &[("v1.31.5", "Running"), ("v1.32.0", "Running")]);
+    let mistyped = || workload("controller", "v1.32.99", "v1.31.5", &[("v1.32.99", "Pending")]);
+    for (control_plane, wanted, refusal) in [
+        (steady(), "v1.31.5", None),
+        (steady(), "v1.32.0", None),
+        (steady(), "nightly", None),
+        (steady(), "v1.31.4", Some("DowngradeRefused")),
+        (steady(), "v1.33.0", Some("VersionSkipRefused")),
+        (steady(), "v2.0.0", Some("VersionSkipRefused")),
+        (rolling(), "v1.31.5", Some("DowngradeRefused")),
+        (rolling(), "v1.33.0", Some("VersionSkipRefused")),
+        (mistyped(), "v1.31.5", None),
+        (mistyped(), "v1.32.9", None),
+        (mistyped(), "v1.33.0", Some("VersionSkipRefused")),
+        (workload("controller", "v1.31.5", "", &[]), "v1.30.0", Some("DowngradeRefused")),
+    ] {
+        let verdict =
+            trace(&control_plane, &Workload::default()).check_versions(&fixture(json!({"version": wanted})));
+        assert_eq!(verdict.err().map(|problem| problem.problem().reason), refusal, "{wanted}");
+    }
+}
+
+#[test]
+fn etcd_may_go_back_only_within_its_minor_version() {
+    let data = trace(&Workload::default(), &workload("etcd", "v3.5.13", "", &[("v3.5.13", "Running")]));
+    for (tag, is_allowed) in [("v3.5.9", true), ("v3.5.26", true), ("v3.4.30", false), ("v3.7.1", false)] {
+        let config = fixture(json!({"etcd": {"image": format!("etcd:{tag}")}}));
+        assert_eq!(data.check_versions(&config).is_ok(), is_allowed, "{tag}");
+    }
+}
+
+#[test]
+fn etcd_passes_through_the_patch_releases_that_prepare_the_next_minor_version() {
+    for (running, wanted, next_step) in [
+        (&["v3.5.13"][..], "v3.6.14", Some("v3.5.26")),
+        (&["v3.5.13"], "v3.7.1", Some("v3.5.26")),
+        (&["v3.5.13", "v3.5.26"], "v3.6.14", Some("v3.5.26")),
+        (&["v3.5.26"], "v3.6.0", None),
+        (&["v3.5.30"], "v3.7.1", Some("v3.6.11")),
+        (&["v3.6.10"], "v3.7.1", Some("v3.6.11")),
+        (&["v3.6.11"], "v3.7.1", None),
+        (&["v3.4.16"], "v3.5.0", None),
+        (&["v3.4.16"], "v3.6.14", Some("v3.5.26")),
+        // An upgrade that is already under way can only go on.
+        (&["v3.5.13", "v3.6.0"], "v3.6.14", None),
+    ] {
+        let pods: Vec<_> = running.iter().map(|version| (*version, "Running")).collect();
+        let data = trace(&Workload::default(), &workload("etcd", running[running.len() - 1], "", &pods));
+        let refusal = data
+            .check_versions(&fixture(json!({"etcd": {"image": format!("etcd:{wanted}")}})))
+            .err()
+            .map(|it| it.problem());
+        let named = refusal.as_ref().and_then(|it| it.message.split("run ").nth(1)?.split(' ').next());
+        assert_eq!(named, next_step, "{running:?} to {wanted}: {refusal:?}");
+    }
+}
+
+#[test]
+fn an_annotation_lifts_the_rules_and_the_record_then_follows_the_pods() {
+    let cluster = object(&json!({"metadata": {"annotations": {ANY_VERSION_ANNOTATION: "true"}}}));
+    let control_plane = workload("controller", "v1.30.0", "v1.31.5", &[("v1.30.0", "Running")]);
+    let (data, config) =
+        (DataState::trace(&cluster, &control_plane, &Workload::default(), None), fixture(json!({})));
+    assert_eq!(data.check_versions(&config), Ok(()));
+    assert_eq!(data.record(&config)[K0S_VERSION_ANNOTATION], "v1.30.0");
+}
+
+#[test]
+fn kept_claims_give_a_new_cluster_its_versions() {
+    let claim =
+        kept_claim(&json!({K0S_VERSION_ANNOTATION: "v1.31.5-k0s.0", ETCD_IMAGE_ANNOTATION: "etcd:v3.5.13"}));
+    let data = trace(&Workload::default(), &claim);
+    let pins = Pins { k0s_version: "v1.31.5-k0s.0".into(), etcd_image: "etcd:v3.5.13".into() };
+    assert_eq!((data.pins(&Object::default()), data.has_data()), (pins, true));
+    assert!(
+        data.check_versions(&fixture(json!({"version": "v1.30.0", "etcd": {"image": "etcd:v3.5.13"}})))
+            .is_err()
+    );
+}
+
+#[test]
+fn the_data_stays_where_it_is() {
+    let claim = json!({"spec": {"resources": {"requests": {"storage": "1Gi"}}}});
+    let sqlite = |persistence| json!({"storage": {"type": "kine"}, "persistence": persistence});
+    let stores = [
+        json!({}),
+        json!({"kineDataSourceURL": "mysql://db"}),
+        sqlite(json!({"type": "pvc", "persistentVolumeClaim": claim})),
+        sqlite(json!({"type": "hostPath", "hostPath": "/a"})),
+        sqlite(json!({"type": "hostPath", "hostPath": "/b"})),
+        json!({"kineDataSourceURL": "sqlite:///var/lib/k0s/other.db", "persistence": {"type": "hostPath", "hostPath": "/b"}}),
+    ];
+    for before in &stores {
+        let record = trace(&Workload::default(), &Workload::default()).record(&fixture(before.clone()));
+        let data = trace(&kept_claim(&json!(record)), &Workload::default());
+        for after in stores.iter().chain([&sqlite(json!({}))]) {
+            assert_eq!(
+                data.check_store(&fixture(after.clone())).is_ok(),
+                before == after,
+                "{before} to {after}"
+            );
+        }
+    }
+}
+
+#[test]
+fn k0smotrons_objects_tell_etcd_from_kine() {
+    let (etcd, kine) = (fixture(json!({})), fixture(json!({"kineDataSourceSecretName": "db"})));
+    let on_etcd = trace(&Workload::default(), &kept_claim(&json!({})));
+    assert_eq!([&etcd, &kine].map(|config| on_etcd.check_store(config).is_ok()), [true, false]);
+    let on_kine = trace(
+        &Workload { set: Some(object(&json!({})).into()), ..Workload::default() },
+        &Workload::default(),
+    );
+    assert_eq!([&etcd, &kine].map(|config| on_kine.check_store(config).is_ok()), [false, true]);
+}

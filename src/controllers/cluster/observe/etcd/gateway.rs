@@ -1,0 +1,192 @@
+//! A client for the JSON gateway of one etcd member.
+
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use http_body_util::{BodyExt, Limited};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Deserializer};
+use serde_json::{Value, json};
+
+use super::state::{Answer, MemberId};
+use crate::controllers::cluster::resources::etcd::CLIENT_PORT;
+use crate::hosted::tls;
+use crate::hosted::x509::Pair;
+use crate::k8s::wording::root_cause;
+
+const READ_DEADLINE: Duration = Duration::from_secs(3);
+/// Longer than the seven seconds after which etcd itself gives up on a proposal.
+const CHANGE_DEADLINE: Duration = Duration::from_secs(10);
+/// The pod runs an image of its user's choosing, so its answers are not trusted to be small.
+const ANSWER_LIMIT: usize = 64 * 1024;
+const MESSAGE_LIMIT: usize = 200;
+
+#[derive(Debug, thiserror::Error)]
+pub enum GatewayError {
+    #[error("no answer in time")]
+    Timeout,
+    #[error("{0}")]
+    Connection(String),
+    #[error("{0}")]
+    Refused(String),
+    #[error("the answer is not etcd's")]
+    Malformed,
+}
+
+impl GatewayError {
+    /// Whether etcd only asks for patience: it takes changes after five calm seconds, and promotes a
+    /// learner once that has caught up.
+    pub fn is_too_early(&self) -> bool {
+        let phrases = ["unhealthy cluster", "in sync with leader", "not enough started members"];
+        matches!(self, Self::Refused(message) if phrases.iter().any(|phrase| message.contains(phrase)))
+    }
+
+    fn connection(error: &(dyn std::error::Error + 'static)) -> Self {
+        Self::Connection(root_cause(error))
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub struct ListedMember {
+    #[serde(rename = "ID", deserialize_with = "number")]
+    pub id: MemberId,
+    /// Empty until the member has started.
+    #[serde(default)]
+    pub name: String,
+    #[serde(default, rename = "peerURLs")]
+    pub peer_urls: Vec<String>,
+    #[serde(default, rename = "isLearner")]
+    pub learner: bool,
+}
+
+pub struct Gateway(kube::Client);
+
+impl Gateway {
+    /// Dials `address`, and expects a certificate for `server_name` there.
+    pub fn new(
+        address: IpAddr,
+        server_name: &str,
+        authority: &str,
+        client: &Pair,
+    ) -> Result<Self, GatewayError> {
+        let url = format!("https://{}", SocketAddr::new(address, CLIENT_PORT));
+        let client = tls::client(&url, Some(server_name), authority, client);
+        client.map(Self).map_err(|error| GatewayError::connection(&*error))
+    }
+
+    pub async fn status(&self) -> Result<Answer, GatewayError> {
+        self.call::<Status>("maintenance/status", &json!({}), READ_DEADLINE).await.map(Answer::from)
+    }
+
+    pub async fn members(&self) -> Result<Vec<ListedMember>, GatewayError> {
+        #[derive(Deserialize)]
+        struct List {
+            members: Vec<ListedMember>,
+        }
+        // From etcd 3.5 on, a deposed leader then fails rather than give an old list.
+        let request = json!({"linearizable": true});
+        Ok(self.call::<List>("cluster/member/list", &request, READ_DEADLINE).await?.members)
+    }
+
+    pub async fn add_learner(&self, peer_url: &str) -> Result<(), GatewayError> {
+        self.change("cluster/member/add", &json!({"peerURLs": [peer_url], "isLearner": true})).await
+    }
+
+    pub async fn promote(&self, member: MemberId) -> Result<(), GatewayError> {
+        self.change("cluster/member/promote", &json!({"ID": member.to_string()})).await
+    }
+
+    pub async fn remove(&self, member: MemberId) -> Result<(), GatewayError> {
+        self.change("cluster/member/remove", &json!({"ID": member.to_string()})).await
+    }
+
+    pub async fn move_leader(&self, to: MemberId) -> Result<(), GatewayError> {
+        self.change("maintenance/transfer-leadership", &json!({"targetID": to.to_string()})).await
+    }
+
+    pub async fn clear_space_alarms(&self) -> Result<(), GatewayError> {
+        #[derive(Deserialize)]
+        struct List {
+            #[serde(default)]
+            alarms: Vec<Value>,
+        }
+        let raised: List = self.call("maintenance/alarm", &json!({"action": "GET"}), CHANGE_DEADLINE).await?;
+        for alarm in raised.alarms.iter().filter(|alarm| alarm["alarm"] == "NOSPACE") {
+            let request = json!({"action": "DEACTIVATE", "alarm": "NOSPACE", "memberID": alarm["memberID"]});
+            self.change("maintenance/alarm", &request).await?;
+        }
+        Ok(())
+    }
+
+    async fn change(&self, path: &str, request: &Value) -> Result<(), GatewayError> {
+        self.call::<IgnoredAny>(path, request, CHANGE_DEADLINE).await.map(drop)
+    }
+
+    async fn call<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        request: &Value,
+        deadline: Duration,
+    ) -> Result<T, GatewayError> {
+        let request = http::Request::post(format!("/v3/{path}"))
+            .body(request.to_string().into_bytes().into())
+            .map_err(|error| GatewayError::connection(&error))?;
+        let exchange = async {
+            let response = self.0.send(request).await.map_err(|error| GatewayError::connection(&error))?;
+            let status = response.status();
+            let body = Limited::new(response.into_body(), ANSWER_LIMIT).collect().await;
+            let body = body.map_err(|error| GatewayError::connection(&*error))?.to_bytes();
+            if !status.is_success() {
+                return Err(refusal(status, &body));
+            }
+            serde_json::from_slice(&body).map_err(|_| GatewayError::Malformed)
+        };
+        tokio::time::timeout(deadline, exchange).await.unwrap_or(Err(GatewayError::Timeout))
+    }
+}
+
+fn refusal(status: http::StatusCode, body: &[u8]) -> GatewayError {
+    let body: Value = serde_json::from_slice(body).unwrap_or_default();
+    GatewayError::Refused(match body["message"].as_str() {
+        Some(message) => message.chars().take(MESSAGE_LIMIT).collect(),
+        None => format!("HTTP status {status}"),
+    })
+}
+
+#[derive(Deserialize)]
+struct Status {
+    header: Header,
+    #[serde(default, deserialize_with = "number")]
+    leader: MemberId,
+    #[serde(default, rename = "dbSize", deserialize_with = "number")]
+    database_bytes: u64,
+    #[serde(default)]
+    errors: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    #[serde(deserialize_with = "number")]
+    cluster_id: u64,
+    #[serde(deserialize_with = "number")]
+    member_id: MemberId,
+}
+
+impl From<Status> for Answer {
+    fn from(status: Status) -> Self {
+        let has_alarm = |alarm: &str| status.errors.iter().any(|error| error.contains(alarm));
+        Self {
+            cluster: status.header.cluster_id,
+            member: status.header.member_id,
+            leader: Some(status.leader).filter(|leader| *leader != 0),
+            database_bytes: status.database_bytes,
+            out_of_space: has_alarm("NOSPACE"),
+            corrupt: has_alarm("CORRUPT"),
+        }
+    }
+}
+
+/// The gateway writes 64-bit numbers as strings.
+fn number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+}

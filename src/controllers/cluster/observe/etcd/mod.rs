@@ -1,0 +1,148 @@
+//! Gathers etcd's [`State`] from the caches and from the members themselves.
+
+pub mod gateway;
+pub mod state;
+pub mod views;
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use futures::future::{join_all, try_join_all};
+
+use self::gateway::{Gateway, GatewayError};
+use self::state::{Answer, MAX_MEMBERS, Size, State};
+use self::views::SetView;
+use super::host::{Host, check_child};
+use super::pods;
+use super::workload::Workload;
+use crate::controllers::cluster::config::children::{ChildKind, Component};
+use crate::controllers::cluster::config::{Config, etcd_arguments};
+use crate::controllers::cluster::error::Error;
+use crate::controllers::cluster::resources::certificates::Inventory;
+use crate::controllers::cluster::resources::etcd::{DATA_VOLUME, claim_name};
+use crate::crd::cluster::CertificateType::{ApiserverEtcdClient, Etcd};
+use crate::crd::keys::FOUNDED_ANNOTATION;
+use crate::hosted::names::Names;
+use crate::k8s::{Object, builtin};
+
+pub struct Members {
+    pub state: State,
+    pub set: Option<SetView>,
+    /// How many members the spec asks for.
+    pub size: Size,
+    /// The address of the member that gave the member list.
+    pub leader: Option<IpAddr>,
+}
+
+/// `None` for a Cluster on kine.
+pub async fn observe(
+    host: &Host<'_>,
+    config: &Config,
+    cluster: &Object,
+    live: &Workload,
+    pairs: &Inventory,
+) -> Result<Option<Members>, Error> {
+    let (Some(etcd), names) = (config.etcd(), &config.names) else { return Ok(None) };
+    if let Some(set) = host.cached(ChildKind::StatefulSet, &names.etcd()) {
+        check_child(cluster, Component::Etcd, "StatefulSet", &set)?;
+    }
+    let count = |number: i32| usize::try_from(number).unwrap_or_default();
+    let size =
+        etcd.members.map_or(Size::AtLeast(count(config.replicas)), |members| Size::Exactly(count(members)));
+    let set = live.set.as_ref().map(|set| SetView::new(set, etcd));
+    let founded = cluster.annotation(FOUNDED_ANNOTATION).is_some();
+    let mut state = State { founded, set: set.as_ref().map(|view| view.set), ..State::default() };
+
+    // The caches may lag, and miss a claim without labels. Neither may lead to a second founding.
+    let mut uncached = Vec::new();
+    if set.is_none() {
+        let claims = host.objects(&builtin::CLAIM);
+        let wanted: Vec<_> = (0..MAX_MEMBERS).map(|ordinal| claim_name(names, ordinal)).collect();
+        let found = try_join_all(wanted.iter().map(|name| claims.get(name))).await?;
+        uncached.extend(found.into_iter().flatten().map(|claim| Arc::new(claim).into()));
+    }
+    let prefix = format!("{DATA_VOLUME}-{}", names.etcd());
+    for claim in live.claims.iter().chain(&uncached) {
+        if let Some(ordinal) = views::ordinal(claim.name(), &prefix) {
+            state.claims.insert(ordinal, views::claim(claim, etcd.storage_class.as_deref()));
+        }
+    }
+    let mut addresses = Vec::new();
+    for object in &live.pods {
+        let Some(ordinal) = views::ordinal(object.name(), &names.etcd()) else { continue };
+        let mut pod = views::pod(object, set.as_ref().and_then(|view| view.revision.as_deref()));
+        pod.trouble = pods::pod(object, &live.claims).map(|problem| problem.message);
+        state.pods.insert(ordinal, pod);
+        addresses.extend(views::address(object).map(|address| (ordinal, address)));
+    }
+    let mut members = Members { state, set, size, leader: None };
+    members.ask_members(names, &addresses, pairs).await;
+    Ok(Some(members))
+}
+
+pub fn connect(address: IpAddr, names: &Names, pairs: &Inventory) -> Result<Gateway, GatewayError> {
+    let (Some(authority), Some(client)) = (pairs.get(&Etcd), pairs.get(&ApiserverEtcdClient)) else {
+        return Err(GatewayError::Connection("there is no client certificate".into()));
+    };
+    Gateway::new(address, &names.etcd_service(), &authority.pair.certificate, &client.pair)
+}
+
+impl Members {
+    async fn ask_members(&mut self, names: &Names, addresses: &[(usize, IpAddr)], pairs: &Inventory) {
+        let replies = join_all(addresses.iter().map(|(_, address)| ask(*address, names, pairs))).await;
+        let mut gateways = Vec::new();
+        for ((ordinal, address), reply) in addresses.iter().zip(replies) {
+            let Some(pod) = self.state.pods.get_mut(ordinal) else { continue };
+            match reply {
+                Ok((gateway, answer)) => {
+                    pod.answer = Some(answer);
+                    gateways.push((*ordinal, *address, gateway));
+                }
+                Err(error) => pod.silence = Some(error.to_string()),
+            }
+        }
+        let leader = self.state.leader();
+        let Some((leader, address, gateway)) =
+            gateways.into_iter().find(|(ordinal, ..)| Some(*ordinal) == leader)
+        else {
+            return;
+        };
+        match gateway.members().await {
+            Ok(listed) => {
+                let members = listed.iter().map(|member| views::member(member, &names.etcd()));
+                (self.state.members, self.leader) = (Some(members.collect()), Some(address));
+            }
+            Err(error) => {
+                self.state.pods.entry(leader).and_modify(|pod| pod.silence = Some(error.to_string()));
+            }
+        }
+    }
+
+    pub fn smallest_claim(&self) -> Option<u64> {
+        self.state
+            .claims
+            .values()
+            .filter(|claim| !claim.deleting)
+            .filter_map(|claim| claim.usable_bytes)
+            .min()
+    }
+
+    /// The quota for the pod template. It never falls, since the database may have grown into it.
+    pub fn quota(&self, claim_bytes: u64) -> u64 {
+        let largest = self.state.answers().map(|(_, answer)| answer.database_bytes).max();
+        let fitting = etcd_arguments::quota_for(claim_bytes);
+        match &self.set {
+            Some(view) if view.set.inherited => etcd_arguments::quota_on_takeover(claim_bytes, largest),
+            Some(view) => fitting.max(view.given_quota.unwrap_or_default()),
+            // The pods have outlived their StatefulSet, and with it the record of their quota.
+            None if largest > Some(fitting) => etcd_arguments::quota_on_takeover(claim_bytes, largest),
+            None => fitting,
+        }
+    }
+}
+
+async fn ask(address: IpAddr, names: &Names, pairs: &Inventory) -> Result<(Gateway, Answer), GatewayError> {
+    let gateway = connect(address, names, pairs)?;
+    let answer = gateway.status().await?;
+    Ok((gateway, answer))
+}

@@ -1,0 +1,110 @@
+//! The cluster that hosts a Cluster's children.
+
+use std::sync::Arc;
+
+use kube::core::ApiResource;
+
+use super::caches::Caches;
+use super::keys::Keys;
+use super::workload::Workload;
+use crate::controllers::cluster::config::SHARED_AUTHORITIES;
+use crate::controllers::cluster::config::children::{CHILDREN, ChildId, ChildKind, Component};
+use crate::crd::keys::CLUSTER_LABEL;
+use crate::hosted::names::Names;
+use crate::k8s::stateful_set::split_ordinal;
+use crate::k8s::{Object, builtin};
+use crate::runtime::child::owner::{OwnerError, check_owner};
+use crate::runtime::{ApiError, Context, Objects};
+
+/// One Cluster's way to its children. The caches include what this reconcile has written so far.
+pub struct Host<'a> {
+    pub context: &'a Context,
+    pub caches: &'a Caches,
+    pub keys: &'a Keys,
+    pub names: Names,
+}
+
+impl<'a> Host<'a> {
+    pub fn objects(&self, resource: &'a ApiResource) -> Objects<'a> {
+        self.context.api().objects(resource, &self.names.namespace)
+    }
+
+    pub fn cached(&self, kind: ChildKind, name: &str) -> Option<Arc<Object>> {
+        Some(self.caches.children(kind).get(&self.names.namespace, name)?.0.clone())
+    }
+
+    pub fn cached_secret(&self, name: &str) -> Option<Arc<Object>> {
+        Some(self.caches.secrets.get(&self.names.namespace, name)?.0.clone())
+    }
+
+    /// Any Secret in the namespace. Only one that Trefoil does not maintain costs a request.
+    pub async fn secret(&self, name: &str) -> Result<Option<Arc<Object>>, ApiError> {
+        self.caches
+            .secrets
+            .get_or_fetch(self.context.api(), &builtin::SECRET, &self.names.namespace, name)
+            .await
+    }
+
+    /// The children that `cluster` controls or may adopt.
+    pub fn children(&self, cluster: &Object) -> Vec<(ChildId, Arc<Object>)> {
+        let found = CHILDREN.iter().filter_map(|&(kind, component, name)| {
+            let name = name(&self.names);
+            let live = self.cached(kind, &name)?;
+            check_child(cluster, component, kind.name(), &live).ok()?;
+            Some((ChildId { kind, component, name }, live))
+        });
+        found.collect()
+    }
+
+    /// The authorities that Trefoil generated, among those that every Cluster has.
+    pub fn generated_authorities(&self) -> Vec<Arc<Object>> {
+        let secrets =
+            SHARED_AUTHORITIES.map(|purpose| self.cached_secret(&self.names.generated_secret(purpose)));
+        secrets
+            .into_iter()
+            .flatten()
+            .filter(|it| it.label(CLUSTER_LABEL) == Some(&self.names.cluster))
+            .collect()
+    }
+
+    pub fn workload(&self, cluster: &Object, component: Component, name: &str) -> Workload {
+        let namespace = &self.names.namespace;
+        let is_ours = |object: &Arc<Object>| object.label("component") == Some(component.family());
+        let set = self
+            .cached(ChildKind::StatefulSet, name)
+            .filter(|set| check_child(cluster, component, "", set).is_ok());
+        let pods = self.caches.pods.indexed(namespace, name).into_iter().map(|pod| pod.0.clone());
+        // The name of a claim starts with that of its template, which the user may have chosen.
+        let suffix = format!("-{name}");
+        let claims: Vec<_> = self.caches.claims.scan(namespace, |claims| {
+            let is_named = |name| split_ordinal(name).is_some_and(|(stem, _)| stem.ends_with(&suffix));
+            let ours = claims.filter(|(name, claim)| {
+                is_named(name) && (names_cluster(cluster, &claim.0) || set.is_some())
+            });
+            ours.map(|(_, claim)| claim.0.clone()).filter(is_ours).collect()
+        });
+        Workload {
+            set: set.map(Into::into),
+            pods: pods.filter(is_ours).map(Into::into).collect(),
+            claims: claims.into_iter().map(Into::into).collect(),
+        }
+    }
+}
+
+/// Whether an object's `cluster` label is the one that `cluster` gives, under Trefoil or under k0smotron.
+fn names_cluster(cluster: &Object, object: &Object) -> bool {
+    let label = object.label("cluster");
+    label == Some(cluster.name()) || label.is_some() && label == cluster.label("cluster")
+}
+
+/// Succeeds if `cluster` controls `object`, or if nothing does and its labels say that it is this `component`.
+pub fn check_child(
+    cluster: &Object,
+    component: Component,
+    kind: &str,
+    object: &Object,
+) -> Result<(), OwnerError> {
+    let is_labelled = names_cluster(cluster, object) && object.label("component") == Some(component.family())
+        || object.label(CLUSTER_LABEL) == Some(cluster.name());
+    check_owner(cluster, kind, object, is_labelled)
+}

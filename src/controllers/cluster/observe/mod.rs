@@ -1,0 +1,197 @@
+//! Reads a Cluster's children, its Secrets and its etcd into plain data.
+
+pub mod address;
+pub mod caches;
+pub mod certificates;
+pub mod data;
+pub mod etcd;
+pub mod host;
+pub mod keys;
+mod last_error;
+pub mod pods;
+pub mod running;
+pub mod workload;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use k8s_openapi::jiff::Timestamp;
+use kube::core::ApiResource;
+
+use self::data::DataState;
+use self::etcd::Members;
+use self::host::Host;
+use self::workload::Workload;
+use super::config::children::{ChildId, ChildKind, Component};
+use super::config::{Config, is_leaf};
+use super::error::Error;
+use super::resources::certificates::Inventory;
+use super::resources::etcd::claim_name;
+use crate::crd::cluster::{CertificateType, ClusterStatus, ServiceType};
+use crate::crd::join_token_request::JoinTokenRequest;
+use crate::crd::keys::{ADDRESS_ANNOTATION, CLUSTER_UID_LABEL, ISSUED_ANNOTATION};
+use crate::hosted::address::host_of;
+use crate::hosted::names::Names;
+use crate::k8s::typed::Service;
+use crate::k8s::{Object, StringMap, builtin};
+use crate::runtime::{ApiError, Context, Problem, Request};
+
+/// What is known of a Cluster. The fields from `secrets` on are filled when a phase names their [`Source`].
+#[derive(Default)]
+pub struct Observed {
+    pub cluster: Arc<Object>,
+    pub owner: OwnerReference,
+    pub now: Timestamp,
+    pub is_paused: bool,
+    pub children: Vec<(ChildId, Arc<Object>)>,
+    pub control_plane: Workload,
+    pub etcd: Workload,
+    /// The Secret that has the kubeconfig's name, whoever owns it.
+    pub kubeconfig: Option<Arc<Object>>,
+    pub generated_authorities: Vec<Arc<Object>>,
+    /// The private keys that are ready for use.
+    pub keys: Vec<String>,
+    /// As it was before this reconcile wrote anything.
+    pub data: DataState,
+    /// What kine's Secret holds.
+    pub data_source: Option<String>,
+
+    pub secrets: BTreeMap<CertificateType, Arc<Object>>,
+    pub pairs: Inventory,
+    /// Whether etcd's first claim exists without the labels that would bring it into the cache.
+    pub has_unlabelled_claim: bool,
+    pub node_address: Option<String>,
+    pub members: Option<Members>,
+    pub join_tokens: Vec<(ApiResource, Object)>,
+}
+
+/// What only some phases need, since it takes requests or time.
+#[derive(Clone, Copy)]
+pub enum Source {
+    KeyPairs,
+    Nodes,
+    EtcdMembers,
+}
+
+impl Observed {
+    pub async fn read(host: &Host<'_>, request: &Request) -> Result<Self, Problem> {
+        host.caches.ready().await?;
+        let mut seen = Self {
+            owner: request.owner_reference(),
+            now: request.now,
+            is_paused: request.is_paused(),
+            kubeconfig: host.secret(&host.names.kubeconfig()).await?,
+            ..Self::default()
+        };
+        seen.refresh(host, request, None);
+        seen.data = DataState::trace(
+            &seen.cluster,
+            &seen.control_plane,
+            &seen.etcd,
+            seen.generated_authorities.first(),
+        );
+        Ok(seen)
+    }
+
+    /// Reads the caches again, and so takes in this reconcile's writes.
+    pub fn refresh(&mut self, host: &Host<'_>, request: &Request, config: Option<&Config>) {
+        let (cluster, names) = (&request.object, &host.names);
+        self.cluster = cluster.clone();
+        self.children = host.children(cluster);
+        self.control_plane = host.workload(cluster, Component::ControlPlane, &names.control_plane());
+        self.etcd = host.workload(cluster, Component::Etcd, &names.etcd());
+        self.kubeconfig = host.cached_secret(&names.kubeconfig()).or(self.kubeconfig.take());
+        self.generated_authorities = host.generated_authorities();
+        self.keys = host.keys.ready(names);
+        if let Some(config) = config {
+            let cached = |purpose| Some((purpose, host.cached_secret(&config.secret(purpose))?));
+            self.secrets.extend(config.pairs().into_iter().filter_map(cached));
+            self.pairs = certificates::inventory(&self.cluster, config, &self.secrets);
+        }
+    }
+
+    pub async fn add(&mut self, source: Source, host: &Host<'_>, config: &Config) -> Result<(), Error> {
+        match source {
+            Source::KeyPairs => self.add_key_pairs(host, config).await?,
+            Source::Nodes
+                if config.service.type_ == ServiceType::NodePort && config.external_address.is_none() =>
+            {
+                let (nodes, present) = (host.caches.nodes(host.context), self.present_address());
+                nodes.ready().await?;
+                self.node_address = nodes
+                    .scan("", |nodes| address::of_nodes(nodes.map(|(_, node)| node), present.as_deref()));
+            }
+            Source::Nodes => {}
+            Source::EtcdMembers => {
+                self.members = etcd::observe(host, config, &self.cluster, &self.etcd, &self.pairs).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn add_key_pairs(&mut self, host: &Host<'_>, config: &Config) -> Result<(), ApiError> {
+        for purpose in config.pairs() {
+            self.secrets.extend(host.secret(&config.secret(purpose)).await?.map(|secret| (purpose, secret)));
+        }
+        self.pairs = certificates::inventory(&self.cluster, config, &self.secrets);
+        // It matters only for whether an authority may be generated.
+        if self.lacks_authority(config) && !self.data.has_data() {
+            self.has_unlabelled_claim =
+                host.objects(&builtin::CLAIM).get(&claim_name(&host.names, 0)).await?.is_some();
+        }
+        Ok(())
+    }
+
+    pub async fn add_join_tokens(&mut self, context: &Context) -> Result<(), ApiError> {
+        let Some(resource) = context.served::<JoinTokenRequest>().await? else { return Ok(()) };
+        let everywhere =
+            context.api().objects(&resource, context.options().namespace.as_deref().unwrap_or_default());
+        let requests = everywhere.list(&format!("{CLUSTER_UID_LABEL}={}", self.cluster.uid())).await?;
+        self.join_tokens = requests.into_iter().map(|request| (resource.clone(), request)).collect();
+        Ok(())
+    }
+
+    pub fn child(&self, kind: ChildKind, name: &str) -> Option<&Arc<Object>> {
+        self.children.iter().find(|(id, _)| id.kind == kind && id.name == name).map(|(_, live)| live)
+    }
+
+    pub fn service(&self, service_type: ServiceType) -> Option<Service> {
+        Some(self.child(ChildKind::Service, &Names::of(&self.cluster).service(service_type))?.clone().into())
+    }
+
+    /// The selector that the pods of a component have, or else the one for new pods.
+    pub fn selector(&self, component: Component) -> StringMap {
+        let names = Names::of(&self.cluster);
+        let present = if component == Component::Etcd {
+            // The Service remembers it while the StatefulSet is being replaced.
+            let of_service = || {
+                Service::from(self.child(ChildKind::Service, &names.etcd_service())?.clone()).spec.selector
+            };
+            self.etcd.selector().or_else(of_service)
+        } else {
+            self.control_plane.selector()
+        };
+        present.unwrap_or_else(|| component.selector(&names))
+    }
+
+    /// The address that the pods were given, or else the one in status.
+    pub fn present_address(&self) -> Option<String> {
+        let given = self.control_plane.set.as_ref().and_then(|set| set.annotation(ADDRESS_ANNOTATION));
+        given.map(str::to_owned).or_else(|| {
+            let endpoint = self.cluster.parse::<ClusterStatus>("status").ok()?.endpoint?;
+            Some(host_of(&endpoint)?.trim_matches(['[', ']']).to_owned())
+        })
+    }
+
+    pub fn lacks_authority(&self, config: &Config) -> bool {
+        config.pairs().iter().any(|pair| !is_leaf(*pair) && !self.pairs.contains_key(pair))
+    }
+
+    /// Whether Trefoil has issued one of the leaves, which adopted pods then have yet to read.
+    pub fn has_issued_leaves(&self) -> bool {
+        self.secrets
+            .iter()
+            .any(|(pair, secret)| is_leaf(*pair) && secret.annotation(ISSUED_ANNOTATION).is_some())
+    }
+}

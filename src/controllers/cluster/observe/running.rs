@@ -1,0 +1,133 @@
+//! What is running, as far as status needs to know.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::host::check_child;
+use super::workload::Workload;
+use super::{Observed, pods};
+use crate::controllers::cluster::config::children::Component;
+use crate::controllers::cluster::config::version::tag_of;
+use crate::controllers::cluster::resources::k0s::CONTAINER;
+use crate::crd::cluster::ServiceType;
+use crate::crd::keys::START_INPUTS_ANNOTATION;
+use crate::hosted::client::HostedError;
+use crate::hosted::kubeconfig::Kubeconfig;
+use crate::hosted::x509::Validity;
+use crate::k8s::StringMap;
+use crate::k8s::typed::Pod;
+use crate::runtime::{Api, Problem};
+
+#[derive(Clone, Default)]
+pub struct Running {
+    /// `None` without a control-plane StatefulSet.
+    pub replicas: Option<Replicas>,
+    pub selector: Option<StringMap>,
+    pub version: Option<String>,
+    /// Whether a Service stands in front of the pods.
+    pub is_served: bool,
+    pub kubeconfig: Option<KubeconfigSummary>,
+    /// `None` while the API server is not being probed, or has yet to answer the first probe.
+    pub probe: Option<ProbeResult>,
+    /// When a control-plane pod last became ready.
+    pub ready_since: Option<Timestamp>,
+    /// Whether the pod template is k0smotron's or an older Trefoil's.
+    pub lacks_fixes: bool,
+    /// Why a control-plane pod is missing or unready.
+    pub pod_problem: Option<Problem>,
+    /// What Kubernetes knows to be wrong with an etcd pod.
+    pub etcd_problem: Option<Problem>,
+}
+
+impl Running {
+    /// Leaves `probe` to the caller. `is_storage_unwell` has it look into etcd's pods too.
+    pub async fn read(api: &Api, seen: &Observed, is_storage_unwell: bool) -> Self {
+        let control_plane = &seen.control_plane;
+        let image = control_plane.set.as_ref().and_then(|set| set.container(CONTAINER)?.image.as_deref());
+        // A load balancer serves once it has an address.
+        let serves = |service_type| {
+            let service = seen.service(service_type);
+            service.is_some_and(|it| {
+                service_type != ServiceType::LoadBalancer || !it.load_balancer_addresses().is_empty()
+            })
+        };
+        let etcd_problem = if is_storage_unwell { pods::workload(api, &seen.etcd).await } else { None };
+        Self {
+            replicas: Replicas::of(control_plane),
+            selector: control_plane.selector(),
+            version: image.and_then(tag_of).map(str::to_owned),
+            is_served: [ServiceType::ClusterIP, ServiceType::NodePort, ServiceType::LoadBalancer]
+                .into_iter()
+                .any(serves),
+            kubeconfig: own_kubeconfig(seen).as_ref().map(KubeconfigSummary::of),
+            probe: None,
+            ready_since: control_plane.pods.iter().filter_map(Pod::ready_since).max(),
+            lacks_fixes: control_plane.lacks_fixes(),
+            pod_problem: pods::workload(api, control_plane).await,
+            etcd_problem: etcd_problem.filter(pods::is_fault),
+        }
+    }
+}
+
+/// The kubeconfig, unless its Secret is a stranger's.
+pub fn own_kubeconfig(seen: &Observed) -> Option<Kubeconfig> {
+    let secret = seen.kubeconfig.as_ref()?;
+    check_child(&seen.cluster, Component::Kubeconfig, "Secret", secret).ok()?;
+    Kubeconfig::read(secret)
+}
+
+/// What a probe task last found.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ProbeResult {
+    /// Why the server does not answer for `kube-system`.
+    pub outage: Option<HostedError>,
+    pub drift: HostedDrift,
+}
+
+/// What is amiss in a hosted cluster.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct HostedDrift {
+    /// Why the server does not take the configuration.
+    pub config_refusal: Option<String>,
+    /// Why it does not take the port of its `kubernetes` Endpoints.
+    pub endpoints_refusal: Option<String>,
+    pub missing_add_ons: Vec<&'static str>,
+}
+
+/// The counts of the control-plane StatefulSet.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Replicas {
+    pub existing: i32,
+    pub ready: i32,
+    pub updated: i32,
+    /// Whether the counts are for the StatefulSet's present spec.
+    pub are_current: bool,
+}
+
+impl Replicas {
+    fn of(workload: &Workload) -> Option<Self> {
+        let set = workload.set.as_ref()?;
+        let mut updated = set.status.updated_replicas.unwrap_or(0);
+        if !set.is_observed() {
+            // Straight after an edit, the StatefulSet still counts the pods of the former template.
+            let wanted = set.template_annotation(START_INPUTS_ANNOTATION);
+            let matching =
+                workload.pods.iter().filter(|pod| pod.annotation(START_INPUTS_ANNOTATION) == wanted);
+            updated = updated.min(matching.count().try_into().unwrap_or_default());
+        }
+        let (existing, ready) = (set.status.replicas, set.status.ready_replicas.unwrap_or(0));
+        Some(Self { existing, ready, updated, are_current: set.is_observed() })
+    }
+}
+
+#[derive(Clone)]
+pub struct KubeconfigSummary {
+    pub server: String,
+    pub expires_at: Option<Timestamp>,
+}
+
+impl KubeconfigSummary {
+    pub fn of(kubeconfig: &Kubeconfig) -> Self {
+        let expires_at = Validity::of(&kubeconfig.client.certificate).map(|validity| validity.until);
+        Self { server: kubeconfig.server.clone(), expires_at }
+    }
+}

@@ -1,0 +1,45 @@
+//! One of a Cluster's two StatefulSets, with what it made.
+
+use crate::controllers::cluster::resources::k0s::TEMPLATE_REVISION;
+use crate::crd::keys::{INPUTS_ANNOTATION, TEMPLATE_REVISION_ANNOTATION};
+use crate::k8s::StringMap;
+use crate::k8s::typed::{Claim, Pod, StatefulSet};
+
+#[derive(Default)]
+pub struct Workload {
+    pub set: Option<StatefulSet>,
+    pub pods: Vec<Pod>,
+    pub claims: Vec<Claim>,
+}
+
+impl Workload {
+    pub fn selector(&self) -> Option<StringMap> {
+        self.set.as_ref()?.spec.selector.match_labels.clone()
+    }
+
+    pub fn template_annotation(&self, key: &str) -> Option<&str> {
+        self.set.as_ref()?.template_annotation(key)
+    }
+
+    /// The claims made from one template, leaving out those that are being deleted.
+    pub fn claims_of(&self, template: &str) -> Vec<&Claim> {
+        let prefix = format!("{template}-kmc-");
+        self.claims.iter().filter(|claim| claim.name().starts_with(&prefix) && !claim.is_deleting()).collect()
+    }
+
+    /// Whether the pod template is held back from every pod, for the server to judge it first.
+    pub fn is_staged(&self) -> bool {
+        self.set.as_ref().is_some_and(|set| set.partition() == i32::MAX)
+    }
+
+    /// Whether the StatefulSet is as k0smotron left it, and has yet to be adopted.
+    pub fn is_unrecorded(&self) -> bool {
+        self.set.as_ref().is_some_and(|set| set.annotation(INPUTS_ANNOTATION).is_none())
+    }
+
+    /// Whether the control-plane pods lack fixes that only a rollout brings.
+    pub fn lacks_fixes(&self) -> bool {
+        let revision = self.template_annotation(TEMPLATE_REVISION_ANNOTATION).and_then(|it| it.parse().ok());
+        self.set.is_some() && revision.unwrap_or(0) < TEMPLATE_REVISION
+    }
+}

@@ -1,0 +1,125 @@
+//! Decides which key pairs to keep, to issue and to report.
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::controllers::cluster::config::{Config, is_leaf};
+use crate::controllers::cluster::error::Error;
+use crate::controllers::cluster::resources::certificates::Inventory;
+use crate::crd::cluster::CertificateType::{self, Ca, Etcd, Proxy, Sa};
+use crate::hosted::names::Names;
+use crate::hosted::x509::{DAY, Pair, Validity, is_mismatched, is_one_chain, is_signed_by};
+use crate::k8s::hash::digest;
+
+/// The authorities with which k0s issues its own certificates.
+const SIGNING_IN_K0S: [CertificateType; 2] = [Ca, Proxy];
+/// How long before a certificate that Trefoil cannot renew expires it starts to say so.
+const NOTICE_DAYS: i32 = 60;
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Due {
+    /// Pairs without which nothing can run, authorities first.
+    pub issue: Vec<CertificateType>,
+    /// Leaves that still work but are due.
+    pub renew: Vec<CertificateType>,
+}
+
+/// A number from 0 to 1 that is fixed for a Cluster, and spreads a fleet's renewals over weeks.
+pub fn spread(names: &Names) -> f64 {
+    let digest = digest([&names.namespace, &names.cluster]);
+    f64::from(digest.get(..4).and_then(|hex| u16::from_str_radix(hex, 16).ok()).unwrap_or_default()) / 65536.0
+}
+
+/// When a leaf is replaced: after 60 to 75 percent of its life.
+pub fn renewal_time(validity: Validity, names: &Names) -> Timestamp {
+    validity.after(0.6 + 0.15 * spread(names))
+}
+
+/// `has_history` says that data exists, or existed, under the Cluster's authorities.
+pub fn due(config: &Config, found: &Inventory, has_history: bool, now: Timestamp) -> Result<Due, Error> {
+    let mut due_pairs = Due::default();
+    let mut due_times = Vec::new();
+    for pair in config.pairs() {
+        let Some(held) = found.get(&pair) else {
+            check_may_generate(config, pair, has_history)?;
+            due_pairs.issue.push(pair);
+            continue;
+        };
+        if !(held.is_generated && is_leaf(pair)) {
+            check_usable(pair, &config.secret(pair), &held.pair, now)?;
+            if !held.is_generated && SIGNING_IN_K0S.contains(&pair) && is_mismatched(&held.pair) {
+                return Err(Error::KeyMismatch(config.secret(pair)));
+            }
+            continue;
+        }
+        let is_trusted =
+            found.get(&Etcd).is_some_and(|it| is_signed_by(&held.pair.certificate, &it.pair.certificate));
+        match Validity::of(&held.pair.certificate) {
+            Some(validity) if is_trusted && now < validity.until && !held.pair.key.is_empty() => {
+                due_times.push((pair, renewal_time(validity, &config.names)));
+            }
+            _ => due_pairs.issue.push(pair),
+        }
+    }
+    // Leaves that were issued together are renewed together, so that their consumers restart once.
+    if due_times.iter().any(|(_, due)| *due <= now) {
+        due_pairs.renew =
+            due_times.into_iter().filter(|(_, due)| *due <= now + DAY).map(|(pair, _)| pair).collect();
+    }
+    let signs = due_pairs.issue.iter().chain(&due_pairs.renew).any(|pair| is_leaf(*pair));
+    if signs && found.get(&Etcd).is_some_and(|authority| authority.pair.key.is_empty()) {
+        let part = "tls.key: add it, or list all etcd certificates in spec.certificateRefs";
+        return Err(Error::SecretIncomplete { secret: config.secret(Etcd), part });
+    }
+    Ok(due_pairs)
+}
+
+fn check_may_generate(config: &Config, pair: CertificateType, has_history: bool) -> Result<(), Error> {
+    let name = config.secret(pair);
+    if has_history && !is_leaf(pair) {
+        Err(Error::AuthorityMissing(name))
+    } else if config.is_provided(pair) {
+        Err(Error::CertificateMissing(name))
+    } else {
+        Ok(())
+    }
+}
+
+fn check_usable(purpose: CertificateType, name: &str, pair: &Pair, now: Timestamp) -> Result<(), Error> {
+    let invalid = |part| Error::SecretIncomplete { secret: name.to_owned(), part };
+    // The etcd CA's key is needed only to issue leaves, and the user may bring those.
+    if purpose != Etcd && !pair.key.contains("PRIVATE KEY-----") {
+        return Err(invalid("PEM private key under tls.key"));
+    }
+    if purpose == Sa {
+        return pem::parse(&pair.certificate).map(drop).map_err(|_| invalid("PEM public key under tls.crt"));
+    }
+    let validity = Validity::of(&pair.certificate).ok_or_else(|| invalid("PEM certificate under tls.crt"))?;
+    if validity.until <= now {
+        return Err(Error::CertificateExpired { secret: name.to_owned(), until: validity.until });
+    }
+    Ok(())
+}
+
+/// Says which certificate that Trefoil will not renew is the first to expire, if that is soon.
+pub fn expiry_notice(config: &Config, found: &Inventory, now: Timestamp) -> Option<String> {
+    let unrenewed = found.iter().filter(|(pair, held)| !(held.is_generated && is_leaf(**pair)));
+    let (until, pair) = unrenewed
+        .filter_map(|(pair, held)| Some((Validity::of(&held.pair.certificate)?.until, *pair)))
+        .min()?;
+    (until <= now + DAY * NOTICE_DAYS).then(|| {
+        format!(
+            "the certificate in Secret {} expires at {until}, and Trefoil does not renew it",
+            config.secret(pair)
+        )
+    })
+}
+
+/// Says of each Secret that bundles unrelated authorities that k0s gets only the first.
+pub fn ignored_authorities(config: &Config, found: &Inventory) -> Vec<String> {
+    let is_bundle =
+        |pair: &CertificateType| found.get(pair).is_some_and(|held| !is_one_chain(&held.pair.certificate));
+    let note = |pair| {
+        format!("Secret {} holds several CAs: the API server trusts only the first", config.secret(pair))
+    };
+    SIGNING_IN_K0S.into_iter().filter(is_bundle).map(note).collect()
+}

@@ -1,0 +1,56 @@
+//! Grows claims in place, which restarts no pod. A StatefulSet's template cannot follow, so a claim that is made
+//! later starts small and is grown in its turn.
+
+use serde_json::{Value, json};
+
+use super::action::{Action, Plan};
+use super::results::PhaseResults;
+use crate::controllers::cluster::config::{Config, DataVolume, size_bytes};
+use crate::controllers::cluster::error::Error;
+use crate::controllers::cluster::observe::Observed;
+use crate::controllers::cluster::resources::etcd::DATA_VOLUME;
+use crate::k8s::json;
+use crate::k8s::quantity::quantity_bytes;
+use crate::k8s::typed::{Claim, requested_size};
+use crate::runtime::Event;
+use crate::runtime::child::write::Write;
+
+const ETCD_FIELD: &str = "storage.etcd.persistence.size";
+const DATA_FIELD: &str = "persistence.persistentVolumeClaim";
+
+#[expect(clippy::unnecessary_wraps, reason = "all phases have one signature")]
+pub fn grow(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Result<Plan, Error> {
+    let mut wanted: Vec<(&Claim, Value, &str)> = Vec::new();
+    if let Some(etcd) = config.etcd() {
+        wanted.extend(
+            seen.etcd.claims_of(DATA_VOLUME).into_iter().map(|claim| (claim, json!(etcd.size), ETCD_FIELD)),
+        );
+    }
+    if let DataVolume::Claim { name, template, .. } = &config.data_volume {
+        let (claims, class) =
+            (seen.control_plane.claims_of(name), template["spec"]["storageClassName"].as_str());
+        if class.is_some() && claims.iter().any(|claim| claim.spec.storage_class_name.as_deref() != class) {
+            results
+                .ignored
+                .push(format!("spec.{DATA_FIELD} is ignored: a claim cannot change its storage class"));
+        }
+        let size = json::get(template, "spec.resources.requests.storage");
+        wanted.extend(claims.into_iter().map(|claim| (claim, size.clone(), DATA_FIELD)));
+    }
+    let mut actions = Vec::new();
+    for (claim, size, field) in wanted {
+        let (present, target) = (requested_size(&claim.spec).and_then(quantity_bytes), size_bytes(&size));
+        let note = format!("spec.{field} is ignored: a claim is larger already, and cannot shrink");
+        if target < present && !results.ignored.contains(&note) {
+            results.ignored.push(note);
+        } else if target > present && claim.is_bound() {
+            let note = format!("grew claim {} to {}", claim.name(), size.as_str().unwrap_or("the new size"));
+            actions.extend(
+                Write::patch(claim, |patch| patch.set("/spec/resources/requests/storage", size))
+                    .map(Action::GrowClaim),
+            );
+            actions.push(Action::Publish(Event::normal("ClaimGrown", note)));
+        }
+    }
+    Ok(Plan::required(actions))
+}

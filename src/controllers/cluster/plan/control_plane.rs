@@ -1,0 +1,177 @@
+//! Keeps the StatefulSet that runs k0s, and the ConfigMaps that it reads.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::action::{Action, Plan};
+use super::results::PhaseResults;
+use super::{child, rollout};
+use crate::controllers::cluster::config::children::{ChildId, ChildKind, Component};
+use crate::controllers::cluster::config::k0s_config::DATA_SOURCE_KEY;
+use crate::controllers::cluster::config::{Config, Kine, Storage, check_data_source};
+use crate::controllers::cluster::error::Error;
+use crate::controllers::cluster::observe::Observed;
+use crate::controllers::cluster::observe::workload::Workload;
+use crate::controllers::cluster::resources::certificates::digest_of;
+use crate::controllers::cluster::resources::child::Child;
+use crate::controllers::cluster::resources::k0s::{self, RuntimeInputs};
+use crate::crd::keys::{ADDRESS_ANNOTATION, START_INPUTS_ANNOTATION};
+use crate::k8s::hash::digest;
+use crate::k8s::{Object, StringMap, json};
+use crate::runtime::Event;
+
+pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Result<Plan, Error> {
+    let Some(address) = &results.address else { return Ok(Plan::default()) };
+    let service_ips =
+        seen.service(config.service.type_).map(|it| it.cluster_ips().to_vec()).unwrap_or_default();
+    let runtime = runtime_inputs(config, seen, address, service_ips)?;
+    let (live, mut children) = (&seen.control_plane, render(config, seen, &runtime)?);
+    results
+        .events
+        .extend(k0s::unguarded_etcd(config, &children).map(|note| Event::warning("EtcdUnguarded", note)));
+    let Some(set) = stateful_set(&children).cloned() else { return Ok(Plan::default()) };
+    if let Some(replacement) = replace_for_claim_templates(config, live, &set)? {
+        return Ok(replacement);
+    }
+
+    let mut plan = Plan::default();
+    // Were the new template refused after the ConfigMaps changed, the present pods would read the new config at
+    // their next restart.
+    let edits_config = |child: &Child| {
+        child.component == Component::Config && (child.force || child::is_outdated(child, seen))
+    };
+    if let Some(present) = &live.set
+        && !set.force
+        && children.iter().any(edits_config)
+    {
+        plan.required.push(Action::Apply(rollout::staged(&set, present)));
+    }
+    plan.required.extend(children.iter().cloned().map(Action::Apply));
+    // Last, since a Service of the former type serves until the pods have moved on.
+    children.push(k0s::service(config, &StringMap::new()));
+    for kind in [ChildKind::PodDisruptionBudget, ChildKind::Service] {
+        plan.required.extend(Action::prune(seen, kind, Component::ControlPlane, &children));
+    }
+
+    // k0smotron's pods may leave the Endpoints to the API server.
+    let are_own_pods = live.pods.iter().all(|pod| pod.annotation(START_INPUTS_ANNOTATION).is_some());
+    let api_port = if are_own_pods { k0s::endpoints_port(config) } else { None };
+    plan.optional.push(Action::SyncHosted { config: k0s::hosted_config(config, &runtime), api_port });
+    if let Some(due) = rollout::renewal_time(config, live) {
+        plan.optional.push(Action::RequeueAfter(due.duration_since(seen.now).unsigned_abs()));
+    }
+    if let Some(pod) = rollout::stuck_pod(live)
+        && !child::would_rewrite(&set, seen)
+    {
+        let note = format!("deleted pod {}, which was unready and held up the rollout", pod.name());
+        plan.optional.push(Action::DeletePod { name: pod.name().to_owned(), uid: pod.uid().to_owned() });
+        plan.optional.push(Action::Publish(Event::normal("PodReplaced", note)));
+    }
+    Ok(plan)
+}
+
+/// Has the server judge a pod template with new ports before the Service moves to them. Were it refused
+/// afterwards, the Service would lead to ports on which no pod listens.
+pub fn stage_ports(config: &Config, seen: &Observed) -> Result<Option<Action>, Error> {
+    let Some(live) = &seen.control_plane.set else { return Ok(None) };
+    let Some(address) = live.annotation(ADDRESS_ANNOTATION) else { return Ok(None) };
+    // No pod gets this template, so it need not have the final address.
+    let children = render(config, seen, &runtime_inputs(config, seen, address, Vec::new())?)?;
+    Ok(stateful_set(&children).filter(|wanted| rollout::moves_ports(live, wanted)).map(|wanted| {
+        if live.claim_template_names() == claim_template_names(wanted) {
+            Action::Apply(rollout::staged(wanted, live))
+        } else {
+            Action::DryRun(wanted.clone())
+        }
+    }))
+}
+
+fn runtime_inputs(
+    config: &Config,
+    seen: &Observed,
+    address: &str,
+    service_ips: Vec<String>,
+) -> Result<RuntimeInputs, Error> {
+    let mut data_source = "";
+    if let Storage::Kine(Kine::Secret(name)) = &config.storage {
+        let missing = || Error::DataSourceMissing { secret: name.clone(), key: DATA_SOURCE_KEY };
+        data_source = seen.data_source.as_deref().ok_or_else(missing)?;
+        check_data_source(name, data_source, config.replicas)?;
+    }
+    Ok(RuntimeInputs {
+        address: address.to_owned(),
+        service_ips,
+        // Hashed with the private keys, so that the digest is no help in guessing a database password.
+        secrets: digest([&digest_of(&seen.pairs, config.mounted_pairs()), data_source]),
+        renewed_at: rollout::renewed_at(config, &seen.control_plane, seen.now),
+    })
+}
+
+/// The patched children, with `force` set on those that must be written although no input changed.
+fn render(config: &Config, seen: &Observed, runtime: &RuntimeInputs) -> Result<Vec<Child>, Error> {
+    let children = k0s::workload(config, &seen.selector(Component::ControlPlane), runtime).into_iter();
+    let mut children: Vec<_> = children.map(|child| child.patched(config)).collect::<Result<_, _>>()?;
+    let live = &seen.control_plane;
+    let Some(set) = children.iter_mut().find(|child| child.kind == ChildKind::StatefulSet) else {
+        return Ok(children);
+    };
+    let mut record = seen.data.record(config);
+    record.insert(ADDRESS_ANNOTATION.into(), runtime.address.clone());
+    json_patch::merge(&mut set.object, &json!({"metadata": {"annotations": record}}));
+
+    // Adoption takes the pods to be up to date, unless there is evidence that they are not.
+    let is_behind = |present| {
+        seen.has_issued_leaves() || runtime.renewed_at.is_some() || rollout::differs_plainly(present, set)
+    };
+    let adopts_old_pods = live.is_unrecorded() && live.set.as_ref().is_some_and(is_behind);
+    // Waking a parked Cluster is a rollout that restarts nothing.
+    let is_waking = live.pods.is_empty()
+        && config.replicas > 0
+        && live.set.as_ref().is_some_and(|set| set.replicas() == 0);
+    set.force = adopts_old_pods || is_waking && live.lacks_fixes();
+
+    // A pod template of this release needs this release's config and entrypoint.
+    let rolls_out = child::would_rewrite(set, seen);
+    for child in children.iter_mut().filter(|child| child.kind != ChildKind::StatefulSet) {
+        let differs = |present: &Arc<Object>| {
+            child.kind == ChildKind::ConfigMap && present.field("data") != child.object["data"]
+        };
+        child.force =
+            adopts_old_pods || rolls_out && seen.child(child.kind, &child.name).is_some_and(differs);
+    }
+    Ok(children)
+}
+
+/// Claim templates cannot be added or removed, and a pod cannot gain a volume, so the StatefulSet must go.
+fn replace_for_claim_templates(
+    config: &Config,
+    live: &Workload,
+    wanted: &Child,
+) -> Result<Option<Plan>, Error> {
+    let Some(set) = &live.set else { return Ok(None) };
+    let present = set.claim_template_names();
+    if present == claim_template_names(wanted) || live.is_unrecorded() {
+        return Ok(None);
+    }
+    if config.uses_sqlite() && !present.is_empty() {
+        return Err(Error::ClaimTemplatesChanged);
+    }
+    let id = ChildId { kind: wanted.kind, component: wanted.component, name: wanted.name.clone() };
+    let deletion = (!set.is_deleting()).then(|| Action::Delete { id, uid: set.uid().to_owned() });
+    let actions = [
+        Some(Action::DryRun(wanted.clone())),
+        deletion,
+        Some(Action::Stop(Error::Recreating(wanted.name.clone()))),
+    ];
+    Ok(Some(Plan::required(actions.into_iter().flatten())))
+}
+
+fn stateful_set(children: &[Child]) -> Option<&Child> {
+    children.iter().find(|child| child.kind == ChildKind::StatefulSet)
+}
+
+fn claim_template_names(set: &Child) -> Vec<&str> {
+    let templates = json::items(&set.object, "spec.volumeClaimTemplates").iter();
+    templates.filter_map(|template| template["metadata"]["name"].as_str()).collect()
+}

@@ -1,0 +1,101 @@
+//! Whether a Cluster has data, and the record that says so when the Cluster or its StatefulSets are gone.
+
+use super::action::{Action, Cached, Plan};
+use super::results::PhaseResults;
+use crate::controllers::cluster::config::{Config, DataVolume};
+use crate::controllers::cluster::error::Error;
+use crate::controllers::cluster::observe::Observed;
+use crate::controllers::cluster::resources::etcd::DATA_VOLUME;
+use crate::crd::keys::{DATA_CLAIMS_ANNOTATION, FOUNDED_ANNOTATION};
+use crate::k8s::typed::Claim;
+use crate::k8s::{JsonPatch, Object};
+use crate::runtime::Event;
+use crate::runtime::child::write::Write;
+
+/// Whether data may exist under the Cluster's present authorities.
+pub fn may_exist(config: &Config, seen: &Observed) -> bool {
+    seen.data.has_data()
+        || seen.control_plane.set.is_some()
+        || recorded_claims(config, seen).is_some()
+        || seen.cluster.annotation(FOUNDED_ANNOTATION).is_some()
+        || seen.has_unlabelled_claim
+}
+
+/// Whether a claim that holds data has no owner to be collected with, whatever the spec says by now.
+pub fn is_left_behind(config: &Config, seen: &Observed) -> bool {
+    let holder = if config.uses_sqlite() { &seen.control_plane } else { &seen.etcd };
+    let is_ownerless = |claim: &Claim| claim.metadata.owner_references.as_ref().is_none_or(Vec::is_empty);
+    !config.is_ephemeral() && holder.claims.iter().any(|claim| !claim.is_deleting() && is_ownerless(claim))
+}
+
+/// A Cluster that is restored before its claims must wait, or it would take their names with empty ones.
+pub fn check_restored(config: &Config, seen: &Observed) -> Result<(), Error> {
+    let found = claims(config, seen).map_or(0, |claims| claims.len());
+    let expected = recorded_claims(config, seen).unwrap_or(0);
+    if found >= expected || has_stateful_set(seen) {
+        Ok(())
+    } else {
+        Err(Error::AwaitingClaims { found, expected })
+    }
+}
+
+/// Tells the author of a new Cluster that it is not going to start empty.
+pub fn reuse_warning(config: &Config, seen: &Observed) -> Option<Event> {
+    if recorded_claims(config, seen).is_some() || has_stateful_set(seen) {
+        return None;
+    }
+    let claim = claims(config, seen)?.first()?.name();
+    let note =
+        format!("claim {claim} holds the data of an earlier Cluster of this name, which this one resumes");
+    Some(Event::warning("ClaimsReused", note))
+}
+
+/// Writes down, where it outlasts the Cluster, what the data is and which versions have touched it.
+#[expect(clippy::unnecessary_wraps, reason = "all phases have one signature")]
+pub fn record(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Plan, Error> {
+    if seen.control_plane.set.is_none() {
+        return Ok(Plan::default());
+    }
+    let record = seen.data.record(config);
+    let annotate = |kind, keeper: &Object| {
+        let write = Write::patch(keeper, |patch| {
+            record.iter().fold(patch, |patch, (key, value)| patch.annotate(keeper, key, value))
+        });
+        write.map(|write| Action::Write(kind, write))
+    };
+    let (mut actions, count): (Vec<_>, _) = match claims(config, seen) {
+        Some(claims) if claims.is_empty() => return Ok(Plan::default()),
+        Some(claims) => {
+            (claims.iter().filter_map(|claim| annotate(Cached::Claim, claim)).collect(), claims.len())
+        }
+        // On each, so that those which remain still tell of the data when one is lost.
+        None => {
+            (seen.generated_authorities.iter().filter_map(|it| annotate(Cached::Secret, it)).collect(), 0)
+        }
+    };
+    let cluster = &seen.cluster;
+    let patch = JsonPatch::if_any(cluster, |patch| {
+        patch.annotate(cluster, DATA_CLAIMS_ANNOTATION, &count.to_string())
+    });
+    actions.extend(patch.map(Action::PatchCluster));
+    Ok(Plan::optional(actions))
+}
+
+/// The claims that hold the data, or `None` if it is kept elsewhere.
+fn claims<'a>(config: &Config, seen: &'a Observed) -> Option<Vec<&'a Claim>> {
+    match &config.data_volume {
+        _ if config.etcd().is_some() => Some(seen.etcd.claims_of(DATA_VOLUME)),
+        DataVolume::Claim { name, .. } if config.uses_sqlite() => Some(seen.control_plane.claims_of(name)),
+        _ => None,
+    }
+}
+
+/// How many claims held the data when the Cluster last ran, if it ever has.
+fn recorded_claims(config: &Config, seen: &Observed) -> Option<usize> {
+    let has_run = config.etcd().is_none() || seen.cluster.annotation(FOUNDED_ANNOTATION).is_some();
+    if has_run { seen.cluster.annotation(DATA_CLAIMS_ANNOTATION)?.parse().ok() } else { None }
+}
+
+fn has_stateful_set(seen: &Observed) -> bool {
+    seen.control_plane.set.is_some() || seen.etcd.set.is_some()
+}

@@ -1,0 +1,68 @@
+//! A Cluster's own etcd: founded once, and changed one member at a time.
+//!
+//! The pods' half of the protocol is `start.sh`. It runs etcd on an empty volume only as the founder that the
+//! bootstrap ConfigMap names, or as an admitted learner.
+
+use std::time::Duration;
+
+use super::action::{Action, Plan};
+use super::etcd_steps::{Step, next_step};
+use super::results::PhaseResults;
+use crate::controllers::cluster::config::Config;
+use crate::controllers::cluster::config::children::{ChildKind, Component};
+use crate::controllers::cluster::config::etcd_arguments::DEFAULT_QUOTA;
+use crate::controllers::cluster::error::Error;
+use crate::controllers::cluster::observe::Observed;
+use crate::controllers::cluster::resources::certificates::digest_of;
+use crate::controllers::cluster::resources::child::Child;
+use crate::controllers::cluster::resources::etcd::Builder;
+use crate::crd::cluster::CertificateType;
+
+/// No watch reports progress inside etcd, so a change under way is polled.
+const POLL: Duration = Duration::from_secs(1);
+
+pub fn plan(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Plan, Error> {
+    let (Some(etcd), Some(members)) = (config.etcd(), &seen.members) else { return Ok(Plan::default()) };
+    let (set, step) = (members.state.set, next_step(&members.state, members.size));
+    let claim_bytes = members.smallest_claim().unwrap_or(etcd.size_bytes);
+    let builder = Builder {
+        config,
+        etcd,
+        selector: &seen.selector(Component::Etcd),
+        certificates: &digest_of(
+            &seen.pairs,
+            [CertificateType::Etcd, CertificateType::EtcdServer, CertificateType::EtcdPeer],
+        ),
+        claim_bytes,
+        quota: members.quota(claim_bytes),
+    };
+    let replicas = match step {
+        Some(Step::Found) => Some(1),
+        Some(Step::Resume(replicas) | Step::Scale(replicas)) => Some(replicas),
+        Some(Step::Recreate) => None,
+        _ => set.filter(|set| !set.deleting).map(|set| set.replicas),
+    };
+    // k0smotron gives etcd no quota.
+    let children = builder.children(
+        replicas,
+        step == Some(Step::Found),
+        set.map(|set| set.quota.unwrap_or(DEFAULT_QUOTA)),
+    );
+    let children: Vec<_> =
+        children.into_iter().map(|child| child.patched(config)).collect::<Result<_, _>>()?;
+
+    let mut plan = Plan::required(Action::prune(seen, ChildKind::CronJob, Component::Etcd, &children));
+    if let (Some(Step::Recreate), Some(set)) = (step, set) {
+        plan.optional.push(Action::DryRun(builder.stateful_set(set.replicas).patched(config)?));
+    }
+    let change = step.filter(|step| !step.only_writes_children());
+    plan.optional.extend(change.map(Action::Etcd));
+    plan.optional
+        .extend((change.is_some() || members.state.is_in_flux()).then_some(Action::RequeueAfter(POLL)));
+    let must_restart = step == Some(Step::TakeOver) || seen.has_issued_leaves() && seen.etcd.is_unrecorded();
+    let apply = |child: Child| {
+        Action::Apply(Child { force: must_restart && child.kind == ChildKind::StatefulSet, ..child })
+    };
+    plan.optional.extend(children.into_iter().map(apply));
+    Ok(plan)
+}

@@ -1,0 +1,105 @@
+//! What the phases have to tell status, and each other.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::controllers::cluster::error::Error;
+use crate::controllers::cluster::resources::hosted::HostedSpec;
+use crate::crd::{Condition, ConditionStatus};
+use crate::runtime::Event;
+
+#[derive(Default)]
+pub struct PhaseResults {
+    /// Why the spec cannot be acted on.
+    pub refusal: Option<Error>,
+    /// Why no phase was even tried.
+    pub unexamined: Option<Error>,
+    pub certificates: Option<Error>,
+    pub exposure: Option<Error>,
+    /// What stopped etcd's children, the control plane's or their claims from being written.
+    pub children: Vec<Error>,
+    pub kubeconfig: Option<Error>,
+    /// What a Cluster that is being deleted waits for.
+    pub deletion: Option<Error>,
+
+    /// The host name or IP address at which the API server is reached.
+    pub address: Option<String>,
+    /// Parts of the spec that have no effect.
+    pub ignored: Vec<String>,
+    pub certificates_expire_at: Option<Timestamp>,
+    /// Says that a certificate which Trefoil does not renew is about to expire.
+    pub expiry_notice: Option<String>,
+    /// Says that the load balancer behind a given external address is not there yet.
+    pub exposure_notice: Option<String>,
+    /// `StorageHealthy`, where there is something to say.
+    pub storage: Option<Condition>,
+
+    pub hosted: HostedSpec,
+    pub reads_unwatched: bool,
+    pub requeue_after: Option<Duration>,
+    pub events: Vec<Event>,
+}
+
+/// One of the fields above that hold an error.
+#[derive(Clone, Copy)]
+pub enum Slot {
+    Cluster,
+    Certificates,
+    Exposure,
+    Children,
+    Kubeconfig,
+}
+
+/// A warning about how the user chose to keep the data, which no wait will clear.
+pub const EPHEMERAL_STORAGE: &str = "EphemeralStorage";
+
+impl PhaseResults {
+    /// For a Cluster whose spec could not be turned into a config.
+    pub fn unexamined(error: Error) -> Self {
+        let refusal = (!matches!(error, Error::Failed(_))).then(|| error.clone());
+        Self { refusal, unexamined: Some(error), ..Self::default() }
+    }
+
+    pub fn note(&mut self, slot: Slot, error: Error) {
+        match slot {
+            Slot::Cluster => *self = Self::unexamined(error),
+            Slot::Certificates => self.certificates = Some(error),
+            Slot::Exposure => self.exposure = Some(error),
+            Slot::Children => self.children.push(error),
+            Slot::Kubeconfig => self.kubeconfig = Some(error),
+        }
+    }
+
+    /// The refusal, if it is of a feature that Trefoil lacks.
+    pub fn unsupported(&self) -> Option<&Error> {
+        self.refusal.as_ref().filter(|error| matches!(error, Error::Unsupported(_)))
+    }
+
+    pub fn etcd_failure(&self) -> Option<&Error> {
+        self.children.iter().find(|error| matches!(error, Error::EtcdChangeFailed(_)))
+    }
+
+    /// `StorageHealthy`, if etcd is unwell or in the middle of a change.
+    pub fn unsettled_storage(&self) -> Option<&Condition> {
+        self.storage
+            .as_ref()
+            .filter(|storage| storage.status == ConditionStatus::False && storage.reason != EPHEMERAL_STORAGE)
+    }
+
+    /// Whatever keeps the pods from following the spec, root causes first.
+    pub fn obstacles(&self) -> impl Iterator<Item = &Error> {
+        [&self.refusal, &self.unexamined, &self.certificates, &self.exposure]
+            .into_iter()
+            .flatten()
+            .chain(&self.children)
+    }
+
+    pub fn errors(&self) -> impl Iterator<Item = &Error> {
+        self.deletion.iter().chain(self.obstacles()).chain(&self.kubeconfig)
+    }
+
+    pub fn requeue_within(&mut self, pause: Duration) {
+        self.requeue_after = Some(self.requeue_after.map_or(pause, |earlier| earlier.min(pause)));
+    }
+}

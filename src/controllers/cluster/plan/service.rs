@@ -1,0 +1,44 @@
+//! Keeps the API Service, and finds the address behind it.
+
+use super::action::{Action, Plan};
+use super::results::PhaseResults;
+use super::{child, control_plane};
+use crate::controllers::cluster::config::Config;
+use crate::controllers::cluster::config::children::Component;
+use crate::controllers::cluster::error::Error;
+use crate::controllers::cluster::observe::Observed;
+use crate::controllers::cluster::observe::address::of_load_balancer;
+use crate::controllers::cluster::resources::k0s;
+use crate::crd::cluster::ServiceType;
+use crate::hosted::address::of_cluster_ip_service;
+use crate::runtime::Problem;
+
+pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Result<Plan, Error> {
+    let service = k0s::service(config, &seen.selector(Component::ControlPlane)).patched(config)?;
+    let may_move_ports = results.certificates.is_none() && child::is_outdated(&service, seen);
+    let staging = if may_move_ports { control_plane::stage_ports(config, seen)? } else { None };
+    Ok(Plan::required(staging.into_iter().chain([Action::Apply(service)])))
+}
+
+pub fn choose_address(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Result<Plan, Error> {
+    let service_type = config.service.type_;
+    // The pods' certificates name its IPs, so planning them without it would restart them.
+    let unseen =
+        || Problem::stale(format!("Service {} is not in the cache yet", config.names.service(service_type)));
+    let service = seen.service(service_type).ok_or_else(unseen)?;
+    let of_balancer = || {
+        let address = of_load_balancer(&service, seen.present_address().as_deref());
+        address.ok_or_else(|| Error::LoadBalancerPending(config.names.service(service_type)))
+    };
+    results.address = Some(match (&config.external_address, service_type) {
+        (Some(given), ServiceType::LoadBalancer) => {
+            results.exposure_notice = of_balancer().err().map(|pending| pending.to_string());
+            given.clone()
+        }
+        (Some(given), _) => given.clone(),
+        (None, ServiceType::ClusterIP) => of_cluster_ip_service(&config.names),
+        (None, ServiceType::LoadBalancer) => of_balancer()?,
+        (None, ServiceType::NodePort) => seen.node_address.clone().ok_or(Error::NoNodeAddress)?,
+    });
+    Ok(Plan::default())
+}

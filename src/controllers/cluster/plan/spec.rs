@@ -1,0 +1,96 @@
+//! Judges the spec before anything is written, and pins what it leaves open.
+
+use super::action::{Action, Plan};
+use super::data;
+use super::results::PhaseResults;
+use crate::controllers::cluster::config::children::Component;
+use crate::controllers::cluster::config::{Config, Kine, Storage, is_sqlite, unsupported};
+use crate::controllers::cluster::error::Error;
+use crate::controllers::cluster::observe::Observed;
+use crate::controllers::cluster::resources::etcd::Builder;
+use crate::controllers::cluster::resources::hosted::HostedSpec;
+use crate::controllers::cluster::resources::k0s::{self, RuntimeInputs};
+use crate::crd::keys::{CLUSTER_FINALIZER, ETCD_IMAGE_ANNOTATION, K0S_VERSION_ANNOTATION};
+use crate::k8s::{JsonPatch, json};
+
+/// The config. Where kine's data source is in a Secret, [`with_data_source`] completes it.
+pub fn resolve(seen: &Observed) -> Result<Config, Error> {
+    let spec = seen.cluster.parse("spec").map_err(|error| Error::InvalidSpec(error.to_string()))?;
+    unsupported(&spec).map_or(Ok(()), Err)?;
+    Config::resolve(&seen.cluster, spec, &seen.data.pins(&seen.cluster))
+}
+
+pub fn with_data_source(mut config: Config, seen: &Observed) -> Result<Config, Error> {
+    if matches!(config.storage, Storage::Kine(Kine::Secret(_))) {
+        // While the Secret is missing, the data is taken to be where it was.
+        config.has_sqlite_secret = seen.data_source.as_deref().map_or(seen.data.has_sqlite_data(), is_sqlite);
+    }
+    seen.data.check_store(&config)?;
+    Ok(config)
+}
+
+/// The results that the phases start from.
+pub fn judge(config: &Config, seen: &Observed) -> PhaseResults {
+    PhaseResults {
+        refusal: seen.data.check_versions(config).and_then(|()| check_patches(config, seen)).err(),
+        ignored: config.ignored.clone(),
+        hosted: HostedSpec {
+            add_ons: k0s::stacks::add_ons(config),
+            static_network: k0s::static_network(config),
+            ..HostedSpec::default()
+        },
+        reads_unwatched: seen.data_source.is_some(),
+        ..PhaseResults::default()
+    }
+}
+
+/// Tries the patches on every child, so that a bad one stops an edit before its first write.
+fn check_patches(config: &Config, seen: &Observed) -> Result<(), Error> {
+    if config.patches.is_empty() {
+        return Ok(());
+    }
+    let selector = seen.selector(Component::ControlPlane);
+    let mut children = k0s::workload(config, &selector, &RuntimeInputs::stand_in(config));
+    children.push(k0s::service(config, &selector));
+    if let Some(etcd) = config.etcd() {
+        children.extend(Builder::stand_in(config, etcd, &seen.selector(Component::Etcd)).children(
+            Some(1),
+            false,
+            None,
+        ));
+    }
+    children.into_iter().try_for_each(|child| child.patched(config).map(drop))
+}
+
+/// Adds the finalizer, and pins the versions that the spec leaves open, before any child exists.
+#[expect(clippy::unnecessary_wraps, reason = "all phases have one signature")]
+pub fn pin(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Plan, Error> {
+    let (cluster, spec) = (&seen.cluster, seen.cluster.field("spec"));
+    let names = |path| json::get(&spec, path).as_str().is_some_and(|text| !text.is_empty());
+    let pins = [
+        (K0S_VERSION_ANNOTATION, Some(&config.version), names("version")),
+        (
+            ETCD_IMAGE_ANNOTATION,
+            config.etcd().map(|etcd| &etcd.image),
+            names("etcd.image") || names("storage.etcd.image"),
+        ),
+    ];
+    let patch = JsonPatch::if_any(cluster, |patch| {
+        pins.into_iter().fold(
+            patch.add_finalizer(cluster, CLUSTER_FINALIZER),
+            |patch, (key, value, is_in_spec)| match value {
+                // An existing pin follows the spec, so that taking the field out again changes nothing.
+                Some(value) if !is_in_spec || cluster.annotation(key).is_some() => {
+                    patch.annotate(cluster, key, value)
+                }
+                _ => patch,
+            },
+        )
+    });
+    Ok(Plan::optional(
+        patch
+            .map(Action::PatchCluster)
+            .into_iter()
+            .chain(data::reuse_warning(config, seen).map(Action::Publish)),
+    ))
+}

@@ -1,0 +1,89 @@
+//! A Cluster's certificate authorities and leaf certificates, and the Secrets that hold them.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use k8s_openapi::jiff::Timestamp;
+
+use crate::controllers::cluster::config::children::Component;
+use crate::controllers::cluster::config::{Config, is_leaf};
+use crate::controllers::cluster::error::Error;
+use crate::crd::cluster::CertificateType;
+use crate::crd::keys::{CLUSTER_API_LABEL, CLUSTER_LABEL};
+use crate::hosted::names::Names;
+use crate::hosted::x509::{self, Pair, SigningError, Subject};
+use crate::k8s::StringMap;
+use crate::k8s::hash::digest;
+use crate::runtime::child::metadata::Metadata;
+
+/// By this type and [`CLUSTER_API_LABEL`], Cluster API's tools find a cluster's Secrets.
+pub const SECRET_TYPE: &str = "cluster.x-k8s.io/secret";
+
+/// What is in a Secret.
+#[derive(Clone)]
+pub struct Found {
+    pub pair: Pair,
+    /// Whether Trefoil or k0smotron generated it.
+    pub is_generated: bool,
+}
+
+pub type Inventory = BTreeMap<CertificateType, Found>;
+
+/// Makes one of a Cluster's key pairs from a fresh key. A leaf needs the etcd CA to be in `found`.
+pub fn issue(
+    purpose: CertificateType,
+    key: String,
+    config: &Config,
+    found: &Inventory,
+    now: Timestamp,
+) -> Result<Pair, Error> {
+    // k0s reissues its own certificates only when their issuer has one of these names.
+    let (made, issuer) = match purpose {
+        CertificateType::Ca => (x509::authority("kubernetes-ca", key, now), purpose),
+        CertificateType::Proxy => (x509::authority("kubernetes-front-proxy-ca", key, now), purpose),
+        CertificateType::Etcd => (x509::authority("etcd-ca", key, now), purpose),
+        CertificateType::Sa => (x509::signing_pair(key), purpose),
+        _ => {
+            let authority = found.get(&CertificateType::Etcd).ok_or(SigningError::WrongKey);
+            let leaf = authority.and_then(|it| x509::leaf(etcd_subject(purpose, config), key, &it.pair, now));
+            (leaf, CertificateType::Etcd)
+        }
+    };
+    made.map_err(|error| cannot_sign(&config.secret(issuer), &error))
+}
+
+pub fn cannot_sign(secret: &str, error: &SigningError) -> Error {
+    Error::CannotSign { secret: secret.to_owned(), cause: error.to_string() }
+}
+
+fn etcd_subject(purpose: CertificateType, config: &Config) -> Subject {
+    let service = config.names.service_hosts(&config.names.etcd_service());
+    let members = service.clone().map(|host| format!("*.{host}"));
+    let hosts = ["127.0.0.1".into(), "localhost".into()].into_iter().chain(service).chain(members);
+    Subject { common_name: purpose.as_str(), organization: purpose.as_str(), hosts: hosts.collect() }
+}
+
+/// An authority has no owner when the data outlives the Cluster, because the data is useless without it.
+pub fn pair_metadata(config: &Config, purpose: CertificateType, owner: &OwnerReference) -> Metadata {
+    let owner = (is_leaf(purpose) || !config.data_outlives_cluster()).then(|| owner.clone());
+    Metadata { labels: secret_labels(&config.names), owner, ..Metadata::default() }
+}
+
+pub fn kubeconfig_metadata(config: &Config, owner: &OwnerReference) -> Metadata {
+    let mut labels = Component::Kubeconfig.labels(config);
+    labels.extend(config.kubeconfig_metadata.labels.clone());
+    labels.extend(secret_labels(&config.names));
+    let mut annotations = config.inherited.annotations.clone();
+    annotations.extend(config.kubeconfig_metadata.annotations.clone());
+    Metadata { labels, annotations, owner: Some(owner.clone()) }
+}
+
+fn secret_labels(names: &Names) -> StringMap {
+    [CLUSTER_LABEL, CLUSTER_API_LABEL].map(|key| (key.to_owned(), names.cluster.clone())).into()
+}
+
+/// A digest of some of the pairs, which changes when one of them does.
+pub fn digest_of(found: &Inventory, pairs: impl IntoIterator<Item = CertificateType>) -> String {
+    let pairs = pairs.into_iter().filter_map(|pair| found.get(&pair));
+    digest(pairs.flat_map(|held| [&held.pair.certificate, &held.pair.key]))
+}

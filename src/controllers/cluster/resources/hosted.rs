@@ -1,0 +1,17 @@
+//! What Trefoil keeps in order inside a hosted cluster, because k0s does not.
+
+use serde_json::Value;
+
+use super::k0s::stacks::Stack;
+
+/// What a hosted cluster should hold. A part that is `None` or empty is left alone.
+#[derive(Clone, Default, PartialEq)]
+pub struct HostedSpec {
+    /// The spec of the hosted `ClusterConfig`.
+    pub config: Option<Value>,
+    /// The port of the `kubernetes` Endpoints.
+    pub api_port: Option<i32>,
+    pub add_ons: Vec<&'static Stack>,
+    /// The `network` section of k0s's file, if the hosted `ClusterConfig` does not replace it.
+    pub static_network: Option<Value>,
+}

@@ -1,0 +1,7 @@
+//! Builds what a Cluster should have, from its config.
+
+pub mod certificates;
+pub mod child;
+pub mod etcd;
+pub mod hosted;
+pub mod k0s;

@@ -1,0 +1,289 @@
+//! Words each of a Cluster's conditions.
+
+use std::cmp::Ordering;
+
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+
+use crate::controllers::cluster::error::{CONFIG_REFUSED, Error};
+use crate::controllers::cluster::observe::pods::is_fault;
+use crate::controllers::cluster::observe::running::{ProbeResult, Replicas, Running};
+use crate::controllers::cluster::plan::PhaseResults;
+use crate::crd::cluster::FUNCTIONAL;
+use crate::crd::{Condition, ConditionStatus};
+use crate::hosted::client::{REFUSED, UNREACHABLE};
+use crate::hosted::names::Names;
+use crate::k8s::Object;
+use crate::runtime::{Problem, Severity};
+
+pub const ADD_ONS_MISSING: &str = "AddOnsMissing";
+pub const AVAILABLE: &str = "Available";
+pub const CERTIFICATES: &str = "CertificatesAvailable";
+pub const DELETING: &str = "Deleting";
+pub const EXPOSED: &str = "ControlPlaneExposed";
+pub const KUBECONFIG: &str = "KubeconfigSecretAvailable";
+const ROLLOUT_PENDING: &str = "RolloutPending";
+pub const SCALING: &str = "ControlPlaneScaling";
+pub const UP_TO_DATE: &str = "ControlPlaneUpToDate";
+pub const SPEC_ACCEPTED: &str = "SpecAccepted";
+
+const ANSWERS: &str = "KubeSystemNamespaceFound";
+const ENDPOINTS_REFUSED: &str = "EndpointsRefused";
+/// How long after its start k0s may take to apply its add-ons. It can wait a minute for its predecessor's lease.
+const ADD_ON_GRACE: SignedDuration = SignedDuration::from_mins(3);
+
+/// Everything that the conditions are judged from.
+pub struct Evidence<'a> {
+    pub cluster: &'a Object,
+    pub previous: &'a [Condition],
+    pub results: &'a PhaseResults,
+    pub running: &'a Running,
+    /// `spec.replicas`.
+    pub wanted: i32,
+    pub now: Timestamp,
+}
+
+impl Evidence<'_> {
+    pub fn conditions(&self) -> Vec<Condition> {
+        let inputs = [self.functional(), self.kubeconfig(), self.exposed()];
+        let others =
+            [self.certificates(), self.up_to_date(), self.scaling(), self.deleting(), self.spec_accepted()];
+        [self.available(&inputs)]
+            .into_iter()
+            .chain(inputs)
+            .chain(others)
+            .chain(self.results.storage.clone())
+            .chain(self.add_ons_missing())
+            .chain(self.rollout_pending())
+            .collect()
+    }
+
+    fn available(&self, inputs: &[Condition]) -> Condition {
+        if self.cluster.is_deleting() {
+            return Condition::new(AVAILABLE, false, "Deleting", "the Cluster is being deleted");
+        }
+        if let Some(refusal) = self.results.unsupported() {
+            return refusal.problem().condition(AVAILABLE);
+        }
+        let with_status = |status| inputs.iter().find(|input| input.status == status);
+        let Some(worst) =
+            with_status(ConditionStatus::False).or_else(|| with_status(ConditionStatus::Unknown))
+        else {
+            return Condition::new(AVAILABLE, true, "InfoReported", "");
+        };
+        let lines = inputs
+            .iter()
+            .filter(|input| !input.is_true())
+            .map(|it| format!("* {}: {}", it.r#type, it.message));
+        Condition::new(AVAILABLE, worst.status, &worst.reason, lines.collect::<Vec<_>>().join("\n"))
+    }
+
+    fn functional(&self) -> Condition {
+        if let Some(refusal) = self.results.unsupported() {
+            return unknown(FUNCTIONAL, refusal);
+        }
+        let Running { replicas, kubeconfig, probe, pod_problem, .. } = self.running;
+        let outage = match (replicas.map(|replicas| replicas.ready), probe) {
+            (None, _) => self.no_stateful_set(),
+            (Some(0), _) if self.wanted == 0 => waiting("ScaledToZero", "spec.replicas is 0"),
+            (Some(0), _) => {
+                let starting = waiting("NoReadyReplicas", self.with_pod_problem("no pod is ready".into()));
+                self.with_deeper_causes(pod_problem.clone().filter(is_fault).unwrap_or(starting))
+            }
+            _ if kubeconfig.is_none() => {
+                waiting("NoKubeconfig", "the API server cannot be asked without the kubeconfig Secret")
+            }
+            (_, Some(ProbeResult { outage: Some(outage), .. })) => self.with_deeper_causes(outage.problem()),
+            (_, Some(_)) => return Condition::new(FUNCTIONAL, true, ANSWERS, ""),
+            (_, None) => {
+                let probing =
+                    Condition::new(FUNCTIONAL, ConditionStatus::Unknown, "Probing", "no answer yet");
+                return self.recalled(FUNCTIONAL, &[ANSWERS, UNREACHABLE, REFUSED]).unwrap_or(probing);
+            }
+        };
+        outage.condition(FUNCTIONAL)
+    }
+
+    /// An API server that lacks its etcd or its load balancer is the symptom, not the cause.
+    fn with_deeper_causes(&self, mut outage: Problem) -> Problem {
+        let storage = self.results.unsettled_storage().map(|storage| &storage.message);
+        let etcd_pod = self.running.etcd_problem.as_ref().map(|trouble| &trouble.message);
+        for cause in [storage, etcd_pod, self.results.exposure_notice.as_ref()].into_iter().flatten() {
+            if !outage.message.contains(cause) {
+                outage.message = format!("{}; {cause}", outage.message);
+            }
+        }
+        outage
+    }
+
+    /// What the probe said before, for the moments after a restart in which it has yet to say it again.
+    fn recalled(&self, condition_type: &str, reasons: &[&str]) -> Option<Condition> {
+        let previous = Condition::find(self.previous, condition_type)?;
+        let is_current = previous.observed_generation == Some(self.cluster.generation());
+        (is_current && reasons.contains(&previous.reason.as_str())).then(|| previous.clone())
+    }
+
+    fn kubeconfig(&self) -> Condition {
+        let results = self.results;
+        let cause = results.kubeconfig.iter().chain(results.obstacles()).next().map(Error::problem);
+        match &self.running.kubeconfig {
+            Some(kubeconfig) if kubeconfig.expires_at.is_some_and(|end| self.now < end) => {
+                Condition::new(KUBECONFIG, true, "Created", "")
+            }
+            Some(_) => {
+                let mut message = "the certificate in the kubeconfig Secret has expired".to_owned();
+                message.extend(cause.map(|cause| format!(": {}", cause.message)));
+                Condition::new(KUBECONFIG, false, "CertificateExpired", message)
+            }
+            None => cause
+                .unwrap_or_else(|| waiting("NotFound", "the Secret does not exist"))
+                .condition(KUBECONFIG),
+        }
+    }
+
+    fn exposed(&self) -> Condition {
+        let error = self.results.exposure.as_ref().or(self.results.unexamined.as_ref());
+        // A change that cannot be made yet leaves the present Service at work.
+        let is_at_work = self.running.is_served && self.running.kubeconfig.is_some();
+        if let Some(error) = error.filter(|error| !is_at_work || **error == Error::NoNodeAddress) {
+            return error.problem().condition(EXPOSED);
+        }
+        let notice = self.results.exposure_notice.clone().unwrap_or_default();
+        Condition::new(EXPOSED, true, "ClusterWithExternalAddress", notice)
+    }
+
+    fn certificates(&self) -> Condition {
+        match (&self.results.unexamined, &self.results.certificates) {
+            (Some(error), _) | (None, Some(error @ Error::Failed(_))) => unknown(CERTIFICATES, error),
+            (None, Some(error)) => error.problem().condition(CERTIFICATES),
+            (None, None) => Condition::new(
+                CERTIFICATES,
+                true,
+                "Created",
+                self.results.expiry_notice.clone().unwrap_or_default(),
+            ),
+        }
+    }
+
+    fn up_to_date(&self) -> Condition {
+        let Some(replicas) = self.running.replicas else {
+            return self.no_stateful_set().condition(UP_TO_DATE);
+        };
+        if let Some(obstacle) = self.results.obstacles().next() {
+            return obstacle.problem().condition(UP_TO_DATE);
+        }
+        if !replicas.are_current || replicas.updated != self.wanted || replicas.existing != self.wanted {
+            let Replicas { existing, updated, .. } = replicas;
+            let message = if replicas.are_current {
+                format!("{updated} of {existing} pods run the current spec, and {} are wanted", self.wanted)
+            } else {
+                "the StatefulSet has yet to act on the edit".to_owned()
+            };
+            return Condition::new(
+                UP_TO_DATE,
+                false,
+                "NotAllReplicasUpToDate",
+                self.with_pod_problem(message),
+            );
+        }
+        let refusal = match &self.running.probe {
+            Some(ProbeResult { drift, .. }) => [
+                (CONFIG_REFUSED, "spec.k0sConfig", &drift.config_refusal),
+                (ENDPOINTS_REFUSED, "the port of its Endpoints default/kubernetes", &drift.endpoints_refusal),
+            ]
+            .into_iter()
+            .find_map(|(reason, what, refusal)| {
+                let message = format!("the hosted cluster refuses {what}: {}", refusal.as_ref()?);
+                Some(Condition::new(UP_TO_DATE, false, reason, message))
+            }),
+            None => self.recalled(UP_TO_DATE, &[CONFIG_REFUSED, ENDPOINTS_REFUSED]),
+        };
+        refusal.unwrap_or_else(|| Condition::new(UP_TO_DATE, true, "AllReplicasUpToDate", ""))
+    }
+
+    /// Present only while true. k0s applies a stack when it starts, and never looks at it again.
+    fn add_ons_missing(&self) -> Option<Condition> {
+        let Running { replicas, probe, ready_since, .. } = self.running;
+        // Which add-ons there should be follows from the spec, so the pods must run it.
+        let runs_spec = replicas.is_some_and(|it| it.are_current && it.updated == it.existing)
+            && self.results.obstacles().next().is_none();
+        if !runs_spec || self.now.duration_since((*ready_since)?) < ADD_ON_GRACE {
+            return None;
+        }
+        let Some(probe) = probe else { return self.recalled(ADD_ONS_MISSING, &[ADD_ONS_MISSING]) };
+        let missing = &probe.drift.missing_add_ons;
+        let message = format!(
+            "the hosted cluster lacks objects of {}, which k0s applies only when it starts: {}",
+            missing.join(", "),
+            self.restart_command()
+        );
+        (!missing.is_empty()).then(|| Condition::new(ADD_ONS_MISSING, true, ADD_ONS_MISSING, message))
+    }
+
+    /// Present only while true.
+    fn rollout_pending(&self) -> Option<Condition> {
+        let message = format!(
+            "the pods were made by k0smotron or an older Trefoil, and get this release's fixes with their next \
+             rollout. To start one: {}",
+            self.restart_command()
+        );
+        let is_pending = self.running.lacks_fixes && self.results.unsupported().is_none();
+        is_pending.then(|| Condition::new(ROLLOUT_PENDING, true, "OlderPodTemplate", message))
+    }
+
+    fn restart_command(&self) -> String {
+        let names = Names::of(self.cluster);
+        format!("kubectl -n {} rollout restart statefulset/{}", names.namespace, names.control_plane())
+    }
+
+    fn scaling(&self) -> Condition {
+        let Some(replicas) = self.running.replicas else { return self.no_stateful_set().condition(SCALING) };
+        let reason = match replicas.existing.cmp(&self.wanted) {
+            Ordering::Equal => {
+                return Condition::new(SCALING, false, "ControlPlaneWithDesiredReplicas", "");
+            }
+            Ordering::Less => "ScalingUp",
+            Ordering::Greater => "ScalingDown",
+        };
+        let mut message =
+            self.with_pod_problem(format!("scaling from {} to {} replicas", replicas.existing, self.wanted));
+        message.extend(
+            self.results.obstacles().next().map(|obstacle| format!("; {}", obstacle.problem().message)),
+        );
+        Condition::new(SCALING, true, reason, message)
+    }
+
+    fn deleting(&self) -> Condition {
+        match self.results.deletion.as_ref().map(Error::problem) {
+            Some(Problem { reason, message, .. }) => Condition::new(DELETING, true, reason, message),
+            None => Condition::new(DELETING, false, "NotDeleting", ""),
+        }
+    }
+
+    fn spec_accepted(&self) -> Condition {
+        let found_later = self.results.errors().find(|error| error.blames_spec());
+        match self.results.refusal.as_ref().or(found_later).map(Error::problem) {
+            Some(fault) => fault.condition(SPEC_ACCEPTED),
+            None if self.results.ignored.is_empty() => Condition::new(SPEC_ACCEPTED, true, "Accepted", ""),
+            None => Condition::new(SPEC_ACCEPTED, false, "FieldIgnored", self.results.ignored.join("\n")),
+        }
+    }
+
+    fn no_stateful_set(&self) -> Problem {
+        let obstacle = self.results.obstacles().next().map(Error::problem);
+        obstacle.unwrap_or_else(|| waiting("NotFound", "the control-plane StatefulSet does not exist"))
+    }
+
+    pub fn with_pod_problem(&self, mut message: String) -> String {
+        message.extend(self.running.pod_problem.as_ref().map(|trouble| format!(": {}", trouble.message)));
+        message
+    }
+}
+
+fn unknown(condition_type: &str, error: &Error) -> Condition {
+    let Problem { reason, message, .. } = error.problem();
+    Condition::new(condition_type, ConditionStatus::Unknown, reason, message)
+}
+
+fn waiting(reason: &'static str, message: impl Into<String>) -> Problem {
+    Problem::new(Severity::Waiting, reason, message)
+}

@@ -1,0 +1,191 @@
+//! A Cluster's status, as a pure function of what a reconcile found and what is running.
+
+mod conditions;
+pub mod storage;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+
+use self::conditions::{
+    ADD_ONS_MISSING, AVAILABLE, CERTIFICATES, DELETING, EXPOSED, Evidence, KUBECONFIG, SCALING,
+    SPEC_ACCEPTED, UP_TO_DATE,
+};
+use super::error::Error;
+use super::observe::running::Running;
+use super::plan::PhaseResults;
+use crate::crd::cluster::{Cluster, ClusterStatus, Deprecated, FUNCTIONAL, Summary};
+use crate::crd::{Condition, ConditionStatus};
+use crate::k8s::Object;
+use crate::runtime::{Event, Outcome, Problem, Progress, Request, Severity};
+
+/// How often to look at what no watch covers: the user's own Secrets, strangers' objects and Events.
+const POLL: Duration = Duration::from_secs(15);
+/// How long conditions stand while the host cluster fails to show a Cluster's objects.
+const BLIND_GRACE: Duration = Duration::from_secs(20);
+
+pub fn outcome(request: &Request, results: PhaseResults, running: &Running) -> Outcome<ClusterStatus> {
+    let (status, conditions, progress) =
+        describe(&request.object, &request.conditions, &results, running, request.now);
+    let failure = results.errors().find_map(|error| error.problem().retried());
+    let awaits_add_ons = running.probe.as_ref().is_some_and(|probe| !probe.drift.missing_add_ons.is_empty());
+    // A failure is retried with back-off, which a poll would cut short.
+    let polls =
+        failure.is_none() && (results.reads_unwatched || awaits_add_ons || progress != Progress::Settled);
+    let requeue_after = results
+        .errors()
+        .filter_map(Error::poll)
+        .chain(results.requeue_after)
+        .chain(polls.then_some(POLL))
+        .min();
+    let events = [results.events, events(&request.conditions, &conditions)].concat();
+    Outcome { status: Some(status), conditions, progress, events, failure, requeue_after }
+}
+
+fn describe(
+    cluster: &Object,
+    previous: &[Condition],
+    results: &PhaseResults,
+    running: &Running,
+    now: Timestamp,
+) -> (ClusterStatus, Vec<Condition>, Progress) {
+    let wanted =
+        cluster.field("spec")["replicas"].as_i64().and_then(|count| count.try_into().ok()).unwrap_or(1);
+    let evidence = Evidence { cluster, previous, results, running, wanted, now };
+    let conditions = evidence.conditions();
+    let progress = progress(&evidence, &conditions);
+    (fields(&evidence), conditions, progress)
+}
+
+fn fields(Evidence { results, running, wanted, .. }: &Evidence) -> ClusterStatus {
+    let replicas = running.replicas.unwrap_or_default();
+    let kubeconfig = running.kubeconfig.as_ref();
+    let ending = results.errors().next().map(Error::problem).map_or(
+        "Reconciliation successful".to_owned(),
+        |problem| {
+            let verb = if problem.severity == Severity::Waiting && !problem.is_stale() {
+                "Waiting"
+            } else {
+                "Failed reconciling"
+            };
+            format!("{verb}: {problem}")
+        },
+    );
+    let summary = Summary {
+        ready: Some(running.replicas.is_some() && replicas.ready == *wanted),
+        reconciliation_status: Some(ending),
+    };
+    let selector = running.selector.as_ref().map(|selector| {
+        selector.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
+    });
+    let ends = [results.certificates_expire_at, kubeconfig.and_then(|kubeconfig| kubeconfig.expires_at)];
+    ClusterStatus {
+        replicas: Some(replicas.existing),
+        ready_replicas: Some(replicas.ready),
+        updated_replicas: Some(replicas.updated),
+        selector,
+        version: running.version.clone(),
+        endpoint: kubeconfig.map(|kubeconfig| kubeconfig.server.clone()),
+        certificates_expire_at: ends.into_iter().flatten().min().map(Time),
+        v1beta1: summary.clone(),
+        deprecated: Some(Deprecated { v1beta1: Some(summary) }),
+    }
+}
+
+/// Settled means that every wanted replica runs the spec and is ready, and that the API server answers.
+fn progress(evidence: &Evidence, conditions: &[Condition]) -> Progress {
+    let Evidence { results, running, wanted, .. } = evidence;
+    let needing_a_person = results.errors().find(|error| error.problem().is_stalled());
+    if let Some(error) = results.deletion.as_ref().or(needing_a_person).or_else(|| results.errors().next()) {
+        return error.problem().progress();
+    }
+    if let Some(missing) = Condition::find(conditions, ADD_ONS_MISSING) {
+        return Progress::stalled(&missing.reason, &missing.message);
+    }
+    let awaited = |condition_type, healthy: bool| {
+        let condition = Condition::find(conditions, condition_type)
+            .filter(|it| it.status != ConditionStatus::from(healthy))?;
+        Some(Progress::reconciling(&condition.reason, &condition.message))
+    };
+    let ready = running.replicas.unwrap_or_default().ready;
+    let unready = || {
+        let message = evidence.with_pod_problem(format!("{ready} of {wanted} replicas are ready"));
+        (ready < *wanted).then(|| Progress::reconciling("ReplicasNotReady", message))
+    };
+    let storage = results.unsettled_storage();
+    awaited(SCALING, false)
+        .or_else(|| awaited(UP_TO_DATE, true))
+        .or_else(|| if *wanted > 0 { awaited(FUNCTIONAL, true) } else { None })
+        .or_else(unready)
+        .or_else(|| storage.map(|storage| Progress::reconciling(&storage.reason, &storage.message)))
+        .unwrap_or(Progress::Settled)
+}
+
+/// The outcome of a reconcile that could not look at the Cluster's objects.
+pub fn unobserved(request: &Request, failure: Problem) -> Outcome<ClusterStatus> {
+    let sync_state = still_standing(&request.object, &request.conditions, request.now);
+    Outcome {
+        status: Some(request.status::<Cluster>()),
+        requeue_after: sync_state.is_some().then_some(BLIND_GRACE / 4),
+        conditions: sync_state.unwrap_or_else(|| all_unknown(&request.object, &failure)),
+        progress: Progress::reconciling(failure.reason, &failure.message),
+        failure: Some(failure),
+        ..Outcome::default()
+    }
+}
+
+/// The previous conditions, while the failure to look may be a passing one. `Reconciling` tells when it began.
+fn still_standing(cluster: &Object, previous: &[Condition], now: Timestamp) -> Option<Vec<Condition>> {
+    let is_current = Condition::find(previous, AVAILABLE)?.observed_generation == Some(cluster.generation());
+    let since = Condition::find(previous, "Reconciling").and_then(|it| it.last_transition_time.as_ref());
+    let is_recent = since.is_none_or(|since| now < since.0 + BLIND_GRACE);
+    let is_own = |it: &&Condition| !["Reconciling", "Stalled", "Paused"].contains(&it.r#type.as_str());
+    (is_current && is_recent && !cluster.is_deleting())
+        .then(|| previous.iter().filter(is_own).cloned().collect())
+}
+
+fn all_unknown(cluster: &Object, failure: &Problem) -> Vec<Condition> {
+    let unknown = [AVAILABLE, FUNCTIONAL, KUBECONFIG, EXPOSED, CERTIFICATES, UP_TO_DATE, SCALING].map(
+        |condition_type| {
+            Condition::new(condition_type, ConditionStatus::Unknown, failure.reason, &failure.message)
+        },
+    );
+    let deleting = if cluster.is_deleting() {
+        Condition::new(DELETING, true, failure.reason, &failure.message)
+    } else {
+        Condition::new(DELETING, false, "NotDeleting", "")
+    };
+    unknown.into_iter().chain([deleting]).collect()
+}
+
+/// One Event for each turn that a person would want to hear of.
+fn events(previous: &[Condition], conditions: &[Condition]) -> Vec<Event> {
+    let tell = |condition: &Condition| {
+        let before = Condition::find(previous, &condition.r#type);
+        let (was_true, is_false) =
+            (before.is_some_and(Condition::is_true), condition.status == ConditionStatus::False);
+        let is_reworded = condition.is_reworded(previous);
+        let warning = |reason| Some(Event::warning(reason, &condition.message));
+        match condition.r#type.as_str() {
+            AVAILABLE if condition.is_true() && !was_true => {
+                Some(Event::normal("Available", "the API server answers"))
+            }
+            AVAILABLE
+                if is_false && was_true && !["Deleting", "ScaledToZero"].contains(&&*condition.reason) =>
+            {
+                warning("Unavailable")
+            }
+            SPEC_ACCEPTED if is_false && is_reworded => warning("SpecNotAccepted"),
+            ADD_ONS_MISSING if is_reworded => warning(ADD_ONS_MISSING),
+            CERTIFICATES if is_false && was_true => warning("CertificatesUnavailable"),
+            CERTIFICATES if condition.is_true() && is_reworded && !condition.message.is_empty() => {
+                warning("CertificateExpiring")
+            }
+            _ => None,
+        }
+    };
+    conditions.iter().filter_map(tell).collect()
+}

@@ -1,0 +1,208 @@
+use serde_json::json;
+
+use super::*;
+use crate::controllers::cluster::observe::running::{KubeconfigSummary, ProbeResult, Replicas};
+use crate::hosted::client::HostedError;
+use crate::k8s::fixtures::object;
+use crate::runtime::Problem;
+use crate::runtime::child::owner::OwnerError;
+
+const NOW: Timestamp = Timestamp::UNIX_EPOCH;
+
+/// A Cluster that is healthy until a test changes it.
+struct Case {
+    cluster: serde_json::Value,
+    previous: Vec<Condition>,
+    results: PhaseResults,
+    running: Running,
+}
+
+impl Case {
+    fn new(change: impl FnOnce(&mut Self)) -> Self {
+        let running = Running {
+            replicas: Some(Replicas { existing: 3, ready: 3, updated: 3, are_current: true }),
+            is_served: true,
+            kubeconfig: Some(KubeconfigSummary {
+                server: "https://a:1".into(),
+                expires_at: Some(Timestamp::MAX),
+            }),
+            probe: Some(ProbeResult::default()),
+            ..Running::default()
+        };
+        let cluster = json!({"metadata": {"name": "demo", "namespace": "tenant", "generation": 2}, "spec": {"replicas": 3}});
+        let mut case = Self { cluster, previous: Vec::new(), results: PhaseResults::default(), running };
+        change(&mut case);
+        case
+    }
+
+    fn replicas(&mut self) -> &mut Replicas {
+        self.running.replicas.as_mut().unwrap()
+    }
+
+    fn probe(&mut self) -> &mut ProbeResult {
+        self.running.probe.as_mut().unwrap()
+    }
+
+    fn describe(&self) -> (Vec<Condition>, Progress) {
+        let (_, conditions, progress) =
+            describe(&object(&self.cluster), &self.previous, &self.results, &self.running, NOW);
+        (conditions, progress)
+    }
+
+    /// The progress, and each condition that differs from a healthy Cluster's.
+    fn summary(&self) -> String {
+        let ((conditions, progress), (healthy, _)) = (self.describe(), Self::new(|_| ()).describe());
+        let lines = conditions.iter().filter(|condition| !healthy.contains(condition)).map(|it| {
+            format!("  {}={:?}/{}: {}\n", it.r#type, it.status, it.reason, it.message.replace('\n', " "))
+        });
+        let progress = match progress {
+            Progress::Settled => "settled".to_owned(),
+            Progress::Reconciling { reason, .. } => format!("reconciling/{reason}"),
+            Progress::Stalled { reason, .. } => format!("stalled/{reason}"),
+        };
+        format!("{progress}\n{}", lines.collect::<String>())
+    }
+}
+
+fn outage() -> ProbeResult {
+    ProbeResult { outage: Some(HostedError::Unreachable("<no answer>".into())), ..ProbeResult::default() }
+}
+
+#[test]
+fn a_healthy_cluster_has_the_reasons_that_k0smotron_gives() {
+    let (conditions, progress) = Case::new(|_| ()).describe();
+    let words: Vec<_> = conditions
+        .iter()
+        .map(|it| format!("{}={:?}/{}{}", it.r#type, it.status, it.reason, it.message))
+        .collect();
+    let expected = [
+        "Available=True/InfoReported",
+        "ControlPlaneFunctional=True/KubeSystemNamespaceFound",
+        "KubeconfigSecretAvailable=True/Created",
+        "ControlPlaneExposed=True/ClusterWithExternalAddress",
+        "CertificatesAvailable=True/Created",
+        "ControlPlaneUpToDate=True/AllReplicasUpToDate",
+        "ControlPlaneScaling=False/ControlPlaneWithDesiredReplicas",
+        "Deleting=False/NotDeleting",
+        "SpecAccepted=True/Accepted",
+    ];
+    assert_eq!((words, progress), (expected.map(String::from).to_vec(), Progress::Settled));
+}
+
+type Change = fn(&mut Case);
+
+const SITUATIONS: [(&str, Change); 25] = [
+    ("first visit", |case| {
+        (case.running, case.results.certificates) = (Running::default(), Some(Error::GeneratingKeys));
+    }),
+    ("pending load balancer", |case| {
+        (case.running, case.results.exposure) =
+            (Running::default(), Some(Error::LoadBalancerPending("<name>".into())));
+    }),
+    ("pending change of Service type", |case| {
+        case.results.exposure = Some(Error::LoadBalancerPending("<name>".into()));
+    }),
+    ("last node gone", |case| case.results.exposure = Some(Error::NoNodeAddress)),
+    ("image cannot be pulled", |case| {
+        case.replicas().ready = 0;
+        case.running.pod_problem =
+            Some(Problem::new(Severity::Unhealthy, "ImagePullFailed", "<pod and image>"));
+    }),
+    ("one replica unready", |case| case.replicas().ready = 2),
+    ("first probe under way", |case| case.running.probe = None),
+    ("ready pods, dead API server", |case| case.running.probe = Some(outage())),
+    ("lost quorum", |case| {
+        case.running.probe = Some(outage());
+        case.results.storage = Some(Condition::new("StorageHealthy", false, "QuorumLost", "<members>"));
+    }),
+    ("lost authority", |case| case.results.certificates = Some(Error::AuthorityMissing("<name>".into()))),
+    ("expired kubeconfig", |case| {
+        case.running.kubeconfig.as_mut().unwrap().expires_at = Some(NOW);
+        case.results.kubeconfig = Some(Error::GeneratingKeys);
+    }),
+    ("kubeconfig name taken", |case| {
+        (case.running.kubeconfig, case.results.kubeconfig) =
+            (None, Some(OwnerError::Unrelated("<Secret>".into()).into()));
+    }),
+    ("edit not yet seen by the StatefulSet", |case| case.replicas().are_current = false),
+    ("rollout", |case| case.replicas().updated = 1),
+    ("scaling up", |case| case.cluster["spec"]["replicas"] = json!(5)),
+    ("scaling down", |case| case.cluster["spec"]["replicas"] = json!(1)),
+    ("scaled to zero", |case| {
+        case.cluster["spec"]["replicas"] = json!(0);
+        *case.replicas() = Replicas { are_current: true, ..Replicas::default() };
+    }),
+    ("hosted cluster refuses the config", |case| {
+        case.probe().drift.config_refusal = Some("<why>".into());
+    }),
+    ("hosted cluster refuses the port", |case| {
+        case.probe().drift.endpoints_refusal = Some("<why>".into());
+    }),
+    ("add-ons yet to be applied", |case| {
+        (case.running.ready_since, case.probe().drift.missing_add_ons) = (Some(NOW), vec!["coredns"]);
+    }),
+    ("add-ons lost", |case| {
+        case.running.ready_since = Some(Timestamp::MIN);
+        case.probe().drift.missing_add_ons = vec!["coredns", "kubeproxy"];
+    }),
+    ("pods of an older release", |case| case.running.lacks_fixes = true),
+    ("broken edit", |case| case.results = PhaseResults::unexamined(Error::InvalidSpec("<field>".into()))),
+    ("unsupported field", |case| {
+        case.results = PhaseResults::unexamined(Error::Unsupported("<field>".into()));
+    }),
+    ("deletion held up", |case| {
+        case.cluster["metadata"]["deletionTimestamp"] = json!(NOW.to_string());
+        case.results.deletion = Some(Error::WaitingForFinalizers("<name>".into()));
+    }),
+];
+
+#[test]
+fn each_situation_changes_the_conditions_as_reviewed() {
+    let summaries = SITUATIONS.map(|(name, change)| format!("{name}: {}", Case::new(change).summary()));
+    insta::assert_snapshot!(summaries.join("\n"));
+}
+
+#[test]
+fn a_restart_keeps_the_last_verdict_until_the_probe_answers_unless_the_spec_changed() {
+    for probe in [ProbeResult::default(), outage()] {
+        let (mut before, _) = Case::new(|case| case.running.probe = Some(probe)).describe();
+        for condition in &mut before {
+            condition.observed_generation = Some(2);
+        }
+        let mut restarted = Case::new(|case| (case.previous, case.running.probe) = (before.clone(), None));
+        let functional = |case: &Case| Condition::find(&case.describe().0, FUNCTIONAL).cloned().unwrap();
+        assert_eq!(Some(&functional(&restarted)), Condition::find(&before, FUNCTIONAL));
+        restarted.cluster["metadata"]["generation"] = json!(3);
+        assert_eq!(functional(&restarted).status, ConditionStatus::Unknown);
+    }
+}
+
+#[test]
+fn only_a_turn_makes_an_event() {
+    let (healthy, down) =
+        (Case::new(|_| ()).describe().0, Case::new(|it| it.running.probe = Some(outage())).describe().0);
+    let reasons = |before, after| events(before, after).iter().map(|event| event.reason).collect::<Vec<_>>();
+    assert_eq!([reasons(&healthy, &down), reasons(&down, &healthy)], [["Unavailable"], ["Available"]]);
+    assert!(reasons(&down, &down).is_empty() && reasons(&healthy, &healthy).is_empty());
+}
+
+#[test]
+fn conditions_outlast_a_passing_failure_to_look_but_not_a_long_one_or_an_edit() {
+    let (mut healthy, _) = Case::new(|_| ()).describe();
+    for condition in &mut healthy {
+        condition.observed_generation = Some(2);
+    }
+    let mut blind = Condition::new("Reconciling", true, "Throttled", "");
+    blind.last_transition_time = Some(Time(NOW));
+    let retrying = [healthy.clone(), vec![blind]].concat();
+    let standing = |generation: i64, previous: &[Condition], seconds| {
+        let cluster = object(&json!({"metadata": {"generation": generation}}));
+        still_standing(&cluster, previous, NOW + Duration::from_secs(seconds))
+    };
+    assert_eq!(standing(2, &healthy, 600).as_ref(), Some(&healthy));
+    assert_eq!(standing(2, &retrying, 19).as_ref(), Some(&healthy));
+    assert_eq!(
+        [standing(2, &retrying, 20), standing(3, &healthy, 0), standing(2, &[], 0)],
+        [None, None, None]
+    );
+}

@@ -1,0 +1,72 @@
+//! Everything that can keep a request from having its token.
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::crd::keys::{PAUSED_ANNOTATION, TOKEN_ID_ANNOTATION};
+use crate::hosted::client::HostedError;
+use crate::hosted::names::Names;
+use crate::runtime::child::owner::OwnerError;
+use crate::runtime::{ApiError, Problem, Severity, Unavailable};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    InvalidSpec(String),
+    #[error(
+        "the Cluster is in namespace {0}: make the request there, or have Trefoil run with --allow-cross-namespace-join-tokens"
+    )]
+    CrossNamespace(String),
+    #[error("there is no Cluster {}/{}", .0.namespace, .0.cluster)]
+    ClusterNotFound(Names),
+    #[error("waiting for the API server of Cluster {0} to answer")]
+    ClusterNotFunctional(String),
+    #[error("the token waits until the annotation {PAUSED_ANNOTATION} is removed")]
+    Paused,
+    #[error("the token expired at {0}: make a new request")]
+    Expired(Timestamp),
+    #[error("the hosted cluster no longer has token {0}: make a new request")]
+    Revoked(String),
+    #[error("token {0} was issued for another request: remove the annotation {TOKEN_ID_ANNOTATION}")]
+    Taken(String),
+    #[error("the system gave no random numbers")]
+    NoRandomness,
+    #[error(transparent)]
+    Owner(#[from] OwnerError),
+    #[error(transparent)]
+    Hosted(#[from] HostedError),
+    #[error(transparent)]
+    Failed(#[from] Problem),
+}
+
+impl Error {
+    pub fn problem(&self) -> Problem {
+        let stalled = |reason| Problem::new(Severity::Stalled, reason, self.to_string());
+        let waiting = |reason| Problem::new(Severity::Waiting, reason, self.to_string());
+        match self {
+            Self::InvalidSpec(_) => stalled("InvalidSpec"),
+            Self::CrossNamespace(_) => stalled("CrossNamespaceForbidden"),
+            Self::ClusterNotFound(_) => waiting("ClusterNotFound"),
+            Self::ClusterNotFunctional(_) => waiting("ClusterNotFunctional"),
+            Self::Paused => waiting("Paused"),
+            Self::Expired(_) => stalled("TokenExpired"),
+            Self::Revoked(_) => stalled("TokenRevoked"),
+            Self::Taken(_) => stalled("TokenTaken"),
+            Self::NoRandomness => Problem::failure("InternalError", self.to_string()),
+            Self::Owner(error) => error.problem(),
+            Self::Hosted(error) => error.problem(),
+            Self::Failed(problem) => problem.clone(),
+        }
+    }
+}
+
+impl From<ApiError> for Error {
+    fn from(error: ApiError) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+impl From<Unavailable> for Error {
+    fn from(unavailable: Unavailable) -> Self {
+        Self::Failed(unavailable.into())
+    }
+}

@@ -1,0 +1,188 @@
+//! Bootstrap tokens, in the forms that Kubernetes stores and that k0s takes.
+
+use std::io::{Read, Write};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use k8s_openapi::jiff::Timestamp;
+use kube::core::ObjectMeta;
+use secrecy::ExposeSecret;
+use serde_json::json;
+
+use super::config::Config;
+use crate::crd::join_token_request::Role;
+use crate::crd::keys::{
+    COMPONENT_LABEL, EXPIRY_ANNOTATION, REQUEST_ANNOTATION, REQUEST_LABEL, TOKEN_CLUSTER_LABEL,
+    TOKEN_ROLE_LABEL,
+};
+use crate::hosted::address::host_of;
+use crate::hosted::kubeconfig::{self, Kubeconfig};
+use crate::k8s::Object;
+use crate::k8s::names::{LABEL_LIMIT, shorten};
+use crate::runtime::child::metadata::Metadata;
+
+pub const SECRETS_PATH: &str = "/api/v1/namespaces/kube-system/secrets";
+/// The key of the request's own Secret.
+pub const KEY: &str = "token";
+const ALPHABET: &[u8; 36] = b"abcdefghijklmnopqrstuvwxyz0123456789";
+const ID_LENGTH: usize = 6;
+const SECRET_LENGTH: usize = 16;
+/// Where k0s lets further controllers join.
+const JOIN_API_PORT: u16 = 9443;
+/// Users can edit the Secret, and a small archive can unpack to any size.
+const UNPACKED_LIMIT: u64 = 1 << 20;
+
+/// A bootstrap token. It has no `Debug`, so that no log can hold it.
+pub struct Token {
+    pub id: String,
+    secret: String,
+    pub expires_at: Option<Timestamp>,
+}
+
+pub fn new_id() -> Option<String> {
+    draw(ID_LENGTH)
+}
+
+pub fn is_id(text: &str) -> bool {
+    text.len() == ID_LENGTH && text.bytes().all(|byte| ALPHABET.contains(&byte))
+}
+
+/// The path of a token's Secret in the hosted cluster.
+pub fn path(id: &str) -> String {
+    format!("{SECRETS_PATH}/bootstrap-token-{id}")
+}
+
+/// The request that a hosted Secret was issued for, if Trefoil issued it.
+pub fn request_of(hosted: &Secret) -> Option<&str> {
+    hosted.metadata.annotations.as_ref()?.get(REQUEST_ANNOTATION).map(String::as_str)
+}
+
+impl Token {
+    pub fn new(id: &str, expires_at: Option<Timestamp>) -> Option<Self> {
+        Some(Self { id: id.to_owned(), secret: draw(SECRET_LENGTH)?, expires_at })
+    }
+
+    pub fn from_hosted(hosted: &Secret) -> Option<Self> {
+        let text = |key: &str| String::from_utf8(hosted.data.as_ref()?.get(key)?.0.clone()).ok();
+        let expires_at = text("expiration").and_then(|time| time.parse().ok());
+        Some(Self { id: text("token-id")?, secret: text("token-secret")?, expires_at })
+    }
+
+    /// The Secret that makes the hosted API server accept the token.
+    pub fn to_hosted(&self, role: Role, request: &str) -> Secret {
+        let usages: &[&str] = match role {
+            Role::Worker => &["usage-bootstrap-authentication"],
+            Role::Controller => &["usage-bootstrap-controller-join", "usage-controller-join"],
+        };
+        let mut entries = vec![
+            ("token-id", self.id.clone()),
+            ("token-secret", self.secret.clone()),
+            ("description", format!("Issued for JoinTokenRequest {request}")),
+        ];
+        entries.extend(usages.iter().map(|usage| (*usage, "true".to_owned())));
+        entries.extend(self.expires_at.map(|time| ("expiration", time.to_string())));
+        Secret {
+            metadata: ObjectMeta {
+                name: Some(format!("bootstrap-token-{}", self.id)),
+                annotations: Some([(REQUEST_ANNOTATION.to_owned(), request.to_owned())].into()),
+                ..ObjectMeta::default()
+            },
+            type_: Some("bootstrap.kubernetes.io/token".into()),
+            string_data: Some(entries.into_iter().map(|(key, text)| (key.to_owned(), text)).collect()),
+            ..Secret::default()
+        }
+    }
+
+    /// What `k0s worker` or `k0s controller` is given: a kubeconfig, gzipped and in base64.
+    pub fn encode(&self, role: Role, cluster: &Kubeconfig) -> String {
+        // k0s tells the two kinds of token apart by the user's name.
+        let user = if role == Role::Worker { "kubelet-bootstrap" } else { "controller-bootstrap" };
+        let credentials = json!({"token": format!("{}.{}", self.id, self.secret)});
+        let text = kubeconfig::document(
+            &server(role, &cluster.server),
+            &cluster.authority,
+            ["k0s", user, "k0s"],
+            &credentials,
+        );
+        let mut archive = GzEncoder::new(Vec::new(), Compression::default());
+        // Writing to memory cannot fail.
+        BASE64_STANDARD
+            .encode(archive.write_all(text.as_bytes()).and_then(|()| archive.finish()).unwrap_or_default())
+    }
+}
+
+/// The server that a token of `role` names, for a Cluster at `endpoint`.
+pub fn server(role: Role, endpoint: &str) -> String {
+    match (role, host_of(endpoint)) {
+        (Role::Controller, Some(host)) => format!("https://{host}:{JOIN_API_PORT}"),
+        _ => endpoint.to_owned(),
+    }
+}
+
+/// The token id and the server in an encoded token.
+pub fn inspect(encoded: &str) -> Option<(String, String)> {
+    let (archive, mut text) = (BASE64_STANDARD.decode(encoded.trim()).ok()?, String::new());
+    GzDecoder::new(archive.as_slice()).take(UNPACKED_LIMIT).read_to_string(&mut text).ok()?;
+    let (cluster, user) = kubeconfig::first_entries(&text)?;
+    Some((user.token?.expose_secret().split_once('.')?.0.to_owned(), cluster.server?))
+}
+
+fn draw(length: usize) -> Option<String> {
+    let mut text = String::new();
+    while text.len() < length {
+        let mut byte = [0];
+        aws_lc_rs::rand::fill(&mut byte).ok()?;
+        // Six bits, of which values past the alphabet are dropped, keep every letter equally likely.
+        text.extend(ALPHABET.get(usize::from(byte[0] & 63)).map(|letter| char::from(*letter)));
+    }
+    Some(text)
+}
+
+/// The metadata of the request's own Secret.
+pub fn secret_metadata(
+    config: &Config,
+    request: &Object,
+    owner: &OwnerReference,
+    expires_at: Option<Timestamp>,
+) -> Metadata {
+    let mut metadata = Metadata { owner: Some(owner.clone()), ..Metadata::inherited_from(request) };
+    let labels = [
+        (TOKEN_CLUSTER_LABEL, &*config.cluster.cluster),
+        (TOKEN_ROLE_LABEL, if config.role == Role::Worker { "worker" } else { "controller" }),
+        (REQUEST_LABEL, &shorten(request.name(), LABEL_LIMIT)),
+        (COMPONENT_LABEL, "jointoken"),
+    ];
+    metadata.labels.extend(labels.map(|(key, value)| (key.to_owned(), value.to_owned())));
+    if let Some(end) = expires_at {
+        metadata.annotate(EXPIRY_ANNOTATION, end.to_string());
+    }
+    metadata
+}
+
+/// How a hosted token names its request.
+pub fn key_of(request: &Object) -> String {
+    format!("{}/{}", request.namespace(), request.name())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::hosted::x509::Pair;
+
+    #[test]
+    fn a_controller_token_names_the_join_port_and_does_not_authenticate() {
+        let client = Pair { certificate: String::new(), key: String::new() };
+        let cluster = Kubeconfig { server: "https://[fd00::1]:30443".into(), authority: "CA".into(), client };
+        let token = Token::new(&new_id().unwrap(), None).unwrap();
+        assert!(is_id(&token.id));
+        let expected = (token.id.clone(), "https://[fd00::1]:9443".to_owned());
+        assert_eq!(inspect(&token.encode(Role::Controller, &cluster)), Some(expected));
+        let data = token.to_hosted(Role::Controller, "a/b").string_data.unwrap();
+        assert_eq!(data["usage-controller-join"], "true");
+        assert_eq!((data.get("usage-bootstrap-authentication"), data.get("expiration")), (None, None));
+    }
+}

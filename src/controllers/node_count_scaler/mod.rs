@@ -1,0 +1,126 @@
+//! The NodeCountScaler controller: keeps a target's replicas in step with the number of nodes.
+
+mod apply;
+mod config;
+mod error;
+#[cfg(test)]
+mod fixtures;
+mod observe;
+mod plan;
+mod status;
+
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use self::error::Error;
+use self::observe::scalers::{Memory, Scalers};
+use self::observe::{Observer, Target};
+use self::plan::Inputs;
+use self::plan::record::Record;
+use self::status::Before;
+use crate::crd::node_count_scaler::{NodeCountScaler, Spec, Status};
+use crate::k8s::node::Node;
+use crate::runtime::{Cache, Change, Context, Outcome, Queue, Reconciler, Request};
+
+pub struct Controller {
+    context: Context,
+    scalers: Scalers,
+    observer: Observer,
+    /// Started by the first scaler: without one, nodes cost nothing.
+    nodes: OnceLock<Cache<Node>>,
+}
+
+impl Reconciler for Controller {
+    type Kind = NodeCountScaler;
+
+    const NAME: &'static str = "node-count-scaler";
+
+    fn start(context: Context, queue: Queue) -> Self {
+        let scalers = Scalers::new(queue);
+        Self { observer: Observer::new(&context, &scalers), context, scalers, nodes: OnceLock::new() }
+    }
+
+    async fn reconcile(&self, request: &mut Request) -> Outcome<Status> {
+        let before = Before {
+            status: request.status::<NodeCountScaler>(),
+            conditions: request.conditions.clone(),
+            now: request.now,
+        };
+        let spec = match request.spec::<NodeCountScaler>() {
+            Ok(spec) if !request.object.is_deleting() => spec,
+            deleting_or_broken => {
+                self.forget(request.object.namespace(), request.object.name());
+                let Err(error) = deleting_or_broken else { return Outcome::default() };
+                return status::of_error(&error.into(), &before);
+            }
+        };
+        let mut memory = match self.scalers.begin(request, &spec) {
+            Ok(memory) => memory,
+            Err(wait) => return put_off(wait),
+        };
+        let outcome = self.converge(request, &spec, &before, &mut memory).await;
+        let mut outcome = outcome.unwrap_or_else(|error| status::of_error(&error, &before));
+        if let Some(reported) = memory.reported {
+            status::pace(&mut outcome, &before, reported.elapsed());
+        }
+        if outcome.status.as_ref().is_some_and(|status| *status != before.status) {
+            memory.reported = Some(Instant::now());
+        }
+        self.scalers.end(request, memory);
+        outcome
+    }
+
+    fn forget(&self, namespace: &str, name: &str) {
+        self.scalers.forget(namespace, name);
+    }
+}
+
+impl Controller {
+    async fn converge(
+        &self,
+        request: &mut Request,
+        spec: &Spec,
+        before: &Before,
+        memory: &mut Memory,
+    ) -> Result<Outcome<Status>, Error> {
+        let (nodes, stored) = (self.nodes(), Record::of(&request.object));
+        let bound = stored.as_ref().map(|record| &record.target);
+        let Target { identity, components, handle } =
+            self.observer.observe(&request.object, spec, bound, &mut memory.subscriptions).await?;
+        nodes.ready().await?;
+        // Nothing is awaited from here to the count, so the cache cannot become incomplete in between.
+        if nodes.is_listing() {
+            let since = memory.awaits_nodes_since.get_or_insert_with(Instant::now);
+            return Ok(status::of_listing(since.elapsed(), before));
+        }
+        memory.awaits_nodes_since = None;
+        let record = Record::recall(stored.clone(), &before.status, &identity);
+        let plan = nodes.scan("", |nodes| {
+            let nodes: Vec<_> = nodes.map(|(_, node)| node).collect();
+            let (paused, backoffs, now) = (request.is_paused(), &memory.backoffs, request.now);
+            plan::plan(&Inputs { spec, paused, nodes: &nodes, record: &record, backoffs, now }, components)
+        });
+        if let Some(wait) = self.scalers.wait_before_scale_in(request)
+            && plan.removes_replicas()
+        {
+            return Ok(put_off(wait));
+        }
+        apply::store_record(&self.observer, request, stored.as_ref(), &plan).await?;
+        let refusal = apply::scale(&self.observer, request, &mut memory.backoffs, &handle, &plan).await.err();
+        Ok(status::of_plan(&plan, refusal.as_ref(), before))
+    }
+
+    fn nodes(&self) -> &Cache<Node> {
+        self.nodes.get_or_init(|| {
+            let scalers = self.scalers.clone();
+            self.context.nodes(move |change| match *change {
+                Change::Object { name, old, new, .. } => scalers.enqueue_by_node(name, [old, new]),
+                Change::Availability => scalers.queue().enqueue_all(),
+            })
+        })
+    }
+}
+
+fn put_off(wait: Duration) -> Outcome<Status> {
+    Outcome { requeue_after: Some(wait), ..Outcome::default() }
+}

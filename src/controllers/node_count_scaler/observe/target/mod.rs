@@ -1,0 +1,41 @@
+//! What a scaler acts on, reduced to the same few facts whatever its kind.
+
+pub mod kubeblocks;
+mod subsets;
+mod template;
+pub mod workload;
+
+use crate::controllers::node_count_scaler::config::Limit;
+use crate::controllers::node_count_scaler::error::Error;
+use crate::k8s::placement::Placement;
+
+/// One replica count: a component of a KubeBlocks Cluster, or the whole of any other target.
+#[derive(Debug, Clone, Default)]
+pub struct Component {
+    pub name: String,
+    pub replicas: i32,
+    pub pods: Pods,
+    /// Where its pods may run, or `None` without a readable pod template.
+    pub placements: Option<Vec<Placement>>,
+    /// Whether a missing pod template will come by itself.
+    pub awaits_template: bool,
+    pub floor: Option<Limit>,
+    pub ceiling: Option<Limit>,
+    /// Why its count must be left as it is.
+    pub off_limits: Option<Error>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Pods {
+    pub existing: i32,
+    pub ready: i32,
+    pub available: i32,
+    /// The counts describe an earlier generation of the target.
+    pub outdated: bool,
+}
+
+impl Pods {
+    pub fn are_exactly(self, replicas: i32) -> bool {
+        !self.outdated && [self.existing, self.ready, self.available] == [replicas; 3]
+    }
+}

@@ -1,0 +1,245 @@
+//! Decides each component's replicas from what was observed.
+
+pub mod node_count;
+pub mod record;
+mod rule;
+pub mod scale_down;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+
+use self::node_count::{Capacity, NodeCount};
+use self::record::{Entry, Record};
+use self::scale_down::{Demand, ScaleDownLimit};
+use super::config::Limit;
+use super::error::Error;
+use super::observe::revert_backoff::RevertBackoff;
+use super::observe::target::{Component, Pods};
+use crate::crd::node_count_scaler::{Policy, Spec};
+use crate::k8s::node::Node;
+use crate::k8s::placement::is_selected;
+
+pub struct Inputs<'a> {
+    pub spec: &'a Spec,
+    pub paused: bool,
+    pub nodes: &'a [&'a Node],
+    pub record: &'a Record,
+    pub backoffs: &'a BTreeMap<String, RevertBackoff>,
+    pub now: Timestamp,
+}
+
+#[derive(Debug)]
+pub struct Plan {
+    pub decisions: Vec<Decision>,
+    /// In the order of the spec.
+    pub errors: Vec<Error>,
+    /// To be stored before any count is changed.
+    pub record: Record,
+}
+
+#[derive(Debug, Default)]
+pub struct Decision {
+    pub name: String,
+    pub pods: Pods,
+    pub current: i32,
+    /// The count to keep, after limits and brakes.
+    pub desired: i32,
+    /// Whether to write `desired` now.
+    pub scales: bool,
+    /// `None` for a component that is left alone.
+    pub reasoning: Option<Reasoning>,
+}
+
+#[derive(Debug)]
+pub struct Reasoning {
+    /// What was counted, such as `5 eligible nodes`.
+    pub inputs: String,
+    /// The count within limits, before brakes.
+    pub wanted: i32,
+    pub clamp: Option<Clamp>,
+    pub limit: Option<ScaleDownLimit>,
+    pub usability: Usability,
+    pub contested: bool,
+    /// If so, a limit's delay is not running.
+    pub paused: bool,
+    /// When time alone changes this decision.
+    pub expires: Option<Timestamp>,
+}
+
+/// The limit that changed what the rule asked for.
+#[derive(Debug)]
+pub enum Clamp {
+    Floor(Limit),
+    Ceiling(Limit),
+}
+
+#[derive(Debug)]
+pub enum Usability {
+    /// There is no pod template to judge by.
+    Unknown,
+    AllUsable,
+    /// These are unusable, and are not counted.
+    LeftOut(String),
+    /// These are unusable, but count all the same.
+    Counted(String),
+}
+
+impl Plan {
+    pub fn scalings(&self) -> impl Iterator<Item = &Decision> {
+        self.decisions.iter().filter(|decision| decision.scales)
+    }
+
+    pub fn removes_replicas(&self) -> bool {
+        self.scalings().any(|decision| decision.desired < decision.current)
+    }
+
+    pub fn expires(&self) -> Option<Timestamp> {
+        self.decisions.iter().filter_map(|decision| decision.reasoning.as_ref()?.expires).min()
+    }
+}
+
+pub fn plan(inputs: &Inputs<'_>, components: Vec<Result<Component, Error>>) -> Plan {
+    let selector = inputs.spec.selector();
+    let mut selected = inputs.nodes.to_vec();
+    selected.retain(|node| selector.is_none_or(|selector| is_selected(node, selector)));
+    let inputs = &Inputs { nodes: &selected, ..*inputs };
+
+    let record = Record { target: inputs.record.target.clone(), components: BTreeMap::new() };
+    let mut plan = Plan { decisions: vec![], errors: vec![], record };
+    for component in components {
+        match component {
+            Ok(component) => plan.add(inputs, &component),
+            Err(error) => plan.errors.push(error),
+        }
+    }
+    plan.errors.dedup();
+    plan.record.keep_absentees(inputs.record);
+    plan
+}
+
+impl Plan {
+    fn add(&mut self, inputs: &Inputs<'_>, component: &Component) {
+        let past = inputs.record.components.get(&component.name).cloned().unwrap_or_default();
+        let mut entry = past.interrupted();
+        let mut decision = Decision {
+            name: component.name.clone(),
+            pods: component.pods,
+            current: component.replicas,
+            desired: component.replicas,
+            ..Decision::default()
+        };
+        match assess(inputs, component) {
+            Ok((request, mut reasoning)) => {
+                let settings = inputs.spec.scale_down.unwrap_or_default();
+                // A pause stops the delays, so the status shows what resuming now would do.
+                let history = if inputs.paused { &entry.history } else { &past.history };
+                let allowance = scale_down::allow(settings, history, request, inputs.now);
+                reasoning.limit = allowance.limit;
+                decision.desired = allowance.replicas;
+                if !inputs.paused {
+                    decision.scales = reasoning.permits(inputs, &decision);
+                    if allowance.history.set != past.history.set {
+                        entry.scaled_at = (decision.desired != decision.current).then_some(Time(inputs.now));
+                    }
+                    entry.history = allowance.history;
+                }
+                decision.reasoning = Some(reasoning);
+            }
+            Err(error) => self.errors.push(error),
+        }
+        if entry != Entry::default() {
+            self.record.components.insert(component.name.clone(), entry);
+        }
+        self.decisions.push(decision);
+    }
+}
+
+impl Reasoning {
+    /// Notes what delays the decision, and returns whether a write is due.
+    fn permits(&mut self, inputs: &Inputs<'_>, decision: &Decision) -> bool {
+        let backoff = inputs.backoffs.get(&decision.name);
+        let differs = decision.desired != decision.current;
+        let lapses = backoff.and_then(|backoff| backoff.lapses_at(decision.current, inputs.now));
+        let waits =
+            if differs { backoff.and_then(|it| it.waits_until(decision.current, inputs.now)) } else { None };
+        let released = self.limit.and_then(ScaleDownLimit::until);
+        self.contested = lapses.is_some();
+        self.expires = [self.expires, released, waits, lapses].into_iter().flatten().min();
+        differs && waits.is_none()
+    }
+}
+
+/// What the nodes call for, within limits.
+fn assess(inputs: &Inputs<'_>, component: &Component) -> Result<(Demand, Reasoning), Error> {
+    if let Some(error) = &component.off_limits {
+        return Err(error.clone());
+    }
+    let policy = inputs.spec.nodes.as_ref().and_then(|nodes| nodes.policy).unwrap_or_default();
+    let placements = component.placements.as_deref();
+    let node_count = NodeCount::take(inputs.nodes, placements.unwrap_or_default(), inputs.now);
+    let unusable =
+        |case: fn(String) -> Usability| node_count.describe_unusable().map_or(Usability::AllUsable, case);
+    let (counted, outlook, noun, usability) = match (policy, placements) {
+        (Policy::Eligible, None) if component.awaits_template => {
+            return Err(Error::TemplateAwaited(component.name.clone()));
+        }
+        (Policy::Eligible, None) => return Err(Error::NoPodTemplate(component.name.clone())),
+        (Policy::Eligible, Some(_)) => {
+            (node_count.usable, node_count.healthy, "eligible node", unusable(Usability::LeftOut))
+        }
+        (Policy::All, None) => (node_count.all, node_count.all, "node", Usability::Unknown),
+        (Policy::All, Some(_)) => (node_count.all, node_count.all, "node", unusable(Usability::Counted)),
+    };
+    let bounds = Bounds::of(inputs.spec, component)?;
+    let within_bounds = |capacity: Capacity| bounds.clamp(rule::replicas(inputs.spec, capacity));
+    let (wanted, clamp) = within_bounds(counted);
+    let ceiling = bounds.ceiling.replicas;
+    let request = Demand { current: component.replicas, wanted, outlook: within_bounds(outlook).0, ceiling };
+    let reasoning = Reasoning {
+        inputs: rule::describe_inputs(inputs.spec, counted, noun),
+        wanted,
+        clamp,
+        limit: None,
+        usability,
+        contested: false,
+        paused: inputs.paused,
+        expires: node_count.changes_at,
+    };
+    Ok((request, reasoning))
+}
+
+struct Bounds {
+    floor: Limit,
+    ceiling: Limit,
+}
+
+impl Bounds {
+    fn of(spec: &Spec, component: &Component) -> Result<Self, Error> {
+        let max = Limit::new(spec.max_replicas.unwrap_or(i32::MAX), "maxReplicas");
+        let min = Limit::new(spec.min_replicas.unwrap_or(1).max(0), "minReplicas");
+        let ceiling = component.ceiling.clone().filter(|it| it.replicas < max.replicas).unwrap_or(max);
+        match component.floor.clone() {
+            // Below its floor the target would stall, and a ceiling is never exceeded.
+            Some(floor) if floor.replicas > ceiling.replicas => {
+                Err(Error::ContradictoryLimits { component: component.name.clone(), floor, ceiling })
+            }
+            floor => {
+                Ok(Self { floor: floor.filter(|it| it.replicas > min.replicas).unwrap_or(min), ceiling })
+            }
+        }
+    }
+
+    fn clamp(&self, replicas: i32) -> (i32, Option<Clamp>) {
+        if replicas.max(self.floor.replicas) > self.ceiling.replicas {
+            (self.ceiling.replicas, Some(Clamp::Ceiling(self.ceiling.clone())))
+        } else if replicas < self.floor.replicas {
+            (self.floor.replicas, Some(Clamp::Floor(self.floor.clone())))
+        } else {
+            (replicas, None)
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! Words a plan, or what stood in its way, as status, conditions and Events.
+
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+
+use super::error::Error;
+use super::plan::scale_down::ScaleDownLimit;
+use super::plan::{Clamp, Decision, Plan, Reasoning, Usability};
+use crate::crd::node_count_scaler::{ComponentStatus, Status};
+use crate::crd::{Condition, ConditionStatus};
+use crate::k8s::wording::{counted, listed};
+use crate::runtime::{Event, Outcome, Problem, Progress};
+
+const SCALE_READY: &str = "ScaleReady";
+const NODES_USABLE: &str = "NodesUsable";
+const SCALING_LIMITED: &str = "ScalingLimited";
+const CONTESTED: &str = "Contested";
+
+const LARGE_DROP_HELD: &str = "LargeDropHeld";
+const REPLICAS_REVERTED: &str = "ReplicasReverted";
+
+/// How soon a CRD that nothing watches is noticed.
+const DISCOVERY_INTERVAL: Duration = Duration::from_secs(10);
+
+/// The scaler's status before this reconcile.
+pub struct Before {
+    pub status: Status,
+    pub conditions: Vec<Condition>,
+    pub now: Timestamp,
+}
+
+/// The outcome when the target could not be observed.
+pub fn of_error(error: &Error, before: &Before) -> Outcome<Status> {
+    let mut status = before.status.clone();
+    // A failed request says nothing about the pods; anything else means that the old counts describe no target.
+    if !matches!(error, Error::Failed(_)) {
+        status.component_statuses.clear();
+    }
+    let (ready, progress) = failed(error, error.to_string());
+    let conditions = vec![ready];
+    Outcome {
+        status: Some(status),
+        events: warnings(&conditions, &progress, before),
+        conditions,
+        progress,
+        failure: error.problem().retried(),
+        requeue_after: error.awaits_discovery().then_some(DISCOVERY_INTERVAL),
+    }
+}
+
+/// The outcome while the nodes are being listed again. A list of the usual length goes unreported.
+pub fn of_listing(waited: Duration, before: &Before) -> Outcome<Status> {
+    const PATIENCE: Duration = Duration::from_secs(10);
+
+    if waited < PATIENCE {
+        return Outcome { requeue_after: Some(PATIENCE.saturating_sub(waited)), ..Outcome::default() };
+    }
+    let message = "nothing is scaled until the API server has listed all nodes again";
+    of_error(&Error::Failed(Problem::failure("CacheNotSynced", message)), before)
+}
+
+/// The outcome of carrying out `plan`, unless `refusal` stopped that.
+pub fn of_plan(plan: &Plan, refusal: Option<&Error>, before: &Before) -> Outcome<Status> {
+    let (ready, progress) = scale_ready(plan, refusal);
+    let conditions: Vec<_> = [Some(ready), nodes_usable(plan), scaling_limited(plan), contested(plan)]
+        .into_iter()
+        .flatten()
+        .collect();
+    let mut events: Vec<_> =
+        reasoned(plan).filter(|(it, _)| it.scales && refusal.is_none()).map(rescaled).collect();
+    let scaled_now = (!events.is_empty()).then_some(Time(before.now));
+    let last_scale_time = scaled_now.max(unreported_scaling(plan)).max(before.status.last_scale_time.clone());
+    events.extend(warnings(&conditions, &progress, before));
+    Outcome {
+        status: Some(Status {
+            component_statuses: plan.decisions.iter().map(counts).collect(),
+            last_scale_time,
+        }),
+        conditions,
+        progress,
+        events,
+        failure: refusal.and_then(|error| error.problem().retried()),
+        requeue_after: plan
+            .expires()
+            .map(|expiry| expiry.duration_since(before.now).try_into().unwrap_or_default()),
+    }
+}
+
+/// Holds back a status that differs only in pod counts, so that a thousand pods starting cause few writes.
+pub fn pace(outcome: &mut Outcome<Status>, before: &Before, since_last_write: Duration) {
+    const PAUSE_PER_REPLICA: Duration = Duration::from_millis(20);
+    const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+
+    let Some(status) = outcome.status.as_ref().filter(|status| **status != before.status) else { return };
+    let goals = |status: &Status| {
+        let goals = status.component_statuses.iter().map(|it| (it.name.clone(), it.desired_replicas));
+        (goals.collect::<Vec<_>>(), status.last_scale_time.clone())
+    };
+    let is_known = |condition: &Condition| {
+        Condition::find(&before.conditions, &condition.r#type)
+            .is_some_and(|known| (&known.reason, &known.message) == (&condition.reason, &condition.message))
+    };
+    let largest =
+        status.component_statuses.iter().map(|it| it.current_replicas.max(it.desired_replicas)).max();
+    let pause =
+        PAUSE_PER_REPLICA.saturating_mul(largest.unwrap_or_default().unsigned_abs()).min(LONGEST_PAUSE);
+    let left = pause.saturating_sub(since_last_write);
+    if !left.is_zero() && goals(status) == goals(&before.status) && outcome.conditions.iter().all(is_known) {
+        outcome.status = None;
+        outcome.requeue_after =
+            Some(outcome.requeue_after.map_or(left, |requeue_after| requeue_after.min(left)));
+    }
+}
+
+fn reasoned(plan: &Plan) -> impl Iterator<Item = (&Decision, &Reasoning)> {
+    plan.decisions.iter().filter_map(|decision| Some((decision, decision.reasoning.as_ref()?)))
+}
+
+fn counts(decision: &Decision) -> ComponentStatus {
+    ComponentStatus {
+        name: decision.name.clone(),
+        current_replicas: decision.pods.existing,
+        ready_replicas: decision.pods.ready,
+        available_replicas: decision.pods.available,
+        desired_replicas: decision.desired,
+    }
+}
+
+/// The record is written ahead of the count, so its time is true only once the target has that count.
+fn unreported_scaling(plan: &Plan) -> Option<Time> {
+    let time = |decision: &Decision| {
+        let entry = plan.record.components.get(&decision.name)?;
+        if entry.history.set == Some(decision.current) { entry.scaled_at.clone() } else { None }
+    };
+    plan.decisions.iter().filter_map(time).max()
+}
+
+fn scale_ready(plan: &Plan, refusal: Option<&Error>) -> (Condition, Progress) {
+    let errors = || refusal.into_iter().chain(&plan.errors);
+    if let Some(first) = errors().next() {
+        let gravest = errors().find(|error| error.problem().is_stalled()).unwrap_or(first);
+        return failed(gravest, listed(errors().map(ToString::to_string)));
+    }
+    let names_where = |test: fn(&Decision) -> bool| {
+        plan.decisions.iter().filter(|it| test(it)).map(|it| &*it.name).collect::<Vec<_>>().join(",")
+    };
+    let unready = names_where(|it| it.current != it.desired || !it.pods.are_exactly(it.desired));
+    let held = scaling_limited(plan).filter(|limited| limited.reason == LARGE_DROP_HELD);
+    let reverted = if unready.is_empty() { None } else { contested(plan) };
+    let (reason, message) = match held.or(reverted) {
+        Some(cause) => (cause.reason, cause.message),
+        None if unready.is_empty() => {
+            return (Condition::new(SCALE_READY, true, "Ready", "scale ready"), Progress::Settled);
+        }
+        None => ("NotReady".to_owned(), format!("not ready components: {unready}")),
+    };
+    (Condition::new(SCALE_READY, false, &reason, &message), Progress::reconciling(&reason, message))
+}
+
+fn failed(error: &Error, message: String) -> (Condition, Progress) {
+    let problem = Problem { message, ..error.problem() };
+    (problem.condition(SCALE_READY), problem.progress())
+}
+
+fn nodes_usable(plan: &Plan) -> Option<Condition> {
+    let (mut idle, mut left_out, mut unknown) = (vec![], vec![], false);
+    for (Decision { name, .. }, reasoning) in reasoned(plan) {
+        match &reasoning.usability {
+            Usability::Counted(nodes) => idle.push(format!("the pods of {name} cannot run on {nodes}")),
+            Usability::LeftOut(nodes) => left_out.push(format!("{name} leaves out {nodes}")),
+            Usability::Unknown => unknown = true,
+            Usability::AllUsable => {}
+        }
+    }
+    reasoned(plan).next()?;
+    let (status, reason, message) = if !idle.is_empty() {
+        let message = format!("{}; set nodes.policy to Eligible to count only usable nodes", listed(idle));
+        (ConditionStatus::False, "UnusableNodesCounted", message)
+    } else if unknown {
+        (ConditionStatus::Unknown, "NoPodTemplate", "the target has no readable pod template".to_owned())
+    } else if left_out.is_empty() {
+        (ConditionStatus::True, "AllUsable", "the pods can run on every counted node".to_owned())
+    } else {
+        (ConditionStatus::True, "UnusableNodesLeftOut", listed(left_out))
+    };
+    Some(Condition::new(NODES_USABLE, status, reason, message))
+}
+
+fn scaling_limited(plan: &Plan) -> Option<Condition> {
+    reasoned(plan).next()?;
+    let mut limits: Vec<_> = reasoned(plan).filter_map(limitation).collect();
+    limits.sort_by_key(|(reason, _)| *reason != LARGE_DROP_HELD);
+    Some(match limits.first() {
+        Some(&(reason, _)) => {
+            Condition::new(SCALING_LIMITED, true, reason, listed(limits.into_iter().map(|it| it.1)))
+        }
+        None => Condition::new(SCALING_LIMITED, false, "WithinLimits", "no limit or delay changes the count"),
+    })
+}
+
+fn limitation((decision, reasoning): (&Decision, &Reasoning)) -> Option<(&'static str, String)> {
+    let (name, Reasoning { inputs, wanted, .. }) = (&decision.name, reasoning);
+    let stays = format!("{name} stays at {}", counted(decision.desired, "replica"));
+    let waits = |until| {
+        if reasoning.paused {
+            format!("{stays} until a full delay after the pause")
+        } else {
+            format!("{stays} until {until}")
+        }
+    };
+    Some(match reasoning.limit {
+        Some(ScaleDownLimit::LargeDrop { until }) => (
+            LARGE_DROP_HELD,
+            format!(
+                "{}, then drops to {wanted} for {inputs}; check the nodes and the spec, \
+                 or set scaleDown.largeDropDelaySeconds to 0 to go ahead",
+                waits(until)
+            ),
+        ),
+        Some(ScaleDownLimit::Window { until }) => {
+            ("StabilizationWindow", format!("{}, on its way to {wanted}", waits(until)))
+        }
+        Some(ScaleDownLimit::Disabled) => {
+            ("ScaleDownDisabled", format!("{stays}, not {wanted}: scaleDown.disabled is set"))
+        }
+        None => {
+            let (reason, limit) = match reasoning.clamp.as_ref()? {
+                Clamp::Floor(limit) => ("TooFewReplicas", limit),
+                Clamp::Ceiling(limit) => ("TooManyReplicas", limit),
+            };
+            (reason, format!("{stays} because of {}", limit.source))
+        }
+    })
+}
+
+fn contested(plan: &Plan) -> Option<Condition> {
+    let names: Vec<_> = reasoned(plan).filter(|(_, it)| it.contested).map(|(it, _)| &*it.name).collect();
+    let message = format!(
+        "something keeps resetting the replicas of {}, so they are corrected less and less often; \
+         if it is a GitOps tool, have it ignore that field",
+        names.join(",")
+    );
+    (!names.is_empty()).then(|| Condition::new(CONTESTED, true, REPLICAS_REVERTED, message))
+}
+
+fn rescaled((decision, reasoning): (&Decision, &Reasoning)) -> Event {
+    let Decision { name, current, desired, .. } = decision;
+    let limited = limitation((decision, reasoning)).map(|(_, why)| format!(" ({why})")).unwrap_or_default();
+    Event::normal(
+        "SuccessfulRescale",
+        format!("scaled {name} from {current} to {desired} for {}{limited}", reasoning.inputs),
+    )
+}
+
+/// One Warning for each problem that needs a person, when it begins.
+fn warnings(conditions: &[Condition], progress: &Progress, before: &Before) -> Vec<Event> {
+    let reason_of = |condition: &Condition| match (&*condition.r#type, &*condition.reason) {
+        (SCALE_READY, _) if matches!(progress, Progress::Stalled { .. }) => Some("CannotScale"),
+        (SCALING_LIMITED, LARGE_DROP_HELD) => Some(LARGE_DROP_HELD),
+        (CONTESTED, _) => Some(REPLICAS_REVERTED),
+        _ => None,
+    };
+    conditions
+        .iter()
+        .filter(|it| it.has_new_reason(&before.conditions))
+        .filter_map(|it| Some(Event::warning(reason_of(it)?, &it.message)))
+        .collect()
+}

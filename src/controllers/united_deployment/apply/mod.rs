@@ -1,0 +1,125 @@
+//! Carries out a plan.
+
+mod ownership;
+mod pods;
+mod revisions;
+mod workloads;
+
+use std::time::Duration;
+
+use kube::core::ApiResource;
+
+use super::config::Config;
+use super::observe::Caches;
+use super::observe::assignment::{Assignment, Leftovers};
+use super::plan::history::Revisions;
+use super::plan::{Plan, WorkloadChange, allocation, sizing};
+use crate::crd::united_deployment::Status;
+use crate::k8s::wording::listed;
+use crate::runtime::{Api, Event, Objects, Outcome, Problem, Request};
+
+/// How many writes one reconcile has in flight.
+const PARALLEL_WRITES: usize = 8;
+
+pub struct Executor<'a> {
+    pub api: &'a Api,
+    pub caches: &'a Caches,
+    pub request: &'a mut Request,
+    pub config: &'a Config<'a>,
+    pub journal: Journal,
+}
+
+impl<'a> Executor<'a> {
+    /// The total number of pods. Where the spec needs one and has none, it is written, as `/scale` fails without it.
+    pub async fn total(&mut self, assignment: &Assignment<'_>) -> Result<i32, Problem> {
+        let spec = self.config.spec;
+        if let Some(total) = allocation::stated_total(spec) {
+            return Ok(total);
+        }
+        let total = allocation::assumed_total(
+            spec,
+            sizing::present_total(&assignment.subsets, &assignment.leftovers.retiring),
+        );
+        if !self.request.is_paused() {
+            match self.request.patch(|patch, _| patch.set("/spec/replicas", total)).await {
+                Ok(()) => self.journal.changes.push(format!("filled in spec.replicas as {total}")),
+                Err(error) if error.is_conflict() || error.is_not_found() => return Err(error.into()),
+                Err(error) => self.journal.fail(error),
+            }
+        }
+        Ok(total)
+    }
+
+    /// Updates the plan as it goes, so that status describes what the writes left.
+    pub async fn run(
+        &mut self,
+        plan: &mut Plan<'_>,
+        leftovers: &mut Leftovers,
+        history: &Revisions,
+        in_use: &[&str],
+        previous: &Status,
+    ) -> Result<(), Problem> {
+        if !self.request.is_paused() {
+            // What is missing from an object that has run may have been taken by the garbage collector.
+            let creates = history.lacks_target()
+                || plan.subsets.iter().any(|it| matches!(it.change, WorkloadChange::Create(_)));
+            if creates && previous.current_revision.is_some() {
+                self.request.confirm_existence().await?;
+            }
+            self.keep_history(history, in_use).await;
+            self.write_workloads(&mut plan.subsets, &history.target).await;
+            self.tend_pods(&plan.subsets).await;
+            if plan.may_retire() {
+                self.retire(&mut leftovers.retiring).await;
+            }
+            self.remember_names(&plan.subsets).await;
+        }
+        self.explain_missing_pods(&mut plan.subsets).await;
+        if let Some(lifetime) = plan.lifetime(self.request.now) {
+            self.journal.requeue_within(lifetime);
+        }
+        Ok(())
+    }
+
+    fn namespace(&self) -> &str {
+        self.request.object.namespace()
+    }
+
+    fn objects(&self, resource: &'static ApiResource) -> Objects<'a> {
+        self.api.objects(resource, self.namespace())
+    }
+}
+
+/// What was done. The work goes on after a failure, so that one subset cannot hold up the others.
+#[derive(Default)]
+pub struct Journal {
+    changes: Vec<String>,
+    warnings: Vec<String>,
+    failure: Option<Problem>,
+    requeue_after: Option<Duration>,
+}
+
+impl Journal {
+    /// An outdated view takes precedence, since status should not be written from it.
+    fn fail(&mut self, failure: impl Into<Problem>) {
+        let failure = failure.into();
+        if self.failure.as_ref().is_none_or(|first| failure.is_stale() && !first.is_stale()) {
+            self.failure = Some(failure);
+        }
+    }
+
+    fn requeue_within(&mut self, pause: Duration) {
+        self.requeue_after = Some(self.requeue_after.map_or(pause, |sooner| sooner.min(pause)));
+    }
+
+    /// One Event tells all that was done, however many subsets there are.
+    pub fn add_to(self, mut outcome: Outcome<Status>) -> Outcome<Status> {
+        if !self.warnings.is_empty() {
+            let note = listed(self.warnings.into_iter().chain(self.changes));
+            outcome.events.push(Event::warning("SurprisingPatch", note));
+        } else if !self.changes.is_empty() {
+            outcome.events.push(Event::normal("SuccessfulUpdateSubset", listed(self.changes)));
+        }
+        Outcome { failure: self.failure, requeue_after: self.requeue_after, ..outcome }
+    }
+}

@@ -1,0 +1,120 @@
+//! The admission rules again, since the original's CRD has none, and those that a CRD cannot express.
+
+use std::collections::BTreeSet;
+
+use kube::core::SelectorExt;
+use serde::Deserialize;
+
+use super::workload::WorkloadKind;
+use super::{Config, clone_set};
+use crate::crd::united_deployment::{MAX_SUBSETS, Share, Spec, Subset};
+use crate::k8s::names::is_dns_label;
+use crate::k8s::{StringMap, json};
+
+fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(problem()) }
+}
+
+pub fn template(config: &Config) -> Result<(), String> {
+    let Config { spec, kind, template, .. } = config;
+    let field = kind.template_field();
+    let (metadata, workload) = (&template.metadata.0, &template.spec.0);
+    let own_labels = (!kind.is_clone_set()).then_some(("metadata.labels", &metadata["labels"]));
+    let pod_labels = ("spec.template.metadata.labels", json::get(workload, "template.metadata.labels"));
+    for (path, labels) in own_labels.into_iter().chain([pod_labels]) {
+        let labels = Option::<StringMap>::deserialize(labels);
+        let labels = labels.map_err(|error| format!("spec.template.{field}.{path}: {error}"))?;
+        require(config.matcher.matches(&labels.unwrap_or_default()), || {
+            format!("spec.selector does not match spec.template.{field}.{path}")
+        })?;
+    }
+    require(kind.is_clone_set() || workload["replicas"].is_null(), || {
+        format!("spec.template.{field}.spec.replicas must be left out; set spec.replicas")
+    })?;
+    if !kind.is_stateful() {
+        return Ok(());
+    }
+    let strategy = &workload["updateStrategy"];
+    require(strategy["type"] != "RollingUpdate" || strategy["rollingUpdate"]["partition"].is_null(), || {
+        format!(
+            "spec.template.{field}.spec.updateStrategy.rollingUpdate.partition must be left out; set \
+             spec.updateStrategy.manualUpdate.partitions"
+        )
+    })?;
+    require(!spec.reserves_pods(), || {
+        "spec.topology.scheduleStrategy.adaptive.reserveUnschedulablePods needs a deploymentTemplate or a \
+         cloneSetTemplate"
+            .to_owned()
+    })
+}
+
+pub fn subsets(spec: &Spec) -> Result<(), String> {
+    let subsets = spec.subsets();
+    require((1..=MAX_SUBSETS).contains(&subsets.len()), || {
+        format!("spec.topology.subsets has {} subsets, but needs from 1 to {MAX_SUBSETS}", subsets.len())
+    })?;
+    let mut names = BTreeSet::new();
+    for subset in subsets {
+        let problem = |text| format!("spec.topology.subsets[name={:.64}]: {text}", subset.name);
+        require(is_dns_label(&subset.name), || problem("the name must be a DNS label"))?;
+        require(names.insert(&subset.name), || problem("the name is used twice"))?;
+        if let (Some(Share::Count(min)), Some(Share::Count(max))) = (subset.min_replicas, subset.max_replicas)
+        {
+            require(min <= max, || problem("minReplicas must not exceed maxReplicas"))?;
+        }
+    }
+    spec.partitions().iter().try_for_each(|(name, partition)| {
+        require(names.contains(name) && *partition >= 0, || {
+            format!(
+                "spec.updateStrategy.manualUpdate.partitions[{name:.64}] must name a subset and be at least 0"
+            )
+        })
+    })
+}
+
+pub fn shares(spec: &Spec) -> Result<(), String> {
+    let subsets = spec.subsets();
+    let problem = |text| format!("spec.topology.subsets: {text}");
+    require(spec.replicas.is_none_or(|total| total >= 0), || "spec.replicas must be at least 0".to_owned())?;
+    if subsets.iter().any(|subset| subset.replicas.is_some()) {
+        require(!subsets.iter().any(Subset::is_bounded), || {
+            problem("replicas on one subset rules out minReplicas and maxReplicas on all")
+        })?;
+        require(spec.adaptive().is_none(), || {
+            problem(
+                "under the scheduleStrategy Adaptive, subsets take minReplicas and maxReplicas, not replicas",
+            )
+        })?;
+    }
+    require(subsets.iter().any(|subset| subset.max_replicas.is_none()), || {
+        problem("at least one subset must have no maxReplicas")
+    })
+}
+
+/// Settings that are accepted but have no effect.
+pub fn ineffective(config: &Config) -> Vec<String> {
+    let Config { spec, kind, template, .. } = config;
+    let adaptive = &spec.topology.schedule_strategy.adaptive;
+    let timers = adaptive.unschedulable_last_seconds.zip(adaptive.unschedulable_duration);
+    let notes = [
+        (
+            *kind == WorkloadKind::Deployment && spec.partitions().values().any(|partition| *partition > 0),
+            "spec.updateStrategy.manualUpdate.partitions has no effect on Deployments; use subsets[].hold",
+        ),
+        (
+            adaptive.reserve_unschedulable_pods && spec.adaptive().is_none(),
+            "spec.topology.scheduleStrategy.adaptive.reserveUnschedulablePods needs the type Adaptive",
+        ),
+        (
+            timers.is_some_and(|(older, newer)| older != newer),
+            "spec.topology.scheduleStrategy.adaptive.unschedulableLastSeconds overrides unschedulableDuration",
+        ),
+    ];
+    let mut notes: Vec<_> =
+        notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned()).collect();
+    if kind.is_clone_set() {
+        let disagreements = clone_set::disagreements(&template.spec.0);
+        notes.extend(disagreements.iter().map(|note| format!("spec.template.cloneSetTemplate.spec.{note}")));
+    }
+    notes
+}

@@ -1,0 +1,122 @@
+//! A checked spec, and the hashes of what each workload is rendered from.
+
+mod checks;
+pub mod clone_set;
+pub mod names;
+pub mod normalize;
+pub mod selector;
+pub mod workload;
+
+use serde_json::{Value, json};
+
+use self::workload::WorkloadKind;
+use crate::crd::Json;
+use crate::crd::united_deployment::{Spec, Subset, WorkloadTemplate};
+use crate::k8s::hash::hash;
+use crate::k8s::json;
+
+pub struct Config<'a> {
+    pub name: &'a str,
+    pub spec: &'a Spec,
+    pub kind: WorkloadKind,
+    pub matcher: kube::core::Selector,
+    /// The selector's fingerprint.
+    pub selector: String,
+    pub template: &'a WorkloadTemplate,
+    template_hash: String,
+    pod_template_hash: String,
+}
+
+impl<'a> Config<'a> {
+    /// Checks the spec as a whole. `clone_set` is the served version; without one the template's shape decides.
+    pub fn new(name: &'a str, spec: &'a Spec, clone_set: Option<WorkloadKind>) -> Result<Self, String> {
+        let (kind, template) = sole_template(spec, clone_set)?;
+        let config = Self {
+            name,
+            spec,
+            kind,
+            matcher: selector::parse(&spec.selector)
+                .map_err(|problem| format!("spec.selector: {problem}"))?,
+            selector: selector::fingerprint(&spec.selector),
+            template,
+            template_hash: hash(&json!([template.metadata, hash(&template.spec.0)])),
+            pod_template_hash: hash(&template.spec.0["template"]),
+        };
+        checks::template(&config)?;
+        checks::subsets(spec)?;
+        checks::shares(spec)?;
+        Ok(config)
+    }
+
+    /// Identifies what a subset's workload is rendered from, as `<workload>.<pod template>`.
+    pub fn inputs(&self, subset: &Subset, headroom: Option<Headroom>) -> String {
+        let workload_patch = patch_of(subset.workload_patch.as_ref());
+        let pods = hash(&json!([
+            self.pod_template_hash,
+            subset.node_selector_term,
+            subset.tolerations,
+            patch_of(subset.patch.as_ref()),
+            json::get(workload_patch, "spec.template"),
+        ]));
+        let headroom = headroom.map(|headroom| [headroom.pods, headroom.of]);
+        format!("{}.{pods}", hash(&json!([self.template_hash, workload_patch, headroom])))
+    }
+
+    /// How many of a subset's `share` of pods stay on the old revision.
+    pub fn partition(&self, subset: &Subset, share: i32) -> i32 {
+        self.spec.partitions().get(&subset.name).map_or(0, |partition| share.min(*partition))
+    }
+
+    pub fn ineffective_settings(&self) -> Vec<String> {
+        checks::ineffective(self)
+    }
+
+    pub fn template_labels(&self) -> &Value {
+        &self.template.metadata.0["labels"]
+    }
+
+    /// A revision's name or a pod's revision label, from the hash of what it stands for.
+    pub fn revision_name(&self, meaning: &str) -> String {
+        format!("{}-{meaning:.length$}", names::stem(self.name), length = names::REVISION_HASH_LENGTH)
+    }
+}
+
+/// The pod template's half of an inputs hash or a content hash.
+pub fn pod_half(hashes: &str) -> &str {
+    hashes.rsplit('.').next().unwrap_or_default()
+}
+
+/// A patch, or null for one that is absent or empty.
+pub fn patch_of(patch: Option<&Json>) -> &Value {
+    let is_empty = |patch: &Value| patch.as_object().is_some_and(serde_json::Map::is_empty);
+    patch.map(|patch| &patch.0).filter(|patch| !is_empty(patch)).unwrap_or(&Value::Null)
+}
+
+fn sole_template(
+    spec: &Spec,
+    clone_set: Option<WorkloadKind>,
+) -> Result<(WorkloadKind, &WorkloadTemplate), String> {
+    let templates = &spec.template;
+    let clone_set = clone_set.or_else(|| clone_set::shape(&templates.clone_set.as_ref()?.spec.0));
+    let mut stated = [
+        (WorkloadKind::Deployment, &templates.deployment),
+        (WorkloadKind::StatefulSet, &templates.stateful_set),
+        (WorkloadKind::AdvancedStatefulSet, &templates.advanced_stateful_set),
+        (clone_set.unwrap_or(WorkloadKind::CloneSetV1alpha1), &templates.clone_set),
+    ]
+    .into_iter()
+    .filter_map(|(kind, template)| Some((kind, template.as_ref()?)));
+    match (stated.next(), stated.next()) {
+        (Some(sole), None) => Ok(sole),
+        _ => Err("spec.template: set exactly one of deploymentTemplate, statefulSetTemplate, \
+                  advancedStatefulSetTemplate and cloneSetTemplate"
+            .to_owned()),
+    }
+}
+
+/// How many pods a rolling update may do without, so that reserved ones do not block it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Headroom {
+    pub pods: i32,
+    pub of: i32,
+}

@@ -1,0 +1,108 @@
+//! Everything that can keep a UnitedDeployment from being ready. A `String` alone is a workload's kind and name.
+
+use crate::runtime::{Problem, Severity};
+
+const DETAIL_LIMIT: usize = 200;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    InvalidSpec(String),
+    #[error("spec.template.{field}: {fault}")]
+    InvalidTemplate { field: &'static str, fault: String },
+    #[error("{field}: {fault}")]
+    InvalidPatch { field: &'static str, fault: String },
+    #[error("spec.selector differs from that of {0}; change it back")]
+    SelectorChanged(String),
+    #[error("the cluster does not serve {kind}, which {field} needs; install OpenKruise")]
+    KindNotServed { kind: String, field: &'static str },
+
+    #[error("waiting for the old {0} to go")]
+    WorkloadTerminating(String),
+    #[error(
+        "{0} belongs to another UnitedDeployment of this name; if that one still exists, delete it with --cascade=orphan"
+    )]
+    HeldByAnother(String),
+    #[error("the names {0} and {1} belong to other workloads; rename the subset")]
+    NamesTaken(String, String),
+    #[error(
+        "subset {subset}: {workload} is a second workload and has volume claims, so it is kept; delete whichever of the two \
+             does not have the data"
+    )]
+    Duplicate { subset: String, workload: String },
+    #[error("{0} is no longer wanted and goes once all subsets are ready; deleting it ends the wait")]
+    Draining(String),
+
+    #[error("its workload has yet to be written")]
+    ChangePending,
+    #[error("a change waits for the pause to end")]
+    Paused,
+    #[error("its update waits for subset {0}")]
+    WaitingForTurn(String),
+    #[error("{0} updates its pods only when they are deleted")]
+    WaitingForPodDeletion(String),
+    #[error("{0}")]
+    Progressing(String),
+    #[error("its reserved pods do not run yet and lack stand-ins")]
+    PodsReserved,
+
+    #[error("cannot be scheduled: {0:.DETAIL_LIMIT$}")]
+    Unschedulable(String),
+    #[error("cannot pull its image: {0:.DETAIL_LIMIT$}")]
+    ImagePullFailed(String),
+    #[error("cannot create a container: {0:.DETAIL_LIMIT$}")]
+    ContainerNotCreated(String),
+    #[error("keeps restarting: {0:.DETAIL_LIMIT$}")]
+    CrashLooping(String),
+    #[error("{0}")]
+    PodCreationFailed(String),
+    #[error("{0}")]
+    PodUpdateFailed(String),
+    #[error("{0}")]
+    ProgressDeadlineExceeded(String),
+
+    /// A request about a workload failed.
+    #[error(transparent)]
+    Failed(Problem),
+}
+
+impl Error {
+    pub fn problem(&self) -> Problem {
+        use Severity::{Failing, Queued, Stalled, Unhealthy, Waiting};
+        let (severity, reason) = match self {
+            Self::InvalidSpec(_) => (Stalled, "InvalidSpec"),
+            Self::InvalidTemplate { .. } => (Stalled, "InvalidTemplate"),
+            Self::InvalidPatch { .. } => (Stalled, "InvalidPatch"),
+            Self::SelectorChanged(_) => (Stalled, "SelectorChanged"),
+            Self::KindNotServed { .. } => (Stalled, "KindNotServed"),
+            Self::WorkloadTerminating(_) => (Waiting, "WorkloadTerminating"),
+            Self::HeldByAnother(_) => (Waiting, "WorkloadHeldByAnother"),
+            Self::NamesTaken(..) => return Problem::failure("NameTaken", self.to_string()),
+            Self::Duplicate { .. } => (Stalled, "DuplicateWorkload"),
+            Self::Draining(_) => (Queued, "Draining"),
+            Self::ChangePending => (Waiting, "ChangePending"),
+            Self::Paused => (Waiting, "Paused"),
+            Self::WaitingForTurn(_) => (Queued, "WaitingForTurn"),
+            Self::WaitingForPodDeletion(_) => (Waiting, "WaitingForPodDeletion"),
+            Self::Progressing(_) => (Waiting, "Progressing"),
+            Self::PodsReserved => (Unhealthy, "PodsReserved"),
+            Self::Unschedulable(_) => (Unhealthy, "Unschedulable"),
+            Self::ImagePullFailed(_) => (Unhealthy, "ImagePullFailed"),
+            Self::ContainerNotCreated(_) => (Unhealthy, "ContainerNotCreated"),
+            Self::CrashLooping(_) => (Unhealthy, "CrashLooping"),
+            Self::PodCreationFailed(cause)
+                if cause.contains("exceeded quota") || cause.contains("failed quota") =>
+            {
+                (Failing, "QuotaExceeded")
+            }
+            Self::PodCreationFailed(_) => (Failing, "PodCreationFailed"),
+            Self::PodUpdateFailed(_) => (Failing, "PodUpdateFailed"),
+            Self::ProgressDeadlineExceeded(_) => (Stalled, "ProgressDeadlineExceeded"),
+            Self::Failed(refusal) if refusal.is_stalled() || refusal.reason == "Forbidden" => {
+                (Stalled, "WorkloadRefused")
+            }
+            Self::Failed(problem) => return problem.clone(),
+        };
+        Problem::new(severity, reason, self.to_string())
+    }
+}

@@ -1,0 +1,114 @@
+//! Which workload belongs to which subset, and what becomes of the rest.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::LiveWorkload;
+use super::pod::PodSummary;
+use crate::controllers::united_deployment::config::{Config, names};
+use crate::controllers::united_deployment::error::Error;
+use crate::crd::united_deployment::Subset;
+use crate::k8s::Object;
+
+#[derive(Default)]
+pub struct Assignment<'a> {
+    /// In list order.
+    pub subsets: Vec<SubsetState<'a>>,
+    pub leftovers: Leftovers,
+}
+
+/// What one subset has.
+pub struct SubsetState<'a> {
+    pub subset: &'a Subset,
+    pub child: Option<LiveWorkload>,
+    pub pods: Vec<Arc<PodSummary>>,
+    /// The size of a workload that is not this owner's yet: an orphan, or one that is in the way.
+    pub inherited_size: Option<i32>,
+    /// Why nothing may be written for this subset.
+    pub blocker: Option<Error>,
+}
+
+/// The workloads that no subset has.
+#[derive(Default)]
+pub struct Leftovers {
+    /// These go once the subsets are ready: of a removed subset or another kind, and duplicates.
+    pub retiring: Vec<LiveWorkload>,
+    /// Duplicates with claims. Only a person can tell which of the two has the data.
+    pub contested: Vec<LiveWorkload>,
+}
+
+impl<'a> SubsetState<'a> {
+    pub fn new(subset: &'a Subset, child: Option<LiveWorkload>, pods: Vec<Arc<PodSummary>>) -> Self {
+        let inherited_size =
+            child.as_ref().filter(|child| child.owner.is_nobody()).map(|child| child.layout.size);
+        Self { subset, child, pods, inherited_size, blocker: None }
+    }
+
+    pub fn size(&self) -> i32 {
+        self.child.as_ref().map_or(0, |child| child.layout.size)
+    }
+}
+
+pub fn assign<'a>(
+    config: &Config<'a>,
+    owner: &Object,
+    found: Vec<LiveWorkload>,
+    pods_of: impl Fn(&LiveWorkload) -> Vec<Arc<PodSummary>>,
+) -> Assignment<'a> {
+    let mut by_subset = BTreeMap::<_, Vec<_>>::new();
+    let mut assignment = Assignment::default();
+    for child in found {
+        let is_listed = config.spec.subsets().iter().any(|subset| subset.name == *child.subset);
+        if is_listed && child.kind == config.kind {
+            by_subset.entry(child.subset.clone()).or_default().push(child);
+        } else if child.owner.is(owner) && !child.is_deleting {
+            assignment.leftovers.retiring.push(child);
+        }
+    }
+    for subset in config.spec.subsets() {
+        let candidates = by_subset.remove(subset.name.as_str()).unwrap_or_default();
+        let is_obstacle = |child: &LiveWorkload| child.is_deleting || child.owner.is_namesake_of(owner);
+        let (obstacles, mut usable): (Vec<_>, Vec<_>) = candidates.into_iter().partition(is_obstacle);
+        usable.sort_by_key(|child| {
+            let has_other_selector = *child.selector != config.selector;
+            (has_other_selector, !is_inherited(child, owner), child.created, child.name.clone())
+        });
+        let mut usable = usable.into_iter();
+        assignment.subsets.push(match (usable.next(), obstacles.into_iter().next()) {
+            (None, Some(obstacle)) => SubsetState {
+                inherited_size: Some(obstacle.layout.size),
+                blocker: Some(in_the_way(&obstacle)),
+                ..SubsetState::new(subset, None, Vec::new())
+            },
+            (kept, _) => {
+                let pods = kept.as_ref().map(&pods_of).unwrap_or_default();
+                SubsetState::new(subset, kept, pods)
+            }
+        });
+        for duplicate in usable {
+            if duplicate.layout.has_claims {
+                &mut assignment.leftovers.contested
+            } else {
+                &mut assignment.leftovers.retiring
+            }
+            .push(duplicate);
+        }
+    }
+    assignment
+}
+
+/// A workload of Kruise's is older than any of Trefoil's, although a restore from backup may bring it back later.
+fn is_inherited(child: &LiveWorkload, owner: &Object) -> bool {
+    let is_restored = child.owner.is_nobody() && child.hashes.inputs.is_none();
+    (is_restored || child.hashes.adopted.is_some())
+        && names::is_generated(&child.name, owner.name(), &child.subset)
+}
+
+/// Making a second workload beside this one would double the pods, or part a StatefulSet from its claims.
+pub fn in_the_way(child: &LiveWorkload) -> Error {
+    if child.is_deleting {
+        Error::WorkloadTerminating(child.title())
+    } else {
+        Error::HeldByAnother(child.title())
+    }
+}

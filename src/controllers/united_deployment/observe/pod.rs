@@ -1,0 +1,94 @@
+//! What is kept of a subset's pod.
+
+use k8s_openapi::api::core::v1::PodStatus;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use crate::controllers::united_deployment::error::Error;
+use crate::crd::keys::{NATIVE_REVISION_LABEL, RESERVED_LABEL, REVISION_LABEL};
+use crate::k8s::Object;
+use crate::k8s::pod::{PodFault, fault, passed};
+use crate::runtime::Projection;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct PodSummary {
+    pub name: Box<str>,
+    pub uid: Box<str>,
+    pub workload_kind: &'static str,
+    pub workload: Box<str>,
+    /// Seconds since the epoch, like `ready_since`.
+    pub created: i64,
+    pub ready_since: Option<i64>,
+    pub has_node: bool,
+    pub revision: Box<str>,
+    /// The revision that its workload's own controller gave it.
+    pub native_revision: Box<str>,
+    pub reserved: Option<bool>,
+    /// Why it does not run, if that is more than a matter of time.
+    pub problem: Option<Box<Error>>,
+}
+
+impl PodSummary {
+    pub fn is_ready(&self) -> bool {
+        self.ready_since.is_some()
+    }
+
+    pub fn is_unschedulable(&self) -> bool {
+        matches!(self.problem.as_deref(), Some(Error::Unschedulable(_)))
+    }
+
+    /// Whether its containers cannot start or keep ending.
+    pub fn is_broken(&self) -> bool {
+        self.problem.is_some() && !self.is_unschedulable()
+    }
+}
+
+impl Projection for PodSummary {
+    fn project(object: &Object) -> Option<Self> {
+        let (workload_kind, workload) = workload_of(object)?;
+        let status: PodStatus = object.parse("status").unwrap_or_default();
+        if object.is_deleting() || matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")) {
+            return None;
+        }
+        let second = |time: &Option<Time>| time.as_ref().map_or(0, |time| time.0.as_second());
+        let ready = passed(&status, "Ready");
+        Some(Self {
+            name: object.name().into(),
+            uid: object.uid().into(),
+            workload_kind,
+            workload: workload.into(),
+            created: second(&object.metadata.creation_timestamp),
+            ready_since: ready.map(|ready| second(&ready.last_transition_time)),
+            has_node: passed(&status, "PodScheduled").is_some(),
+            revision: object.label(REVISION_LABEL).unwrap_or_default().into(),
+            native_revision: object.label(NATIVE_REVISION_LABEL).unwrap_or_default().into(),
+            reserved: object.label(RESERVED_LABEL).map(|value| value == "true"),
+            problem: if ready.is_none() { diagnose(&status).map(Box::new) } else { None },
+        })
+    }
+
+    fn index_keys(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(&*self.workload)
+    }
+}
+
+/// A ReplicaSet is named after its Deployment, which saves a watch.
+fn workload_of(pod: &Object) -> Option<(&'static str, &str)> {
+    let owner = pod.controller()?;
+    match owner.kind.as_str() {
+        "ReplicaSet" => Some(("Deployment", owner.name.rsplit_once('-')?.0)),
+        "StatefulSet" => Some(("StatefulSet", &owner.name)),
+        "CloneSet" => Some(("CloneSet", &owner.name)),
+        _ => None,
+    }
+}
+
+fn diagnose(status: &PodStatus) -> Option<Error> {
+    match fault(status)? {
+        PodFault::Unscheduled { message, is_rejected } => {
+            is_rejected.then(|| Error::Unschedulable(message.into()))
+        }
+        PodFault::ImagePull { image } => Some(Error::ImagePullFailed(image.into())),
+        PodFault::NotCreated { message, .. } => Some(Error::ContainerNotCreated(message.into())),
+        PodFault::Crashed { container, how, .. } => Some(Error::CrashLooping(format!("{container} {how}"))),
+    }
+}

@@ -1,0 +1,46 @@
+//! What is kept of a ControllerRevision.
+
+use serde_json::Value;
+
+use super::Owner;
+use crate::controllers::united_deployment::config::normalize;
+use crate::crd::keys::INPUTS_ANNOTATION;
+use crate::k8s::{Object, json};
+use crate::runtime::Projection;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Revision {
+    pub name: Box<str>,
+    pub uid: Box<str>,
+    pub owner: Owner,
+    pub number: i64,
+    /// Identifies the template in it.
+    pub meaning: Box<str>,
+    /// Kruise wrote it, with its webhook's defaults in the template.
+    pub is_inherited: bool,
+}
+
+impl Projection for Revision {
+    fn project(object: &Object) -> Option<Self> {
+        let owner = Owner::of(object, || object.name().rsplit_once('-').unwrap_or_default().0.to_owned())?;
+        if object.is_deleting() {
+            return None;
+        }
+        let mut data: Value = object.parse("data").ok()?;
+        let templates = json::take(&mut data, "spec", "template")?;
+        // An ownerless revision may be a StatefulSet's.
+        templates.as_object()?.keys().find(|field| field.ends_with("Template"))?;
+        Some(Self {
+            name: object.name().into(),
+            uid: object.uid().into(),
+            owner,
+            number: object.parse("revision").unwrap_or_default(),
+            meaning: normalize::of_templates(templates).into(),
+            is_inherited: object.annotation(INPUTS_ANNOTATION).is_none(),
+        })
+    }
+
+    fn index_keys(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(self.owner.index_key())
+    }
+}

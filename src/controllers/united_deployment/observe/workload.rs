@@ -1,0 +1,188 @@
+//! What is kept of a Deployment, StatefulSet or CloneSet.
+
+use serde::Deserialize;
+
+use super::Owner;
+use crate::controllers::united_deployment::config::workload::Body;
+use crate::controllers::united_deployment::config::{pod_half, selector};
+use crate::controllers::united_deployment::error::Error;
+use crate::crd::keys::{
+    ADOPTED_ANNOTATION, INPUTS_ANNOTATION, REVISION_LABEL, SPEC_ANNOTATION, SUBSET_LABEL,
+};
+use crate::crd::united_deployment::Selector;
+use crate::crd::{Condition, ConditionStatus};
+use crate::k8s::{Object, json};
+use crate::runtime::Projection;
+use crate::runtime::child::hashes::{RecordedHashes, SyncState};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct WorkloadSummary {
+    pub name: Box<str>,
+    pub uid: Box<str>,
+    /// Seconds since the epoch.
+    pub created: i64,
+    pub is_deleting: bool,
+    pub owner: Owner,
+    /// As its selector says, which cannot be edited as its label can.
+    pub subset: Box<str>,
+    pub selector: Box<str>,
+    pub revision: Box<str>,
+    pub pod_revision: Box<str>,
+    pub layout: Layout,
+    pub hashes: Hashes,
+    pub status: WorkloadStatus,
+}
+
+/// How its spec arranges the pods.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Layout {
+    pub size: i32,
+    pub partition: i32,
+    pub first_ordinal: i32,
+    pub is_on_delete: bool,
+    pub has_claims: bool,
+    /// Whether ready pods count only after `minReadySeconds`.
+    pub awaits_availability: bool,
+}
+
+/// What Trefoil recorded on it, and whether that still holds.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Hashes {
+    pub inputs: Option<Box<str>>,
+    /// The hash of its content as it is now.
+    pub content: Box<str>,
+    /// Against the recorded inputs.
+    pub sync_state: SyncState,
+    pub pods_are_intact: bool,
+    pub adopted: Option<Box<str>>,
+}
+
+/// What its own controller says.
+#[derive(Debug, Clone, PartialEq)]
+pub struct WorkloadStatus {
+    /// Whether it describes the present spec.
+    pub is_current: bool,
+    pub replicas: i32,
+    pub ready: i32,
+    pub available: i32,
+    pub updated: i32,
+    /// Whether the last rollout has yet to finish.
+    pub is_rolling: bool,
+    pub update_revision: Box<str>,
+    pub failure: Option<Error>,
+}
+
+impl Projection for WorkloadSummary {
+    fn project(object: &Object) -> Option<Self> {
+        let body = Body::of(object);
+        let mut selector = Selector::deserialize(&body.spec["selector"]).ok()?;
+        let subset = selector.match_labels.remove(SUBSET_LABEL)?;
+        let selector = selector::fingerprint(&selector);
+        let pod_revision = json::get(&body.spec, "template.metadata.labels")[REVISION_LABEL].as_str();
+        Some(Self {
+            name: object.name().into(),
+            uid: object.uid().into(),
+            created: object.metadata.creation_timestamp.as_ref().map_or(0, |time| time.0.as_second()),
+            is_deleting: object.is_deleting(),
+            owner: Owner::of(object, || selector.clone())?,
+            subset: subset.into(),
+            selector: selector.into(),
+            revision: object.label(REVISION_LABEL).unwrap_or_default().into(),
+            pod_revision: pod_revision.unwrap_or_default().into(),
+            layout: Layout::of(&body),
+            hashes: Hashes::of(object, body),
+            status: WorkloadStatus::of(object),
+        })
+    }
+
+    fn index_keys(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(self.owner.index_key())
+    }
+}
+
+impl Layout {
+    fn of(body: &Body) -> Self {
+        let number = |path| i32::deserialize(json::get(&body.spec, path)).ok();
+        let partition = ["updateStrategy.rollingUpdate.partition", "updateStrategy.partition"]
+            .into_iter()
+            .find(|path| !json::get(&body.spec, path).is_null());
+        Self {
+            size: number("replicas").unwrap_or(1),
+            // A CloneSet's can be a percentage, which must equal no count.
+            partition: partition.map_or(0, |path| number(path).unwrap_or(-1)),
+            first_ordinal: number("ordinals.start").unwrap_or(0),
+            is_on_delete: body.is_on_delete(),
+            has_claims: !json::items(&body.spec, "volumeClaimTemplates").is_empty(),
+            awaits_availability: number("minReadySeconds").is_some_and(|seconds| seconds > 0),
+        }
+    }
+}
+
+impl Hashes {
+    fn of(object: &Object, body: Body) -> Self {
+        let content = body.content_hash();
+        let inputs = object.annotation(INPUTS_ANNOTATION);
+        let sync_state = RecordedHashes::read(object, &content).sync_state(inputs.unwrap_or_default());
+        let recorded = object.annotation(SPEC_ANNOTATION).unwrap_or_default();
+        Self {
+            inputs: inputs.map(Box::from),
+            sync_state,
+            pods_are_intact: sync_state == SyncState::AwaitingHash
+                || pod_half(recorded) == pod_half(&content),
+            content: content.into(),
+            adopted: object.annotation(ADOPTED_ANNOTATION).map(Box::from),
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    observed_generation: i64,
+    replicas: i32,
+    ready_replicas: i32,
+    available_replicas: i32,
+    updated_replicas: i32,
+    current_revision: String,
+    update_revision: String,
+    conditions: Vec<Condition>,
+}
+
+impl WorkloadStatus {
+    fn of(object: &Object) -> Self {
+        let status: Status = object.parse("status").unwrap_or_default();
+        let progress = Condition::find(&status.conditions, "Progressing");
+        Self {
+            is_current: status.observed_generation >= object.generation(),
+            replicas: status.replicas,
+            ready: status.ready_replicas,
+            available: status.available_replicas,
+            updated: status.updated_replicas,
+            is_rolling: status.updated_replicas < status.replicas
+                || status.current_revision != status.update_revision
+                || progress.is_some_and(|progress| !progress.reason.ends_with("Available")),
+            failure: status
+                .conditions
+                .iter()
+                .filter_map(failure)
+                .min_by_key(|failure| failure.problem().severity),
+            update_revision: status.update_revision.into(),
+        }
+    }
+}
+
+/// The mildest of a workload's failures is the most telling: a missed deadline only follows from the others.
+fn failure(condition: &Condition) -> Option<Error> {
+    match (condition.r#type.as_str(), condition.status) {
+        ("ReplicaFailure" | "FailedScale" | "FailedCreatePod", ConditionStatus::True) => {
+            Some(Error::PodCreationFailed(condition.message.clone()))
+        }
+        ("FailedUpdate" | "FailedUpdatePod", ConditionStatus::True) => {
+            Some(Error::PodUpdateFailed(condition.message.clone()))
+        }
+        ("Progressing", ConditionStatus::False) => {
+            Some(Error::ProgressDeadlineExceeded(condition.message.clone()))
+        }
+        _ => None,
+    }
+}

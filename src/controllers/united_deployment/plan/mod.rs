@@ -1,0 +1,165 @@
+//! Every decision, as pure functions of the spec, the caches and the time.
+
+pub mod adoption;
+pub mod allocation;
+pub mod edit;
+pub mod history;
+pub mod schedulability;
+pub mod sizing;
+mod subset;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+use self::allocation::{Mismatch, sum};
+use self::schedulability::Clock;
+pub use self::subset::{Step, SubsetPlan, WorkloadChange};
+use super::config::Config;
+use super::config::workload::WorkloadKind;
+use super::observe::PodSummary;
+use super::observe::assignment::SubsetState;
+use crate::crd::united_deployment::{Spec, Status, UpdateType};
+use crate::k8s::stateful_set::{self, Unready, split_ordinal};
+use crate::runtime::child::hashes::SyncState;
+
+pub struct Plan<'a> {
+    pub subsets: Vec<SubsetPlan<'a>>,
+    pub total: i32,
+    pub mismatch: Option<Mismatch>,
+}
+
+/// `clock` is there under the strategy `Adaptive`.
+pub fn plan<'a>(
+    config: &Config,
+    states: Vec<SubsetState<'a>>,
+    total: i32,
+    previous: &Status,
+    clock: Option<&Clock>,
+) -> Plan<'a> {
+    let (sizings, mismatch) = sizing::size(config, &states, total, previous, clock);
+    let subsets =
+        states.into_iter().zip(sizings).map(|(state, sizing)| SubsetPlan::new(config, state, sizing));
+    Plan { subsets: subsets.collect(), total, mismatch }
+}
+
+impl Plan<'_> {
+    /// Whether stand-ins make up for all reserved pods that do not run.
+    pub fn has_capacity(&self) -> bool {
+        let due = sum(self.subsets.iter().map(|planned| planned.share)).min(self.total.into());
+        sum(self.subsets.iter().map(SubsetPlan::available_pods)) >= due
+    }
+
+    /// Whether the workloads that are no longer wanted can go.
+    pub fn may_retire(&self) -> bool {
+        self.subsets.iter().all(SubsetPlan::has_its_pods) && self.has_capacity()
+    }
+
+    /// How long until the plan would change by itself.
+    pub fn lifetime(&self, now: Timestamp) -> Option<Duration> {
+        let deadline = self.subsets.iter().filter_map(|planned| planned.schedulability.deadline).min()?;
+        Some(Duration::from_secs(u64::try_from(deadline - now.as_second()).unwrap_or(0)))
+    }
+}
+
+/// Leaves the share of a subset whose workload cannot be made with the workloads that would have shrunk for it.
+pub fn keep_unreplaced_pods(config: &Config, subsets: &mut [SubsetPlan]) {
+    let (mut unmade, made): (Vec<_>, Vec<_>) =
+        subsets.iter_mut().partition(|planned| planned.child.is_none());
+    unmade.retain(|planned| {
+        matches!(planned.change, WorkloadChange::Blocked(_)) && planned.inherited_size.is_none()
+    });
+    for planned in made {
+        for blocked in &mut unmade {
+            let kept = planned.surplus().min(blocked.share);
+            for (planned, change) in [(&mut *planned, kept), (&mut **blocked, -kept)] {
+                planned.share += change;
+                planned.partition = config.partition(planned.subset, planned.share);
+            }
+        }
+    }
+}
+
+/// The next write for each subset.
+pub fn steps(spec: &Spec, subsets: &[SubsetPlan]) -> Vec<Option<Step>> {
+    // No workload gives up pods to a new one before the server has accepted that.
+    let is_creating = subsets.iter().any(|planned| step(planned, false) == Some(Step::Create));
+    let next = |(planned, ahead): (&SubsetPlan, Option<&str>)| {
+        if is_creating && planned.surplus() > 0 { None } else { step(planned, ahead.is_some()) }
+    };
+    subsets.iter().zip(queue(spec, subsets)).map(next).collect()
+}
+
+fn step(planned: &SubsetPlan, is_queued: bool) -> Option<Step> {
+    if planned.is_frozen {
+        return None;
+    }
+    let Some(child) = &planned.child else {
+        return matches!(planned.change, WorkloadChange::Create(_)).then_some(Step::Create);
+    };
+    let wants_rewrite = matches!(
+        planned.change,
+        WorkloadChange::Roll(_) | WorkloadChange::Repair(_) | WorkloadChange::Amend(_)
+    );
+    if wants_rewrite && !planned.subset.hold && !is_queued {
+        Some(Step::Rewrite)
+    } else if child.kind.has_partition(child.layout.is_on_delete)
+        && child.layout.partition != planned.partition
+    {
+        Some(Step::Repartition)
+    } else if child.layout.size != planned.share {
+        Some(Step::Scale)
+    } else {
+        // Any sooner, this would add to the burst of a creation, or collide with the status write in which a
+        // Deployment notes that a rollout has begun. Without that note it never reports a missed deadline.
+        (child.hashes.sync_state == SyncState::AwaitingHash && child.status.is_current)
+            .then_some(Step::RecordSpecHash)
+    }
+}
+
+/// For each subset whose new pod template has to wait, the subset that it waits for.
+pub fn queue<'a>(spec: &Spec, subsets: &[SubsetPlan<'a>]) -> Vec<Option<&'a str>> {
+    let is_sequential = spec.update_strategy.r#type == UpdateType::Sequential;
+    let mut unproven = None;
+    let mut ahead_of = |planned: &SubsetPlan<'a>| {
+        let must_roll = matches!(planned.change, WorkloadChange::Roll(_));
+        let ahead = if must_roll && !planned.subset.hold && !planned.is_stuck() { unproven } else { None };
+        let is_stalled =
+            matches!(&planned.change, WorkloadChange::Blocked(error) if error.problem().is_stalled());
+        let is_skipped = planned.subset.hold || is_stalled || planned.share == 0;
+        let is_proven = planned.pods_are_current && planned.has_its_pods();
+        if is_sequential && !is_skipped && !is_proven {
+            unproven.get_or_insert(planned.subset.name.as_str());
+        }
+        ahead
+    };
+    subsets.iter().map(&mut ahead_of).collect()
+}
+
+/// The pods that keep a StatefulSet from rolling: it waits for them to be ready before it would replace them.
+pub fn blocking_pods<'a>(planned: &'a SubsetPlan) -> Vec<&'a Arc<PodSummary>> {
+    let Some(child) = &planned.child else { return Vec::new() };
+    let is_rolling_as_asked = child.kind == WorkloadKind::StatefulSet
+        && !child.layout.is_on_delete
+        && child.status.is_current
+        && child.layout.partition == planned.partition
+        && matches!(planned.change, WorkloadChange::Nothing);
+    if !is_rolling_as_asked || planned.subset.hold || planned.is_frozen {
+        return Vec::new();
+    }
+    let first_rolled = child.layout.first_ordinal.saturating_add(child.layout.partition);
+    let unready = planned.pods.iter().filter(|pod| !pod.is_ready()).map(|pod| Unready {
+        pod,
+        is_updated: pod.native_revision == child.status.update_revision,
+        is_partitioned: split_ordinal(&pod.name).is_none_or(|(_, ordinal)| ordinal < first_rolled),
+        is_broken: pod.is_broken(),
+    });
+    // A pod that is terminating is not among the subset's.
+    stateful_set::blocking_pods(
+        unready.collect(),
+        schedulability::count(planned.pods.iter()) < child.status.replicas,
+    )
+}

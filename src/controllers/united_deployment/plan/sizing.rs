@@ -1,0 +1,123 @@
+//! Gives each subset its share, from the spec and from what the subsets have shown that they can run.
+
+use std::collections::BTreeMap;
+
+use super::allocation::{self, Mismatch, Occupancy};
+use super::schedulability::{self, Clock, Schedulability, count};
+use crate::controllers::united_deployment::config::{Config, Headroom};
+use crate::controllers::united_deployment::observe::LiveWorkload;
+use crate::controllers::united_deployment::observe::assignment::SubsetState;
+use crate::crd::united_deployment::Status;
+
+#[derive(Default)]
+pub struct Sizing {
+    pub schedulability: Schedulability,
+    pub share: i32,
+    pub headroom: Option<Headroom>,
+}
+
+/// The pods that the workloads ask for now, without stand-ins. A subset that is changing kind counts once.
+pub fn present_total(subsets: &[SubsetState], retiring: &[LiveWorkload]) -> i32 {
+    let mut sizes = BTreeMap::new();
+    for child in retiring {
+        sizes.insert(&*child.subset, child.layout.size);
+    }
+    for state in subsets {
+        if let Some(size) = state.child.as_ref().map(|child| child.layout.size).or(state.inherited_size) {
+            let reserved = count(state.pods.iter().filter(|pod| pod.reserved == Some(true)));
+            sizes.insert(&state.subset.name, (size - reserved).max(0));
+        }
+    }
+    sizes.into_values().fold(0, i32::saturating_add)
+}
+
+/// One entry per state. `clock` is there under the strategy `Adaptive`.
+pub fn size(
+    config: &Config,
+    states: &[SubsetState],
+    total: i32,
+    previous: &Status,
+    clock: Option<&Clock>,
+) -> (Vec<Sizing>, Option<Mismatch>) {
+    let judged = judge(config, states, previous, clock);
+    let is_complete = states.iter().all(|state| state.child.is_some());
+    let occupy = |(state, judged)| occupancy(state, judged, rank(state, previous, is_complete));
+    let allocation =
+        allocation::allocate(config.spec, total, &states.iter().zip(&judged).map(occupy).collect::<Vec<_>>());
+    let serving: Vec<_> =
+        states.iter().zip(&judged).map(|(state, judged)| serving_pods(state, judged)).collect();
+    let is_covered = allocation::sum(serving.iter().copied()) >= i64::from(total);
+    let sizing =
+        |(((state, judged), share), serving): (((&SubsetState, Schedulability), i32), i32)| match clock {
+            Some(clock) if config.spec.reserves_pods() => {
+                // A rolling update need not wait for pods that are not running, nor for reserved ones once their
+                // stand-ins run.
+                let pods = share
+                    - if is_covered {
+                        serving
+                    } else {
+                        count(state.pods.iter().filter(|pod| pod.is_ready()))
+                    };
+                let headroom = (judged.reserved > 0 && pods > 0).then_some(Headroom { pods, of: share });
+                Sizing {
+                    schedulability: schedulability::conclude(judged, share > state.size(), clock),
+                    share,
+                    headroom,
+                }
+            }
+            _ => Sizing { schedulability: judged, share, headroom: None },
+        };
+    (
+        states.iter().zip(judged).zip(allocation.replicas).zip(serving).map(sizing).collect(),
+        allocation.mismatch,
+    )
+}
+
+fn judge(
+    config: &Config,
+    states: &[SubsetState],
+    previous: &Status,
+    clock: Option<&Clock>,
+) -> Vec<Schedulability> {
+    let statuses: BTreeMap<_, _> =
+        previous.subset_statuses.iter().map(|status| (&status.name, status)).collect();
+    let judge = |state: &SubsetState| {
+        let (clock, last) = (clock?, statuses.get(&state.subset.name).copied());
+        Some(if config.spec.reserves_pods() {
+            let is_added = last.is_none() && state.child.is_none() && !statuses.is_empty();
+            schedulability::with_reservations(state, last, is_added, clock)
+        } else {
+            schedulability::with_timeout(state, last, clock)
+        })
+    };
+    states.iter().map(|state| judge(state).unwrap_or_default()).collect()
+}
+
+fn occupancy(state: &SubsetState, judged: &Schedulability, rank: i64) -> Occupancy {
+    let (size, ready) = (state.size(), state.child.as_ref().map_or(0, |child| child.status.ready));
+    // A pod that found room in a full subset stays there, however long it takes to start.
+    let placed = count(state.pods.iter().filter(|pod| judged.is_unschedulable && pod.has_node));
+    // A rolling update's surge is no claim to more pods.
+    Occupancy {
+        size,
+        rank,
+        ready: ready.max(placed).min(size),
+        reserved: judged.reserved,
+        unschedulable: judged.is_unschedulable,
+    }
+}
+
+/// Odd pods go to the subsets of the highest rank, which is twice their last share. The share stands in for the
+/// workload's size, so that an interrupted reconcile, a deletion or a hand edit moves no pod.
+fn rank(state: &SubsetState, previous: &Status, is_complete: bool) -> i64 {
+    let size = if is_complete { state.size() } else { 0 };
+    let last = i64::from(previous.subset_replicas.get(&state.subset.name).copied().unwrap_or(size));
+    // A workload that is adopted larger than its last share must outrank its equals to keep that size, and a smaller
+    // one must rank below them. So the difference counts three times, where twice would only tie.
+    2 * last + state.inherited_size.map_or(0, |size| 3 * (i64::from(size) - last))
+}
+
+/// The pods that are ready and not reserved.
+fn serving_pods(state: &SubsetState, judged: &Schedulability) -> i32 {
+    count(state.pods.iter().zip(&judged.reservations).filter(|(pod, reserved)| pod.is_ready() && !**reserved))
+}

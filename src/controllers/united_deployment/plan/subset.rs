@@ -1,0 +1,197 @@
+//! The plan for one subset.
+
+use std::ops::Deref;
+
+use super::schedulability::Schedulability;
+use super::sizing::Sizing;
+use crate::controllers::united_deployment::config::{Config, Headroom, pod_half};
+use crate::controllers::united_deployment::error::Error;
+use crate::controllers::united_deployment::observe::LiveWorkload;
+use crate::controllers::united_deployment::observe::assignment::SubsetState;
+use crate::controllers::united_deployment::resources::{AdoptedPods, Rendered};
+use crate::runtime::Problem;
+use crate::runtime::child::hashes::SyncState;
+
+/// What one subset has, what it is due, and the difference.
+pub struct SubsetPlan<'a> {
+    pub state: SubsetState<'a>,
+    pub schedulability: Schedulability,
+    pub share: i32,
+    pub partition: i32,
+    pub headroom: Option<Headroom>,
+    /// The hash of what the workload should be rendered from.
+    pub inputs: String,
+    pub change: WorkloadChange,
+    /// Whether the workload has the pod template that the subset asks for.
+    pub pods_are_current: bool,
+    /// Nothing more is written to the workload in this reconcile.
+    pub is_frozen: bool,
+}
+
+impl<'a> Deref for SubsetPlan<'a> {
+    type Target = SubsetState<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.state
+    }
+}
+
+/// One write to a subset's workload.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Step {
+    Create,
+    /// Brings it to the subset's rendering, size and partition.
+    Rewrite,
+    /// Sets its partition and size.
+    Repartition,
+    Scale,
+    /// Records the hash of what the server made of the last write.
+    RecordSpecHash,
+}
+
+/// What a workload lacks, apart from size and partition.
+#[derive(Debug, Clone, PartialEq)]
+pub enum WorkloadChange {
+    Nothing,
+    Create(Rendered),
+    /// A new pod template.
+    Roll(Rendered),
+    /// The pod template that it had before someone edited it.
+    Repair(Rendered),
+    /// A change that leaves the pod template alone.
+    Amend(Rendered),
+    /// It keeps the template that it has.
+    Blocked(Error),
+}
+
+impl<'a> SubsetPlan<'a> {
+    pub fn new(
+        config: &Config,
+        state: SubsetState<'a>,
+        Sizing { schedulability, share, headroom }: Sizing,
+    ) -> Self {
+        let mut planned = Self {
+            schedulability,
+            share,
+            partition: config.partition(state.subset, share),
+            headroom,
+            inputs: config.inputs(state.subset, headroom),
+            change: state.blocker.clone().map_or(WorkloadChange::Nothing, WorkloadChange::Blocked),
+            pods_are_current: false,
+            is_frozen: state.blocker.is_some(),
+            state,
+        };
+        planned.assess(config);
+        planned
+    }
+
+    /// Plans on from the workload as a write left it.
+    pub fn written(&mut self, config: &Config, child: LiveWorkload) {
+        self.state.child = Some(child);
+        self.assess(config);
+    }
+
+    /// Plans on after a write failed. The first cause is the one that is reported.
+    pub fn failed(&mut self, step: Step, failure: &Problem) {
+        // A workload whose new template is refused still scales.
+        self.is_frozen = step != Step::Rewrite || failure.is_stale();
+        if !matches!(self.change, WorkloadChange::Blocked(_)) {
+            self.change = WorkloadChange::Blocked(Error::Failed(failure.clone()));
+        }
+    }
+
+    /// Compares the workload with its inputs. It is rendered only if they, or it, have changed.
+    fn assess(&mut self, config: &Config) {
+        let recorded = self.child.as_ref().and_then(|child| child.hashes.inputs.as_deref());
+        self.pods_are_current = recorded.is_some_and(|recorded| pod_half(recorded) == pod_half(&self.inputs));
+        if !matches!(self.change, WorkloadChange::Blocked(_)) {
+            self.change = self.find_change(config).unwrap_or_else(WorkloadChange::Blocked);
+        }
+        match self.change {
+            WorkloadChange::Amend(_) => self.pods_are_current = true,
+            WorkloadChange::Repair(_) => self.pods_are_current = false,
+            _ => {}
+        }
+    }
+
+    fn find_change(&self, config: &Config) -> Result<WorkloadChange, Error> {
+        let render = |adopted: Option<AdoptedPods>| {
+            let rendered = config.render(self.subset, adopted.as_ref())?;
+            Ok(rendered.with_headroom(config.kind, self.headroom))
+        };
+        let Some(child) = &self.child else { return render(None).map(WorkloadChange::Create) };
+        if *child.selector != config.selector {
+            return Err(Error::SelectorChanged(child.title()));
+        }
+        let hashes = &child.hashes;
+        if hashes.inputs.as_deref() == Some(&self.inputs) && hashes.sync_state != SyncState::Drifted {
+            return Ok(WorkloadChange::Nothing);
+        }
+        let rendered = render(hashes.adopted.as_deref().and_then(AdoptedPods::parse))?;
+        Ok(if !self.pods_are_current && *child.pod_revision != rendered.pod_revision {
+            WorkloadChange::Roll(rendered)
+        } else if hashes.pods_are_intact {
+            WorkloadChange::Amend(rendered)
+        } else {
+            WorkloadChange::Repair(rendered)
+        })
+    }
+
+    /// How many pods the workload has to give up.
+    pub fn surplus(&self) -> i32 {
+        (self.size() - self.share).max(0)
+    }
+
+    /// How many pods must be ready. Reserved ones have stand-ins elsewhere.
+    pub fn expected_pods(&self) -> i32 {
+        self.share - self.schedulability.reserved.min(self.share)
+    }
+
+    /// How many pods must run the workload's template.
+    pub fn expected_updated(&self) -> i32 {
+        let has_partition = |child: &LiveWorkload| child.kind.has_partition(child.layout.is_on_delete);
+        self.share - if self.child.as_ref().is_some_and(has_partition) { self.partition } else { 0 }
+    }
+
+    /// The pods that are ready, and have been for `minReadySeconds`.
+    pub fn available_pods(&self) -> i32 {
+        self.child.as_ref().map_or(0, |child| {
+            let status = &child.status;
+            if child.layout.awaits_availability { status.available.min(status.ready) } else { status.ready }
+        })
+    }
+
+    /// Whether the workload has its share of pods, ready and on the template that it has.
+    pub fn has_its_pods(&self) -> bool {
+        self.child.as_ref().is_some_and(|child| {
+            child.status.is_current
+                && child.layout.size == self.share
+                && child.status.replicas == self.share
+                && child.status.updated >= self.expected_updated()
+                && self.available_pods() >= self.expected_pods()
+        })
+    }
+
+    /// Whether the workload is caught in an earlier rollout. Merely growing or losing a node is not that.
+    pub fn is_stuck(&self) -> bool {
+        self.child.as_ref().is_some_and(|child| {
+            let (status, layout) = (&child.status, &child.layout);
+            let is_unfinished = status.ready < status.replicas.min(layout.size)
+                || (status.updated < status.replicas - layout.partition && !layout.is_on_delete);
+            let never_ran = status.ready == 0 && self.pods.iter().any(|pod| pod.is_broken());
+            (status.is_rolling && is_unfinished && layout.partition < layout.size) || never_ran
+        })
+    }
+}
+
+impl WorkloadChange {
+    pub fn rendered(&self) -> Option<&Rendered> {
+        match self {
+            Self::Create(rendered)
+            | Self::Roll(rendered)
+            | Self::Repair(rendered)
+            | Self::Amend(rendered) => Some(rendered),
+            Self::Nothing | Self::Blocked(_) => None,
+        }
+    }
+}

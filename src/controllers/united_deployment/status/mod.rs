@@ -1,0 +1,245 @@
+//! Status and conditions, from the state that a reconcile leaves.
+
+mod readiness;
+
+use super::config::Config;
+use super::observe::LiveWorkload;
+use super::observe::assignment::Leftovers;
+use super::plan::allocation::sum;
+use super::plan::schedulability::count;
+use super::plan::{Plan, SubsetPlan, WorkloadChange};
+use crate::crd::Condition;
+use crate::crd::keys::RESERVED_LABEL;
+use crate::crd::united_deployment::{Status, SubsetStatus, UpdateStatus};
+use crate::k8s::wording::listed;
+use crate::runtime::{Event, Outcome, Problem, Progress, Severity};
+
+const UPDATED: &str = "UnitedDeploymentUpdated";
+const READY: &str = "Ready";
+const FAILURE: &str = "SubsetFailure";
+
+/// Everything that status is made from.
+pub struct Reconciled<'a> {
+    pub config: &'a Config<'a>,
+    pub plan: &'a Plan<'a>,
+    pub leftovers: &'a Leftovers,
+    pub revision: &'a str,
+    pub is_paused: bool,
+    pub previous: &'a Status,
+    pub previous_conditions: &'a [Condition],
+}
+
+impl Reconciled<'_> {
+    pub fn outcome(&self) -> Outcome<Status> {
+        let status = self.status();
+        let problems = readiness::problems(self);
+        let ready = condition_of(READY, &problems).unwrap_or_else(|| {
+            Condition::new(READY, true, "SubsetsReady", readiness::ready_message(&self.plan.subsets))
+        });
+        let progress = match problems.first().map(|gravest| gravest.severity) {
+            None => Progress::Settled,
+            Some(Severity::Stalled) => Progress::stalled(&ready.reason, &ready.message),
+            Some(_) => Progress::reconciling(&ready.reason, &ready.message),
+        };
+        let failures: Vec<_> =
+            problems.into_iter().filter(|problem| problem.severity >= Severity::Failing).collect();
+        let failure =
+            condition_of(FAILURE, &failures).map(|failure| Condition { status: true.into(), ..failure });
+        let events =
+            Vec::from_iter(warning(failure.as_ref(), self.previous_conditions, "FailedUpdateSubset"));
+
+        let mut conditions =
+            vec![ready, self.provisioned(), self.written(), self.updated(&status), self.allocated()];
+        conditions.extend(failure);
+        let ineffective = listed(self.config.ineffective_settings());
+        if !ineffective.is_empty() {
+            conditions.push(Condition::new("SettingsApplied", false, "SettingWithoutEffect", ineffective));
+        }
+        Outcome { status: Some(status), conditions, progress, events, ..Outcome::default() }
+    }
+
+    fn status(&self) -> Status {
+        let subsets = &self.plan.subsets;
+        let over_subsets = |part: fn(&SubsetPlan) -> i32| clamp(sum(subsets.iter().map(part)));
+        let children = subsets.iter().filter_map(|planned| planned.child.as_ref());
+        let (pods, ready) =
+            pod_counts(children.chain(&self.leftovers.retiring).chain(&self.leftovers.contested));
+        let reserved = over_subsets(reserved_pods);
+        let replicas = (pods - reserved).max(0);
+        let updated_ready = over_subsets(|planned| updated_pods(planned).1);
+
+        let is_rolled_out = updated_ready >= replicas
+            && subsets.iter().all(|planned| matches!(planned.change, WorkloadChange::Nothing));
+        let current =
+            self.previous.current_revision.clone().filter(|current| !is_rolled_out && !current.is_empty());
+        let mut selector = self.config.matcher.to_string();
+        if self.config.spec.reserves_pods() {
+            selector = format!("{selector},{RESERVED_LABEL}=false");
+        }
+        let by_name = |part: fn(&SubsetPlan) -> i32| {
+            subsets.iter().map(|planned| (planned.subset.name.clone(), part(planned))).collect()
+        };
+        Status {
+            replicas: Some(replicas),
+            ready_replicas: Some(ready),
+            updated_replicas: Some(over_subsets(|planned| updated_pods(planned).0)),
+            updated_ready_replicas: Some(updated_ready),
+            reserved_pods: Some(reserved),
+            current_revision: current.or_else(|| Some(self.revision.to_owned())),
+            updated_revision: Some(self.revision.to_owned()),
+            collision_count: self.previous.collision_count,
+            label_selector: Some(selector),
+            subset_statuses: subsets.iter().map(subset_status).collect(),
+            subset_replicas: by_name(|planned| planned.share),
+            update: Some(UpdateStatus {
+                updated_revision: Some(self.revision.to_owned()),
+                current_partitions: by_name(|planned| planned.partition),
+            }),
+        }
+    }
+
+    fn provisioned(&self) -> Condition {
+        const TYPE: &str = "SubsetProvisioned";
+        let missing = self.plan.subsets.iter().filter(|planned| planned.child.is_none());
+        let problems: Vec<_> =
+            missing.map(|planned| readiness::named(planned, readiness::unwritten(planned))).collect();
+        condition_of(TYPE, &problems)
+            .unwrap_or_else(|| Condition::new(TYPE, true, "WorkloadsExist", "every subset has its workload"))
+    }
+
+    fn written(&self) -> Condition {
+        const TYPE: &str = "SubsetUpdated";
+        let blocked =
+            self.plan.subsets.iter().filter(|planned| matches!(planned.change, WorkloadChange::Blocked(_)));
+        let problems: Vec<_> =
+            blocked.map(|planned| readiness::named(planned, readiness::unwritten(planned))).collect();
+        condition_of(TYPE, &problems).unwrap_or_else(|| {
+            Condition::new(TYPE, true, "WritesAccepted", "all writes to workloads went through")
+        })
+    }
+
+    fn updated(&self, status: &Status) -> Condition {
+        let behind = self.plan.subsets.iter().filter(|planned| !is_updated(planned));
+        let behind =
+            listed(behind.map(|planned| format!("subset {} is not updated yet", planned.subset.name)));
+        if behind.is_empty() && status.current_revision == status.updated_revision {
+            return Condition::new(
+                UPDATED,
+                true,
+                "UnitedDeploymentRevisionUpdated",
+                "all pods are up to date",
+            );
+        }
+        let message =
+            if behind.is_empty() { "waiting for the updated pods to be ready".to_owned() } else { behind };
+        Condition::new(UPDATED, false, "UnitedDeploymentRevisionUpdating", message)
+    }
+
+    fn allocated(&self) -> Condition {
+        const TYPE: &str = "ReplicasAllocated";
+        match &self.plan.mismatch {
+            Some(mismatch) => Condition::new(TYPE, false, mismatch.reason(), mismatch.to_string()),
+            None => Condition::new(TYPE, true, "AllAllocated", "every pod is allocated to a subset"),
+        }
+    }
+}
+
+/// The outcome of a reconcile that could not look at the subsets. What was known of them stays, with fresh counts.
+pub fn halted(
+    problem: &Problem,
+    children: &[LiveWorkload],
+    previous: Status,
+    conditions: &[Condition],
+) -> Outcome<Status> {
+    let Problem { reason, message, .. } = problem;
+    let ready = Condition::new(READY, false, reason, message);
+    let (pods, ready_pods) = pod_counts(children.iter());
+    let status = Status {
+        replicas: Some((pods - previous.reserved_pods.unwrap_or(0)).max(0)),
+        ready_replicas: Some(ready_pods),
+        // Kruise's CRD requires these two.
+        updated_replicas: previous.updated_replicas.or(Some(0)),
+        current_revision: Some(previous.current_revision.unwrap_or_default()),
+        ..previous
+    };
+    Outcome {
+        status: Some(status),
+        events: Vec::from_iter(warning(Some(&ready), conditions, reason)),
+        conditions: vec![
+            ready,
+            Condition::new("SubsetUpdated", false, reason, message),
+            Condition::new(FAILURE, true, reason, message),
+        ],
+        progress: problem.progress(),
+        ..Outcome::default()
+    }
+}
+
+/// A False condition with the first problem's reason, if there is any problem.
+fn condition_of(r#type: &str, problems: &[Problem]) -> Option<Condition> {
+    let message = listed(problems.iter().map(|problem| problem.message.clone()));
+    Some(Condition::new(r#type, false, problems.first()?.reason, message))
+}
+
+/// Warns only of what the stored status does not say yet, so that a restart repeats nothing.
+fn warning(condition: Option<&Condition>, previous: &[Condition], reason: &'static str) -> Option<Event> {
+    let condition = condition?;
+    condition.is_reworded(previous).then(|| Event::warning(reason, &condition.message))
+}
+
+fn subset_status(planned: &SubsetPlan) -> SubsetStatus {
+    SubsetStatus {
+        name: planned.subset.name.clone(),
+        replicas: planned.share,
+        ready_replicas: planned.child.as_ref().map_or(0, |child| child.status.ready),
+        partition: planned.partition,
+        reserved_pods: reserved_pods(planned),
+        conditions: Vec::from_iter(planned.schedulability.condition.clone()),
+    }
+}
+
+/// All pods, and the ready ones.
+fn pod_counts<'a>(children: impl Iterator<Item = &'a LiveWorkload>) -> (i32, i32) {
+    children.fold((0, 0), |(pods, ready), child| {
+        (pods.saturating_add(child.status.replicas), ready.saturating_add(child.status.ready))
+    })
+}
+
+fn reserved_pods(planned: &SubsetPlan) -> i32 {
+    count(planned.schedulability.reservations.iter().filter(|is_reserved| **is_reserved))
+}
+
+/// The pods on the subset's template, and the ready ones among them.
+fn updated_pods(planned: &SubsetPlan) -> (i32, i32) {
+    match &planned.child {
+        None => (0, 0),
+        Some(_) if !planned.pods_are_current => (0, 0),
+        // The workload's own numbers, where they tell, agree with `Ready` however far the watch of pods lags.
+        Some(child) if has_rolled(child) => (child.status.replicas, child.status.ready),
+        Some(child) => {
+            let updated = planned.pods.iter().filter(|pod| pod.revision == child.pod_revision);
+            (count(updated.clone()), count(updated.filter(|pod| pod.is_ready())))
+        }
+    }
+}
+
+fn is_updated(planned: &SubsetPlan) -> bool {
+    let has_only_new_pods =
+        |child: &LiveWorkload| planned.pods.iter().all(|pod| pod.revision == child.pod_revision);
+    planned.pods_are_current
+        && planned.child.as_ref().is_some_and(|child| has_rolled(child) || has_only_new_pods(child))
+}
+
+fn has_rolled(child: &LiveWorkload) -> bool {
+    child.status.is_current && child.status.updated == child.status.replicas
+}
+
+fn clamp(count: i64) -> i32 {
+    i32::try_from(count).unwrap_or(i32::MAX)
+}
+
+/// When the rollout that is under way began, in seconds since the epoch.
+pub fn updating_since(conditions: &[Condition]) -> Option<i64> {
+    let updating = Condition::find(conditions, UPDATED).filter(|updated| !updated.is_true())?;
+    Some(updating.last_transition_time.as_ref()?.0.as_second())
+}

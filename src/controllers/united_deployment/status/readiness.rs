@@ -1,0 +1,118 @@
+//! Says what a UnitedDeployment is waiting for.
+
+use std::cmp::Reverse;
+
+use super::{Reconciled, reserved_pods};
+use crate::controllers::united_deployment::error::Error;
+use crate::controllers::united_deployment::observe::LiveWorkload;
+use crate::controllers::united_deployment::plan::{self, SubsetPlan, WorkloadChange};
+use crate::k8s::wording::listed;
+use crate::runtime::{Problem, Severity};
+
+/// Everything that keeps it from being ready, the gravest first.
+pub fn problems(reconciled: &Reconciled) -> Vec<Problem> {
+    let Reconciled { plan, leftovers, is_paused, .. } = reconciled;
+    let queue = plan::queue(reconciled.config.spec, &plan.subsets);
+    let of_subset = |(planned, ahead)| Some(named(planned, problem(planned, ahead, *is_paused)?));
+    let mut problems: Vec<_> = plan.subsets.iter().zip(queue).filter_map(of_subset).collect();
+    if problems.is_empty() && !plan.has_capacity() {
+        let reserving = plan.subsets.iter().filter(|planned| planned.schedulability.reserved > 0);
+        problems.extend(reserving.map(|planned| {
+            named(planned, pod_problem(planned).unwrap_or_else(|| Error::PodsReserved.problem()))
+        }));
+    }
+    let draining = leftovers.retiring.iter().map(|child| Error::Draining(child.title()));
+    let duplicates = leftovers
+        .contested
+        .iter()
+        .map(|child| Error::Duplicate { subset: child.subset.to_string(), workload: child.title() });
+    // What drains comes first among equals, since its message says how to end the wait.
+    problems.splice(..0, draining.map(|error| error.problem()));
+    problems.extend(duplicates.map(|error| error.problem()));
+    problems.sort_by_key(|problem| Reverse(problem.severity));
+    problems
+}
+
+pub fn ready_message(subsets: &[SubsetPlan]) -> String {
+    let remarks = subsets.iter().filter_map(|planned| {
+        let name = &planned.subset.name;
+        match reserved_pods(planned) {
+            0 => planned.change.rendered().map(|_| format!("subset {name} is held on its present template")),
+            pods => Some(format!("subset {name} has {pods} reserved pods, with stand-ins elsewhere")),
+        }
+    });
+    listed(std::iter::once("every subset has its share of ready pods".to_owned()).chain(remarks))
+}
+
+pub fn named(planned: &SubsetPlan, mut problem: Problem) -> Problem {
+    problem.message = format!("subset {}: {problem}", planned.subset.name);
+    problem
+}
+
+/// Why a write that a subset needs was not made.
+pub fn unwritten(planned: &SubsetPlan) -> Problem {
+    match &planned.change {
+        WorkloadChange::Blocked(error) => error.problem(),
+        _ => Error::ChangePending.problem(),
+    }
+}
+
+fn problem(planned: &SubsetPlan, ahead: Option<&str>, is_paused: bool) -> Option<Problem> {
+    let wants_write =
+        planned.child.is_none() || (planned.change.rendered().is_some() && !planned.subset.hold);
+    let wants_resize = planned.child.as_ref().is_some_and(|child| child.layout.size != planned.share);
+    if let WorkloadChange::Blocked(error) = &planned.change {
+        Some(error.problem())
+    } else if is_paused && (wants_write || wants_resize) {
+        Some(Error::Paused.problem())
+    } else if let Some(ahead) = ahead {
+        Some(Error::WaitingForTurn(ahead.to_owned()).problem())
+    } else if wants_write {
+        Some(unwritten(planned))
+    } else {
+        planned.child.as_ref().and_then(|child| (!planned.has_its_pods()).then(|| explain(planned, child)))
+    }
+}
+
+/// Why a workload that is as it should be does not have its pods.
+fn explain(planned: &SubsetPlan, child: &LiveWorkload) -> Problem {
+    let (status, title) = (&child.status, child.title());
+    if !status.is_current {
+        return Error::Progressing(format!("waiting for the controller of {title}")).problem();
+    }
+    match (status.failure.as_ref().map(Error::problem), pod_problem(planned)) {
+        // The pod names the cause, and the workload says how grave it has become.
+        (Some(failure), Some(cause)) if failure.is_stalled() => {
+            Problem { severity: Severity::Stalled, ..cause }
+        }
+        (Some(failure), _) => Problem { message: format!("{title}: {failure}"), ..failure },
+        (None, Some(cause)) => cause,
+        (None, None) => progress(planned, child),
+    }
+}
+
+/// The problem of a pod on the present template. Older pods are about to be replaced.
+fn pod_problem(planned: &SubsetPlan) -> Option<Problem> {
+    let child = planned.child.as_ref()?;
+    let stays = |revision: &str| *child.pod_revision == *revision || child.layout.partition > 0;
+    planned.pods.iter().filter(|pod| stays(&pod.revision)).find_map(|pod| {
+        let problem = pod.problem.as_ref()?.problem();
+        Some(Problem { message: format!("pod {} {problem}", pod.name), ..problem })
+    })
+}
+
+fn progress(planned: &SubsetPlan, child: &LiveWorkload) -> Problem {
+    let (status, share) = (&child.status, planned.share);
+    let is_behind = status.updated < planned.expected_updated().min(status.replicas);
+    if is_behind && child.layout.is_on_delete {
+        return Error::WaitingForPodDeletion(child.title()).problem();
+    }
+    let message = if is_behind {
+        format!("{} of {} pods are updated", status.updated, planned.expected_updated())
+    } else if status.replicas > share {
+        format!("{} pods have yet to go", status.replicas - share)
+    } else {
+        format!("{} of {share} pods are ready", planned.available_pods())
+    };
+    Error::Progressing(message).problem()
+}

@@ -1,0 +1,113 @@
+//! Every label, annotation and finalizer that Trefoil stores or obeys. Clusters hold them, so none may change.
+
+/// Starts each key that only Trefoil writes.
+pub const OWN_PREFIX: &str = "trefoil.dev/";
+
+// On objects of any of Trefoil's kinds.
+
+/// `"true"` stops changes to the object's children and targets.
+pub const PAUSED_ANNOTATION: &str = "trefoil.dev/paused";
+
+// On children.
+
+/// The hash of what the child was rendered from: 16 hex digits, or two such joined by a dot on a subset's workload.
+pub const INPUTS_ANNOTATION: &str = "trefoil.dev/inputs-hash";
+/// The hash of the content as the server stored it, in the same form, or `generation-<n>` until that is known.
+pub const SPEC_ANNOTATION: &str = "trefoil.dev/spec-hash";
+/// The keys that Trefoil set on a subset's workload, as `<label>,<label>;<annotation>,<annotation>`.
+pub const MANAGED_KEYS_ANNOTATION: &str = "trefoil.dev/managed-keys";
+/// The label keys that Trefoil set on any other child, separated by commas.
+pub const LABEL_KEYS_ANNOTATION: &str = "trefoil.dev/label-keys";
+/// Likewise for its annotations.
+pub const ANNOTATION_KEYS_ANNOTATION: &str = "trefoil.dev/annotation-keys";
+/// On a pod template: the time of a `kubectl rollout restart`. Taking it off would restart the pods again.
+pub const RESTARTED_AT_ANNOTATION: &str = "kubectl.kubernetes.io/restartedAt";
+/// On a pod: the revision that its workload's own controller gave it.
+pub const NATIVE_REVISION_LABEL: &str = "controller-revision-hash";
+
+// NodeCountScaler.
+
+/// On the scaler: its target, and each component's recent counts, as JSON.
+pub const SCALE_RECORD_ANNOTATION: &str = "trefoil.dev/scale-record";
+
+// UnitedDeployment.
+
+/// On the UnitedDeployment: a JSON map from subset to workload name, for those that lack the usual name.
+pub const WORKLOAD_NAMES_ANNOTATION: &str = "trefoil.dev/workload-names";
+/// On workloads and pods: the subset's name.
+pub const SUBSET_LABEL: &str = "apps.kruise.io/subset-name";
+/// On a workload, the name of the ControllerRevision that it was rendered from. On pods, that of their template.
+pub const REVISION_LABEL: &str = "apps.kruise.io/controller-revision-hash";
+/// On a workload: the subset's `patch` as JSON, or nothing.
+pub const SUBSET_PATCH_ANNOTATION: &str = "apps.kruise.io/subset-patch";
+/// On a workload that Kruise made and that was up to date: `<pod template hash>/<revision>`.
+pub const ADOPTED_ANNOTATION: &str = "trefoil.dev/adopted";
+/// On pods, while unschedulable ones are reserved: `"true"` or `"false"`.
+pub const RESERVED_LABEL: &str = "apps.kruise.io/united-deployment-reserved-pod";
+/// On a ControllerRevision: the last part of its name.
+pub const REVISION_HASH_LABEL: &str = "controller.kubernetes.io/hash";
+
+// On a Cluster.
+
+pub const CLUSTER_FINALIZER: &str = "k0smotron.io/finalizer";
+/// The k0s image tag to run while the spec names none. On whatever holds the data: the newest that has run.
+pub const K0S_VERSION_ANNOTATION: &str = "trefoil.dev/k0s-version";
+/// Likewise for the whole etcd image reference.
+pub const ETCD_IMAGE_ANNOTATION: &str = "trefoil.dev/etcd-image";
+/// `"true"` lifts the rules on versions, as after restoring an older snapshot.
+pub const ANY_VERSION_ANNOTATION: &str = "trefoil.dev/allow-any-version";
+/// `"true"` once etcd has run. Annotations travel with a backup, as status does not.
+pub const FOUNDED_ANNOTATION: &str = "trefoil.dev/etcd-founded";
+/// How many claims held the data when the Cluster last ran.
+pub const DATA_CLAIMS_ANNOTATION: &str = "trefoil.dev/data-claims";
+/// Followed by a field's name, holds as JSON what k0smotron's conversion dropped from a v1beta1 `service`.
+pub const DROPPED_SERVICE_PREFIX: &str = "k0smotron.io/conversion-dropped-service.";
+
+// On a Cluster's children.
+
+/// The part of the Cluster, by which `patches` select a child.
+pub const COMPONENT_LABEL: &str = "app.kubernetes.io/component";
+/// On the Secrets that Trefoil maintains, which are the only ones that it watches: the Cluster's name.
+pub const CLUSTER_LABEL: &str = "trefoil.dev/cluster";
+/// The same, for Cluster API's tools.
+pub const CLUSTER_API_LABEL: &str = "cluster.x-k8s.io/cluster-name";
+/// On a Secret whose key pair Trefoil issued and did not adopt: an RFC 3339 time.
+pub const ISSUED_ANNOTATION: &str = "trefoil.dev/issued-at";
+/// On whatever holds or outlasts the data: `etcd`, `kine`, or `SQLite in <volume>[, file <path>]`.
+pub const STORE_ANNOTATION: &str = "trefoil.dev/storage";
+/// On the control-plane StatefulSet: the host name or IP address that its pods were given.
+pub const ADDRESS_ANNOTATION: &str = "trefoil.dev/address";
+/// On its pod template: 20 hex digits that change with whatever k0s reads only at start.
+pub const START_INPUTS_ANNOTATION: &str = "trefoil.dev/start-inputs";
+/// On its pod template: the RFC 3339 time of the last restart for k0s to reissue its own certificates.
+pub const RENEWED_ANNOTATION: &str = "trefoil.dev/renewed-at";
+/// On its pod template: a number that rises with each fix that only a rollout brings.
+pub const TEMPLATE_REVISION_ANNOTATION: &str = "trefoil.dev/template-revision";
+/// On etcd's pod template: 20 hex digits that change with the members' certificates. k0smotron's has none.
+pub const CERTIFICATES_ANNOTATION: &str = "trefoil.dev/certificates";
+/// On etcd's claims and their template: the storage class in the spec, whatever a patch made of it.
+pub const CLASS_ANNOTATION: &str = "trefoil.dev/storage-class";
+/// Likewise for the size, as a quantity.
+pub const SIZE_ANNOTATION: &str = "trefoil.dev/initial-size";
+/// On the hosted `ClusterConfig`: the spec that Trefoil last sent, as JSON.
+pub const LAST_APPLIED_SPEC_ANNOTATION: &str = "trefoil.dev/last-applied-spec";
+
+// JoinTokenRequest.
+
+pub const JOIN_TOKEN_FINALIZER: &str = "jointokenrequests.k0smotron.io/finalizer";
+/// On the request: the UID of its Cluster, which finds its requests by this when it is deleted.
+pub const CLUSTER_UID_LABEL: &str = "k0smotron.io/cluster-uid";
+/// On the request: the six characters of the id that its token has or will have.
+pub const TOKEN_ID_ANNOTATION: &str = "trefoil.dev/token-id";
+/// On the request: where k0smotron's conversion keeps the namespace of a v1beta1 `clusterRef`.
+pub const CLUSTER_NAMESPACE_ANNOTATION: &str = "k0smotron.io/cluster-ref-namespace";
+/// On the token's Secret: the request's name, shortened to 63 characters.
+pub const REQUEST_LABEL: &str = "k0smotron.io/token-request";
+/// On the token's Secret: the Cluster's name.
+pub const TOKEN_CLUSTER_LABEL: &str = "k0smotron.io/cluster";
+/// On the token's Secret: `worker` or `controller`.
+pub const TOKEN_ROLE_LABEL: &str = "k0smotron.io/role";
+/// On the token's Secret: an RFC 3339 time.
+pub const EXPIRY_ANNOTATION: &str = "trefoil.dev/expires-at";
+/// On the hosted bootstrap token: its request, as `<namespace>/<name>`.
+pub const REQUEST_ANNOTATION: &str = "trefoil.dev/request";

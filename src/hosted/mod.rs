@@ -1,0 +1,8 @@
+//! Reaching a hosted cluster, for every kind that talks to one.
+
+pub mod address;
+pub mod client;
+pub mod kubeconfig;
+pub mod names;
+pub mod tls;
+pub mod x509;

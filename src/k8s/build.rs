@@ -1,0 +1,58 @@
+//! Short ways to fill k8s-openapi's types, whose fields are nearly all optional.
+
+use k8s_openapi::api::core::v1::{
+    Container, ContainerPort, EnvVar, ExecAction, PodSpec, PodTemplateSpec, Probe, ServicePort, VolumeMount,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+
+use super::object::StringMap;
+
+pub fn default<T: Default>() -> T {
+    T::default()
+}
+
+pub fn strings(words: &[&str]) -> Vec<String> {
+    words.iter().map(|word| (*word).to_owned()).collect()
+}
+
+pub fn matching(labels: &StringMap) -> LabelSelector {
+    LabelSelector { match_labels: Some(labels.clone()), match_expressions: None }
+}
+
+pub fn pod_template(labels: StringMap, annotations: Option<StringMap>, spec: PodSpec) -> PodTemplateSpec {
+    PodTemplateSpec {
+        metadata: Some(ObjectMeta { labels: Some(labels), annotations, ..default() }),
+        spec: Some(spec),
+    }
+}
+
+pub fn container_of(name: &str, image: &str) -> Container {
+    Container {
+        name: name.into(),
+        image: Some(image.into()),
+        image_pull_policy: Some("IfNotPresent".into()),
+        ..default()
+    }
+}
+
+pub fn container_port(name: &str, number: i32) -> ContainerPort {
+    ContainerPort { name: Some(name.into()), container_port: number, ..default() }
+}
+
+pub fn service_port(name: &str, port: i32) -> ServicePort {
+    ServicePort { name: Some(name.into()), port, target_port: Some(IntOrString::Int(port)), ..default() }
+}
+
+pub fn variable(name: &str, value: impl Into<String>) -> EnvVar {
+    EnvVar { name: name.into(), value: Some(value.into()), value_from: None }
+}
+
+pub fn mount(name: &str, path: &str, read_only: Option<bool>) -> VolumeMount {
+    VolumeMount { name: name.into(), mount_path: path.into(), read_only, ..default() }
+}
+
+pub fn exec_probe(command: &[&str], period: i32, timeout: i32) -> Probe {
+    let exec = Some(ExecAction { command: Some(strings(command)) });
+    Probe { exec, period_seconds: Some(period), timeout_seconds: Some(timeout), ..default() }
+}

@@ -1,0 +1,31 @@
+//! The kinds that every Kubernetes serves.
+
+use std::sync::LazyLock;
+
+use k8s_openapi::api::{apps, batch, coordination, core, events, policy};
+use kube::core::{ApiResource, GroupVersionKind};
+
+type Kind = LazyLock<ApiResource>;
+
+const fn of<K: kube::Resource<DynamicType = ()>>() -> Kind {
+    LazyLock::new(|| ApiResource::erase::<K>(&()))
+}
+
+pub static CLAIM: Kind = of::<core::v1::PersistentVolumeClaim>();
+pub static CONFIG_MAP: Kind = of::<core::v1::ConfigMap>();
+pub static CONTROLLER_REVISION: Kind = of::<apps::v1::ControllerRevision>();
+pub static CRON_JOB: Kind = of::<batch::v1::CronJob>();
+pub static DEPLOYMENT: Kind = of::<apps::v1::Deployment>();
+pub static DISRUPTION_BUDGET: Kind = of::<policy::v1::PodDisruptionBudget>();
+pub static EVENT: Kind = of::<events::v1::Event>();
+pub static LEASE: Kind = of::<coordination::v1::Lease>();
+pub static NODE: Kind = of::<core::v1::Node>();
+pub static POD: Kind = of::<core::v1::Pod>();
+pub static SECRET: Kind = of::<core::v1::Secret>();
+pub static SERVICE: Kind = of::<core::v1::Service>();
+pub static STATEFUL_SET: Kind = of::<apps::v1::StatefulSet>();
+
+/// A kind for which there is no Rust type.
+pub fn resource(group: &str, version: &str, kind: &str, plural: &str) -> ApiResource {
+    ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), plural)
+}

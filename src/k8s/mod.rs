@@ -1,0 +1,25 @@
+//! What is true of Kubernetes objects whichever controller handles them. Nothing here does I/O.
+
+pub mod build;
+pub mod builtin;
+#[cfg(test)]
+pub mod fixtures;
+pub mod hash;
+pub mod json;
+pub mod names;
+pub mod node;
+pub mod object;
+pub mod openapi;
+pub mod patch;
+pub mod placement;
+pub mod pod;
+pub mod quantity;
+pub mod secret;
+pub mod stateful_set;
+pub mod strategic_merge;
+pub mod typed;
+pub mod wording;
+pub mod yaml;
+
+pub use self::object::{Object, ParseError, StringMap};
+pub use self::patch::JsonPatch;

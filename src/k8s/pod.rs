@@ -1,0 +1,101 @@
+//! Whether a pod runs, and if not, why.
+
+use k8s_openapi::api::core::v1::{
+    Container, ContainerStateTerminated, ContainerStatus, PodCondition, PodSpec, PodStatus,
+};
+use k8s_openapi::jiff::Timestamp;
+
+use super::typed::Pod;
+
+/// What Kubernetes knows to keep a pod from running.
+#[derive(Debug, PartialEq, Eq)]
+pub enum PodFault<'a> {
+    /// `is_rejected` is false where the scheduler has yet to try, as behind a scheduling gate.
+    Unscheduled {
+        message: &'a str,
+        is_rejected: bool,
+    },
+    ImagePull {
+        image: &'a str,
+    },
+    NotCreated {
+        container: &'a str,
+        message: &'a str,
+    },
+    /// `how` is such as `ran out of memory`. `log` is the termination message, which may hold secrets.
+    Crashed {
+        container: &'a str,
+        how: String,
+        log: Option<&'a str>,
+    },
+}
+
+impl Pod {
+    pub fn is_ready(&self) -> bool {
+        !self.is_deleting() && passed(&self.status, "Ready").is_some()
+    }
+
+    /// When the pod last became ready, if it is.
+    pub fn ready_since(&self) -> Option<Timestamp> {
+        let since = passed(&self.status, "Ready")?.last_transition_time.as_ref()?.0;
+        self.is_ready().then_some(since)
+    }
+
+    pub fn is_in_phase(&self, phase: &str) -> bool {
+        self.status.phase.as_deref() == Some(phase)
+    }
+}
+
+pub fn container<'a>(spec: &'a PodSpec, name: &str) -> Option<&'a Container> {
+    spec.containers.iter().find(|container| container.name == name)
+}
+
+/// The condition of this type, if it is true.
+pub fn passed<'a>(status: &'a PodStatus, condition_type: &str) -> Option<&'a PodCondition> {
+    status.conditions.iter().flatten().find(|it| it.type_ == condition_type && it.status == "True")
+}
+
+pub fn fault(status: &PodStatus) -> Option<PodFault<'_>> {
+    let unscheduled =
+        status.conditions.iter().flatten().find(|it| it.type_ == "PodScheduled" && it.status == "False");
+    if let Some(PodCondition { message, reason, .. }) = unscheduled {
+        let is_rejected = reason.as_deref() == Some("Unschedulable");
+        return Some(PodFault::Unscheduled { message: message.as_deref().unwrap_or_default(), is_rejected });
+    }
+    status
+        .init_container_statuses
+        .iter()
+        .chain(&status.container_statuses)
+        .flatten()
+        .find_map(container_fault)
+}
+
+/// How the container last ended, if it ever has.
+pub fn last_exit(container: &ContainerStatus) -> Option<&ContainerStateTerminated> {
+    container.state.iter().chain(&container.last_state).find_map(|state| state.terminated.as_ref())
+}
+
+/// The kubelet alternates between trying and backing off. Both read the same here, so that status stays still.
+fn container_fault(status: &ContainerStatus) -> Option<PodFault<'_>> {
+    let (container, waiting) = (&status.name, status.state.as_ref().and_then(|state| state.waiting.as_ref()));
+    match waiting.and_then(|waiting| waiting.reason.as_deref()) {
+        Some("ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull") => {
+            Some(PodFault::ImagePull { image: &status.image })
+        }
+        Some("CreateContainerConfigError" | "CreateContainerError") => {
+            Some(PodFault::NotCreated { container, message: waiting?.message.as_deref().unwrap_or_default() })
+        }
+        reason => {
+            let exit = last_exit(status);
+            let has_failed =
+                reason == Some("CrashLoopBackOff") || exit.is_some_and(|exit| exit.exit_code != 0);
+            let how = match exit {
+                Some(exit) if exit.reason.as_deref() == Some("OOMKilled") => "ran out of memory".to_owned(),
+                Some(exit) => format!("exited with code {}", exit.exit_code),
+                None => "keeps exiting".to_owned(),
+            };
+            let log = exit.and_then(|exit| exit.message.as_deref());
+            (has_failed && !status.ready).then_some(PodFault::Crashed { container, how, log })
+        }
+    }
+}

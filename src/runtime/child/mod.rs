@@ -1,0 +1,7 @@
+//! What every controller does to the objects that it owns.
+
+pub mod events;
+pub mod hashes;
+pub mod metadata;
+pub mod owner;
+pub mod write;

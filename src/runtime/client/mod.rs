@@ -1,0 +1,264 @@
+//! Requests to an API server, each with a deadline.
+
+pub mod connect;
+mod error;
+pub mod fence;
+
+use std::time::Duration;
+
+use http::Method;
+use http::header::CONTENT_TYPE;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
+use kube::api::ListParams;
+use kube::core::{ApiResource, ObjectList, Request};
+use kube::{Client, Resource};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Value, json};
+
+pub use self::connect::connect;
+pub use self::error::ApiError;
+use self::error::Cause;
+use self::fence::Fence;
+use crate::k8s::{JsonPatch, Object, builtin};
+
+const DEADLINE: Duration = Duration::from_secs(30);
+pub(super) const PAGE_SIZE: u32 = 100;
+const STRICT: &str = "?fieldManager=trefoil&fieldValidation=Strict";
+/// For status, where the original's CRD may lack some of the fields.
+const LENIENT: &str = "?fieldManager=trefoil&fieldValidation=Ignore";
+
+/// A connection to one API server.
+#[derive(Clone)]
+pub struct Api {
+    client: Client,
+    fence: Fence,
+}
+
+/// A kind as discovery describes it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Served {
+    pub resource: ApiResource,
+    pub namespaced: bool,
+    /// Whether it has the `/scale` subresource.
+    pub scalable: bool,
+}
+
+/// What becomes of a deleted object's dependents.
+#[derive(Debug, Clone, Copy, serde::Serialize)]
+pub enum Propagation {
+    Background,
+    Orphan,
+}
+
+impl Api {
+    pub fn new(client: Client) -> Self {
+        Self { client, fence: Fence::default() }
+    }
+
+    /// The same connection, refusing to write once `fence` has closed.
+    pub(super) fn fenced(&self, fence: Fence) -> Self {
+        Self { client: self.client.clone(), fence }
+    }
+
+    pub(super) fn client(&self) -> &Client {
+        &self.client
+    }
+
+    /// The objects of one kind in `namespace`, which is empty for a cluster-scoped kind or for all namespaces.
+    pub fn objects<'a>(&'a self, resource: &'a ApiResource, namespace: &str) -> Objects<'a> {
+        let path = Object::url_path(resource, Some(namespace).filter(|namespace| !namespace.is_empty()));
+        Objects { api: self, kind: &resource.kind, path }
+    }
+
+    /// Asks whether the server has `kind` in `api_version`.
+    pub async fn discover(&self, api_version: &str, kind: &str) -> Result<Option<Served>, ApiError> {
+        let (root, group, version) = match api_version.split_once('/') {
+            Some((group, version)) => ("apis", group, version),
+            None => ("api", "", api_version),
+        };
+        if !is_path_segment(version) || !(group.is_empty() || is_path_segment(group)) {
+            return Ok(None);
+        }
+        let answer = self.send(Method::GET, format!("/{root}/{api_version}"), None).await;
+        let answer = answer.map_err(|cause| ApiError::new("discover", kind, api_version, cause));
+        let Some(APIResourceList { resources, .. }) = absent_as_none(answer)? else { return Ok(None) };
+        let found = resources.iter().find(|resource| resource.kind == kind && !resource.name.contains('/'));
+        Ok(found.map(|found| Served {
+            resource: builtin::resource(group, version, kind, &found.name),
+            namespaced: found.namespaced,
+            scalable: resources.iter().any(|other| other.name.strip_suffix("/scale") == Some(&found.name)),
+        }))
+    }
+
+    async fn send<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        url: String,
+        body: Option<Payload>,
+    ) -> Result<T, Cause> {
+        if method != Method::GET && self.fence.is_closed() {
+            return Err(Cause::Deposed);
+        }
+        let request = http::Request::builder().method(method).uri(url);
+        let request = match body {
+            Some(body) => request.header(CONTENT_TYPE, body.media_type).body(body.text.into_bytes()),
+            None => request.body(Vec::new()),
+        };
+        self.exchange(request.map_err(kube::Error::HttpError)?).await
+    }
+
+    async fn exchange<T: DeserializeOwned>(&self, request: http::Request<Vec<u8>>) -> Result<T, Cause> {
+        // kube's typed call would log a body that it cannot parse, and this one may be a Secret.
+        let text = tokio::time::timeout(DEADLINE, self.client.request_text(request)).await;
+        let text = text.map_err(|_| Cause::TimedOut)??;
+        Ok(serde_json::from_str(&text).map_err(kube::Error::SerdeError)?)
+    }
+}
+
+struct Payload {
+    media_type: &'static str,
+    text: String,
+}
+
+impl Payload {
+    /// Escapes what Go's encoder does. The server keeps a ControllerRevision's data as it arrives, and would take
+    /// its own encoding in any later patch, the garbage collector's included, for a forbidden change.
+    fn json(value: &Value) -> Self {
+        let mut text = value.to_string();
+        for letter in ['<', '>', '&', '\u{2028}', '\u{2029}'] {
+            if text.contains(letter) {
+                text = text.replace(letter, &format!("\\u{:04x}", u32::from(letter)));
+            }
+        }
+        Self { media_type: "application/json", text }
+    }
+
+    fn json_patch(patch: &JsonPatch) -> Self {
+        Self { media_type: "application/json-patch+json", text: patch.operations().to_string() }
+    }
+}
+
+/// The objects of one kind in one namespace.
+pub struct Objects<'a> {
+    api: &'a Api,
+    kind: &'a str,
+    path: String,
+}
+
+impl Objects<'_> {
+    pub async fn get(&self, name: &str) -> Result<Option<Object>, ApiError> {
+        absent_as_none(self.call("read", Method::GET, name, "", None).await)
+    }
+
+    /// Reads the `Scale` of an object.
+    pub async fn get_scale(&self, name: &str) -> Result<Option<Object>, ApiError> {
+        absent_as_none(self.call("read the scale of", Method::GET, name, "/scale", None).await)
+    }
+
+    /// Lists what matches a label selector, a page at a time.
+    pub async fn list(&self, labels: &str) -> Result<Vec<Object>, ApiError> {
+        self.list_matching(ListParams::default().labels(labels)).await
+    }
+
+    /// Lists what matches the label and field selectors in `params`, a page at a time.
+    pub async fn list_matching(&self, params: ListParams) -> Result<Vec<Object>, ApiError> {
+        let failed = |cause| ApiError::new("list", self.kind, "objects", cause);
+        let mut params = params.limit(PAGE_SIZE);
+        let mut objects = Vec::new();
+        loop {
+            let request = Request::new(&self.path).list(&params);
+            let request = request.map_err(|error| failed(kube::Error::BuildRequest(error).into()))?;
+            let page: ObjectList<Object> = self.api.exchange(request).await.map_err(failed)?;
+            objects.extend(page.items);
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(objects);
+            }
+        }
+    }
+
+    pub async fn create(&self, object: &Value) -> Result<Object, ApiError> {
+        self.post(object, "").await
+    }
+
+    /// Asks whether the server would create `object` if its name were free.
+    pub async fn dry_run_create(&self, object: &Value) -> Result<(), ApiError> {
+        match self.post(object, "&dryRun=All").await {
+            // The name is the last thing that the server looks at.
+            Err(error) if !error.is_already_exists() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    async fn post(&self, object: &Value, options: &str) -> Result<Object, ApiError> {
+        let name = object["metadata"]["name"].as_str().unwrap_or_default();
+        let url = format!("{}{STRICT}{options}", self.path);
+        let answer = self.api.send(Method::POST, url, Some(Payload::json(object))).await;
+        answer.map_err(|cause| ApiError::new("create", self.kind, name, cause))
+    }
+
+    pub async fn patch(&self, name: &str, patch: &JsonPatch) -> Result<Object, ApiError> {
+        self.call("update", Method::PATCH, name, STRICT, Some(Payload::json_patch(patch))).await
+    }
+
+    /// Patches the `Scale` of an object, and returns that `Scale`.
+    pub async fn patch_scale(&self, name: &str, patch: &JsonPatch) -> Result<Object, ApiError> {
+        self.call("scale", Method::PATCH, name, &format!("/scale{STRICT}"), Some(Payload::json_patch(patch)))
+            .await
+    }
+
+    pub(super) async fn patch_status(&self, name: &str, patch: &JsonPatch) -> Result<Object, ApiError> {
+        let body = Some(Payload::json_patch(patch));
+        self.call("write the status of", Method::PATCH, name, &format!("/status{LENIENT}"), body).await
+    }
+
+    /// Deletes the object with this name and UID. One that is already gone counts as deleted.
+    pub async fn delete(&self, name: &str, uid: &str, propagation: Propagation) -> Result<(), ApiError> {
+        let options = json!({"propagationPolicy": propagation, "preconditions": {"uid": uid}});
+        let answer =
+            self.call::<IgnoredAny>("delete", Method::DELETE, name, "", Some(Payload::json(&options))).await;
+        absent_as_none(answer).map(drop)
+    }
+
+    async fn call<T: DeserializeOwned>(
+        &self,
+        action: &'static str,
+        method: Method,
+        name: &str,
+        suffix: &str,
+        body: Option<Payload>,
+    ) -> Result<T, ApiError> {
+        // Users supply names, and one such as `../secrets/x` must not reach another object.
+        let answer = if is_path_segment(name) {
+            self.api.send(method, format!("{}/{name}{suffix}", self.path), body).await
+        } else {
+            Err(Cause::ImpossibleName)
+        };
+        answer.map_err(|cause| ApiError::new(action, self.kind, name, cause))
+    }
+}
+
+fn is_path_segment(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-._:".contains(letter))
+}
+
+fn absent_as_none<T>(answer: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match answer {
+        Err(error) if error.is_not_found() => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_path_segment;
+
+    #[test]
+    fn a_name_cannot_leave_its_place_in_the_url() {
+        for name in ["", ".", "..", "../secrets/x", "a/status", "a?watch=1", "a%2Fb", "a b", "a#b"] {
+            assert!(!is_path_segment(name), "{name}");
+        }
+        assert!(is_path_segment("kmc-tenant.a-1"));
+    }
+}

@@ -1,0 +1,110 @@
+//! What every controller is handed.
+
+use std::net::SocketAddr;
+use std::sync::{Arc, OnceLock};
+
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use kube::core::ApiResource;
+use parking_lot::RwLock;
+
+use super::metrics::Metrics;
+use super::{Api, ApiError, Cache, Change, Projection, Watch};
+use crate::crd::Kind;
+use crate::k8s::builtin;
+use crate::k8s::node::Node;
+
+type NodeListener = Box<dyn Fn(&Change<'_, Node>) + Send + Sync>;
+
+/// How the process runs.
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// The one namespace to serve, or all.
+    pub namespace: Option<String>,
+    /// The group that replaces the originals' groups.
+    pub api_group: Option<String>,
+    pub leader_elect: bool,
+    pub leader_elect_namespace: Option<String>,
+    pub http_addr: SocketAddr,
+    pub allow_cross_namespace_join_tokens: bool,
+}
+
+/// The client, options and shared caches of the process. Cheap to clone.
+#[derive(Clone)]
+pub struct Context(Arc<Inner>);
+
+struct Inner {
+    api: Api,
+    options: Options,
+    metrics: Arc<Metrics>,
+    clock_offset: SignedDuration,
+    nodes: OnceLock<Cache<Node>>,
+    node_listeners: Arc<RwLock<Vec<NodeListener>>>,
+}
+
+impl Context {
+    pub(super) fn new(api: Api, options: Options, metrics: Arc<Metrics>) -> Self {
+        let (nodes, node_listeners) = Default::default();
+        Self(Arc::new(Inner { api, options, metrics, clock_offset: clock_offset(), nodes, node_listeners }))
+    }
+
+    pub fn api(&self) -> &Api {
+        &self.0.api
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.0.options
+    }
+
+    pub(super) fn metrics(&self) -> &Arc<Metrics> {
+        &self.0.metrics
+    }
+
+    /// The time in whole seconds, which is all that Kubernetes stores.
+    pub fn now(&self) -> Timestamp {
+        let second = Timestamp::now().as_second() + self.0.clock_offset.as_secs();
+        Timestamp::from_second(second).unwrap_or_default()
+    }
+
+    /// One of Trefoil's own kinds, in the first of its versions that the installed CRD serves.
+    pub async fn served<K: Kind>(&self) -> Result<Option<ApiResource>, ApiError> {
+        for version in K::VERSIONS {
+            let resource = K::resource(self.0.options.api_group.as_deref(), version);
+            if self.api().discover(&resource.api_version, &resource.kind).await?.is_some() {
+                return Ok(Some(resource));
+            }
+        }
+        Ok(None)
+    }
+
+    /// All objects of a kind in the namespaces that this process serves.
+    pub fn watch(&self, resource: &ApiResource) -> Watch {
+        Watch::new(resource, self.0.options.namespace.as_deref())
+    }
+
+    /// Starts a cache. `listener` runs on the watch's task, so it must be quick.
+    pub fn cache<P: Projection>(
+        &self,
+        watch: Watch,
+        listener: impl Fn(Change<'_, P>) + Send + Sync + 'static,
+    ) -> Cache<P> {
+        Cache::start(self.api().clone(), self.metrics().clone(), watch, listener)
+    }
+
+    /// The one cache of Nodes, started by the first call. Each call adds a listener for good.
+    pub fn nodes(&self, listener: impl Fn(&Change<'_, Node>) + Send + Sync + 'static) -> Cache<Node> {
+        self.0.node_listeners.write().push(Box::new(listener));
+        let start = || {
+            let listeners = self.0.node_listeners.clone();
+            self.cache(self.watch(&builtin::NODE).cluster_scoped(), move |change| {
+                listeners.read().iter().for_each(|listener| listener(&change));
+            })
+        };
+        self.0.nodes.get_or_init(start).clone()
+    }
+}
+
+/// Lets tests move the clock, to reach an expiry without waiting for it. Release builds ignore it.
+fn clock_offset() -> SignedDuration {
+    let seconds = if cfg!(debug_assertions) { std::env::var("TREFOIL_TEST_CLOCK_OFFSET").ok() } else { None };
+    SignedDuration::from_secs(seconds.and_then(|seconds| seconds.parse().ok()).unwrap_or_default())
+}

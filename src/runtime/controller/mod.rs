@@ -1,0 +1,125 @@
+//! Runs a [`Reconciler`] as a kube `Controller`. All use of kube's unstable wiring is in this file.
+
+mod events;
+mod history;
+mod primaries;
+mod publish;
+mod reconciler;
+mod runner;
+mod status;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::channel::mpsc;
+use futures::{StreamExt, future, stream};
+use kube::core::ApiResource;
+use kube::runtime::controller::Action;
+use kube::runtime::{Config, Controller, watcher};
+use tokio::sync::Notify;
+use tracing::{Instrument, debug, info, info_span, warn};
+
+pub use self::events::Event;
+use self::primaries::Primaries;
+pub use self::reconciler::{Outcome, Queue, Reconciler, Request};
+use self::runner::Runner;
+use super::watch::follow;
+use super::{Context, Unavailable};
+use crate::crd::Kind;
+use crate::k8s::Object;
+
+const DISCOVERY_INTERVAL: Duration = Duration::from_secs(3);
+
+/// Runs the controller whenever its CRD is installed, for as long as it is polled.
+pub async fn run_controller<R: Reconciler>(context: Context) {
+    loop {
+        let resource = await_crd::<R>(&context).await;
+        serve::<R>(&context, resource).await;
+        // Discovery can list a CRD for a moment after it has gone.
+        tokio::time::sleep(DISCOVERY_INTERVAL).await;
+    }
+}
+
+async fn await_crd<R: Reconciler>(context: &Context) -> ApiResource {
+    let api_group = context.options().api_group.as_deref();
+    let mut has_warned = false;
+    loop {
+        match context.served::<R::Kind>().await {
+            Ok(Some(resource)) => {
+                if has_warned {
+                    info!(controller = R::NAME, "CRD found; starting");
+                }
+                return resource;
+            }
+            Ok(None) if !has_warned => {
+                has_warned = true;
+                let names = R::Kind::NAMES;
+                let crd = format!("{}.{}", names.plural, api_group.unwrap_or(names.group));
+                let flag = api_group.map(|group| format!(" --api-group {group}")).unwrap_or_default();
+                let fix = format!("trefoil crds{flag} | kubectl apply --server-side -f -");
+                warn!(controller = R::NAME, crd, fix, "CRD is not installed; waiting for it");
+            }
+            Ok(None) => {}
+            Err(error) => debug!(controller = R::NAME, %error, "discovery failed; retrying"),
+        }
+        tokio::time::sleep(DISCOVERY_INTERVAL).await;
+    }
+}
+
+/// Returns when `resource` is no longer served.
+async fn serve<R: Reconciler>(context: &Context, resource: ApiResource) {
+    let primaries = Arc::new(Primaries::new(resource.clone()));
+    let (queue, wake_ups) = mpsc::unbounded();
+    let queue = Queue { resource: resource.clone(), store: primaries.store.clone(), sender: queue };
+    let reconciler = R::start(context.clone(), queue.clone());
+    let runner = Arc::new(Runner::new(reconciler, context.clone(), primaries.clone()));
+    let _exported = context.metrics().export_conditions(&resource, primaries.store.clone());
+
+    let withdrawn = Notify::new();
+    let mut size = context.metrics().cache_size(&resource);
+    let watch = context.watch(&resource);
+    let watching = follow(context.api(), context.metrics(), &watch, |event| {
+        match event {
+            Ok(event) if primaries.apply(&event) => react(&event, &queue, &runner),
+            Err(Unavailable::Absent(_)) => withdrawn.notify_one(),
+            _ => {}
+        }
+        size.set(primaries.store.len());
+    });
+
+    // Every queue comes through the queue, so that one failing watch cannot pause the others.
+    let reconciling = Controller::for_stream_with(stream::pending(), primaries.store.clone(), resource)
+        .reconcile_on(wake_ups)
+        .with_config(Config::default().concurrency(R::CONCURRENCY))
+        .run(
+            |object, runner| {
+                let (namespace, name) = (object.namespace(), object.name());
+                let span =
+                    info_span!(parent: None, "reconcile", controller = R::NAME, namespace, object = name);
+                async move { Ok::<Action, Infallible>(runner.reconcile(object).await) }.instrument(span)
+            },
+            |_, never, _| match *never {},
+            runner.clone(),
+        )
+        // The only error left is a request for an object that does not exist.
+        .for_each(|_| future::ready(()));
+
+    tokio::select! {
+        () = watching => {}
+        () = reconciling => {}
+        () = withdrawn.notified() => {}
+    }
+}
+
+fn react<R: Reconciler>(event: &watcher::Event<Object>, queue: &Queue, runner: &Runner<R>) {
+    match event {
+        watcher::Event::Apply(object) => queue.enqueue(object.namespace(), object.name()),
+        watcher::Event::Delete(object) => runner.forget(object.namespace(), object.name()),
+        watcher::Event::InitDone => {
+            runner.forget_unlisted();
+            queue.enqueue_all();
+        }
+        watcher::Event::Init | watcher::Event::InitApply(_) => {}
+    }
+}

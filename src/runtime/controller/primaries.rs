@@ -1,0 +1,50 @@
+//! The store of a controller's own objects, which also reflects the controller's writes to them.
+
+use std::sync::Arc;
+
+use kube::core::ApiResource;
+use kube::runtime::reflector::store::Writer;
+use kube::runtime::reflector::{ObjectRef, Store};
+use kube::runtime::watcher::Event;
+use parking_lot::Mutex;
+
+use crate::k8s::Object;
+
+pub struct Primaries {
+    pub resource: ApiResource,
+    pub store: Store<Object>,
+    writer: Mutex<Writer<Object>>,
+}
+
+impl Primaries {
+    pub fn new(resource: ApiResource) -> Self {
+        let writer = Writer::new(resource.clone());
+        Self { resource, store: writer.as_reader(), writer: Mutex::new(writer) }
+    }
+
+    pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<Object>> {
+        self.store.get(&ObjectRef::new_with(name, self.resource.clone()).within(namespace))
+    }
+
+    /// Takes in a watch event, and says whether it was news rather than the echo of a recorded write.
+    pub fn apply(&self, event: &Event<Object>) -> bool {
+        let is_echo = matches!(event, Event::Apply(object)
+            if self.stored(object).is_some_and(|stored| stored.version() >= object.version()));
+        if !is_echo {
+            self.writer.lock().apply_watcher_event(event);
+        }
+        !is_echo
+    }
+
+    /// Takes in the answer to a guarded write. The guard means that no other change can hide behind it.
+    pub fn record(&self, object: Object) -> Arc<Object> {
+        if self.stored(&object).is_some_and(|stored| stored.version() < object.version()) {
+            self.writer.lock().apply_watcher_event(&Event::Apply(object.clone()));
+        }
+        Arc::new(object)
+    }
+
+    fn stored(&self, object: &Object) -> Option<Arc<Object>> {
+        self.get(object.namespace(), object.name()).filter(|stored| stored.uid() == object.uid())
+    }
+}

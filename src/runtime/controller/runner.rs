@@ -1,0 +1,166 @@
+//! One reconcile of one object: the only writer of status, Events and reconcile metrics.
+
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use kube::runtime::controller::Action;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tracing::{debug, warn};
+
+use super::history::{Memory, RIVAL_MEMORY};
+use super::primaries::Primaries;
+use super::status::{self, PrunedFields, Stamp};
+use super::{Event, Outcome, Reconciler, Request};
+use crate::k8s::object::conditions_of;
+use crate::k8s::{JsonPatch, Object};
+use crate::runtime::{ApiError, Context, Problem};
+
+/// Covers whatever no watch reports. A reconcile of a settled object makes no request.
+const RESYNC: Duration = Duration::from_mins(10);
+
+pub struct Runner<R> {
+    reconciler: R,
+    context: Context,
+    primaries: Arc<Primaries>,
+    pruned: Mutex<PrunedFields>,
+    /// By namespace and name.
+    histories: Mutex<HashMap<(String, String), Memory>>,
+}
+
+impl<R: Reconciler> Runner<R> {
+    pub fn new(reconciler: R, context: Context, primaries: Arc<Primaries>) -> Self {
+        Self { reconciler, context, primaries, pruned: Mutex::default(), histories: Mutex::default() }
+    }
+
+    pub async fn reconcile(&self, object: Arc<Object>) -> Action {
+        let timer = self.context.metrics().start_reconcile(R::NAME);
+        let key = (object.namespace().to_owned(), object.name().to_owned());
+        let uid = object.uid().to_owned();
+        // kube never runs two reconciles of one object, so the history can be taken out meanwhile.
+        let mut history = self.histories.lock().remove(&key).unwrap_or_default();
+        let (failure, requeue_after) = self.attempt(object, &mut history).await;
+        let mut pause = requeue_after.unwrap_or(RESYNC).min(RESYNC);
+        match &failure {
+            Some(failure) if history.is_routine(failure) => {
+                debug!(error = failure.message, "acted on an outdated view; retrying");
+                timer.finish("stale", None);
+            }
+            Some(failure) => {
+                if history.is_news(failure) {
+                    warn!(reason = failure.reason, error = failure.message, "reconcile failed; retrying");
+                }
+                timer.finish("error", Some(failure.reason));
+            }
+            None => {
+                history.succeed();
+                timer.finish("success", None);
+            }
+        }
+        if failure.is_some() {
+            pause = pause.min(history.back_off());
+        }
+        if self.primaries.get(&key.0, &key.1).is_some_and(|stored| stored.uid() == uid) {
+            self.histories.lock().insert(key, history);
+        } else {
+            self.reconciler.forget(&key.0, &key.1);
+        }
+        Action::requeue(pause)
+    }
+
+    pub fn forget(&self, namespace: &str, name: &str) {
+        self.histories.lock().remove(&(namespace.to_owned(), name.to_owned()));
+        self.reconciler.forget(namespace, name);
+    }
+
+    /// A fresh list does not say which objects went, or were replaced, while the watch was down.
+    pub fn forget_unlisted(&self) {
+        let mut histories = self.histories.lock();
+        histories.values_mut().for_each(Memory::lose_track_of_status);
+        for ((namespace, name), _) in
+            histories.extract_if(|key, _| self.primaries.get(&key.0, &key.1).is_none())
+        {
+            self.reconciler.forget(&namespace, &name);
+        }
+    }
+
+    async fn attempt(
+        &self,
+        object: Arc<Object>,
+        history: &mut Memory,
+    ) -> (Option<Problem>, Option<Duration>) {
+        let mut request = Request {
+            conditions: conditions_of(&object),
+            object,
+            now: self.context.now(),
+            api: self.context.api().clone(),
+            primaries: self.primaries.clone(),
+        };
+        let mut outcome = if history.has_rival(request.object.raw("status"), Instant::now()) {
+            standing_back()
+        } else {
+            // A bug that one object sets off must not stop the others.
+            let attempt = AssertUnwindSafe(self.reconciler.reconcile(&mut request)).catch_unwind().await;
+            attempt.unwrap_or_else(|_| Outcome {
+                failure: Some(Problem::failure(
+                    "InternalError",
+                    "the controller panicked; please report this",
+                )),
+                ..Outcome::default()
+            })
+        };
+        let is_outdated = outcome.failure.as_ref().is_some_and(|failure| history.is_routine(failure));
+        if let Some(fields) = outcome.status
+            && !is_outdated
+        {
+            let stamp = Stamp {
+                generation: request.object.generation(),
+                is_paused: request.is_paused(),
+                previous: &request.conditions,
+                now: request.now,
+            };
+            let wanted = status::compose(json!(fields), outcome.conditions, outcome.progress, &stamp);
+            if let Err(error) = self.store_status(&request, wanted, history).await {
+                if !error.is_conflict() {
+                    history.may_have_written_status();
+                }
+                outcome.failure.get_or_insert(error.into());
+            }
+        }
+        for event in history.without_repeats(outcome.events) {
+            event.publish(&request).await;
+        }
+        (outcome.failure, outcome.requeue_after)
+    }
+
+    async fn store_status(
+        &self,
+        request: &Request,
+        wanted: Value,
+        history: &mut Memory,
+    ) -> Result<(), ApiError> {
+        let object = &request.object;
+        if self.pruned.lock().is_stored(&wanted, &object.parse("status").unwrap_or_default()) {
+            return Ok(());
+        }
+        let patch = JsonPatch::guarded(object.resource_version()).set("/status", wanted.clone());
+        let objects = request.api.objects(request.resource(), object.namespace());
+        let stored = self.primaries.record(objects.patch_status(object.name(), &patch).await?);
+        self.pruned.lock().learn(&wanted, &stored.parse("status").unwrap_or_default());
+        history.wrote_status(stored.raw("status"));
+        Ok(())
+    }
+}
+
+fn standing_back<Status>() -> Outcome<Status> {
+    let note = "another controller keeps writing this object's status, so Trefoil leaves the object alone; \
+                stop that controller, or run Trefoil with --api-group";
+    Outcome {
+        events: vec![Event::warning("AnotherController", note)],
+        requeue_after: Some(RIVAL_MEMORY),
+        ..Outcome::default()
+    }
+}

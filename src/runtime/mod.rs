@@ -1,0 +1,21 @@
+//! What the controllers share: the client, caches, the reconcile loop and the process around them.
+
+mod cache;
+pub mod child;
+mod client;
+mod context;
+mod controller;
+mod http;
+mod leader;
+mod metrics;
+mod problem;
+mod process;
+mod watch;
+
+pub use self::cache::{Cache, Change, FullObject, Projection};
+pub use self::client::{Api, ApiError, Objects, Propagation};
+pub use self::context::{Context, Options};
+pub use self::controller::{Event, Outcome, Queue, Reconciler, Request, run_controller};
+pub use self::problem::{Problem, Progress, Retry, Severity};
+pub use self::process::run;
+pub use self::watch::{Unavailable, Watch};
