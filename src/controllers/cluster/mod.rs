@@ -139,7 +139,9 @@ async fn run_phases(
             }
             let (plan, hold) =
                 ((phase.plan)(config, seen, &mut results)?, plan::hold(config, seen, &results));
-            Executor { host, request, seen, results: &mut results, hold }.run(Some(config), plan).await
+            Executor { host, request, config: Some(config), seen, results: &mut results, hold }
+                .run(plan)
+                .await
         };
         if let Err(error) = run.await {
             results.note(phase.reports_to, error);
@@ -159,16 +161,14 @@ async fn finalize(
     seen: &mut Observed,
 ) -> Result<(), Error> {
     let mut run = async |plan: Plan, seen: &mut Observed| {
-        Executor { host, request, seen, results: &mut PhaseResults::default(), hold: None }
-            .run(config, plan)
+        Executor { host, request, config, seen, results: &mut PhaseResults::default(), hold: None }
+            .run(plan)
             .await
     };
-    if let Some(config) = config {
-        seen.add(Source::KeyPairs, host, config).await?;
-    }
     if deletion::needs_cleanup(&seen.cluster) {
         if let Some(config) = config {
             run(deletion::keep_claims(config, seen), seen).await?;
+            seen.add(Source::KeyPairs, host, config).await?;
             run(deletion::settle_authorities(config, seen), seen).await?;
         }
         seen.add_join_tokens(host.context).await?;

@@ -60,7 +60,12 @@ impl Reconciler for Controller {
             Err(problem) => {
                 let mut children = self.caches.children(&object, "", clone_set);
                 children.retain(|child| child.owner.is(&object));
-                status::halted(&problem, &children, request.status::<UnitedDeployment>(), &request.conditions)
+                status::unobserved(
+                    &problem,
+                    &children,
+                    request.status::<UnitedDeployment>(),
+                    &request.conditions,
+                )
             }
         }
     }

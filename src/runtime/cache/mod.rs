@@ -17,7 +17,7 @@ use super::metrics::Metrics;
 use super::watch::{Unavailable, Watch, follow};
 use crate::k8s::Object;
 
-/// What a cache keeps of an object. An update that leaves it equal wakes nobody.
+/// What a cache keeps of an object. An update that leaves it equal enqueues nothing.
 pub trait Projection: PartialEq + Sized + Send + Sync + 'static {
     /// Whether the listener hears when [`Cache::is_listing`] changes, as a change of availability.
     const ANNOUNCES_LISTS: bool = false;

@@ -70,7 +70,7 @@ async fn await_crd<R: Reconciler>(context: &Context) -> ApiResource {
 /// Returns when `resource` is no longer served.
 async fn serve<R: Reconciler>(context: &Context, resource: ApiResource) {
     let primaries = Arc::new(Primaries::new(resource.clone()));
-    let (queue, wake_ups) = mpsc::unbounded();
+    let (queue, enqueued) = mpsc::unbounded();
     let queue = Queue { resource: resource.clone(), store: primaries.store.clone(), sender: queue };
     let reconciler = R::start(context.clone(), queue.clone());
     let runner = Arc::new(Runner::new(reconciler, context.clone(), primaries.clone()));
@@ -90,7 +90,7 @@ async fn serve<R: Reconciler>(context: &Context, resource: ApiResource) {
 
     // Every queue comes through the queue, so that one failing watch cannot pause the others.
     let reconciling = Controller::for_stream_with(stream::pending(), primaries.store.clone(), resource)
-        .reconcile_on(wake_ups)
+        .reconcile_on(enqueued)
         .with_config(Config::default().concurrency(R::CONCURRENCY))
         .run(
             |object, runner| {

@@ -16,6 +16,12 @@ use crate::runtime::child::write::Write;
 impl Executor<'_> {
     pub(super) async fn apply(&mut self, child: &Child, has_written: &mut bool) -> Result<(), Error> {
         let (live, owner) = (self.find(child).await?, &self.seen.owner);
+        // The later phases must see one that only the server had, even if it is not written.
+        if let Some(live) = &live
+            && self.seen.child(child.kind, &child.name).is_none()
+        {
+            self.seen.children.push((child.id(), live.clone()));
+        }
         let patch = |patch| Write::Patch { name: child.name.clone(), patch };
         let (write, reason) = match live.as_ref().map(|live| update(child, live, owner)) {
             None => (Write::Create(creation(child, owner)), Some("Created")),

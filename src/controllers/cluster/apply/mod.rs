@@ -18,6 +18,8 @@ use crate::runtime::{ApiError, Event, Propagation, Request};
 pub struct Executor<'a> {
     pub host: &'a Host<'a>,
     pub request: &'a mut Request,
+    /// `None` while a Cluster whose spec is broken is being deleted.
+    pub config: Option<&'a Config>,
     pub seen: &'a mut Observed,
     pub results: &'a mut PhaseResults,
     /// Why nothing may be written, if that is so.
@@ -26,7 +28,7 @@ pub struct Executor<'a> {
 
 impl Executor<'_> {
     /// Stops at the first error. Afterwards `seen` includes what was written.
-    pub async fn run(mut self, config: Option<&Config>, plan: Plan) -> Result<(), Error> {
+    pub async fn run(mut self, plan: Plan) -> Result<(), Error> {
         let (mut has_written, mut result) = (false, Ok(()));
         for action in plan.actions(self.hold.is_some()) {
             result = self.take(action, &mut has_written).await;
@@ -35,7 +37,7 @@ impl Executor<'_> {
             }
         }
         if has_written {
-            self.seen.refresh(self.host, self.request, config);
+            self.seen.refresh(self.host, self.request.object.clone());
         }
         result
     }
@@ -98,13 +100,17 @@ impl Executor<'_> {
         Ok(())
     }
 
-    async fn write(&self, kind: Cached, write: &Write) -> Result<(), ApiError> {
+    async fn write(&mut self, kind: Cached, write: &Write) -> Result<(), ApiError> {
         let caches = self.host.caches;
         let (resource, cache) = match kind {
             Cached::Secret => (&builtin::SECRET, &caches.secrets),
             Cached::Claim => (&builtin::CLAIM, &caches.claims),
             Cached::StatefulSet => (&builtin::STATEFUL_SET, caches.children(ChildKind::StatefulSet)),
         };
-        write.send(&self.host.objects(resource), cache).await.map(drop)
+        let written = write.send(&self.host.objects(resource), cache).await?;
+        if let (Cached::Secret, Some(config)) = (kind, self.config) {
+            self.seen.record_secret(config, written);
+        }
+        Ok(())
     }
 }

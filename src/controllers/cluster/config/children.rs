@@ -69,13 +69,13 @@ impl Component {
     }
 
     /// The value of the label `component`, which tells etcd from all the rest.
-    pub fn family(self) -> &'static str {
+    pub fn group(self) -> &'static str {
         if self == Self::Etcd { "etcd" } else { "cluster" }
     }
 
     /// The labels that mark an object as this part of this Cluster. No user label replaces them.
     pub fn identity(self, names: &Names) -> StringMap {
-        [("app", "k0smotron"), ("cluster", &names.cluster), ("component", self.family())]
+        [("app", "k0smotron"), ("cluster", &names.cluster), ("component", self.group())]
             .into_iter()
             .map(|(key, value)| (key.to_owned(), value.to_owned()))
             .collect()

@@ -45,6 +45,12 @@ impl<'a> Host<'a> {
             .await
     }
 
+    pub fn going_secrets(&self) -> Vec<Arc<Object>> {
+        self.caches.secrets.scan(&self.names.namespace, |all| {
+            all.map(|(_, it)| &it.0).filter(|it| it.is_deleting()).cloned().collect()
+        })
+    }
+
     /// The children that `cluster` controls or may adopt.
     pub fn children(&self, cluster: &Object) -> Vec<(ChildId, Arc<Object>)> {
         let found = CHILDREN.iter().filter_map(|&(kind, component, name)| {
@@ -69,7 +75,7 @@ impl<'a> Host<'a> {
 
     pub fn workload(&self, cluster: &Object, component: Component, name: &str) -> Workload {
         let namespace = &self.names.namespace;
-        let is_ours = |object: &Arc<Object>| object.label("component") == Some(component.family());
+        let is_ours = |object: &Arc<Object>| object.label("component") == Some(component.group());
         let set = self
             .cached(ChildKind::StatefulSet, name)
             .filter(|set| check_child(cluster, component, "", set).is_ok());
@@ -104,7 +110,7 @@ pub fn check_child(
     kind: &str,
     object: &Object,
 ) -> Result<(), OwnerError> {
-    let is_labelled = names_cluster(cluster, object) && object.label("component") == Some(component.family())
+    let is_labelled = names_cluster(cluster, object) && object.label("component") == Some(component.group())
         || object.label(CLUSTER_LABEL) == Some(cluster.name());
     check_owner(cluster, kind, object, is_labelled)
 }

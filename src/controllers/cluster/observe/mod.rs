@@ -50,6 +50,8 @@ pub struct Observed {
     /// The Secret that has the kubeconfig's name, whoever owns it.
     pub kubeconfig: Option<Arc<Object>>,
     pub generated_authorities: Vec<Arc<Object>>,
+    /// For a Cluster that is being deleted: the Secrets in its namespace that are too.
+    pub going_secrets: Vec<Arc<Object>>,
     /// The private keys that are ready for use.
     pub keys: Vec<String>,
     /// As it was before this reconcile wrote anything.
@@ -81,10 +83,14 @@ impl Observed {
             owner: request.owner_reference(),
             now: request.now,
             is_paused: request.is_paused(),
-            kubeconfig: host.secret(&host.names.kubeconfig()).await?,
             ..Self::default()
         };
-        seen.refresh(host, request, None);
+        if request.object.is_deleting() {
+            seen.going_secrets = host.going_secrets();
+        } else {
+            seen.kubeconfig = host.secret(&host.names.kubeconfig()).await?;
+        }
+        seen.refresh(host, request.object.clone());
         seen.data = DataState::trace(
             &seen.cluster,
             &seen.control_plane,
@@ -94,19 +100,23 @@ impl Observed {
         Ok(seen)
     }
 
-    /// Reads the caches again, and so takes in this reconcile's writes.
-    pub fn refresh(&mut self, host: &Host<'_>, request: &Request, config: Option<&Config>) {
-        let (cluster, names) = (&request.object, &host.names);
-        self.cluster = cluster.clone();
-        self.children = host.children(cluster);
-        self.control_plane = host.workload(cluster, Component::ControlPlane, &names.control_plane());
-        self.etcd = host.workload(cluster, Component::Etcd, &names.etcd());
+    /// Reads the caches again, and so takes in this reconcile's writes. The key pairs stay as they were checked.
+    pub fn refresh(&mut self, host: &Host<'_>, cluster: Arc<Object>) {
+        let names = &host.names;
+        self.children = host.children(&cluster);
+        self.control_plane = host.workload(&cluster, Component::ControlPlane, &names.control_plane());
+        self.etcd = host.workload(&cluster, Component::Etcd, &names.etcd());
         self.kubeconfig = host.cached_secret(&names.kubeconfig()).or(self.kubeconfig.take());
         self.generated_authorities = host.generated_authorities();
         self.keys = host.keys.ready(names);
-        if let Some(config) = config {
-            let cached = |purpose| Some((purpose, host.cached_secret(&config.secret(purpose))?));
-            self.secrets.extend(config.pairs().into_iter().filter_map(cached));
+        self.cluster = cluster;
+    }
+
+    /// Takes in the server's answer to a write, if that was to a key pair's Secret.
+    pub fn record_secret(&mut self, config: &Config, written: Object) {
+        if let Some(purpose) = config.pairs().into_iter().find(|pair| config.secret(*pair) == written.name())
+        {
+            self.secrets.insert(purpose, Arc::new(written));
             self.pairs = certificates::inventory(&self.cluster, config, &self.secrets);
         }
     }
@@ -125,6 +135,8 @@ impl Observed {
             Source::Nodes => {}
             Source::EtcdMembers => {
                 self.members = etcd::observe(host, config, &self.cluster, &self.etcd, &self.pairs).await?;
+                // That can take seconds, and pods must not be judged by what they were before.
+                self.refresh(host, self.cluster.clone());
             }
         }
         Ok(())

@@ -99,8 +99,9 @@ impl Action {
 
     /// Deletes the live children of one kind and component that are not among `wanted`.
     pub fn prune(seen: &Observed, kind: ChildKind, component: Component, wanted: &[Child]) -> Vec<Self> {
-        let is_unwanted =
-            |id: &ChildId| id.kind == kind && id.component == component && !wanted.iter().any(|it| it.is(id));
+        let is_unwanted = |id: &ChildId| {
+            id.kind == kind && id.component == component && !wanted.iter().any(|it| it.id() == *id)
+        };
         let unwanted = seen.children.iter().filter(|(id, live)| is_unwanted(id) && !live.is_deleting());
         unwanted.map(|(id, live)| Self::Delete { id: id.clone(), uid: live.uid().to_owned() }).collect()
     }

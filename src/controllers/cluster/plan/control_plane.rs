@@ -7,7 +7,7 @@ use serde_json::json;
 use super::action::{Action, Plan};
 use super::results::PhaseResults;
 use super::{child, rollout};
-use crate::controllers::cluster::config::children::{ChildId, ChildKind, Component};
+use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::config::k0s_config::DATA_SOURCE_KEY;
 use crate::controllers::cluster::config::{Config, Kine, Storage, check_data_source};
 use crate::controllers::cluster::error::Error;
@@ -23,9 +23,7 @@ use crate::runtime::Event;
 
 pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Result<Plan, Error> {
     let Some(address) = &results.address else { return Ok(Plan::default()) };
-    let service_ips =
-        seen.service(config.service.type_).map(|it| it.cluster_ips().to_vec()).unwrap_or_default();
-    let runtime = runtime_inputs(config, seen, address, service_ips)?;
+    let runtime = runtime_inputs(config, seen, address, results.service_ips.clone())?;
     let (live, mut children) = (&seen.control_plane, render(config, seen, &runtime)?);
     results
         .events
@@ -62,6 +60,7 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
         plan.optional.push(Action::RequeueAfter(due.duration_since(seen.now).unsigned_abs()));
     }
     if let Some(pod) = rollout::stuck_pod(live)
+        && live.set.as_ref().is_some_and(|present| present.replicas() == config.replicas)
         && !child::would_rewrite(&set, seen)
     {
         let note = format!("deleted pod {}, which was unready and held up the rollout", pod.name());
@@ -157,8 +156,8 @@ fn replace_for_claim_templates(
     if config.uses_sqlite() && !present.is_empty() {
         return Err(Error::ClaimTemplatesChanged);
     }
-    let id = ChildId { kind: wanted.kind, component: wanted.component, name: wanted.name.clone() };
-    let deletion = (!set.is_deleting()).then(|| Action::Delete { id, uid: set.uid().to_owned() });
+    let deletion =
+        (!set.is_deleting()).then(|| Action::Delete { id: wanted.id(), uid: set.uid().to_owned() });
     let actions = [
         Some(Action::DryRun(wanted.clone())),
         deletion,

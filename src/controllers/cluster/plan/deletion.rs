@@ -104,7 +104,7 @@ pub fn release(seen: &Observed) -> Plan {
 /// Names a child or pod that a finalizer keeps from going, as a foreground deletion waits for those.
 fn held_back(seen: &Observed) -> Option<String> {
     let children = seen.children.iter().map(|(id, live)| (id.kind.name(), &**live));
-    let secrets = seen.secrets.values().chain(&seen.kubeconfig).map(|secret| ("Secret", &**secret));
+    let secrets = seen.going_secrets.iter().map(|secret| ("Secret", &**secret));
     let is_owned =
         |(_, object): &(&str, &Object)| object.controller().is_some_and(|it| it.uid == seen.cluster.uid());
     let pods = seen.control_plane.pods.iter().chain(&seen.etcd.pods).map(|pod| ("pod", &**pod));

@@ -51,7 +51,7 @@ pub fn plan(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Pl
     let children: Vec<_> =
         children.into_iter().map(|child| child.patched(config)).collect::<Result<_, _>>()?;
 
-    let mut plan = Plan::required(Action::prune(seen, ChildKind::CronJob, Component::Etcd, &children));
+    let mut plan = Plan::default();
     if let (Some(Step::Recreate), Some(set)) = (step, set) {
         plan.optional.push(Action::DryRun(builder.stateful_set(set.replicas).patched(config)?));
     }
@@ -65,4 +65,15 @@ pub fn plan(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Pl
     };
     plan.optional.extend(children.into_iter().map(apply));
     Ok(plan)
+}
+
+/// A phase of its own, so that a CronJob which cannot be deleted holds up no repair of etcd.
+#[expect(clippy::unnecessary_wraps, reason = "all phases have one signature")]
+pub fn prune(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Plan, Error> {
+    let is_wanted = config.etcd().is_none_or(|etcd| etcd.defrag.is_some());
+    Ok(Plan::required(if is_wanted {
+        Vec::new()
+    } else {
+        Action::prune(seen, ChildKind::CronJob, Component::Etcd, &[])
+    }))
 }

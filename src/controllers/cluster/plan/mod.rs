@@ -38,7 +38,7 @@ pub struct Phase {
     pub reports_to: Slot,
 }
 
-pub const PHASES: [Phase; 10] = [
+pub const PHASES: [Phase; 11] = [
     Phase { is_due: always, observes: None, plan: spec::pin, reports_to: Slot::Cluster },
     Phase {
         is_due: always,
@@ -65,6 +65,7 @@ pub const PHASES: [Phase; 10] = [
         plan: etcd::plan,
         reports_to: Slot::Children,
     },
+    Phase { is_due: always, observes: None, plan: etcd::prune, reports_to: Slot::Children },
     Phase { is_due: may_run_k0s, observes: None, plan: control_plane::plan, reports_to: Slot::Children },
     Phase { is_due: has_pairs, observes: None, plan: kubeconfig::plan, reports_to: Slot::Kubeconfig },
     Phase { is_due: always, observes: None, plan: claims::grow, reports_to: Slot::Children },

@@ -25,6 +25,8 @@ pub struct PhaseResults {
 
     /// The host name or IP address at which the API server is reached.
     pub address: Option<String>,
+    /// The cluster IPs of the Service behind it.
+    pub service_ips: Vec<String>,
     /// Parts of the spec that have no effect.
     pub ignored: Vec<String>,
     pub certificates_expire_at: Option<Timestamp>,

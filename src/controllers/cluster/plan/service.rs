@@ -26,6 +26,7 @@ pub fn choose_address(config: &Config, seen: &Observed, results: &mut PhaseResul
     let unseen =
         || Problem::stale(format!("Service {} is not in the cache yet", config.names.service(service_type)));
     let service = seen.service(service_type).ok_or_else(unseen)?;
+    results.service_ips = service.cluster_ips().to_vec();
     let of_balancer = || {
         let address = of_load_balancer(&service, seen.present_address().as_deref());
         address.ok_or_else(|| Error::LoadBalancerPending(config.names.service(service_type)))

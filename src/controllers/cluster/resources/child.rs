@@ -73,8 +73,8 @@ impl Child {
         Self { kind, component, name, object, inputs, force: false }
     }
 
-    pub fn is(&self, id: &ChildId) -> bool {
-        self.kind == id.kind && self.name == id.name
+    pub fn id(&self) -> ChildId {
+        ChildId { kind: self.kind, component: self.component, name: self.name.clone() }
     }
 
     /// Applies the user's matching patches in order, and counts them among the inputs.

@@ -106,7 +106,7 @@ impl Evidence<'_> {
     /// An API server that lacks its etcd or its load balancer is the symptom, not the cause.
     fn with_deeper_causes(&self, mut outage: Problem) -> Problem {
         let storage = self.results.unsettled_storage().map(|storage| &storage.message);
-        let etcd_pod = self.running.etcd_problem.as_ref().map(|trouble| &trouble.message);
+        let etcd_pod = self.running.etcd_problem.as_ref().map(|problem| &problem.message);
         for cause in [storage, etcd_pod, self.results.exposure_notice.as_ref()].into_iter().flatten() {
             if !outage.message.contains(cause) {
                 outage.message = format!("{}; {cause}", outage.message);
@@ -274,7 +274,7 @@ impl Evidence<'_> {
     }
 
     pub fn with_pod_problem(&self, mut message: String) -> String {
-        message.extend(self.running.pod_problem.as_ref().map(|trouble| format!(": {}", trouble.message)));
+        message.extend(self.running.pod_problem.as_ref().map(|problem| format!(": {}", problem.message)));
         message
     }
 }

@@ -163,7 +163,7 @@ fn each_situation_changes_the_conditions_as_reviewed() {
 }
 
 #[test]
-fn a_restart_keeps_the_last_verdict_until_the_probe_answers_unless_the_spec_changed() {
+fn a_restart_keeps_the_last_result_until_the_probe_answers_unless_the_spec_changed() {
     for probe in [ProbeResult::default(), outage()] {
         let (mut before, _) = Case::new(|case| case.running.probe = Some(probe)).describe();
         for condition in &mut before {

@@ -51,12 +51,12 @@ mod tests {
 
     /// The number of counts that a scaler makes at once while `nodes` join `gap` milliseconds apart.
     fn counts_during(nodes: u64, gap: u64) -> usize {
-        let (mut burst, start) = (Debounce::default(), Instant::now());
+        let (mut debounce, start) = (Debounce::default(), Instant::now());
         let mut counts = vec![start];
         for node in 0..nodes {
             let now = start + Duration::from_millis(node * gap);
-            burst.note_change(&node.to_string(), now);
-            if burst.wait(*counts.last().unwrap(), now).is_none() {
+            debounce.note_change(&node.to_string(), now);
+            if debounce.wait(*counts.last().unwrap(), now).is_none() {
                 counts.push(now);
             }
         }
@@ -75,25 +75,25 @@ mod tests {
 
     #[test]
     fn a_scale_in_waits_for_quiet_from_the_first_change_but_not_for_ever() {
-        let (mut burst, start) = (Debounce::default(), Instant::now());
-        assert_eq!(burst.wait_before_scale_in(start), None);
-        burst.note_change("a", start);
-        assert_eq!([start, start + QUIET].map(|now| burst.wait_before_scale_in(now)), [Some(QUIET), None]);
+        let (mut debounce, start) = (Debounce::default(), Instant::now());
+        assert_eq!(debounce.wait_before_scale_in(start), None);
+        debounce.note_change("a", start);
+        assert_eq!([start, start + QUIET].map(|now| debounce.wait_before_scale_in(now)), [Some(QUIET), None]);
         for step in 1..=20 {
             let now = start + QUIET / 2 * step;
-            burst.note_change("a", now);
-            assert_eq!(burst.wait_before_scale_in(now).is_some(), step < 20);
+            debounce.note_change("a", now);
+            assert_eq!(debounce.wait_before_scale_in(now).is_some(), step < 20);
         }
     }
 
     #[test]
     fn the_changes_of_one_node_are_no_burst_and_quiet_ends_one() {
-        let (mut burst, now) = (Debounce::default(), Instant::now());
+        let (mut debounce, now) = (Debounce::default(), Instant::now());
         for node in ["a", "a", "a", "a", "b", "c"] {
-            burst.note_change(node, now);
+            debounce.note_change(node, now);
         }
-        assert_eq!(burst.wait(now, now), None);
-        burst.note_change("d", now);
-        assert_eq!([burst.wait(now, now), burst.wait(now, now + QUIET)], [Some(QUIET), None]);
+        assert_eq!(debounce.wait(now, now), None);
+        debounce.note_change("d", now);
+        assert_eq!([debounce.wait(now, now), debounce.wait(now, now + QUIET)], [Some(QUIET), None]);
     }
 }

@@ -29,7 +29,7 @@ struct Scaler {
     edition: (String, i64, bool),
     target_name: String,
     selector: Selector,
-    burst: Debounce,
+    debounce: Debounce,
     counted: Option<Instant>,
     memory: Memory,
 }
@@ -63,7 +63,7 @@ impl Scalers {
         let scaler = neighbours.entry(object.name().to_owned()).or_default();
         let mut former_target = None;
         if scaler.edition == edition {
-            if let Some(wait) = scaler.counted.and_then(|counted| scaler.burst.wait(counted, now)) {
+            if let Some(wait) = scaler.counted.and_then(|counted| scaler.debounce.wait(counted, now)) {
                 return Err(wait);
             }
         } else {
@@ -86,7 +86,7 @@ impl Scalers {
     pub fn wait_before_scale_in(&self, request: &Request) -> Option<Duration> {
         let scalers = self.scalers.lock();
         let scaler = scalers.get(request.object.namespace())?.get(request.object.name())?;
-        scaler.burst.wait_before_scale_in(Instant::now())
+        scaler.debounce.wait_before_scale_in(Instant::now())
     }
 
     pub fn end(&self, request: &Request, memory: Memory) {
@@ -122,7 +122,7 @@ impl Scalers {
         for (namespace, neighbours) in self.scalers.lock().iter_mut() {
             for (name, scaler) in neighbours {
                 if states.iter().flatten().any(|facts| is_selected(facts, &scaler.selector)) {
-                    scaler.burst.note_change(node, now);
+                    scaler.debounce.note_change(node, now);
                     self.queue.enqueue(namespace, name);
                 }
             }

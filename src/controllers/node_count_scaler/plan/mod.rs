@@ -46,7 +46,7 @@ pub struct Decision {
     pub name: String,
     pub pods: Pods,
     pub current: i32,
-    /// The count to keep, after limits and brakes.
+    /// The count to keep, after limits and scale-down delays.
     pub desired: i32,
     /// Whether to write `desired` now.
     pub scales: bool,
@@ -58,7 +58,7 @@ pub struct Decision {
 pub struct Reasoning {
     /// What was counted, such as `5 eligible nodes`.
     pub inputs: String,
-    /// The count within limits, before brakes.
+    /// The count within limits, before scale-down delays.
     pub wanted: i32,
     pub clamp: Option<Clamp>,
     pub limit: Option<ScaleDownLimit>,

@@ -51,14 +51,14 @@ fn the_time_of_a_scaling_survives_a_lost_status_but_a_refused_write_has_none() {
 }
 
 #[test]
-fn a_trouble_is_warned_of_only_when_it_begins() {
+fn a_problem_is_warned_of_only_when_it_begins() {
     let first = of_error(&Error::NoTarget, &blank());
     let again = of_error(&Error::NoTarget, &Before { conditions: first.conditions, ..blank() });
     assert_eq!((first.events.len(), again.events.len()), (1, 0));
 }
 
 #[test]
-fn a_paused_scaler_names_its_brake_in_words_that_time_does_not_change() {
+fn a_paused_scaler_names_its_delay_in_words_that_time_does_not_change() {
     let node = tainted(&[]);
     let cases = [
         (json!({}), "LargeDropHeld"),

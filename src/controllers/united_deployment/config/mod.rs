@@ -76,8 +76,8 @@ impl<'a> Config<'a> {
     }
 
     /// A revision's name or a pod's revision label, from the hash of what it stands for.
-    pub fn revision_name(&self, meaning: &str) -> String {
-        format!("{}-{meaning:.length$}", names::stem(self.name), length = names::REVISION_HASH_LENGTH)
+    pub fn revision_name(&self, normalized_hash: &str) -> String {
+        format!("{}-{normalized_hash:.length$}", names::stem(self.name), length = names::REVISION_HASH_LENGTH)
     }
 }
 

@@ -15,7 +15,7 @@ pub struct Revision {
     pub owner: Owner,
     pub number: i64,
     /// Identifies the template in it.
-    pub meaning: Box<str>,
+    pub normalized_hash: Box<str>,
     /// Kruise wrote it, with its webhook's defaults in the template.
     pub is_inherited: bool,
 }
@@ -35,7 +35,7 @@ impl Projection for Revision {
             uid: object.uid().into(),
             owner,
             number: object.parse("revision").unwrap_or_default(),
-            meaning: normalize::of_templates(templates).into(),
+            normalized_hash: normalize::of_templates(templates).into(),
             is_inherited: object.annotation(INPUTS_ANNOTATION).is_none(),
         })
     }

@@ -20,14 +20,14 @@ pub fn adopt(config: &Config, subset: &Subset, revisions: &[&str], mut live: Bod
     live.annotations.entry(ADOPTED_ANNOTATION.to_owned()).or_insert_with(|| "true".to_owned());
     let Ok(rendered) = config.render_with(subset, Defaults::Kruise) else { return live };
     let is_current = is_current_for_kruise(subset, revisions, &rendered, &live);
-    let Some(meaning) =
-        meaning_of_same_pods(config, subset, &live).or(is_current.then_some(rendered.meaning))
+    let Some(normalized_hash) =
+        hash_of_same_pods(config, subset, &live).or(is_current.then_some(rendered.normalized_hash))
     else {
         return live;
     };
     let revision =
         json::get(&live.spec, "template.metadata.labels")[REVISION_LABEL].as_str().unwrap_or_default();
-    let adopted = AdoptedPods { meaning, revision: revision.to_owned() };
+    let adopted = AdoptedPods { normalized_hash, revision: revision.to_owned() };
     let inputs = config.inputs(subset, None);
     // Without the revision, only the pods are known to be right.
     let inputs = if is_current { inputs } else { format!("unknown.{}", pod_half(&inputs)) };
@@ -54,7 +54,7 @@ fn is_current_for_kruise(subset: &Subset, revisions: &[&str], rendered: &Rendere
 /// What the subset means to Trefoil, if Kruise would make the live pod template of it.
 ///
 /// This needs no revision, which a backup may have left out.
-fn meaning_of_same_pods(config: &Config, subset: &Subset, live: &Body) -> Option<String> {
+fn hash_of_same_pods(config: &Config, subset: &Subset, live: &Body) -> Option<String> {
     let ignoring_restarts = |body: &Body| {
         let mut pods: Value = body.spec["template"].clone();
         json::take(&mut pods, "metadata.annotations", RESTARTED_AT_ANNOTATION);
@@ -67,5 +67,5 @@ fn meaning_of_same_pods(config: &Config, subset: &Subset, live: &Body) -> Option
         let rendered = config.render_with(&as_kruise_reads_it, *defaults);
         rendered.is_ok_and(|rendered| ignoring_restarts(&rendered.body) == live)
     })?;
-    config.render_with(subset, defaults).ok().map(|rendered| rendered.meaning)
+    config.render_with(subset, defaults).ok().map(|rendered| rendered.normalized_hash)
 }

@@ -14,7 +14,7 @@ const DEFAULT_LIMIT: i32 = 10;
 pub struct Revisions {
     /// The name of the template's revision.
     pub target: String,
-    meaning: String,
+    normalized_hash: String,
     /// The revisions that mean the same as the template, with the target first if it exists.
     matching: Vec<Arc<Revision>>,
     /// The rest, oldest first.
@@ -31,7 +31,7 @@ pub enum Promotion {
 impl Revisions {
     /// `in_use` are the revisions that workloads or status name.
     pub fn new(config: &Config, mut revisions: Vec<Arc<Revision>>, in_use: &[&str]) -> Self {
-        let meaning = normalize::of_templates(json!(config.spec.template));
+        let normalized_hash = normalize::of_templates(json!(config.spec.template));
         // Applying the original manifest again drops the defaults that Kruise's webhook added.
         let defaulted = revisions.iter().any(|revision| revision.is_inherited).then(|| {
             let mut templates = json!(config.spec.template);
@@ -42,13 +42,14 @@ impl Revisions {
         });
         revisions.sort_by_key(|revision| revision.number);
         let (mut matching, others): (Vec<_>, Vec<_>) = revisions.into_iter().partition(|revision| {
-            *revision.meaning == meaning
-                || (revision.is_inherited && defaulted.as_deref() == Some(&revision.meaning))
+            *revision.normalized_hash == normalized_hash
+                || (revision.is_inherited && defaulted.as_deref() == Some(&revision.normalized_hash))
         });
         matching.sort_by_key(|revision| (!in_use.contains(&&*revision.name), !revision.is_inherited));
-        let target =
-            matching.first().map_or_else(|| config.revision_name(&meaning), |first| first.name.to_string());
-        Self { target, meaning, matching, others }
+        let target = matching
+            .first()
+            .map_or_else(|| config.revision_name(&normalized_hash), |first| first.name.to_string());
+        Self { target, normalized_hash, matching, others }
     }
 
     pub fn lacks_target(&self) -> bool {
@@ -92,7 +93,7 @@ impl Revisions {
         json!({
             "apiVersion": "apps/v1",
             "kind": "ControllerRevision",
-            "metadata": {"name": self.target, "labels": labels, "annotations": {INPUTS_ANNOTATION: self.meaning}},
+            "metadata": {"name": self.target, "labels": labels, "annotations": {INPUTS_ANNOTATION: self.normalized_hash}},
             "data": {"spec": {"template": templates}},
             "revision": number,
         })

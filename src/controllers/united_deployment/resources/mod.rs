@@ -23,7 +23,7 @@ use crate::k8s::{StringMap, json};
 pub struct Rendered {
     pub body: Body,
     /// Identifies the pod template.
-    pub meaning: String,
+    pub normalized_hash: String,
     /// The revision label in the pod template.
     pub pod_revision: String,
     pub warnings: Vec<String>,
@@ -39,20 +39,20 @@ pub enum Defaults {
 /// The pod template that a workload had from Kruise. While a subset means the same, it is rendered the same.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct AdoptedPods {
-    pub meaning: String,
+    pub normalized_hash: String,
     pub revision: String,
 }
 
 impl AdoptedPods {
     pub fn parse(annotation: &str) -> Option<Self> {
-        let (meaning, revision) = annotation.split_once('/')?;
-        Some(Self { meaning: meaning.to_owned(), revision: revision.to_owned() })
+        let (normalized_hash, revision) = annotation.split_once('/')?;
+        Some(Self { normalized_hash: normalized_hash.to_owned(), revision: revision.to_owned() })
     }
 }
 
 impl Display for AdoptedPods {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}/{}", self.meaning, self.revision)
+        write!(formatter, "{}/{}", self.normalized_hash, self.revision)
     }
 }
 
@@ -61,11 +61,12 @@ impl Config<'_> {
         let plain = self.render_with(subset, Defaults::Kubernetes)?;
         let Some(adopted) = adopted else { return Ok(plain.labelled()) };
         let as_adopted = |rendered: Rendered| Rendered { pod_revision: adopted.revision.clone(), ..rendered };
-        if plain.meaning == adopted.meaning {
+        if plain.normalized_hash == adopted.normalized_hash {
             return Ok(as_adopted(plain).labelled());
         }
         let defaulted = self.render_with(subset, Defaults::Kruise)?;
-        Ok(if defaulted.meaning == adopted.meaning { as_adopted(defaulted) } else { plain }.labelled())
+        Ok(if defaulted.normalized_hash == adopted.normalized_hash { as_adopted(defaulted) } else { plain }
+            .labelled())
     }
 
     /// Renders all but the pods' revision label.
@@ -100,8 +101,8 @@ impl Config<'_> {
             .chain(second.warnings.iter().map(|warning| format!("workloadPatch: {warning}")))
             .chain(self.settle_strategy(&mut body))
             .collect();
-        let meaning = normalize::of_pods(&body.spec["template"]);
-        Ok(Rendered { body, pod_revision: self.revision_name(&meaning), meaning, warnings })
+        let normalized_hash = normalize::of_pods(&body.spec["template"]);
+        Ok(Rendered { body, pod_revision: self.revision_name(&normalized_hash), normalized_hash, warnings })
     }
 
     /// The template as a workload, with the subset's labels and selector.

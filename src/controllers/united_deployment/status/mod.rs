@@ -145,7 +145,7 @@ impl Reconciled<'_> {
 }
 
 /// The outcome of a reconcile that could not look at the subsets. What was known of them stays, with fresh counts.
-pub fn halted(
+pub fn unobserved(
     problem: &Problem,
     children: &[LiveWorkload],
     previous: Status,

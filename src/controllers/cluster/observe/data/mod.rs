@@ -231,7 +231,7 @@ fn runs_without_etcd(control_plane: &StatefulSet) -> bool {
     !json!(volumes).to_string().contains("apiserver-etcd-client")
 }
 
-/// Where the data is. Two Clusters' config reach the same data only if this is equal.
+/// Where the data is. Two configs reach the same data only if this is equal.
 fn store(config: &Config) -> String {
     let file = sqlite_file(config).map(|file| format!(", file {file}")).unwrap_or_default();
     match &config.data_volume {

@@ -50,9 +50,9 @@ fn k0s_moves_forward_one_minor_version_at_a_time() {
         (mistyped(), "v1.33.0", Some("VersionSkipRefused")),
         (workload("controller", "v1.31.5", "", &[]), "v1.30.0", Some("DowngradeRefused")),
     ] {
-        let verdict =
+        let result =
             trace(&control_plane, &Workload::default()).check_versions(&fixture(json!({"version": wanted})));
-        assert_eq!(verdict.err().map(|problem| problem.problem().reason), refusal, "{wanted}");
+        assert_eq!(result.err().map(|problem| problem.problem().reason), refusal, "{wanted}");
     }
 }
 

@@ -71,7 +71,7 @@ pub async fn observe(
     for object in &live.pods {
         let Some(ordinal) = views::ordinal(object.name(), &names.etcd()) else { continue };
         let mut pod = views::pod(object, set.as_ref().and_then(|view| view.revision.as_deref()));
-        pod.trouble = pods::pod(object, &live.claims).map(|problem| problem.message);
+        pod.problem = pods::pod(object, &live.claims).map(|problem| problem.message);
         state.pods.insert(ordinal, pod);
         addresses.extend(views::address(object).map(|address| (ordinal, address)));
     }

@@ -55,7 +55,7 @@ pub struct MemberPod {
     pub outdated: bool,
     pub empty_volume: Option<EmptyVolume>,
     /// Why Kubernetes is not running it.
-    pub trouble: Option<String>,
+    pub problem: Option<String>,
     pub answer: Option<Answer>,
     /// Why a question to it went unanswered.
     pub silence: Option<String>,

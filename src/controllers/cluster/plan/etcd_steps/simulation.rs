@@ -23,7 +23,7 @@ struct ModelPod {
 #[derive(Default)]
 pub struct World {
     marked: bool,
-    permit: bool,
+    may_found: bool,
     foundings: u32,
     replicas: Option<usize>,
     revision: u32,
@@ -153,7 +153,7 @@ impl World {
     /// What `start.sh` does.
     fn start(&mut self, ordinal: usize, pod: &mut ModelPod) {
         let data = self.claims[&ordinal];
-        let founds = data.is_none() && self.permit && ordinal == 0;
+        let founds = data.is_none() && self.may_found && ordinal == 0;
         if founds {
             self.foundings += 1;
             self.admit(0, false);
@@ -179,8 +179,8 @@ impl World {
 
     fn carry_out(&mut self, step: Step, size: Size) {
         match step {
-            Step::Found => (self.permit, self.replicas) = (true, Some(1)),
-            Step::MarkFounded => (self.permit, self.marked) = (false, true),
+            Step::Found => (self.may_found, self.replicas) = (true, Some(1)),
+            Step::MarkFounded => (self.may_found, self.marked) = (false, true),
             Step::TakeOver | Step::Recreate | Step::Reclaim(_) | Step::ClearSpaceAlarm => {
                 unreachable!("nothing in the model calls for {step:?}")
             }

@@ -43,7 +43,7 @@ fn start(data: Option<&str>, founder: &str, members: &[&str]) -> (String, bool) 
 }
 
 #[test]
-fn an_empty_volume_needs_a_permit_or_a_new_identity() {
+fn an_empty_volume_needs_the_bootstrap_config_map_or_a_new_identity() {
     let cases: [(&str, &[&str], &str); 5] = [
         ("e-1", &[], FOUNDS),
         ("e-0", &[], "empty"),

@@ -195,12 +195,12 @@ impl Judge<'_> {
 
     fn predicament(&self, ordinal: usize) -> String {
         let Some(pod) = self.state.pods.get(&ordinal) else { return "does not exist".into() };
-        match (&pod.answer, &pod.trouble) {
+        match (&pod.answer, &pod.problem) {
             _ if pod.deleting => "is being deleted".into(),
             (Some(answer), _) if answer.leader.is_none() => "sees no leader".into(),
             (Some(_), _) => "is catching up".into(),
             (None, _) if pod.empty_volume.is_some() && !pod.ready => "has an empty volume".into(),
-            (None, Some(trouble)) => format!("is not running ({trouble})"),
+            (None, Some(problem)) => format!("is not running ({problem})"),
             (None, None) if pod.has_address => "does not answer".into(),
             (None, None) => "has not started".into(),
         }

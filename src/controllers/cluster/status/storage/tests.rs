@@ -41,7 +41,7 @@ fn replace_all_pods(state: &mut State, pod: &MemberPod) {
 
 #[test]
 fn every_state_has_a_reason_and_a_message_that_names_the_cause() {
-    let stuck = MemberPod { trouble: Some("its image cannot be pulled".into()), ..MemberPod::default() };
+    let stuck = MemberPod { problem: Some("its image cannot be pulled".into()), ..MemberPod::default() };
     let empty = MemberPod { empty_volume: Some(EmptyVolume::Alone), ..MemberPod::default() };
     let silent = MemberPod { ready: true, silence: Some("no answer in time".into()), ..MemberPod::default() };
     let reports = [

@@ -65,7 +65,7 @@ enum Cause<'a> {
 
 /// From worst to best.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Verdict<'a> {
+enum Fit<'a> {
     Unusable(Cause<'a>),
     UsableUntil(Timestamp),
     Usable,
@@ -78,16 +78,16 @@ impl<'a> NodeCount<'a> {
         for node in nodes {
             node_count.all.add(node);
             let best = placements.iter().map(|placement| judge(node, placement, now)).max();
-            match best.unwrap_or(Verdict::Unusable(Cause::Labels)) {
-                Verdict::Usable => {
+            match best.unwrap_or(Fit::Unusable(Cause::Labels)) {
+                Fit::Usable => {
                     node_count.usable.add(node);
                     node_count.healthy.add(node);
                 }
-                Verdict::UsableUntil(end) => {
+                Fit::UsableUntil(end) => {
                     node_count.usable.add(node);
                     node_count.changes_at = Some(node_count.changes_at.map_or(end, |first| first.min(end)));
                 }
-                Verdict::Unusable(cause) => *node_count.unusable.entry(cause).or_default() += 1,
+                Fit::Unusable(cause) => *node_count.unusable.entry(cause).or_default() += 1,
             }
         }
         node_count
@@ -107,19 +107,19 @@ impl<'a> NodeCount<'a> {
     }
 }
 
-fn judge<'a>(node: &'a Node, placement: &Placement, now: Timestamp) -> Verdict<'a> {
+fn judge<'a>(node: &'a Node, placement: &Placement, now: Timestamp) -> Fit<'a> {
     if !placement.selects(node) {
-        return Verdict::Unusable(Cause::Labels);
+        return Fit::Unusable(Cause::Labels);
     }
     let repels = |taint: &&Taint| !PASSING_TAINTS.contains(&&*taint.key) && !placement.tolerates(taint);
     let weigh = |taint: &'a Taint| {
         if !taint.is_about_health() {
-            return Verdict::Unusable(Cause::Taint(&taint.key));
+            return Fit::Unusable(Cause::Taint(&taint.key));
         }
         let end = node.unhealthy_since().and_then(|since| since.checked_add(HEALTH_GRACE).ok());
-        end.filter(|end| now < *end).map_or(Verdict::Unusable(Cause::NotReady), Verdict::UsableUntil)
+        end.filter(|end| now < *end).map_or(Fit::Unusable(Cause::NotReady), Fit::UsableUntil)
     };
-    node.taints().iter().filter(repels).map(weigh).min().unwrap_or(Verdict::Usable)
+    node.taints().iter().filter(repels).map(weigh).min().unwrap_or(Fit::Usable)
 }
 
 impl fmt::Display for Cause<'_> {
