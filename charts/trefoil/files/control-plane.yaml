@@ -526,7 +526,7 @@ spec:
                         description: Whether every replica is ready. Prefer the Available condition.
                         type: boolean
                       reconciliationStatus:
-                        description: How the last pass ended. Prefer the conditions.
+                        description: How the last reconcile ended. Prefer the conditions.
                         type: string
                     type: object
                 type: object
@@ -545,7 +545,7 @@ spec:
                 format: int32
                 type: integer
               reconciliationStatus:
-                description: How the last pass ended. Prefer the conditions.
+                description: How the last reconcile ended. Prefer the conditions.
                 type: string
               replicas:
                 description: Number of control-plane pods.
@@ -1083,7 +1083,7 @@ spec:
                         description: Whether every replica is ready. Prefer the Available condition.
                         type: boolean
                       reconciliationStatus:
-                        description: How the last pass ended. Prefer the conditions.
+                        description: How the last reconcile ended. Prefer the conditions.
                         type: string
                     type: object
                 type: object
@@ -1102,7 +1102,7 @@ spec:
                 format: int32
                 type: integer
               reconciliationStatus:
-                description: How the last pass ended. Prefer the conditions.
+                description: How the last reconcile ended. Prefer the conditions.
                 type: string
               replicas:
                 description: Number of control-plane pods.
@@ -1273,7 +1273,7 @@ spec:
                         description: UID of the Cluster.
                         type: string
                       reconciliationStatus:
-                        description: How the last pass ended. Prefer the conditions.
+                        description: How the last reconcile ended. Prefer the conditions.
                         type: string
                     type: object
                 type: object
@@ -1286,7 +1286,7 @@ spec:
                 format: int64
                 type: integer
               reconciliationStatus:
-                description: How the last pass ended. Prefer the conditions.
+                description: How the last reconcile ended. Prefer the conditions.
                 type: string
               tokenID:
                 description: >-
@@ -1430,7 +1430,7 @@ spec:
                         description: UID of the Cluster.
                         type: string
                       reconciliationStatus:
-                        description: How the last pass ended. Prefer the conditions.
+                        description: How the last reconcile ended. Prefer the conditions.
                         type: string
                     type: object
                 type: object
@@ -1443,7 +1443,7 @@ spec:
                 format: int64
                 type: integer
               reconciliationStatus:
-                description: How the last pass ended. Prefer the conditions.
+                description: How the last reconcile ended. Prefer the conditions.
                 type: string
               tokenID:
                 description: >-
