@@ -48,6 +48,7 @@ spec:
             properties:
               ladder:
                 description: Replicas in steps of nodes or cores.
+                nullable: true
                 properties:
                   coresToReplicas:
                     description: Steps of [allocatable cores, replicas]. With both lists, the larger result wins.
@@ -61,6 +62,7 @@ spec:
                       minItems: 2
                       type: array
                     maxItems: 128
+                    nullable: true
                     type: array
                   nodesToReplicas:
                     description: >-
@@ -76,6 +78,7 @@ spec:
                       minItems: 2
                       type: array
                     maxItems: 128
+                    nullable: true
                     type: array
                 type: object
                 x-kubernetes-validations:
@@ -87,6 +90,7 @@ spec:
                 description: >-
                   Replicas in proportion to nodes or cores. Without this or ladder, one replica
                   per node.
+                nullable: true
                 properties:
                   coresPerReplica:
                     description: >-
@@ -94,14 +98,17 @@ spec:
                       larger result wins.
                     format: double
                     minimum: 0
+                    nullable: true
                     type: number
                   nodesPerReplica:
                     description: One replica for this many nodes, rounded up. May be a fraction.
                     format: double
                     minimum: 0
+                    nullable: true
                     type: number
                   preventSinglePointFailure:
                     description: At least two replicas whenever more than one node counts.
+                    nullable: true
                     type: boolean
                 type: object
                 x-kubernetes-validations:
@@ -113,25 +120,31 @@ spec:
                 description: "The most replicas, whatever the rule says. Default: no limit."
                 format: int32
                 minimum: 1
+                nullable: true
                 type: integer
               minReplicas:
                 description: "The fewest replicas. Default: 1."
                 format: int32
                 minimum: 0
+                nullable: true
                 type: integer
               nodes:
                 description: "Which nodes count. Default: every Node."
+                nullable: true
                 properties:
                   policy:
+                    allOf:
+                    - enum:
+                      - All
+                      - Eligible
                     description: >-
                       All (the default) counts every Node. Eligible counts those whose labels and
                       taints admit the target's pods.
-                    enum:
-                    - All
-                    - Eligible
+                    nullable: true
                     type: string
                   selector:
                     description: Counts only the nodes with these labels, under either policy.
+                    nullable: true
                     properties:
                       matchExpressions:
                         description: Requirements that a node's labels must all meet.
@@ -157,6 +170,7 @@ spec:
                                 maxLength: 63
                                 type: string
                               maxItems: 1024
+                              nullable: true
                               type: array
                           required:
                           - key
@@ -168,33 +182,39 @@ spec:
                               (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
                               0)
                         maxItems: 64
+                        nullable: true
                         type: array
                       matchLabels:
                         additionalProperties:
                           type: string
                         description: Labels that a node must have.
                         maxProperties: 64
+                        nullable: true
                         type: object
                     type: object
                     x-kubernetes-map-type: atomic
                 type: object
               scaleDown:
                 description: How cautiously replicas are removed.
+                nullable: true
                 properties:
                   disabled:
                     description: Never removes replicas, other than those above maxReplicas.
+                    nullable: true
                     type: boolean
                   largeDropDelaySeconds:
                     description: "How long a drop of more than half, and of more than two replicas, waits. Default: 600."
                     format: int32
                     maximum: 86400
                     minimum: 0
+                    nullable: true
                     type: integer
                   stabilizationWindowSeconds:
                     description: "Keeps the highest count that was wanted within this many seconds. Default: 0."
                     format: int32
                     maximum: 86400
                     minimum: 0
+                    nullable: true
                     type: integer
                 type: object
               targetClusterName:
@@ -202,6 +222,7 @@ spec:
                   A KubeBlocks Cluster in this namespace. If none has this name and
                   targetComponentNames is empty or [control-plane], a hosted control plane.
                 maxLength: 253
+                nullable: true
                 type: string
               targetComponentNames:
                 description: >-
@@ -211,9 +232,11 @@ spec:
                   maxLength: 253
                   type: string
                 maxItems: 128
+                nullable: true
                 type: array
               targetRef:
                 description: "Instead of targetClusterName: any object in this namespace that has a scale subresource."
+                nullable: true
                 properties:
                   apiVersion:
                     description: The target's group and version, such as apps/v1.

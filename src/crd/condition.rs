@@ -4,6 +4,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+// The conditions that every kind has.
+pub const PAUSED: &str = "Paused";
+pub const RECONCILING: &str = "Reconciling";
+pub const STALLED: &str = "Stalled";
+
 /// Whether a condition holds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum ConditionStatus {
@@ -57,6 +62,11 @@ impl Condition {
             observed_generation: None,
             last_transition_time: None,
         }
+    }
+
+    /// Cuts the message to at most `bytes`.
+    pub fn shorten(&mut self, bytes: usize) {
+        self.message.truncate(self.message.floor_char_boundary(bytes));
     }
 
     pub fn is_true(&self) -> bool {

@@ -6,7 +6,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
-use super::{Condition, Kind};
+use super::{Condition, Kind, empty_keys};
 
 /// The CRD of `K`, under `api_group` if there is one and else under the original's group.
 pub fn definition<K: Kind>(api_group: Option<&str>) -> Value {
@@ -86,7 +86,13 @@ fn root_schema<K: Kind>() -> Value {
         },
     });
     K::refine_schema(&mut root);
+    empty_keys::allow(&mut root["properties"]["spec"]);
     root
+}
+
+/// Drops the keys of a spec that have no value.
+pub fn drop_empty_keys<K: Kind>(spec: &mut Value) {
+    empty_keys::drop_from(spec, K::NAMES.kind, || root_schema::<K>()["properties"]["spec"].take());
 }
 
 fn schema_of<T: JsonSchema>() -> Value {
@@ -103,7 +109,7 @@ fn schema_of<T: JsonSchema>() -> Value {
     generator.into_root_schema_for::<T>().to_value()
 }
 
-/// Forbids `null`, so that the server drops it and applies the default instead, and unwraps doc comments.
+/// Leaves it to `empty_keys` where `null` is allowed, and unwraps doc comments.
 fn tidy(schema: &mut Schema) {
     schema.remove("nullable");
     schema.remove("title");

@@ -22,6 +22,10 @@ pub const LABEL_KEYS_ANNOTATION: &str = "trefoil.dev/label-keys";
 pub const ANNOTATION_KEYS_ANNOTATION: &str = "trefoil.dev/annotation-keys";
 /// On a pod template: the time of a `kubectl rollout restart`. Taking it off would restart the pods again.
 pub const RESTARTED_AT_ANNOTATION: &str = "kubectl.kubernetes.io/restartedAt";
+/// On a pod template: what Reloader last restarted the pods for.
+pub const RELOADED_ANNOTATION: &str = "reloader.stakater.com/last-reloaded-from";
+/// `"true"` on a child whose content a webhook changes anew on every write. Its spec hash stays `generation-<n>`.
+pub const MUTATED_ANNOTATION: &str = "trefoil.dev/mutated-on-write";
 /// On a pod: the revision that its workload's own controller gave it.
 pub const NATIVE_REVISION_LABEL: &str = "controller-revision-hash";
 

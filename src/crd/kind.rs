@@ -20,6 +20,8 @@ pub trait Kind: 'static {
     const VERSIONS: &'static [Version];
     const COLUMNS: &'static [Column];
     const SCALE: Option<Scale> = None;
+    /// The most memory that a spec may take once it is parsed.
+    const SPEC_LIMIT_MIB: usize = 4;
 
     /// Adds what the types cannot express to the root schema, such as `required: [spec]`.
     fn refine_schema(_root: &mut Value) {}

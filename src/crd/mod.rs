@@ -3,6 +3,7 @@
 pub mod cluster;
 mod condition;
 pub mod definition;
+mod empty_keys;
 pub mod join_token_request;
 mod json;
 pub mod keys;
@@ -10,7 +11,7 @@ mod kind;
 pub mod node_count_scaler;
 pub mod united_deployment;
 
-pub use self::condition::{Condition, ConditionStatus};
-pub use self::definition::definition;
+pub use self::condition::{Condition, ConditionStatus, PAUSED, RECONCILING, STALLED};
+pub use self::definition::{definition, drop_empty_keys};
 pub use self::json::Json;
 pub use self::kind::{Column, Kind, KindNames, Scale, Version};

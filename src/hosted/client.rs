@@ -4,22 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::{Method, StatusCode};
-use http_body_util::{BodyExt, Limited};
+
 use serde_json::Value;
 
+use super::address;
 use super::kubeconfig::Kubeconfig;
 use super::names::Names;
-use super::{address, tls};
+use super::tls::{self, Connection};
 use crate::crd::cluster::ServiceType;
 use crate::k8s::builtin;
 use crate::k8s::typed::Service;
-use crate::k8s::wording::root_cause;
-use crate::runtime::{Api, ApiError, Problem};
+
+use crate::runtime::{Api, ApiError, Fence, Problem};
 
 const DEADLINE: Duration = Duration::from_secs(5);
-/// A tenant can control what answers, so neither the size nor the text of an answer is trusted.
-const ANSWER_LIMIT: usize = 1 << 20;
-const MESSAGE_LIMIT: usize = 300;
 
 pub const UNREACHABLE: &str = "APIServerUnreachable";
 pub const REFUSED: &str = "APIServerRefused";
@@ -69,25 +67,28 @@ impl ApiServer {
     }
 
     /// Dials nothing until the first request.
-    pub fn connect(&self) -> Result<Hosted, HostedError> {
-        let client = self.client();
+    pub fn connect(&self, fence: &Fence) -> Result<Hosted, HostedError> {
+        let connection = self.connection(fence);
         let unusable = || {
             HostedError::Unreachable("the server or the credentials in the kubeconfig are unusable".into())
         };
-        Ok(Hosted { client: client.ok_or_else(unusable)?, server: self.kubeconfig.server.clone() })
+        Ok(Hosted { connection: connection.ok_or_else(unusable)?, server: self.kubeconfig.server.clone() })
     }
 
-    fn client(&self) -> Option<kube::Client> {
+    fn connection(&self, fence: &Fence) -> Option<Connection> {
         let Kubeconfig { server, authority, client } = &self.kubeconfig;
-        let Some(ip) = &self.service_ip else { return tls::client(server, None, authority, client).ok() };
+        let Some(ip) = &self.service_ip else {
+            return Connection::new(server, None, authority, client, fence).ok();
+        };
         let named: http::Uri = server.parse().ok()?;
-        tls::client(&address::url(ip, named.port_u16()?.into()), named.host(), authority, client).ok()
+        Connection::new(&address::url(ip, named.port_u16()?.into()), named.host(), authority, client, fence)
+            .ok()
     }
 }
 
 /// A connection to a hosted API server.
 pub struct Hosted {
-    client: kube::Client,
+    connection: Connection,
     server: String,
 }
 
@@ -115,46 +116,23 @@ impl Hosted {
         path: &str,
         body: Option<(&str, &Value)>,
     ) -> Result<Option<Value>, HostedError> {
-        let server = &self.server;
-        let unreachable = |cause: String| HostedError::Unreachable(format!("cannot reach {server}: {cause}"));
-        let (status, answer) = tokio::time::timeout(DEADLINE, self.exchange(method, path, body))
-            .await
-            .map_err(|_| unreachable(format!("no answer within {} s", DEADLINE.as_secs())))?
-            .map_err(|error| unreachable(steady_cause(&*error)))?;
-        match status {
-            StatusCode::NOT_FOUND => Ok(None),
-            _ if status.is_success() => Ok(Some(answer)),
-            _ => {
-                let detail = shortened(answer["message"].as_str().unwrap_or("no reason given"));
-                Err(HostedError::Refused(format!("{server} answered {status}: {detail}")))
-            }
-        }
-    }
-
-    async fn exchange(
-        &self,
-        method: Method,
-        path: &str,
-        body: Option<(&str, &Value)>,
-    ) -> Result<(StatusCode, Value), Box<dyn std::error::Error + Send + Sync>> {
-        let request = http::Request::builder().method(method).uri(path).header("user-agent", "trefoil");
+        let (server, request) =
+            (&self.server, http::Request::builder().method(method).uri(path).header("user-agent", "trefoil"));
         let request = match body {
             Some((media_type, body)) => {
                 request.header("content-type", media_type).body(body.to_string().into_bytes())
             }
             None => request.body(Vec::new()),
         };
-        let (head, answer) = self.client.send(request?.map(Into::into)).await?.into_parts();
-        let answer = Limited::new(answer, ANSWER_LIMIT).collect().await?.to_bytes();
-        Ok((head.status, serde_json::from_slice(&answer).unwrap_or_default()))
+        let (status, answer) = self
+            .connection
+            .exchange(request, DEADLINE)
+            .await
+            .map_err(|cause| HostedError::Unreachable(format!("cannot reach {server}: {cause}")))?;
+        match status {
+            StatusCode::NOT_FOUND => Ok(None),
+            _ if status.is_success() => Ok(Some(answer)),
+            _ => Err(HostedError::Refused(format!("{server} answered {status}: {}", tls::refusal(&answer)))),
+        }
     }
-}
-
-fn steady_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    // The text for an expired certificate goes on with the present time, which would change status on every probe.
-    shortened(root_cause(error).split(": verification time").next().unwrap_or_default())
-}
-
-fn shortened(text: &str) -> String {
-    text.lines().next().unwrap_or_default().chars().take(MESSAGE_LIMIT).collect()
 }

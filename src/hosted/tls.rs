@@ -1,21 +1,103 @@
-//! A client for a server that has a private CA and asks for a client certificate.
+//! A connection to a tenant's server, which has a private CA and asks for a client certificate.
+
+use std::error::Error;
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use http::StatusCode;
+use http_body_util::{BodyExt, Limited};
+use serde_json::Value;
 
-use super::x509::Pair;
+use super::x509::{self, Pair};
+use crate::k8s::footprint::{self, MIB};
+use crate::k8s::wording::root_cause;
+use crate::runtime::Fence;
 
-/// `server_name` is the name to expect in the server's certificate, if that is not the host in `url`.
-pub fn client(
-    url: &str,
-    server_name: Option<&str>,
-    authority: &str,
-    pair: &Pair,
-) -> Result<kube::Client, Box<dyn std::error::Error>> {
-    let mut config = kube::Config::new(url.parse()?);
-    config.tls_server_name = server_name.map(str::to_owned);
-    config.root_cert = Some(pem::parse_many(authority)?.into_iter().map(pem::Pem::into_contents).collect());
-    config.auth_info.client_certificate_data = Some(BASE64_STANDARD.encode(&pair.certificate));
-    config.auth_info.client_key_data = Some(BASE64_STANDARD.encode(&pair.key).into());
-    config.default_retry = false;
-    Ok(config.try_into()?)
+/// A tenant can control what answers, so neither the size nor the text of an answer is trusted.
+const ANSWER_LIMIT: usize = 1 << 20;
+const MESSAGE_LIMIT: usize = 300;
+
+/// It stops, as requests to the host cluster do, when this replica no longer leads.
+pub struct Connection {
+    client: kube::Client,
+    fence: Fence,
+}
+
+impl Connection {
+    /// `server_name` is the name to expect in the server's certificate, if that is not the host in `url`.
+    pub fn new(
+        url: &str,
+        server_name: Option<&str>,
+        authority: &str,
+        pair: &Pair,
+        fence: &Fence,
+    ) -> Result<Self, Box<dyn Error>> {
+        let mut config = kube::Config::new(url.parse()?);
+        config.tls_server_name = server_name.map(str::to_owned);
+        config.root_cert = Some(x509::certificates(authority).map(pem::Pem::into_contents).collect());
+        config.auth_info.client_certificate_data =
+            Some(BASE64_STANDARD.encode(x509::only_certificates(&pair.certificate)));
+        config.auth_info.client_key_data =
+            x509::only_key(&pair.key).map(|key| BASE64_STANDARD.encode(key).into());
+        config.default_retry = false;
+        Ok(Self { client: config.try_into()?, fence: fence.clone() })
+    }
+
+    /// The status and body of the answer, which is null unless it is JSON, or else why there was none.
+    pub async fn exchange(
+        &self,
+        request: http::Result<http::Request<Vec<u8>>>,
+        deadline: Duration,
+    ) -> Result<(StatusCode, Value), String> {
+        if self.fence.is_closed() {
+            return Err("this replica no longer holds the Lease".into());
+        }
+        let exchange = async {
+            let (head, answer) = self.client.send(request?.map(Into::into)).await?.into_parts();
+            let answer = Limited::new(answer, ANSWER_LIMIT).collect().await?.to_bytes();
+            let fits = !footprint::exceeds(&answer, 8 * MIB);
+            Ok((
+                head.status,
+                fits.then(|| serde_json::from_slice(&answer).ok()).flatten().unwrap_or_default(),
+            ))
+        };
+        let answer = tokio::time::timeout(deadline, exchange).await;
+        let answer = answer.map_err(|_| format!("no answer within {} s", deadline.as_secs()))?;
+        // The text for an expired certificate goes on with the present time, which would keep changing status.
+        answer.map_err(|error: Box<dyn Error + Send + Sync>| {
+            shortened(root_cause(&*error).split(": verification time").next().unwrap_or_default())
+        })
+    }
+}
+
+/// The reason that a server gave for a refusal.
+pub fn refusal(answer: &Value) -> String {
+    shortened(answer["message"].as_str().unwrap_or("no reason given"))
+}
+
+fn shortened(text: &str) -> String {
+    text.lines().next().unwrap_or_default().chars().take(MESSAGE_LIMIT).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use k8s_openapi::jiff::Timestamp;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_deposed_leader_dials_nobody() {
+        let server = TcpListener::bind("127.0.0.1:0").unwrap();
+        server.set_nonblocking(true).unwrap();
+        let (url, fence) = (format!("https://{}", server.local_addr().unwrap()), Fence::default());
+        let pair = x509::authority("ca", x509::generate_key().unwrap(), Timestamp::now()).unwrap();
+        let connection = Connection::new(&url, None, &pair.certificate, &pair, &fence).unwrap();
+        fence.close_at(tokio::time::Instant::now());
+        let answer =
+            connection.exchange(http::Request::post("/").body(Vec::new()), Duration::from_secs(1)).await;
+        assert_eq!(answer, Err("this replica no longer holds the Lease".into()));
+        assert!(server.accept().is_err());
+    }
 }

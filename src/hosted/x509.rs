@@ -1,6 +1,7 @@
 //! Makes and reads keys and certificates, as PEM.
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use pem::Pem;
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
     KeyPair, KeyUsagePurpose,
@@ -72,8 +73,7 @@ pub fn generate_key() -> Result<String, SigningError> {
     let pkcs1 = parse_der(key.serialized_der())
         .ok()
         .and_then(|(_, pkcs8)| Some(pkcs8.as_sequence().ok()?.get(2)?.as_slice().ok()?.to_vec()));
-    let pem = pem::Pem::new("RSA PRIVATE KEY", pkcs1.ok_or(rcgen::Error::CouldNotParseKeyPair)?);
-    Ok(pem::encode_config(&pem, pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF)))
+    Ok(encode(&Pem::new("RSA PRIVATE KEY", pkcs1.ok_or(rcgen::Error::CouldNotParseKeyPair)?)))
 }
 
 /// A key with its public half, as the API server signs service-account tokens with.
@@ -95,7 +95,8 @@ pub fn leaf(subject: Subject, key: String, authority: &Pair, now: Timestamp) -> 
     parameters.extended_key_usages =
         vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
     parameters.use_authority_key_identifier_extension = true;
-    let issuer = Issuer::from_ca_cert_pem(&authority.certificate, KeyPair::from_pem(&authority.key)?)?;
+    let issuer =
+        Issuer::from_ca_cert_pem(&only_certificates(&authority.certificate), read_key(&authority.key)?)?;
     let certificate = parameters.signed_by(&KeyPair::from_pem(&key)?, &issuer)?.pem();
     if !is_signed_by(&certificate, &authority.certificate) {
         return Err(SigningError::WrongKey);
@@ -113,14 +114,14 @@ pub fn is_signed_by(certificate: &str, authority: &str) -> bool {
 
 /// Whether the key is known not to be that of the first certificate.
 pub fn is_mismatched(pair: &Pair) -> bool {
-    let Ok(key) = KeyPair::from_pem(&pair.key) else { return false };
+    let Ok(key) = read_key(&pair.key) else { return false };
     let differs = |it: &X509Certificate| *it.public_key().subject_public_key.data != *key.public_key_raw();
     inspect(&pair.certificate, differs).unwrap_or_default()
 }
 
 /// Whether each certificate in `pem` repeats or signed the one before it.
 pub fn is_one_chain(pem: &str) -> bool {
-    let blocks: Vec<_> = pem::parse_many(pem).unwrap_or_default().iter().map(pem::encode).collect();
+    let blocks: Vec<_> = certificates(pem).map(|block| encode(&block)).collect();
     blocks.is_sorted_by(|earlier, later| earlier == later || is_signed_by(earlier, later))
 }
 
@@ -143,6 +144,66 @@ fn parameters(
 }
 
 fn inspect<T>(pem: &str, read: impl FnOnce(&X509Certificate) -> T) -> Option<T> {
-    let block = pem::parse(pem).ok()?;
+    let block = certificates(pem).next()?;
     x509_parser::parse_x509_certificate(block.contents()).ok().map(|(_, certificate)| read(&certificate))
+}
+
+/// The certificates in a file. Tools also put keys, parameters and notes in one.
+pub fn certificates(text: &str) -> impl Iterator<Item = Pem> {
+    blocks(text).filter(|block| block.tag() == "CERTIFICATE")
+}
+
+pub fn only_certificates(text: &str) -> String {
+    certificates(text).map(|block| encode(&block)).collect()
+}
+
+/// The first private key in a file that needs no passphrase.
+pub fn only_key(text: &str) -> Option<String> {
+    let is_key = |block: &Pem| matches!(block.tag(), "PRIVATE KEY" | "RSA PRIVATE KEY" | "EC PRIVATE KEY");
+    blocks(text)
+        .find(|block| is_key(block) && block.headers().get("DEK-Info").is_none())
+        .map(|key| encode(&key))
+}
+
+fn read_key(text: &str) -> Result<KeyPair, rcgen::Error> {
+    KeyPair::from_pem(&only_key(text).unwrap_or_default())
+}
+
+fn blocks(text: &str) -> impl Iterator<Item = Pem> {
+    pem::parse_many(text).into_iter().flatten()
+}
+
+fn encode(block: &Pem) -> String {
+    pem::encode_config(block, pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pair_is_read_however_a_tool_saved_it() {
+        let key = || KeyPair::generate().unwrap().serialize_pem();
+        let clean = authority("ca", key(), Timestamp::now()).unwrap();
+        let parameters = encode(&Pem::new("EC PARAMETERS", [6, 8, 42, 134, 72, 206, 61, 3, 1, 7]));
+        let savings: [&dyn Fn(&str) -> String; 6] = [
+            &|text| format!("{parameters}{text}"),
+            &|text| format!("Bag Attributes\n    localKeyID: 01 00\nsubject=CN = ca\n{text}"),
+            &|text| format!("\u{feff}{}", text.replace('\n', "\r\n")),
+            &|text| text.trim_end().to_owned(),
+            &|_| format!("{}{}", clean.key, clean.certificate),
+            &|_| format!("{}{}", clean.certificate, clean.key),
+        ];
+        for (position, save) in savings.iter().enumerate() {
+            let saved = Pair { certificate: save(&clean.certificate), key: save(&clean.key) };
+            assert_eq!(only_certificates(&saved.certificate), clean.certificate, "{position}");
+            let subject = Subject { common_name: "a", organization: "b", hosts: Vec::new() };
+            assert!(
+                leaf(subject, key(), &saved, Timestamp::now()).is_ok() && is_one_chain(&saved.certificate),
+                "{position}"
+            );
+            assert!(is_mismatched(&Pair { key: save(&key()), ..saved }) || position > 3, "{position}");
+        }
+        assert_eq!(only_key(&clean.key.replace("PRIVATE", "ENCRYPTED PRIVATE")), None);
+    }
 }

@@ -40,3 +40,12 @@ pub fn take(value: &mut Value, path: &str, key: &str) -> Option<Value> {
     let parent = path.split_terminator('.').try_fold(value, |value, field| value.get_mut(field))?;
     parent.as_object_mut()?.remove(key).filter(|taken| !taken.is_null())
 }
+
+/// Removes `key` from the object `field`, and that object too if nothing else is in it.
+pub fn take_and_tidy(value: &mut Value, path: &str, field: &str, key: &str) {
+    let parent = if path.is_empty() { field.to_owned() } else { format!("{path}.{field}") };
+    take(value, &parent, key);
+    if get(value, &parent).as_object().is_some_and(Map::is_empty) {
+        take(value, path, field);
+    }
+}

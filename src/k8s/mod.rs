@@ -4,6 +4,7 @@ pub mod build;
 pub mod builtin;
 #[cfg(test)]
 pub mod fixtures;
+pub mod footprint;
 pub mod hash;
 pub mod json;
 pub mod names;
@@ -14,6 +15,7 @@ pub mod patch;
 pub mod placement;
 pub mod pod;
 pub mod quantity;
+pub mod restart;
 pub mod secret;
 pub mod stateful_set;
 pub mod strategic_merge;

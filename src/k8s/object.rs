@@ -8,12 +8,17 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference,
 use kube::core::{ApiResource, DynamicResourceScope, Resource};
 use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::crd::Condition;
+use super::footprint;
+use crate::crd::{Condition, Kind, drop_empty_keys};
 
 /// A copy of the whole object that nothing in Trefoil reads.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// Above the limit on any spec, so that a child always fits.
+const TREE_LIMIT_MIB: usize = 16;
 
 pub type StringMap = BTreeMap<String, String>;
 
@@ -89,9 +94,30 @@ impl Object {
         self.fields.iter().find(|(name, _)| **name == *field).map(|(_, text)| text.get())
     }
 
-    /// A top-level field as a tree, which is `{}` if the field is absent.
-    pub fn field(&self, field: &str) -> serde_json::Value {
-        self.parse(field).unwrap_or_default()
+    /// A top-level field as a tree. It is `{}` if the field is absent, and null if it is too large to hold.
+    pub fn field(&self, field: &str) -> Value {
+        self.check_size(field, TREE_LIMIT_MIB).and_then(|()| self.parse(field)).unwrap_or_default()
+    }
+
+    /// The spec of one of Trefoil's own kinds, in which an empty key is as good as none.
+    pub fn spec<K: Kind>(&self) -> Result<K::Spec, ParseError> {
+        self.check_size("spec", K::SPEC_LIMIT_MIB)?;
+        self.parse_spec::<K, _>()
+    }
+
+    /// Likewise, for a reader that needs only a part of it.
+    pub fn parse_spec<K: Kind, T: DeserializeOwned>(&self) -> Result<T, ParseError> {
+        if !self.raw("spec").is_some_and(|text| text.contains(":null")) {
+            return self.parse("spec");
+        }
+        let mut spec = self.field("spec");
+        drop_empty_keys::<K>(&mut spec);
+        serde_path_to_error::deserialize(spec).map_err(|error| ParseError::new("spec", &error))
+    }
+
+    fn check_size(&self, field: &str, limit_mib: usize) -> Result<(), ParseError> {
+        footprint::check(self.raw(field).unwrap_or_default(), limit_mib)
+            .map_err(|problem| ParseError { path: field.to_owned(), problem })
     }
 
     /// Reads a top-level field, taking one that is absent or null for `{}`.

@@ -66,3 +66,19 @@ pub fn blocking_pods<P>(unready: Vec<Unready<P>>, is_any_terminating: bool) -> V
     let blocks = |it: &Unready<P>| !it.is_updated && !it.is_partitioned && (!is_replacing || it.is_broken);
     unready.into_iter().filter(blocks).map(|it| it.pod).collect()
 }
+
+pub const CLAIM_TERMINATING: &str = "ClaimTerminating";
+
+/// Whether a StatefulSet made `claim` for `pod`.
+pub fn is_claim_of(claim: &str, pod: &str) -> bool {
+    claim.strip_suffix(pod).is_some_and(|template| template.ends_with('-'))
+}
+
+/// Says how to save the data on a claim that only its running pod keeps from going.
+pub fn rescue_advice(claim: &str, pod: &str, volume: &str) -> String {
+    format!(
+        "claim {claim} is being deleted and its data goes when pod {pod} stops, so Trefoil does not restart that \
+         pod. To save the data, set persistentVolumeReclaimPolicy of PersistentVolume {volume} to Retain, or copy \
+         it out; then delete the pod"
+    )
+}

@@ -18,7 +18,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
-use crate::crd::ConditionStatus;
+use crate::crd::{ConditionStatus, STALLED};
 use crate::k8s::Object;
 use crate::k8s::object::conditions_of;
 
@@ -162,14 +162,14 @@ struct Conditions(Arc<Mutex<BTreeMap<String, Store<Object>>>>);
 
 impl Collector for Conditions {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        let mut reasons = Vec::new();
         let help = "A condition of an object: 1 for True, 0 for False, -1 for Unknown.";
         let mut family = encoder.encode_descriptor("condition", help, None, MetricType::Gauge)?;
         for (kind, store) in &*self.0.lock() {
             for object in store.state() {
-                // The encoder does not escape, and anyone who may write status can invent a type.
-                let conditions = conditions_of(&object).into_iter();
-                for condition in
-                    conditions.filter(|condition| condition.r#type.chars().all(char::is_alphanumeric))
+                // The encoder does not escape, and anyone who may write status can invent a type or a reason.
+                let is_word = |text: &str| text.chars().all(char::is_alphanumeric);
+                for condition in conditions_of(&object).iter().filter(|condition| is_word(&condition.r#type))
                 {
                     let labels = [
                         ("kind", kind.as_str()),
@@ -183,10 +183,19 @@ impl Collector for Conditions {
                         ConditionStatus::Unknown => -1,
                     };
                     ConstGauge::new(value).encode(family.encode_family(&labels)?)?;
+                    if (value < 1 || condition.r#type == STALLED)
+                        && !condition.message.is_empty()
+                        && is_word(&condition.reason)
+                    {
+                        let labels = labels.into_iter().chain([("reason", condition.reason.as_str())]);
+                        reasons.push(labels.map(|(key, value)| (key, value.to_owned())).collect::<Vec<_>>());
+                    }
                 }
             }
         }
-        Ok(())
+        let help = "The reason of Stalled, and of a condition that is not True and says why.";
+        let mut family = encoder.encode_descriptor("condition_reason", help, None, MetricType::Gauge)?;
+        reasons.iter().try_for_each(|labels| ConstGauge::new(1_i64).encode(family.encode_family(labels)?))
     }
 }
 

@@ -19,7 +19,7 @@ pub struct Problem {
 /// From the mildest to the gravest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
-    /// Waits for its turn.
+    /// Waits for its turn, or for a time that the user chose. It has no deadline.
     Queued,
     /// Waits for something that is expected to come.
     Waiting,
@@ -71,21 +71,13 @@ impl Problem {
     pub fn condition(&self, condition_type: &str) -> Condition {
         Condition::new(condition_type, false, self.reason, &self.message)
     }
-
-    pub fn progress(&self) -> Progress {
-        if self.is_stalled() {
-            Progress::stalled(self.reason, &self.message)
-        } else {
-            Progress::reconciling(self.reason, &self.message)
-        }
-    }
 }
 
 impl From<ApiError> for Problem {
     fn from(error: ApiError) -> Self {
         let (severity, retry) = if error.is_conflict() || error.is_already_exists() || error.is_not_found() {
             (Severity::Waiting, Retry::Stale)
-        } else if error.is_invalid() {
+        } else if error.is_invalid() || error.is_over_quota() {
             (Severity::Stalled, Retry::BackOff)
         } else {
             (Severity::Failing, Retry::BackOff)
@@ -97,31 +89,5 @@ impl From<ApiError> for Problem {
 impl From<Unavailable> for Problem {
     fn from(unavailable: Unavailable) -> Self {
         Self::failure(unavailable.reason(), unavailable.to_string())
-    }
-}
-
-/// Becomes the `Reconciling` and `Stalled` conditions that deploy tools wait on.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Progress {
-    Settled,
-    /// On its way, with no help needed.
-    Reconciling {
-        reason: String,
-        message: String,
-    },
-    /// Cannot go on until a person acts.
-    Stalled {
-        reason: String,
-        message: String,
-    },
-}
-
-impl Progress {
-    pub fn reconciling(reason: &str, message: impl Into<String>) -> Self {
-        Self::Reconciling { reason: reason.to_owned(), message: message.into() }
-    }
-
-    pub fn stalled(reason: &str, message: impl Into<String>) -> Self {
-        Self::Stalled { reason: reason.to_owned(), message: message.into() }
     }
 }

@@ -1,7 +1,9 @@
 //! Conditions that name a cause which would otherwise take an inspection of the children.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
-use trefoil_lab::{Scenario, condition, hosted_etcd, kubelet::State};
+use trefoil_lab::{Scenario, condition, eventually, hosted_etcd, kubelet::State};
 
 use crate::fixture::*;
 
@@ -54,8 +56,8 @@ fn up_to_date_and_scaling_are_right_straight_after_an_edit() {
 }
 
 #[test]
-fn an_image_that_cannot_be_pulled_is_named_and_its_correction_rolls_out() {
-    let s = Scenario::start();
+fn an_image_that_cannot_be_pulled_is_named_stalls_and_its_correction_rolls_out() {
+    let mut s = Scenario::start();
     s.lab().kubelet().set_rule(s.namespace(), |pod| {
         let image = pod["spec"]["containers"][0]["image"].as_str()?;
         image.contains("v1.32.99").then(|| State::Waiting("ImagePullBackOff", String::new()))
@@ -67,13 +69,21 @@ fn an_image_that_cannot_be_pulled_is_named_and_its_correction_rolls_out() {
         message(&stuck, "Available")
             .contains("kmc-demo-0 cannot pull image quay.io/k0sproject/k0s:v1.32.99-k0s.0")
     );
+    s.expect("Reconciling=True/ImagePullFailed");
+    s.restart_with_clock(5 * 60);
+    s.expect("Stalled=True/ImagePullFailed");
+    s.assert_settled();
+    assert_eq!(
+        s.operator().metric(&["trefoil_condition_reason", r#"type="Stalled",reason="ImagePullFailed""#]),
+        1
+    );
     s.edit(&json!({"version": "v1.31.5"}));
     assert_eq!(s.wait_rolled_out()["status"]["version"], "v1.31.5-k0s.0");
 }
 
 #[test]
-fn an_unbound_claim_is_named() {
-    let s = Scenario::start();
+fn an_unbound_claim_is_named_and_stalls() {
+    let mut s = Scenario::start();
     s.lab().kubelet().set_rule(s.namespace(), |_| Some(State::Unready));
     let mut persistence = on_claim("1Gi");
     persistence["persistentVolumeClaim"]["spec"]["storageClassName"] = json!("absent");
@@ -84,6 +94,10 @@ fn an_unbound_claim_is_named() {
         s.wait(KMC, name, |it| {
             condition(it, "Available")["message"].as_str().is_some_and(|text| text.contains(&cause))
         });
+    }
+    s.restart_with_clock(5 * 60);
+    for name in ["demo", "other"] {
+        s.wait_condition(KMC, name, "Stalled=True/ClaimUnbound");
     }
 }
 
@@ -129,4 +143,51 @@ fn a_data_source_secret_is_awaited_followed_and_never_shown() {
     seen.extend(["event", "configmap", "sts", KMC].iter().flat_map(|kind| s.list(kind, "")));
     let everything = format!("{seen:?}{}", s.operator().log());
     assert!(!everything.contains("hunter2") && !everything.contains("PRIVATE KEY"));
+}
+
+#[test]
+fn pod_security_stalls_at_once() {
+    let s = Scenario::start();
+    s.lab().patch(
+        "namespace",
+        s.namespace(),
+        &json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}),
+    );
+    s.create(&cluster("demo", &on_kine(&json!({}))));
+    assert!(message(&s.expect("Stalled=True/PodSecurityViolation"), "Stalled").contains("restricted"));
+}
+
+#[test]
+fn a_paused_cluster_is_not_reconciling() {
+    let mut s = Scenario::start();
+    s.launch(&on_kine(&json!({})));
+    s.annotate("trefoil.dev/paused", &json!("true"));
+    s.edit(&json!({"replicas": 2}));
+    assert_eq!(condition(&s.expect("ControlPlaneUpToDate=False/Paused"), "Reconciling"), &Value::Null);
+    s.assert_settled();
+}
+
+#[test]
+fn a_quota_on_secrets_is_named_and_costs_no_further_keys() {
+    let s = Scenario::start();
+    let quota = json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "few"}, "spec": {"hard": {"secrets": 3}}});
+    s.create(&quota);
+    s.wait("quota", "few", |quota| quota["status"]["used"].is_object());
+    s.create(&cluster("demo", &json!({})));
+    s.expect("Stalled=True/QuotaExceeded");
+    // A wait for new keys would end the run of failures, and with it the back-off.
+    let count = |result| s.operator().metric(&["trefoil_reconciles_total", "control-plane", result]);
+    let (successes, errors) = (count("success"), count("error"));
+    eventually("further tries", || (count("error") >= errors + 3).then_some(()).ok_or("too few"));
+    assert_eq!(count("success"), successes);
+
+    s.delete("quota", "few");
+    s.edit(&json!({"replicas": 2}));
+    s.wait_rolled_out();
+    let keys: BTreeSet<_> = names(&s.list("secret", ""))
+        .into_iter()
+        .filter(|name| *name != "demo-kubeconfig")
+        .map(|name| s.secret_text(name, "tls.key"))
+        .collect();
+    assert_eq!(keys.len(), 7, "a key was used twice");
 }

@@ -1,7 +1,7 @@
 //! Edits, deletions and restores that must not cost a Cluster its data.
 
 use serde_json::{Value, json};
-use trefoil_lab::{Scenario, condition, hosted_etcd};
+use trefoil_lab::{Scenario, condition, hosted_etcd, kubelet::State};
 
 use crate::fixture::*;
 
@@ -17,7 +17,12 @@ fn a_downgrade_or_a_skipped_minor_version_is_refused() {
     let mut s = Scenario::start();
     s.launch(&on_kine(&json!({"version": "v1.31.5+k0s.0"})));
     let running = image(&s);
-    for (version, reason) in [("v1.30.9", "DowngradeRefused"), ("v1.33.0", "VersionSkipRefused")] {
+    for (version, reason) in [
+        ("v1.30.9", "DowngradeRefused"),
+        ("v1.33.0", "VersionSkipRefused"),
+        ("v1.30", "VersionNotComparable"),
+        ("latest", "VersionNotComparable"),
+    ] {
         s.edit(&json!({"version": version}));
         let refused = s.expect(&format!("Stalled=True/{reason}"));
         assert_eq!(condition(&refused, "ControlPlaneUpToDate")["reason"], reason);
@@ -81,7 +86,6 @@ fn the_authorities_go_with_claims_that_are_deleted() {
     s.launch(&json!({}));
     let first = s.secret_text("demo-ca", "tls.crt");
     s.edit(&json!({"storage": {"etcd": {"autoDeletePVCs": true}}}));
-    s.wait("pvc", CLAIM, |claim| claim["metadata"]["ownerReferences"].is_array());
     s.delete(KMC, "demo");
     s.wait_gone(KMC, "demo");
     // At once, while the garbage collector is still at work.
@@ -90,23 +94,78 @@ fn the_authorities_go_with_claims_that_are_deleted() {
 }
 
 #[test]
-fn an_edit_that_the_stateful_set_never_got_costs_neither_the_claims_nor_their_authorities() {
-    let s = Scenario::start();
+fn the_stored_spec_decides_what_a_deletion_takes_though_trefoil_was_paused_and_down() {
+    let mut s = Scenario::start();
     let auto_delete = |on: bool| json!({"storage": {"etcd": {"autoDeletePVCs": on}}});
-    for was_on in [true, false] {
-        s.launch(&auto_delete(was_on));
-        let claim = s.wait("pvc", CLAIM, |claim| claim["metadata"]["ownerReferences"].is_array() == was_on);
+    for (is_on, policy, is_kept) in [
+        (false, "Foreground", true),
+        (false, "Background", true),
+        (true, "Orphan", true),
+        (true, "Foreground", false),
+    ] {
+        s.launch(&auto_delete(!is_on));
+        let before = [("pvc", CLAIM), ("secret", "demo-ca"), ("secret", "demo-etcd")]
+            .map(|(kind, name)| (kind, name, uid(&s.get(kind, name))));
         s.annotate("trefoil.dev/paused", &json!("true"));
-        s.edit(&auto_delete(!was_on));
-        s.delete(KMC, "demo");
+        s.stop();
+        s.edit(&auto_delete(is_on));
+        s.delete_with(KMC, "demo", &json!({"propagationPolicy": policy}));
+        // The garbage collector has its way first.
+        s.wait(KMC, "demo", |cluster| cluster["metadata"]["finalizers"] == json!(["k0smotron.io/finalizer"]));
+        s.restart();
         s.wait_gone(KMC, "demo");
-        for kept in [s.get("pvc", CLAIM), s.get("secret", "demo-ca")] {
-            assert_eq!(kept["metadata"].get("ownerReferences"), None, "{}", kept["kind"]);
+        if policy != "Orphan" {
+            s.wait_gone("pod", "kmc-demo-etcd-0");
         }
-        s.wait_gone("pod", "kmc-demo-etcd-0");
-        let kept = s.get("pvc", CLAIM);
-        assert_eq!((uid(&kept), kept["metadata"].get("deletionTimestamp")), (uid(&claim), None));
+        for (kind, name, known) in before {
+            if is_kept {
+                let kept = s.get(kind, name);
+                let fate = ["ownerReferences", "deletionTimestamp"].map(|field| kept["metadata"].get(field));
+                assert_eq!((uid(&kept), fate), (known, [None, None]), "{name} after {policy}");
+            } else {
+                s.wait_gone(kind, name);
+            }
+        }
     }
+}
+
+#[test]
+fn a_version_that_never_started_goes_with_its_field() {
+    let s = Scenario::start();
+    s.lab().kubelet().set_rule(s.namespace(), |pod| {
+        let image = pod["spec"]["containers"][0]["image"].as_str()?;
+        image.contains(".99").then(|| State::Crashing(String::new()))
+    });
+    let pins = |cluster: Value| {
+        [VERSION, "trefoil.dev/etcd-image"].map(|key| cluster["metadata"]["annotations"][key].clone())
+    };
+    let before = pins(s.launch(&json!({})));
+    s.edit(&json!({"version": "v1.35.99", "storage": {"etcd": {"image": "etcd:v3.7.99"}}}));
+    let pods = ["kmc-demo-0", "kmc-demo-etcd-0"];
+    for pod in pods {
+        s.wait("pod", pod, |pod| pod["status"].to_string().contains("CrashLoopBackOff"));
+    }
+    s.expect("Reconciling=True/ContainerFailed");
+    s.edit(&json!({"version": null, "storage": null}));
+    for pod in pods {
+        s.wait("pod", pod, |pod| condition(pod, "Ready")["status"] == "True");
+    }
+    assert_eq!(pins(s.wait_rolled_out()), before);
+}
+
+#[test]
+fn sqlite_on_a_claim_that_is_being_deleted_is_not_restarted() {
+    let mut s = Scenario::start();
+    s.launch(&json!({"storage": {"type": "kine"}, "persistence": on_claim("1Gi")}));
+    let set = s.get("sts", "kmc-demo")["spec"].take();
+    s.delete("pvc", "kmc-demo-kmc-demo-0");
+    s.expect("StorageHealthy=False/ClaimTerminating");
+    for edit in [json!({"controlPlaneFlags": ["--debug"]}), json!({"replicas": 0})] {
+        s.edit(&edit);
+        s.expect("Stalled=True/ClaimTerminating");
+    }
+    s.assert_settled();
+    assert_eq!(s.get("sts", "kmc-demo")["spec"], set);
 }
 
 #[test]

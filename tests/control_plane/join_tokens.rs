@@ -4,7 +4,7 @@ use std::io::Read;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
-use trefoil_lab::{Kube, Lab, Scenario, eventually};
+use trefoil_lab::{Fault, Kube, Lab, Proxy, Request, Scenario, eventually};
 
 use crate::fixture::*;
 
@@ -165,4 +165,35 @@ fn a_revocation_waits_for_the_api_server_and_another_namespace_needs_consent() {
     s.delete(KMC, "demo");
     s.expect("Deleting=True/WaitingForFinalizers");
     assert_eq!((elsewhere.find(JTR, "far"), hosted_tokens(&s).len()), (None, 0));
+}
+
+#[test]
+fn an_orphan_delete_is_not_undone_from_a_stale_cache() {
+    let mut s = Scenario::prepare(&Lab::shared());
+    let proxy = Proxy::start(s.lab());
+    s.variables.push(("KUBECONFIG", proxy.kubeconfig().into()));
+    s.restart();
+    s.run_api_servers();
+    s.create(&cluster("demo", &on_kine(&json!({"service": node_port()}))));
+    s.create(&token_request("workers", &json!({"clusterName": "demo"})));
+    s.wait_condition(JTR, "workers", ISSUED);
+
+    // A Secret that has lost its owner is adopted again, while its request is there to stay.
+    s.patch("secret", "workers", &json!({"metadata": {"ownerReferences": null}}));
+    s.wait("secret", "workers", |secret| secret["metadata"]["ownerReferences"].is_array());
+
+    // Of all its watches, only those of Clusters fall behind.
+    proxy.set_policy(|call| if call.path.ends_with("/clusters") { Fault::Swallow } else { Fault::None });
+    proxy.cut_watches();
+    s.delete_with(KMC, "demo", &json!({"propagationPolicy": "Orphan"}));
+    let is_confirmation = |request: &Request| request.verb == "get" && request.resource == "clusters";
+    let before = s.requests().into_iter().filter(is_confirmation).count();
+    s.wait(JTR, "workers", |request| request["metadata"]["ownerReferences"].is_null());
+    eventually("Trefoil to ask after the Cluster", || {
+        (s.requests().into_iter().filter(is_confirmation).count() > before).then_some(()).ok_or("it has not")
+    });
+    proxy.set_policy(|_| Fault::None);
+    s.restart();
+    s.wait_gone(KMC, "demo");
+    assert_eq!(s.get(JTR, "workers")["metadata"].get("ownerReferences"), None);
 }

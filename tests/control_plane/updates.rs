@@ -215,3 +215,34 @@ fn a_claim_grows_in_place_and_a_switched_off_job_goes() {
     assert!(message(&s.expect("SpecAccepted=False/FieldIgnored"), "SpecAccepted").contains("cannot shrink"));
     assert_eq!(s.pod_uid(), pod);
 }
+
+#[test]
+fn a_webhook_that_appends_on_every_write_and_reloader_cause_no_endless_rollout() {
+    let mut s = Scenario::start();
+    s.run_etcd();
+    let _webhook = trefoil_lab::Webhook::appending(s.lab(), s.namespace());
+    s.create(&cluster("demo", &json!({})));
+    let pods = |set| {
+        let marked = s
+            .wait("sts", set, |set| set["metadata"]["annotations"]["trefoil.dev/mutated-on-write"] == "true");
+        marked["spec"]["template"].clone()
+    };
+    for set in ["kmc-demo", "kmc-demo-etcd"] {
+        assert_eq!(pods(set)["spec"]["tolerations"].as_array().unwrap().len(), 1);
+    }
+    s.wait_event("demo", "MutatedOnWrite");
+    s.wait_rolled_out();
+    let pod = s.pod_uid();
+    s.edit(&json!({"replicas": 2}));
+    s.wait_rolled_out();
+    assert_eq!(s.pod_uid(), pod);
+
+    let mark = json!({"reloader.stakater.com/last-reloaded-from": "1"});
+    s.patch("sts", "kmc-demo", &json!({"spec": {"template": {"metadata": {"annotations": mark}}}}));
+    s.wait("pod", "kmc-demo-0", |pod| {
+        pod["metadata"]["annotations"]["reloader.stakater.com/last-reloaded-from"] == "1"
+    });
+    s.expect("StorageHealthy=True");
+    s.wait_rolled_out();
+    s.assert_settled();
+}

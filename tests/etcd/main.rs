@@ -3,6 +3,7 @@
 mod adoption;
 mod claims;
 mod containers;
+mod histories;
 mod membership;
 mod runbook;
 mod tenant;

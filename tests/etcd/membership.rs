@@ -104,6 +104,7 @@ fn a_lone_member_that_lost_its_data_starts_empty_only_when_told_to() {
     let tenant = Tenant::start(&json!({}));
     tenant.member(0).wipe();
     assert!(tenant.await_storage("False/DataMissing").contains("every member's volume is empty"));
+    tenant.wait_condition("kmc", NAME, "Stalled=True/DataMissing");
     assert!(tenant.member(0).members().is_err());
 
     runbook::follow(tenant.lab(), &tenant, "Starting empty");

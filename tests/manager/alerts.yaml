@@ -1,11 +1,15 @@
 rule_files: [alerts.json]
 tests:
-  - name: a healthy cluster is quiet
+  - name: a healthy cluster is quiet, and so are a parked one and a typo
     interval: 1m
     input_series:
       - {series: trefoil_leader, values: 1+0x60}
       - {series: 'trefoil_reconcile_errors_total{controller="control-plane",reason="ServerError"}', values: 0 1 1+0x58}
       - {series: 'trefoil_condition{kind="Cluster",namespace="a",name="b",type="Available"}', values: 0 0 1+0x58}
+      - {series: 'trefoil_condition{kind="Cluster",namespace="a",name="parked",type="Available"}', values: 0+0x60}
+      - {series: 'trefoil_condition_reason{kind="Cluster",namespace="a",name="parked",type="Available",reason="ScaledToZero"}', values: 1+0x60}
+      - {series: 'trefoil_condition{kind="Cluster",namespace="a",name="b",type="CertificatesAvailable"}', values: -1+0x60}
+      - {series: 'trefoil_condition_reason{kind="Cluster",namespace="a",name="b",type="CertificatesAvailable",reason="InvalidSpec"}', values: 1+0x60}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 1h, exp_samples: []}
   - name: each trouble fires its alert

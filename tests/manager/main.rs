@@ -1,12 +1,14 @@
 //! What all controllers share: the process, its CRD files and its behaviour under faults.
 
 mod crd_files;
+mod empty_keys;
 mod faults;
 mod lab;
 mod leadership;
 mod monitoring;
 mod start_up;
 mod structure;
+mod watches;
 
 use trefoil_lab::{Kube, documents, example};
 

@@ -5,6 +5,8 @@ mod admission;
 mod examples;
 mod faults;
 mod kruise_kinds;
+mod limits;
+mod other_writers;
 mod rollouts;
 mod scaling;
 mod support;

@@ -11,7 +11,7 @@ use trefoil_lab::{
 
 const KMC: &str = "clusters.k0smotron.io";
 const JTR: &str = "jointokenrequests.k0smotron.io";
-const CLUSTERS: [&str; 4] = ["on-etcd", "on-sqlite", "on-secret", "parked"];
+const CLUSTERS: [&str; 5] = ["disposable", "on-etcd", "on-sqlite", "on-secret", "parked"];
 const UNITED_DEPLOYMENTS: [&str; 3] = ["web", "store", "legacy"];
 
 /// Each kind, and the parts of its objects that an upgrade must leave as they are.
@@ -36,7 +36,9 @@ fn stored(s: &Scenario) -> BTreeMap<String, Value> {
     for (kind, pointers) in KEPT {
         for object in s.list(kind, "") {
             for pointer in ["/metadata/uid", "/metadata/deletionTimestamp"].iter().chain(pointers) {
-                let part = object.pointer(pointer).cloned().unwrap_or_default();
+                let mut part = object.pointer(pointer).cloned().unwrap_or_default();
+                // It is migrated, which restarts nothing.
+                part.as_object_mut().and_then(|spec| spec.remove("persistentVolumeClaimRetentionPolicy"));
                 parts.insert(format!("{kind} {} {pointer}", object["metadata"]["name"]), part);
             }
         }
@@ -91,12 +93,24 @@ fn upgrade_from(commit: &str) {
     let (before, tenant) = (stored(&s), s.hosted("on-etcd"));
     tenant.kubectl(&["create", "configmap", "kept"]);
 
+    let owned = |s: &Scenario| {
+        let all = [
+            s.list("pvc", "cluster=disposable"),
+            vec![s.get("secret", "disposable-ca"), s.get("secret", "disposable-etcd")],
+        ]
+        .concat();
+        all.iter().filter(|object| object["metadata"]["ownerReferences"].is_array()).count()
+    };
+    assert_eq!(owned(&s), 3);
     s.stop();
     install_crds(&s, trefoil());
     s.program = None;
     s.restart();
     s.operator().wait_idle(CLUSTERS.len() + UNITED_DEPLOYMENTS.len() + 3);
     wait_settled(&s);
+    eventually("claims and authorities to lose their owners", || {
+        (owned(&s) == 0).then_some(()).ok_or(owned(&s))
+    });
     s.assert_settled();
     let after = stored(&s);
     assert_eq!(after.keys().collect::<Vec<_>>(), before.keys().collect::<Vec<_>>());
@@ -141,6 +155,9 @@ fn edit_everything(s: &Scenario) {
     }
     s.delete(JTR, "workers");
     s.wait_gone(JTR, "workers");
+    s.delete(KMC, "disposable");
+    s.wait_gone("pvc", "etcd-data-kmc-disposable-etcd-0");
+    s.wait_gone("secret", "disposable-ca");
 }
 
 #[test]

@@ -172,3 +172,11 @@ metadata: {name: agent}
 spec:
   targetRef: {apiVersion: apps/v1, kind: Deployment, name: agent}
   scaleDown: {stabilizationWindowSeconds: 3600}
+---
+apiVersion: k0smotron.io/v1beta2
+kind: Cluster
+metadata: {name: disposable}
+spec:
+  replicas: 0
+  storage:
+    etcd: {autoDeletePVCs: true}

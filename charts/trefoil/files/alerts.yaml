@@ -32,7 +32,11 @@ groups:
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has not been ready for 30 minutes."
       - alert: TrefoilControlPlaneUnhealthy
-        expr: max by (namespace, name, type) (trefoil_condition{kind="Cluster", type=~"Available|StorageHealthy|CertificatesAvailable"}) < 1
+        # A parked Cluster, a choice of storage and a refused edit are no outage.
+        expr: >-
+          max by (namespace, name, type) (trefoil_condition{kind="Cluster", type=~"Available|StorageHealthy|CertificatesAvailable"}) < 1
+          unless on (namespace, name, type)
+          trefoil_condition_reason{kind="Cluster", reason=~"ScaledToZero|EphemeralStorage|StorageClassMismatch|Unsupported|InvalidSpec|InvalidPatch|ConfigRefused|(StorageChange|Downgrade|VersionSkip)Refused|VersionNotComparable"}
         for: 10m
         labels: {severity: critical}
         annotations:

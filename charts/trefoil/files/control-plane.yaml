@@ -64,6 +64,7 @@ spec:
                   properties:
                     name:
                       description: Name of the Secret. Defaults to <cluster>-<type>.
+                      nullable: true
                       type: string
                     type:
                       description: What the pair is used for.
@@ -80,79 +81,97 @@ spec:
                   - type
                   type: object
                 maxItems: 16
+                nullable: true
                 type: array
               controlPlaneFlags:
                 description: Extra arguments of `k0s controller`, such as --flag=value. No shell reads them.
                 items:
                   type: string
                 maxItems: 256
+                nullable: true
                 type: array
               controllerPlaneFlags:
                 description: The v1beta1 spelling of controlPlaneFlags.
                 items:
                   type: string
                 maxItems: 256
+                nullable: true
                 type: array
               etcd:
                 description: The v1beta1 spelling of storage.etcd.
+                nullable: true
                 properties:
                   args:
                     description: Extra arguments of etcd, each a whole --flag=value.
                     items:
                       type: string
                     maxItems: 256
+                    nullable: true
                     type: array
                   autoDeletePVCs:
                     description: >-
                       Delete the claims, and the generated certificate authorities, with the Cluster.
                       Default false.
+                    nullable: true
                     type: boolean
                   defragJob:
                     description: A CronJob that defragments the members.
+                    nullable: true
                     properties:
                       enabled:
                         description: Whether the job exists. Default false.
+                        nullable: true
                         type: boolean
                       image:
                         description: The etcd-defrag image. Default ghcr.io/ahrtr/etcd-defrag:v0.16.0.
+                        nullable: true
                         type: string
                       rule:
                         description: >-
                           When a member needs it. Default "dbQuotaUsage > 0.8 || dbSize - dbSizeInUse >
                           200*1024*1024".
+                        nullable: true
                         type: string
                       schedule:
                         description: When it runs, in cron format. Default "0 12 * * *".
+                        nullable: true
                         type: string
                     type: object
                   image:
                     description: >-
                       The etcd image, with its tag. When left out, the Cluster keeps the image it
                       started with.
+                    nullable: true
                     type: string
                   members:
+                    allOf:
+                    - enum:
+                      - 1
+                      - 3
+                      - 5
+                      - 7
                     description: "Number of members: 1, 3, 5 or 7. When left out, etcd grows with replicas and never shrinks."
-                    enum:
-                    - 1
-                    - 3
-                    - 5
-                    - 7
                     format: int32
+                    nullable: true
                     type: integer
                   persistence:
                     description: The claim of each member.
+                    nullable: true
                     properties:
                       size:
                         description: >-
                           Size of the claim. Default 1Gi. It can grow if the storage class allows
                           expansion.
+                        nullable: true
                         x-kubernetes-int-or-string: true
                       storageClass:
                         description: Storage class of the claim. When left out, the default class.
+                        nullable: true
                         type: string
                     type: object
                   resources:
                     description: Requests and limits of the etcd container.
+                    nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
@@ -160,6 +179,7 @@ spec:
                 description: >-
                   Host name or IP address at which workers and users reach the API server.
                   Discovered when left out.
+                nullable: true
                 type: string
               image:
                 default: quay.io/k0sproject/k0s
@@ -167,12 +187,14 @@ spec:
                 type: string
               ingress:
                 description: "Not implemented: a Cluster that sets it is left untouched."
+                nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               k0sConfig:
                 description: >-
                   A k0s ClusterConfig. Trefoil sets the API's address and port, the konnectivity
                   port and the storage.
+                nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               kineDataSourceSecretName:
@@ -180,27 +202,35 @@ spec:
                   The v1beta1 spelling of storage.kine.dataSourceSecretName. Setting it selects
                   kine.
                 maxLength: 253
+                nullable: true
                 type: string
               kineDataSourceURL:
                 description: The v1beta1 spelling of storage.kine.dataSourceURL. Setting it selects kine.
                 maxLength: 4096
+                nullable: true
                 type: string
               kubeconfigRef:
                 description: The v1beta1 spelling of remoteHostCluster.kubeconfigRef. Not implemented.
+                nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               kubeconfigSecretMetadata:
                 description: Labels and annotations for the kubeconfig Secret.
+                nullable: true
                 properties:
                   annotations:
                     additionalProperties:
+                      nullable: true
                       type: string
                     description: Annotations to add.
+                    nullable: true
                     type: object
                   labels:
                     additionalProperties:
+                      nullable: true
                       type: string
                     description: Labels to add.
+                    nullable: true
                     type: object
                 type: object
               manifests:
@@ -209,9 +239,11 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 maxItems: 128
+                nullable: true
                 type: array
               monitoring:
                 description: "Not implemented: a Cluster that enables it is left untouched."
+                nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               mounts:
@@ -220,6 +252,7 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 maxItems: 128
+                nullable: true
                 type: array
               patches:
                 description: >-
@@ -264,24 +297,30 @@ spec:
                   - target
                   type: object
                 maxItems: 64
+                nullable: true
                 type: array
               persistence:
                 description: >-
                   The volume behind k0s's own data directory. Only a SQLite database needs it to
                   last.
+                nullable: true
                 properties:
                   autoDeletePVCs:
                     description: Delete the claims with the Cluster. Default false.
+                    nullable: true
                     type: boolean
                   hostPath:
                     description: The directory on the node, for type hostPath.
+                    nullable: true
                     type: string
                   persistentVolumeClaim:
                     description: "The template of each pod's claim, for type pvc: its `metadata` and `spec`."
+                    nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   type:
                     description: emptyDir (the default), hostPath or pvc.
+                    nullable: true
                     type: string
                 type: object
                 x-kubernetes-validations:
@@ -291,6 +330,7 @@ spec:
                   rule: self.?type.orValue('') != 'hostPath' || self.?hostPath.orValue('') != ''
               remoteHostCluster:
                 description: "Not implemented: a Cluster that names a kubeconfigRef in it is left untouched."
+                nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               replicas:
@@ -301,15 +341,19 @@ spec:
                 type: integer
               resources:
                 description: Requests and limits of the k0s container.
+                nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               service:
                 description: The Service in front of the API server.
+                nullable: true
                 properties:
                   annotations:
                     additionalProperties:
+                      nullable: true
                       type: string
                     description: Extra annotations of the Service.
+                    nullable: true
                     type: object
                   apiPort:
                     default: 30443
@@ -321,10 +365,12 @@ spec:
                     minimum: 1
                     type: integer
                   externalTrafficPolicy:
+                    allOf:
+                    - enum:
+                      - Cluster
+                      - Local
                     description: The external traffic policy, for types NodePort and LoadBalancer.
-                    enum:
-                    - Cluster
-                    - Local
+                    nullable: true
                     type: string
                   konnectivityPort:
                     default: 30132
@@ -335,11 +381,14 @@ spec:
                     type: integer
                   labels:
                     additionalProperties:
+                      nullable: true
                       type: string
                     description: Extra labels of the Service.
+                    nullable: true
                     type: object
                   loadBalancerClass:
                     description: The load balancer implementation, for type LoadBalancer.
+                    nullable: true
                     type: string
                   type:
                     default: ClusterIP
@@ -352,99 +401,122 @@ spec:
                 type: object
               serviceAccount:
                 description: The service account of the control-plane and etcd pods.
+                nullable: true
                 type: string
               storage:
                 description: Where the hosted cluster keeps its objects.
+                nullable: true
                 properties:
                   etcd:
                     description: The Cluster's own etcd, for type etcd.
+                    nullable: true
                     properties:
                       args:
                         description: Extra arguments of etcd, each a whole --flag=value.
                         items:
                           type: string
                         maxItems: 256
+                        nullable: true
                         type: array
                       autoDeletePVCs:
                         description: >-
                           Delete the claims, and the generated certificate authorities, with the Cluster.
                           Default false.
+                        nullable: true
                         type: boolean
                       defragJob:
                         description: A CronJob that defragments the members.
+                        nullable: true
                         properties:
                           enabled:
                             description: Whether the job exists. Default false.
+                            nullable: true
                             type: boolean
                           image:
                             description: The etcd-defrag image. Default ghcr.io/ahrtr/etcd-defrag:v0.16.0.
+                            nullable: true
                             type: string
                           rule:
                             description: >-
                               When a member needs it. Default "dbQuotaUsage > 0.8 || dbSize - dbSizeInUse >
                               200*1024*1024".
+                            nullable: true
                             type: string
                           schedule:
                             description: When it runs, in cron format. Default "0 12 * * *".
+                            nullable: true
                             type: string
                         type: object
                       image:
                         description: >-
                           The etcd image, with its tag. When left out, the Cluster keeps the image it
                           started with.
+                        nullable: true
                         type: string
                       members:
+                        allOf:
+                        - enum:
+                          - 1
+                          - 3
+                          - 5
+                          - 7
                         description: "Number of members: 1, 3, 5 or 7. When left out, etcd grows with replicas and never shrinks."
-                        enum:
-                        - 1
-                        - 3
-                        - 5
-                        - 7
                         format: int32
+                        nullable: true
                         type: integer
                       persistence:
                         description: The claim of each member.
+                        nullable: true
                         properties:
                           size:
                             description: >-
                               Size of the claim. Default 1Gi. It can grow if the storage class allows
                               expansion.
+                            nullable: true
                             x-kubernetes-int-or-string: true
                           storageClass:
                             description: Storage class of the claim. When left out, the default class.
+                            nullable: true
                             type: string
                         type: object
                       resources:
                         description: Requests and limits of the etcd container.
+                        nullable: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
                   kine:
                     description: The SQL database, for type kine.
+                    nullable: true
                     properties:
                       dataSourceSecretName:
                         description: >-
                           A Secret with the data source under K0SMOTRON_KINE_DATASOURCE_URL. It wins over
                           dataSourceURL.
                         maxLength: 253
+                        nullable: true
                         type: string
                       dataSourceURL:
                         description: >-
                           The data source, such as postgres://host/db. Put one that holds a password in a
                           Secret instead.
                         maxLength: 4096
+                        nullable: true
                         type: string
                     type: object
                   nats:
                     description: Not implemented.
+                    nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   type:
+                    allOf:
+                    - enum:
+                      - etcd
+                      - kine
+                      - nats
                     description: etcd (the default) or kine; nats is not implemented. It cannot be changed.
-                    enum:
-                    - etcd
-                    - kine
-                    - nats
+                    nullable: true
                     type: string
                 type: object
               topologySpreadConstraints:
@@ -452,11 +524,13 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                nullable: true
                 type: array
               version:
                 description: >-
                   The k0s version, such as v1.35.7-k0s.0. When left out, the Cluster keeps the
                   version it started with. Downgrades and skipped minor versions are refused.
+                nullable: true
                 type: string
             type: object
             x-kubernetes-validations:
@@ -621,6 +695,7 @@ spec:
                   properties:
                     name:
                       description: Name of the Secret. Defaults to <cluster>-<type>.
+                      nullable: true
                       type: string
                     type:
                       description: What the pair is used for.
@@ -637,79 +712,97 @@ spec:
                   - type
                   type: object
                 maxItems: 16
+                nullable: true
                 type: array
               controlPlaneFlags:
                 description: Extra arguments of `k0s controller`, such as --flag=value. No shell reads them.
                 items:
                   type: string
                 maxItems: 256
+                nullable: true
                 type: array
               controllerPlaneFlags:
                 description: The v1beta1 spelling of controlPlaneFlags.
                 items:
                   type: string
                 maxItems: 256
+                nullable: true
                 type: array
               etcd:
                 description: The v1beta1 spelling of storage.etcd.
+                nullable: true
                 properties:
                   args:
                     description: Extra arguments of etcd, each a whole --flag=value.
                     items:
                       type: string
                     maxItems: 256
+                    nullable: true
                     type: array
                   autoDeletePVCs:
                     description: >-
                       Delete the claims, and the generated certificate authorities, with the Cluster.
                       Default false.
+                    nullable: true
                     type: boolean
                   defragJob:
                     description: A CronJob that defragments the members.
+                    nullable: true
                     properties:
                       enabled:
                         description: Whether the job exists. Default false.
+                        nullable: true
                         type: boolean
                       image:
                         description: The etcd-defrag image. Default ghcr.io/ahrtr/etcd-defrag:v0.16.0.
+                        nullable: true
                         type: string
                       rule:
                         description: >-
                           When a member needs it. Default "dbQuotaUsage > 0.8 || dbSize - dbSizeInUse >
                           200*1024*1024".
+                        nullable: true
                         type: string
                       schedule:
                         description: When it runs, in cron format. Default "0 12 * * *".
+                        nullable: true
                         type: string
                     type: object
                   image:
                     description: >-
                       The etcd image, with its tag. When left out, the Cluster keeps the image it
                       started with.
+                    nullable: true
                     type: string
                   members:
+                    allOf:
+                    - enum:
+                      - 1
+                      - 3
+                      - 5
+                      - 7
                     description: "Number of members: 1, 3, 5 or 7. When left out, etcd grows with replicas and never shrinks."
-                    enum:
-                    - 1
-                    - 3
-                    - 5
-                    - 7
                     format: int32
+                    nullable: true
                     type: integer
                   persistence:
                     description: The claim of each member.
+                    nullable: true
                     properties:
                       size:
                         description: >-
                           Size of the claim. Default 1Gi. It can grow if the storage class allows
                           expansion.
+                        nullable: true
                         x-kubernetes-int-or-string: true
                       storageClass:
                         description: Storage class of the claim. When left out, the default class.
+                        nullable: true
                         type: string
                     type: object
                   resources:
                     description: Requests and limits of the etcd container.
+                    nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
@@ -717,6 +810,7 @@ spec:
                 description: >-
                   Host name or IP address at which workers and users reach the API server.
                   Discovered when left out.
+                nullable: true
                 type: string
               image:
                 default: quay.io/k0sproject/k0s
@@ -724,12 +818,14 @@ spec:
                 type: string
               ingress:
                 description: "Not implemented: a Cluster that sets it is left untouched."
+                nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               k0sConfig:
                 description: >-
                   A k0s ClusterConfig. Trefoil sets the API's address and port, the konnectivity
                   port and the storage.
+                nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               kineDataSourceSecretName:
@@ -737,27 +833,35 @@ spec:
                   The v1beta1 spelling of storage.kine.dataSourceSecretName. Setting it selects
                   kine.
                 maxLength: 253
+                nullable: true
                 type: string
               kineDataSourceURL:
                 description: The v1beta1 spelling of storage.kine.dataSourceURL. Setting it selects kine.
                 maxLength: 4096
+                nullable: true
                 type: string
               kubeconfigRef:
                 description: The v1beta1 spelling of remoteHostCluster.kubeconfigRef. Not implemented.
+                nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               kubeconfigSecretMetadata:
                 description: Labels and annotations for the kubeconfig Secret.
+                nullable: true
                 properties:
                   annotations:
                     additionalProperties:
+                      nullable: true
                       type: string
                     description: Annotations to add.
+                    nullable: true
                     type: object
                   labels:
                     additionalProperties:
+                      nullable: true
                       type: string
                     description: Labels to add.
+                    nullable: true
                     type: object
                 type: object
               manifests:
@@ -766,9 +870,11 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 maxItems: 128
+                nullable: true
                 type: array
               monitoring:
                 description: "Not implemented: a Cluster that enables it is left untouched."
+                nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               mounts:
@@ -777,6 +883,7 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 maxItems: 128
+                nullable: true
                 type: array
               patches:
                 description: >-
@@ -821,24 +928,30 @@ spec:
                   - target
                   type: object
                 maxItems: 64
+                nullable: true
                 type: array
               persistence:
                 description: >-
                   The volume behind k0s's own data directory. Only a SQLite database needs it to
                   last.
+                nullable: true
                 properties:
                   autoDeletePVCs:
                     description: Delete the claims with the Cluster. Default false.
+                    nullable: true
                     type: boolean
                   hostPath:
                     description: The directory on the node, for type hostPath.
+                    nullable: true
                     type: string
                   persistentVolumeClaim:
                     description: "The template of each pod's claim, for type pvc: its `metadata` and `spec`."
+                    nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   type:
                     description: emptyDir (the default), hostPath or pvc.
+                    nullable: true
                     type: string
                 type: object
                 x-kubernetes-validations:
@@ -848,6 +961,7 @@ spec:
                   rule: self.?type.orValue('') != 'hostPath' || self.?hostPath.orValue('') != ''
               remoteHostCluster:
                 description: "Not implemented: a Cluster that names a kubeconfigRef in it is left untouched."
+                nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               replicas:
@@ -858,15 +972,19 @@ spec:
                 type: integer
               resources:
                 description: Requests and limits of the k0s container.
+                nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               service:
                 description: The Service in front of the API server.
+                nullable: true
                 properties:
                   annotations:
                     additionalProperties:
+                      nullable: true
                       type: string
                     description: Extra annotations of the Service.
+                    nullable: true
                     type: object
                   apiPort:
                     default: 30443
@@ -878,10 +996,12 @@ spec:
                     minimum: 1
                     type: integer
                   externalTrafficPolicy:
+                    allOf:
+                    - enum:
+                      - Cluster
+                      - Local
                     description: The external traffic policy, for types NodePort and LoadBalancer.
-                    enum:
-                    - Cluster
-                    - Local
+                    nullable: true
                     type: string
                   konnectivityPort:
                     default: 30132
@@ -892,11 +1012,14 @@ spec:
                     type: integer
                   labels:
                     additionalProperties:
+                      nullable: true
                       type: string
                     description: Extra labels of the Service.
+                    nullable: true
                     type: object
                   loadBalancerClass:
                     description: The load balancer implementation, for type LoadBalancer.
+                    nullable: true
                     type: string
                   type:
                     default: ClusterIP
@@ -909,99 +1032,122 @@ spec:
                 type: object
               serviceAccount:
                 description: The service account of the control-plane and etcd pods.
+                nullable: true
                 type: string
               storage:
                 description: Where the hosted cluster keeps its objects.
+                nullable: true
                 properties:
                   etcd:
                     description: The Cluster's own etcd, for type etcd.
+                    nullable: true
                     properties:
                       args:
                         description: Extra arguments of etcd, each a whole --flag=value.
                         items:
                           type: string
                         maxItems: 256
+                        nullable: true
                         type: array
                       autoDeletePVCs:
                         description: >-
                           Delete the claims, and the generated certificate authorities, with the Cluster.
                           Default false.
+                        nullable: true
                         type: boolean
                       defragJob:
                         description: A CronJob that defragments the members.
+                        nullable: true
                         properties:
                           enabled:
                             description: Whether the job exists. Default false.
+                            nullable: true
                             type: boolean
                           image:
                             description: The etcd-defrag image. Default ghcr.io/ahrtr/etcd-defrag:v0.16.0.
+                            nullable: true
                             type: string
                           rule:
                             description: >-
                               When a member needs it. Default "dbQuotaUsage > 0.8 || dbSize - dbSizeInUse >
                               200*1024*1024".
+                            nullable: true
                             type: string
                           schedule:
                             description: When it runs, in cron format. Default "0 12 * * *".
+                            nullable: true
                             type: string
                         type: object
                       image:
                         description: >-
                           The etcd image, with its tag. When left out, the Cluster keeps the image it
                           started with.
+                        nullable: true
                         type: string
                       members:
+                        allOf:
+                        - enum:
+                          - 1
+                          - 3
+                          - 5
+                          - 7
                         description: "Number of members: 1, 3, 5 or 7. When left out, etcd grows with replicas and never shrinks."
-                        enum:
-                        - 1
-                        - 3
-                        - 5
-                        - 7
                         format: int32
+                        nullable: true
                         type: integer
                       persistence:
                         description: The claim of each member.
+                        nullable: true
                         properties:
                           size:
                             description: >-
                               Size of the claim. Default 1Gi. It can grow if the storage class allows
                               expansion.
+                            nullable: true
                             x-kubernetes-int-or-string: true
                           storageClass:
                             description: Storage class of the claim. When left out, the default class.
+                            nullable: true
                             type: string
                         type: object
                       resources:
                         description: Requests and limits of the etcd container.
+                        nullable: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
                   kine:
                     description: The SQL database, for type kine.
+                    nullable: true
                     properties:
                       dataSourceSecretName:
                         description: >-
                           A Secret with the data source under K0SMOTRON_KINE_DATASOURCE_URL. It wins over
                           dataSourceURL.
                         maxLength: 253
+                        nullable: true
                         type: string
                       dataSourceURL:
                         description: >-
                           The data source, such as postgres://host/db. Put one that holds a password in a
                           Secret instead.
                         maxLength: 4096
+                        nullable: true
                         type: string
                     type: object
                   nats:
                     description: Not implemented.
+                    nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   type:
+                    allOf:
+                    - enum:
+                      - etcd
+                      - kine
+                      - nats
                     description: etcd (the default) or kine; nats is not implemented. It cannot be changed.
-                    enum:
-                    - etcd
-                    - kine
-                    - nats
+                    nullable: true
                     type: string
                 type: object
               topologySpreadConstraints:
@@ -1009,11 +1155,13 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                nullable: true
                 type: array
               version:
                 description: >-
                   The k0s version, such as v1.35.7-k0s.0. When left out, the Cluster keeps the
                   version it started with. Downgrades and skipped minor versions are refused.
+                nullable: true
                 type: string
             type: object
             x-kubernetes-validations:
@@ -1180,11 +1328,13 @@ spec:
                 description: The Cluster to join, in this request's namespace.
                 maxLength: 63
                 minLength: 1
+                nullable: true
                 type: string
               clusterRef:
                 description: >-
                   The v1beta1 spelling of clusterName. Another namespace needs the consent of
                   Trefoil's administrator.
+                nullable: true
                 properties:
                   name:
                     description: Name of the Cluster.
@@ -1193,6 +1343,7 @@ spec:
                     type: string
                   namespace:
                     description: Namespace of the Cluster. Defaults to this request's.
+                    nullable: true
                     type: string
                 required:
                 - name
@@ -1337,11 +1488,13 @@ spec:
                 description: The Cluster to join, in this request's namespace.
                 maxLength: 63
                 minLength: 1
+                nullable: true
                 type: string
               clusterRef:
                 description: >-
                   The v1beta1 spelling of clusterName. Another namespace needs the consent of
                   Trefoil's administrator.
+                nullable: true
                 properties:
                   name:
                     description: Name of the Cluster.
@@ -1350,6 +1503,7 @@ spec:
                     type: string
                   namespace:
                     description: Namespace of the Cluster. Defaults to this request's.
+                    nullable: true
                     type: string
                 required:
                 - name

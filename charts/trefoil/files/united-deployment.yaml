@@ -55,6 +55,7 @@ spec:
                   Trefoil fills in the present total, or else one per subset.
                 format: int32
                 minimum: 0
+                nullable: true
                 type: integer
               revisionHistoryLimit:
                 default: 10
@@ -89,6 +90,7 @@ spec:
                             Lt.
                           items:
                             type: string
+                          nullable: true
                           type: array
                       required:
                       - key
@@ -102,6 +104,7 @@ spec:
                           (self.operator == 'Exists' || self.operator == 'DoesNotExist') !=
                           (has(self.values) && self.values.size() > 0)
                     maxItems: 64
+                    nullable: true
                     type: array
                   matchLabels:
                     additionalProperties:
@@ -109,6 +112,7 @@ spec:
                       type: string
                     description: Labels that must all be present with these values.
                     maxProperties: 64
+                    nullable: true
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
@@ -118,7 +122,7 @@ spec:
                     self.?matchLabels.orValue({}).size() +
                     self.?matchExpressions.orValue([]).size() > 0
                 - message: cannot change, since the workloads' selectors cannot
-                  rule: self == oldSelf
+                  rule: "(has(self.matchLabels) ? has(oldSelf.matchLabels) && self.matchLabels == oldSelf.matchLabels : !has(oldSelf.matchLabels)) && (has(self.matchExpressions) ? has(oldSelf.matchExpressions) && self.matchExpressions == oldSelf.matchExpressions : !has(oldSelf.matchExpressions))"
               template:
                 description: The workload that each subset runs. Set exactly one of the four templates.
                 properties:
@@ -126,14 +130,18 @@ spec:
                     description: >-
                       Makes each subset an OpenKruise Advanced StatefulSet. OpenKruise must be
                       installed.
+                    nullable: true
                     properties:
                       metadata:
                         description: Labels and annotations for the workloads.
+                        nullable: true
                         properties:
                           labels:
                             additionalProperties:
                               maxLength: 63
+                              nullable: true
                               type: string
+                            nullable: true
                             type: object
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -143,39 +151,51 @@ spec:
                           partition.
                         properties:
                           podManagementPolicy:
-                            enum:
-                            - ""
-                            - OrderedReady
-                            - Parallel
+                            allOf:
+                            - enum:
+                              - ""
+                              - OrderedReady
+                              - Parallel
+                            nullable: true
                             type: string
                           replicas:
+                            nullable: true
                             type: integer
                           serviceName:
                             maxLength: 253
+                            nullable: true
                             type: string
                           template:
+                            nullable: true
                             properties:
                               metadata:
+                                nullable: true
                                 properties:
                                   labels:
                                     additionalProperties:
                                       maxLength: 63
+                                      nullable: true
                                       type: string
+                                    nullable: true
                                     type: object
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           updateStrategy:
+                            nullable: true
                             properties:
                               rollingUpdate:
+                                nullable: true
                                 properties:
                                   partition:
+                                    nullable: true
                                     type: integer
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               type:
                                 maxLength: 63
+                                nullable: true
                                 type: string
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
@@ -204,9 +224,11 @@ spec:
                     description: >-
                       Makes each subset an OpenKruise CloneSet, written in its v1alpha1 or v1beta1
                       shape. OpenKruise must be installed.
+                    nullable: true
                     properties:
                       metadata:
                         description: Labels and annotations for the workloads.
+                        nullable: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       spec:
@@ -220,14 +242,18 @@ spec:
                     type: object
                   deploymentTemplate:
                     description: Makes each subset an apps/v1 Deployment.
+                    nullable: true
                     properties:
                       metadata:
                         description: Labels and annotations for the workloads.
+                        nullable: true
                         properties:
                           labels:
                             additionalProperties:
                               maxLength: 63
+                              nullable: true
                               type: string
+                            nullable: true
                             type: object
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -237,15 +263,20 @@ spec:
                           partition.
                         properties:
                           replicas:
+                            nullable: true
                             type: integer
                           template:
+                            nullable: true
                             properties:
                               metadata:
+                                nullable: true
                                 properties:
                                   labels:
                                     additionalProperties:
                                       maxLength: 63
+                                      nullable: true
                                       type: string
+                                    nullable: true
                                     type: object
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
@@ -261,14 +292,18 @@ spec:
                     type: object
                   statefulSetTemplate:
                     description: Makes each subset an apps/v1 StatefulSet.
+                    nullable: true
                     properties:
                       metadata:
                         description: Labels and annotations for the workloads.
+                        nullable: true
                         properties:
                           labels:
                             additionalProperties:
                               maxLength: 63
+                              nullable: true
                               type: string
+                            nullable: true
                             type: object
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -278,39 +313,51 @@ spec:
                           partition.
                         properties:
                           podManagementPolicy:
-                            enum:
-                            - ""
-                            - OrderedReady
-                            - Parallel
+                            allOf:
+                            - enum:
+                              - ""
+                              - OrderedReady
+                              - Parallel
+                            nullable: true
                             type: string
                           replicas:
+                            nullable: true
                             type: integer
                           serviceName:
                             maxLength: 253
+                            nullable: true
                             type: string
                           template:
+                            nullable: true
                             properties:
                               metadata:
+                                nullable: true
                                 properties:
                                   labels:
                                     additionalProperties:
                                       maxLength: 63
+                                      nullable: true
                                       type: string
+                                    nullable: true
                                     type: object
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           updateStrategy:
+                            nullable: true
                             properties:
                               rollingUpdate:
+                                nullable: true
                                 properties:
                                   partition:
+                                    nullable: true
                                     type: integer
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               type:
                                 maxLength: 63
+                                nullable: true
                                 type: string
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
@@ -343,12 +390,15 @@ spec:
                   rule: "[has(self.deploymentTemplate), has(self.statefulSetTemplate), has(self.advancedStatefulSetTemplate), has(self.cloneSetTemplate)].exists_one(set, set)"
               topology:
                 description: The subsets, and how pods are divided among them.
+                nullable: true
                 properties:
                   scheduleStrategy:
                     description: Whether pods move on when a subset has no room for them.
+                    nullable: true
                     properties:
                       adaptive:
                         description: Settings for the type Adaptive.
+                        nullable: true
                         properties:
                           rescheduleCriticalSeconds:
                             description: >-
@@ -356,11 +406,13 @@ spec:
                               Default 30.
                             format: int32
                             minimum: 0
+                            nullable: true
                             type: integer
                           reserveUnschedulablePods:
                             description: >-
                               Keeps unschedulable pods waiting in their subset, and runs stand-ins in later
                               subsets until they start. Only for Deployments and CloneSets.
+                            nullable: true
                             type: boolean
                           unschedulableDuration:
                             description: >-
@@ -368,21 +420,25 @@ spec:
                               seconds that a reserved pod must be ready before its stand-in goes. Default 300.
                             format: int32
                             minimum: 0
+                            nullable: true
                             type: integer
                           unschedulableLastSeconds:
                             description: The older name of unschedulableDuration. It wins when both are set.
                             format: int32
                             minimum: 0
+                            nullable: true
                             type: integer
                         type: object
                       type:
+                        allOf:
+                        - enum:
+                          - ""
+                          - Fixed
+                          - Adaptive
                         description: >-
                           Fixed, the default, leaves pods pending in their subset. Adaptive moves them to
                           later subsets.
-                        enum:
-                        - ""
-                        - Fixed
-                        - Adaptive
+                        nullable: true
                         type: string
                     type: object
                   subsets:
@@ -391,17 +447,20 @@ spec:
                       properties:
                         hold:
                           description: Keeps the subset on its present template. It still scales.
+                          nullable: true
                           type: boolean
                         maxReplicas:
                           description: "The most pods that the subset gets: a count or a percentage. Default unlimited."
                           maximum: 2147483647
                           minimum: 0
+                          nullable: true
                           pattern: ^(100|[0-9]{1,2})%$
                           x-kubernetes-int-or-string: true
                         minReplicas:
                           description: "The pods that the subset gets before any subset is filled: a count or a percentage. Default 0."
                           maximum: 2147483647
                           minimum: 0
+                          nullable: true
                           pattern: ^(100|[0-9]{1,2})%$
                           x-kubernetes-int-or-string: true
                         name:
@@ -413,6 +472,7 @@ spec:
                           description: >-
                             The nodes of this subset. It is added to every term of the pods' required node
                             affinity.
+                          nullable: true
                           properties:
                             matchExpressions:
                               description: Requirements on the node's labels.
@@ -440,6 +500,7 @@ spec:
                                       Lt.
                                     items:
                                       type: string
+                                    nullable: true
                                     type: array
                                 required:
                                 - key
@@ -453,6 +514,7 @@ spec:
                                     (self.operator == 'Exists' || self.operator == 'DoesNotExist') !=
                                     (has(self.values) && self.values.size() > 0)
                               maxItems: 64
+                              nullable: true
                               type: array
                             matchFields:
                               description: Requirements on the node's fields. Kubernetes supports only metadata.name.
@@ -476,6 +538,7 @@ spec:
                                       Lt.
                                     items:
                                       type: string
+                                    nullable: true
                                     type: array
                                 required:
                                 - key
@@ -489,18 +552,21 @@ spec:
                                     (self.operator == 'Exists' || self.operator == 'DoesNotExist') !=
                                     (has(self.values) && self.values.size() > 0)
                               maxItems: 64
+                              nullable: true
                               type: array
                           type: object
                         patch:
                           description: >-
                             A strategic merge patch on the pod template, so its top-level keys are metadata
                             and spec of a pod.
+                          nullable: true
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         replicas:
                           description: "The subset's exact share: a count, or a percentage of spec.replicas such as \"30%\". Subsets without one divide the rest evenly."
                           maximum: 2147483647
                           minimum: 0
+                          nullable: true
                           pattern: ^(100|[0-9]{1,2})%$
                           x-kubernetes-int-or-string: true
                         tolerations:
@@ -509,33 +575,40 @@ spec:
                             description: A toleration, as in a pod.
                             properties:
                               effect:
+                                allOf:
+                                - enum:
+                                  - ""
+                                  - NoSchedule
+                                  - PreferNoSchedule
+                                  - NoExecute
                                 description: The taint's effect. Empty matches all.
-                                enum:
-                                - ""
-                                - NoSchedule
-                                - PreferNoSchedule
-                                - NoExecute
+                                nullable: true
                                 type: string
                               key:
                                 description: The taint's key. Empty, with operator Exists, matches every taint.
                                 maxLength: 317
+                                nullable: true
                                 type: string
                               operator:
+                                allOf:
+                                - enum:
+                                  - ""
+                                  - Equal
+                                  - Exists
+                                  - Gt
+                                  - Lt
                                 description: Exists or Equal. Default Equal.
-                                enum:
-                                - ""
-                                - Equal
-                                - Exists
-                                - Gt
-                                - Lt
+                                nullable: true
                                 type: string
                               tolerationSeconds:
                                 description: How long a NoExecute taint is tolerated. Default forever.
                                 format: int64
+                                nullable: true
                                 type: integer
                               value:
                                 description: The taint's value. Must be empty with operator Exists.
                                 maxLength: 63
+                                nullable: true
                                 type: string
                             type: object
                             x-kubernetes-validations:
@@ -544,9 +617,11 @@ spec:
                             - message: tolerationSeconds needs the effect NoExecute
                               rule: "!has(self.tolerationSeconds) || self.?effect.orValue('') == 'NoExecute'"
                           maxItems: 64
+                          nullable: true
                           type: array
                         workloadPatch:
                           description: "A strategic merge patch on the workload: its labels, annotations, strategy or claim templates."
+                          nullable: true
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                       required:
@@ -556,6 +631,7 @@ spec:
                       - message: minReplicas must not exceed maxReplicas
                         rule: "!has(self.minReplicas) || !has(self.maxReplicas) || type(self.minReplicas) != int || type(self.maxReplicas) != int || int(self.minReplicas) <= int(self.maxReplicas)"
                     maxItems: 256
+                    nullable: true
                     type: array
                     x-kubernetes-list-map-keys:
                     - name
@@ -575,29 +651,35 @@ spec:
                     !self.subsets.exists(s, has(s.replicas))
               updateStrategy:
                 description: How a change reaches the subsets.
+                nullable: true
                 properties:
                   manualUpdate:
                     description: Holds pods back from an update.
+                    nullable: true
                     properties:
                       partitions:
                         additionalProperties:
                           format: int32
                           minimum: 0
+                          nullable: true
                           type: integer
                         description: >-
                           For each subset by name, how many pods stay on the old revision. Default 0.
                           Deployments have no partition.
                         maxProperties: 256
+                        nullable: true
                         type: object
                     type: object
                   type:
+                    allOf:
+                    - enum:
+                      - ""
+                      - Manual
+                      - Sequential
                     description: >-
                       Manual, the default, updates all subsets at once. Sequential updates them in
                       list order, each after the one before is ready. Partitions apply to both.
-                    enum:
-                    - ""
-                    - Manual
-                    - Sequential
+                    nullable: true
                     type: string
                 type: object
             required:
@@ -845,6 +927,7 @@ spec:
                   Trefoil fills in the present total, or else one per subset.
                 format: int32
                 minimum: 0
+                nullable: true
                 type: integer
               revisionHistoryLimit:
                 default: 10
@@ -879,6 +962,7 @@ spec:
                             Lt.
                           items:
                             type: string
+                          nullable: true
                           type: array
                       required:
                       - key
@@ -892,6 +976,7 @@ spec:
                           (self.operator == 'Exists' || self.operator == 'DoesNotExist') !=
                           (has(self.values) && self.values.size() > 0)
                     maxItems: 64
+                    nullable: true
                     type: array
                   matchLabels:
                     additionalProperties:
@@ -899,6 +984,7 @@ spec:
                       type: string
                     description: Labels that must all be present with these values.
                     maxProperties: 64
+                    nullable: true
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
@@ -908,7 +994,7 @@ spec:
                     self.?matchLabels.orValue({}).size() +
                     self.?matchExpressions.orValue([]).size() > 0
                 - message: cannot change, since the workloads' selectors cannot
-                  rule: self == oldSelf
+                  rule: "(has(self.matchLabels) ? has(oldSelf.matchLabels) && self.matchLabels == oldSelf.matchLabels : !has(oldSelf.matchLabels)) && (has(self.matchExpressions) ? has(oldSelf.matchExpressions) && self.matchExpressions == oldSelf.matchExpressions : !has(oldSelf.matchExpressions))"
               template:
                 description: The workload that each subset runs. Set exactly one of the four templates.
                 properties:
@@ -916,14 +1002,18 @@ spec:
                     description: >-
                       Makes each subset an OpenKruise Advanced StatefulSet. OpenKruise must be
                       installed.
+                    nullable: true
                     properties:
                       metadata:
                         description: Labels and annotations for the workloads.
+                        nullable: true
                         properties:
                           labels:
                             additionalProperties:
                               maxLength: 63
+                              nullable: true
                               type: string
+                            nullable: true
                             type: object
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -933,39 +1023,51 @@ spec:
                           partition.
                         properties:
                           podManagementPolicy:
-                            enum:
-                            - ""
-                            - OrderedReady
-                            - Parallel
+                            allOf:
+                            - enum:
+                              - ""
+                              - OrderedReady
+                              - Parallel
+                            nullable: true
                             type: string
                           replicas:
+                            nullable: true
                             type: integer
                           serviceName:
                             maxLength: 253
+                            nullable: true
                             type: string
                           template:
+                            nullable: true
                             properties:
                               metadata:
+                                nullable: true
                                 properties:
                                   labels:
                                     additionalProperties:
                                       maxLength: 63
+                                      nullable: true
                                       type: string
+                                    nullable: true
                                     type: object
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           updateStrategy:
+                            nullable: true
                             properties:
                               rollingUpdate:
+                                nullable: true
                                 properties:
                                   partition:
+                                    nullable: true
                                     type: integer
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               type:
                                 maxLength: 63
+                                nullable: true
                                 type: string
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
@@ -994,9 +1096,11 @@ spec:
                     description: >-
                       Makes each subset an OpenKruise CloneSet, written in its v1alpha1 or v1beta1
                       shape. OpenKruise must be installed.
+                    nullable: true
                     properties:
                       metadata:
                         description: Labels and annotations for the workloads.
+                        nullable: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       spec:
@@ -1010,14 +1114,18 @@ spec:
                     type: object
                   deploymentTemplate:
                     description: Makes each subset an apps/v1 Deployment.
+                    nullable: true
                     properties:
                       metadata:
                         description: Labels and annotations for the workloads.
+                        nullable: true
                         properties:
                           labels:
                             additionalProperties:
                               maxLength: 63
+                              nullable: true
                               type: string
+                            nullable: true
                             type: object
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -1027,15 +1135,20 @@ spec:
                           partition.
                         properties:
                           replicas:
+                            nullable: true
                             type: integer
                           template:
+                            nullable: true
                             properties:
                               metadata:
+                                nullable: true
                                 properties:
                                   labels:
                                     additionalProperties:
                                       maxLength: 63
+                                      nullable: true
                                       type: string
+                                    nullable: true
                                     type: object
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
@@ -1051,14 +1164,18 @@ spec:
                     type: object
                   statefulSetTemplate:
                     description: Makes each subset an apps/v1 StatefulSet.
+                    nullable: true
                     properties:
                       metadata:
                         description: Labels and annotations for the workloads.
+                        nullable: true
                         properties:
                           labels:
                             additionalProperties:
                               maxLength: 63
+                              nullable: true
                               type: string
+                            nullable: true
                             type: object
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -1068,39 +1185,51 @@ spec:
                           partition.
                         properties:
                           podManagementPolicy:
-                            enum:
-                            - ""
-                            - OrderedReady
-                            - Parallel
+                            allOf:
+                            - enum:
+                              - ""
+                              - OrderedReady
+                              - Parallel
+                            nullable: true
                             type: string
                           replicas:
+                            nullable: true
                             type: integer
                           serviceName:
                             maxLength: 253
+                            nullable: true
                             type: string
                           template:
+                            nullable: true
                             properties:
                               metadata:
+                                nullable: true
                                 properties:
                                   labels:
                                     additionalProperties:
                                       maxLength: 63
+                                      nullable: true
                                       type: string
+                                    nullable: true
                                     type: object
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           updateStrategy:
+                            nullable: true
                             properties:
                               rollingUpdate:
+                                nullable: true
                                 properties:
                                   partition:
+                                    nullable: true
                                     type: integer
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               type:
                                 maxLength: 63
+                                nullable: true
                                 type: string
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
@@ -1133,12 +1262,15 @@ spec:
                   rule: "[has(self.deploymentTemplate), has(self.statefulSetTemplate), has(self.advancedStatefulSetTemplate), has(self.cloneSetTemplate)].exists_one(set, set)"
               topology:
                 description: The subsets, and how pods are divided among them.
+                nullable: true
                 properties:
                   scheduleStrategy:
                     description: Whether pods move on when a subset has no room for them.
+                    nullable: true
                     properties:
                       adaptive:
                         description: Settings for the type Adaptive.
+                        nullable: true
                         properties:
                           rescheduleCriticalSeconds:
                             description: >-
@@ -1146,11 +1278,13 @@ spec:
                               Default 30.
                             format: int32
                             minimum: 0
+                            nullable: true
                             type: integer
                           reserveUnschedulablePods:
                             description: >-
                               Keeps unschedulable pods waiting in their subset, and runs stand-ins in later
                               subsets until they start. Only for Deployments and CloneSets.
+                            nullable: true
                             type: boolean
                           unschedulableDuration:
                             description: >-
@@ -1158,21 +1292,25 @@ spec:
                               seconds that a reserved pod must be ready before its stand-in goes. Default 300.
                             format: int32
                             minimum: 0
+                            nullable: true
                             type: integer
                           unschedulableLastSeconds:
                             description: The older name of unschedulableDuration. It wins when both are set.
                             format: int32
                             minimum: 0
+                            nullable: true
                             type: integer
                         type: object
                       type:
+                        allOf:
+                        - enum:
+                          - ""
+                          - Fixed
+                          - Adaptive
                         description: >-
                           Fixed, the default, leaves pods pending in their subset. Adaptive moves them to
                           later subsets.
-                        enum:
-                        - ""
-                        - Fixed
-                        - Adaptive
+                        nullable: true
                         type: string
                     type: object
                   subsets:
@@ -1181,17 +1319,20 @@ spec:
                       properties:
                         hold:
                           description: Keeps the subset on its present template. It still scales.
+                          nullable: true
                           type: boolean
                         maxReplicas:
                           description: "The most pods that the subset gets: a count or a percentage. Default unlimited."
                           maximum: 2147483647
                           minimum: 0
+                          nullable: true
                           pattern: ^(100|[0-9]{1,2})%$
                           x-kubernetes-int-or-string: true
                         minReplicas:
                           description: "The pods that the subset gets before any subset is filled: a count or a percentage. Default 0."
                           maximum: 2147483647
                           minimum: 0
+                          nullable: true
                           pattern: ^(100|[0-9]{1,2})%$
                           x-kubernetes-int-or-string: true
                         name:
@@ -1203,6 +1344,7 @@ spec:
                           description: >-
                             The nodes of this subset. It is added to every term of the pods' required node
                             affinity.
+                          nullable: true
                           properties:
                             matchExpressions:
                               description: Requirements on the node's labels.
@@ -1230,6 +1372,7 @@ spec:
                                       Lt.
                                     items:
                                       type: string
+                                    nullable: true
                                     type: array
                                 required:
                                 - key
@@ -1243,6 +1386,7 @@ spec:
                                     (self.operator == 'Exists' || self.operator == 'DoesNotExist') !=
                                     (has(self.values) && self.values.size() > 0)
                               maxItems: 64
+                              nullable: true
                               type: array
                             matchFields:
                               description: Requirements on the node's fields. Kubernetes supports only metadata.name.
@@ -1266,6 +1410,7 @@ spec:
                                       Lt.
                                     items:
                                       type: string
+                                    nullable: true
                                     type: array
                                 required:
                                 - key
@@ -1279,18 +1424,21 @@ spec:
                                     (self.operator == 'Exists' || self.operator == 'DoesNotExist') !=
                                     (has(self.values) && self.values.size() > 0)
                               maxItems: 64
+                              nullable: true
                               type: array
                           type: object
                         patch:
                           description: >-
                             A strategic merge patch on the pod template, so its top-level keys are metadata
                             and spec of a pod.
+                          nullable: true
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         replicas:
                           description: "The subset's exact share: a count, or a percentage of spec.replicas such as \"30%\". Subsets without one divide the rest evenly."
                           maximum: 2147483647
                           minimum: 0
+                          nullable: true
                           pattern: ^(100|[0-9]{1,2})%$
                           x-kubernetes-int-or-string: true
                         tolerations:
@@ -1299,33 +1447,40 @@ spec:
                             description: A toleration, as in a pod.
                             properties:
                               effect:
+                                allOf:
+                                - enum:
+                                  - ""
+                                  - NoSchedule
+                                  - PreferNoSchedule
+                                  - NoExecute
                                 description: The taint's effect. Empty matches all.
-                                enum:
-                                - ""
-                                - NoSchedule
-                                - PreferNoSchedule
-                                - NoExecute
+                                nullable: true
                                 type: string
                               key:
                                 description: The taint's key. Empty, with operator Exists, matches every taint.
                                 maxLength: 317
+                                nullable: true
                                 type: string
                               operator:
+                                allOf:
+                                - enum:
+                                  - ""
+                                  - Equal
+                                  - Exists
+                                  - Gt
+                                  - Lt
                                 description: Exists or Equal. Default Equal.
-                                enum:
-                                - ""
-                                - Equal
-                                - Exists
-                                - Gt
-                                - Lt
+                                nullable: true
                                 type: string
                               tolerationSeconds:
                                 description: How long a NoExecute taint is tolerated. Default forever.
                                 format: int64
+                                nullable: true
                                 type: integer
                               value:
                                 description: The taint's value. Must be empty with operator Exists.
                                 maxLength: 63
+                                nullable: true
                                 type: string
                             type: object
                             x-kubernetes-validations:
@@ -1334,9 +1489,11 @@ spec:
                             - message: tolerationSeconds needs the effect NoExecute
                               rule: "!has(self.tolerationSeconds) || self.?effect.orValue('') == 'NoExecute'"
                           maxItems: 64
+                          nullable: true
                           type: array
                         workloadPatch:
                           description: "A strategic merge patch on the workload: its labels, annotations, strategy or claim templates."
+                          nullable: true
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                       required:
@@ -1346,6 +1503,7 @@ spec:
                       - message: minReplicas must not exceed maxReplicas
                         rule: "!has(self.minReplicas) || !has(self.maxReplicas) || type(self.minReplicas) != int || type(self.maxReplicas) != int || int(self.minReplicas) <= int(self.maxReplicas)"
                     maxItems: 256
+                    nullable: true
                     type: array
                     x-kubernetes-list-map-keys:
                     - name
@@ -1365,29 +1523,35 @@ spec:
                     !self.subsets.exists(s, has(s.replicas))
               updateStrategy:
                 description: How a change reaches the subsets.
+                nullable: true
                 properties:
                   manualUpdate:
                     description: Holds pods back from an update.
+                    nullable: true
                     properties:
                       partitions:
                         additionalProperties:
                           format: int32
                           minimum: 0
+                          nullable: true
                           type: integer
                         description: >-
                           For each subset by name, how many pods stay on the old revision. Default 0.
                           Deployments have no partition.
                         maxProperties: 256
+                        nullable: true
                         type: object
                     type: object
                   type:
+                    allOf:
+                    - enum:
+                      - ""
+                      - Manual
+                      - Sequential
                     description: >-
                       Manual, the default, updates all subsets at once. Sequential updates them in
                       list order, each after the one before is ready. Partitions apply to both.
-                    enum:
-                    - ""
-                    - Manual
-                    - Sequential
+                    nullable: true
                     type: string
                 type: object
             required:

@@ -5,14 +5,14 @@ namespaced:
     verbs: [get, list, watch, patch]
   - apiGroups: [{{ .Values.apiGroup | default "k0smotron.io" }}]
     resources: [jointokenrequests]
-    verbs: [list, watch, patch, delete]
+    verbs: [get, list, watch, patch, delete]
   - apiGroups: [{{ .Values.apiGroup | default "k0smotron.io" }}]
     resources: [clusters/status, jointokenrequests/status]
     verbs: [patch]
   - apiGroups: [{{ .Values.apiGroup | default "k0smotron.io" }}]
     resources: [clusters/finalizers, jointokenrequests/finalizers]
     verbs: [update]
-  # No Secret is ever deleted, but where owner references are policed, changing one takes that right.
+  # Trefoil deletes no Secret itself, but where owner references are policed, changing one takes that right.
   - apiGroups: [""]
     resources: [services, configmaps, secrets]
     verbs: [get, list, watch, create, patch, delete]

@@ -20,6 +20,10 @@ namespaced:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, patch, delete]
+  # A pod whose claim is being deleted must not be replaced.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list, watch]
   # A StatefulSet tells only through Events why it cannot create a pod.
   - apiGroups: [events.k8s.io]
     resources: [events]

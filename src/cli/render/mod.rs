@@ -12,9 +12,11 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use serde_json::{Value, json};
+use serde::{Serialize, Serializer};
+use serde_json::Value;
 
 use self::report::Report;
+use self::workloads::Admitted;
 use crate::k8s::yaml::{self, Document, InputError};
 
 const STANDARD_INPUT: &str = "-";
@@ -45,12 +47,12 @@ pub fn run(args: &Args) -> ExitCode {
             Err(error) => rendering.report.error(&path.display(), &InputError::Io(error)),
         }
     }
-    let Rendering { mut report, workloads, objects, .. } = rendering;
+    let Rendering { mut report, objects, .. } = rendering;
     if !report.has_errors() {
-        if objects == 0 {
+        if objects.is_empty() {
             report.warning(&"the input", &"no UnitedDeployment found");
         }
-        match print(&workloads, args.output) {
+        match print(&objects, args.output) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 report.error(&"standard output", &error);
             }
@@ -65,8 +67,7 @@ pub fn run(args: &Args) -> ExitCode {
 #[derive(Default)]
 struct Rendering {
     report: Report,
-    objects: usize,
-    workloads: Vec<Value>,
+    objects: Vec<Admitted>,
     identities: HashSet<[Value; 4]>,
 }
 
@@ -101,16 +102,16 @@ impl Rendering {
     }
 
     fn add_object(&mut self, place: &str, object: Value) {
-        self.objects += 1;
-        for workload in workloads::render(object, place, &mut self.report) {
-            let (metadata, name) = (&workload["metadata"], &workload["metadata"]["name"]);
-            let identity = [&workload["apiVersion"], &workload["kind"], &metadata["namespace"], name];
-            if !self.identities.insert(identity.map(Value::clone)) {
+        let Ok(object) = Admitted::new(object).inspect_err(|fault| self.report.error(&place, fault)) else {
+            return;
+        };
+        for identity in object.check(place, &mut self.report) {
+            if let Some([.., name]) = self.identities.replace(identity) {
                 self.report
                     .warning(&place, &format!("an earlier object also yields a workload named {name}"));
             }
-            self.workloads.push(workload);
         }
+        self.objects.push(object);
     }
 }
 
@@ -125,17 +126,34 @@ fn files_at(path: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-fn print(workloads: &[Value], format: Format) -> io::Result<()> {
+fn print(objects: &[Admitted], format: Format) -> io::Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     match format {
         Format::Yaml => {
-            for workload in workloads {
-                write!(out, "---\n{}", serde_saphyr::to_string(workload).map_err(io::Error::other)?)?;
+            for workload in objects.iter().flat_map(Admitted::workloads) {
+                write!(out, "---\n{}", serde_saphyr::to_string(&workload).map_err(io::Error::other)?)?;
             }
         }
         Format::Json => {
-            writeln!(out, "{:#}", json!({"apiVersion": "v1", "kind": "List", "items": workloads}))?;
+            serde_json::to_writer_pretty(
+                &mut out,
+                &List { api_version: "v1", items: objects, kind: "List" },
+            )?;
+            writeln!(out)?;
         }
     }
     out.flush()
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct List<'a> {
+    api_version: &'a str,
+    #[serde(serialize_with = "workloads_of")]
+    items: &'a [Admitted],
+    kind: &'a str,
+}
+
+fn workloads_of<S: Serializer>(objects: &[Admitted], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(objects.iter().flat_map(Admitted::workloads))
 }

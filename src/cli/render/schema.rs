@@ -13,7 +13,11 @@ pub const DNS_LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 /// Checks `value`, and drops the nulls that the server would drop.
 pub fn admit(schema: &Value, value: &mut Value, at: &Path) -> Result<(), Fault> {
     openapi::check_shape(shape(schema), value, at)?;
-    if let Some(allowed) = schema["enum"].as_array().filter(|allowed| !allowed.contains(value)) {
+    if let Some(allowed) = schema["enum"]
+        .as_array()
+        .or(schema["allOf"][0]["enum"].as_array())
+        .filter(|allowed| !allowed.contains(value))
+    {
         let names: Vec<_> =
             allowed.iter().filter_map(Value::as_str).filter(|name| !name.is_empty()).collect();
         return Err(at.fault(format!("must be one of {}", names.join(", "))));

@@ -13,8 +13,9 @@ use crate::controllers::united_deployment::preview;
 use crate::crd::united_deployment::{Share, Spec, Subset, UnitedDeployment};
 use crate::crd::{self, Kind};
 use crate::k8s::openapi::{self, Fault, Path, Type};
+use crate::k8s::{footprint, json};
 
-/// What etcd stores by default. The limit also bounds the output, which repeats the template for each subset.
+/// What etcd stores by default.
 const MAX_OBJECT_BYTES: usize = 1536 * 1024;
 
 /// The CRD's schema, with the rules for names that the API server adds to every kind.
@@ -35,34 +36,61 @@ static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
     schema
 });
 
-/// The workloads of the subsets that have no fault. Faults and warnings go to `report`, each after `place`.
-pub fn render(mut object: Value, place: &str, report: &mut Report) -> Vec<Value> {
-    let previewed = admit(&mut object).map_err(|fault| fault.to_string()).and_then(|spec| {
-        let text = |field| object["metadata"][field].as_str().unwrap_or_default();
-        Ok((preview(text("name"), text("namespace"), &spec)?, spec))
-    });
-    let Ok((preview, spec)) = previewed.inspect_err(|fault| report.error(&place, fault)) else {
-        return Vec::new();
-    };
-    for warning in preview.warnings.into_iter().chain(total_warning(&spec)) {
-        report.warning(&place, &warning);
+/// A UnitedDeployment that a cluster would take. Its workloads are not kept, as they may be far larger.
+pub struct Admitted {
+    name: String,
+    namespace: String,
+    spec: Spec,
+}
+
+impl Admitted {
+    pub fn new(mut object: Value) -> Result<Self, Fault> {
+        let spec = admit(&mut object)?;
+        let text = |field| object["metadata"][field].as_str().unwrap_or_default().to_owned();
+        Ok(Self { name: text("name"), namespace: text("namespace"), spec })
     }
 
-    let mut workloads = Vec::new();
-    for (subset, rendered) in spec.subsets().iter().zip(preview.subsets) {
-        let place = format!("{place}: subset {}", rendered.name);
-        for warning in rendered.warnings.into_iter().chain(null_warnings(subset)) {
+    /// Sends faults and warnings to `report`, each after `place`. Returns what identifies each workload.
+    pub fn check(&self, place: &str, report: &mut Report) -> Vec<[Value; 4]> {
+        let previewed = preview(&self.name, &self.namespace, &self.spec);
+        let Ok(preview) = previewed.inspect_err(|fault| report.error(&place, fault)) else {
+            return Vec::new();
+        };
+        for warning in preview.warnings.into_iter().chain(total_warning(&self.spec)) {
             report.warning(&place, &warning);
         }
-        let checked = rendered.workload.and_then(|workload| {
-            rules::check(subset, &workload).map(|()| workload).map_err(|fault| fault.to_string())
-        });
-        workloads.extend(checked.inspect_err(|fault| report.error(&place, fault)));
+        // Unknown fields come from the template, so each is reported once for all subsets.
+        let (mut identities, mut unknown) = (Vec::new(), BTreeSet::new());
+        for (subset, rendered) in self.spec.subsets().iter().zip(preview.subsets) {
+            let place = format!("{place}: subset {}", rendered.name);
+            for warning in rendered.warnings.into_iter().chain(null_warnings(subset)) {
+                report.warning(&place, &warning);
+            }
+            let checked = rendered.workload.and_then(|workload| {
+                rules::check(subset, &workload).map(|()| workload).map_err(|fault| fault.to_string())
+            });
+            let Ok(workload) = checked.inspect_err(|fault| report.error(&place, fault)) else { continue };
+            unknown
+                .extend(openapi::unknown_fields(Type::of(&workload), &workload).iter().map(Fault::to_string));
+            identities.push(
+                ["apiVersion", "kind", "metadata.namespace", "metadata.name"]
+                    .map(|path| json::get(&workload, path).clone()),
+            );
+        }
+        for fault in unknown {
+            report.warning(
+                &place,
+                &format!("template: {fault} (it is passed on, for the API server to judge)"),
+            );
+        }
+        identities
     }
-    for warning in unknown_field_warnings(&workloads) {
-        report.warning(&place, &warning);
+
+    pub fn workloads(&self) -> impl Iterator<Item = Value> {
+        let subsets =
+            preview(&self.name, &self.namespace, &self.spec).into_iter().flat_map(|preview| preview.subsets);
+        subsets.filter_map(|subset| subset.workload.ok())
     }
-    workloads
 }
 
 fn admit(object: &mut Value) -> Result<Spec, Fault> {
@@ -76,6 +104,8 @@ fn admit(object: &mut Value) -> Result<Spec, Fault> {
     if object.to_string().len() > MAX_OBJECT_BYTES {
         return Err(Path::Root.fault("is over the limit of 1.5 MiB as JSON, which is what a cluster stores"));
     }
+    footprint::check(&object["spec"].to_string(), UnitedDeployment::SPEC_LIMIT_MIB)
+        .map_err(|fault| Path::Root.field("spec").fault(fault))?;
     schema::admit(&SCHEMA, object, &Path::Root)?;
     openapi::check_patch(Type::METADATA, &Value::Null, &object["metadata"])
         .map_err(|fault| Fault { path: format!("metadata.{}", fault.path), ..fault })?;
@@ -109,10 +139,4 @@ fn first_null(value: &Value, at: &Path) -> Option<String> {
             .find_map(|(index, item)| first_null(item, &at.element(index, Some("name"), item))),
         _ => None,
     }
-}
-
-/// Such fields come from the template, so each is reported once for all subsets.
-fn unknown_field_warnings(workloads: &[Value]) -> BTreeSet<String> {
-    let unknown = workloads.iter().flat_map(|workload| openapi::unknown_fields(Type::of(workload), workload));
-    unknown.map(|fault| format!("template: {fault} (it is passed on, for the API server to judge)")).collect()
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use crate::crd::keys::{DATA_CLAIMS_ANNOTATION, PAUSED_ANNOTATION};
+use crate::crd::keys::{ANY_VERSION_ANNOTATION, DATA_CLAIMS_ANNOTATION, PAUSED_ANNOTATION};
+use crate::k8s::stateful_set::CLAIM_TERMINATING;
 use crate::runtime::child::owner::OwnerError;
 use crate::runtime::{ApiError, Problem, Severity, Unavailable};
 
@@ -45,6 +46,13 @@ pub enum Error {
     SkippedPatch { wanted: String, oldest: String, next: String },
     #[error("{wanted} skips a minor version from {oldest}: run {next} first")]
     SkippedMinor { wanted: String, oldest: String, next: String },
+    #[error(
+        "cannot tell whether {wanted} may follow {present}, since both must have three numbers as in v1.2.3: \
+         name such a version, or set the annotation {ANY_VERSION_ANNOTATION}"
+    )]
+    VersionNotComparable { wanted: String, present: String },
+    #[error("{0}")]
+    ClaimTerminating(String),
     #[error(
         "{found} of the {expected} claims that held the data exist: restore the rest, \
          or remove the annotation {DATA_CLAIMS_ANNOTATION} to go on without them"
@@ -114,10 +122,12 @@ impl Error {
             Self::StoreChanged { .. } | Self::ClaimTemplatesChanged => stalled("StorageChangeRefused"),
             Self::Downgrade { .. } => stalled("DowngradeRefused"),
             Self::SkippedPatch { .. } | Self::SkippedMinor { .. } => stalled("VersionSkipRefused"),
+            Self::VersionNotComparable { .. } => stalled("VersionNotComparable"),
+            Self::ClaimTerminating(_) => stalled(CLAIM_TERMINATING),
             Self::AwaitingClaims { .. } => waiting("AwaitingClaims"),
             Self::ClaimNotExpandable(_) => Problem::failure("ClaimNotExpandable", self.to_string()),
             Self::EtcdChangeFailed(_) => Problem::failure("ChangeFailed", self.to_string()),
-            Self::GeneratingKeys => waiting("GeneratingKeys"),
+            Self::GeneratingKeys => Problem::new(Severity::Queued, "GeneratingKeys", self.to_string()),
             Self::AuthorityMissing(_) => stalled("AuthorityMissing"),
             Self::CertificateMissing(_) => waiting("CertificateMissing"),
             Self::SecretIncomplete { .. } | Self::KeyMismatch(_) | Self::CannotSign { .. } => {
@@ -140,7 +150,7 @@ impl Error {
     pub fn blames_spec(&self) -> bool {
         match self {
             Self::InvalidSpec(_) | Self::InvalidPatch { .. } | Self::ClaimTemplatesChanged => true,
-            Self::Failed(refusal) => refusal.is_stalled(),
+            Self::Failed(refusal) => refusal.reason == "Invalid",
             _ => false,
         }
     }

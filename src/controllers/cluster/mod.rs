@@ -20,9 +20,10 @@ use self::error::Error;
 use self::observe::caches::Caches;
 use self::observe::host::Host;
 use self::observe::keys::Keys;
+use self::observe::poll::Polls;
 use self::observe::running::{ProbeResult, Running, own_kubeconfig};
 use self::observe::{Observed, Source};
-use self::plan::{PHASES, PhaseResults, Plan, deletion, spec};
+use self::plan::{PHASES, PhaseResults, Plan, deletion, retention, spec};
 use crate::crd::cluster::{Cluster, ClusterStatus, ServiceType};
 use crate::hosted::client::ApiServer;
 use crate::hosted::names::Names;
@@ -36,6 +37,7 @@ pub struct Controller {
     caches: OnceLock<Caches>,
     keys: Keys,
     probes: Probes,
+    polls: Polls,
 }
 
 impl Reconciler for Controller {
@@ -43,27 +45,28 @@ impl Reconciler for Controller {
 
     const NAME: &'static str = "control-plane";
     /// A silent etcd holds a reconcile for seconds, and many of those must leave room for the other Clusters.
-    const CONCURRENCY: u16 = 64;
+    const CONCURRENCY: usize = 64;
 
     fn start(context: Context, queue: Queue) -> Self {
         Self {
-            context,
             caches: OnceLock::new(),
             keys: Keys::new(queue.clone()),
-            probes: Probes::new(queue.clone()),
+            probes: Probes::new(queue.clone(), context.api().fence().clone()),
+            polls: Polls::new(queue.clone()),
+            context,
             queue,
         }
     }
 
     async fn reconcile(&self, request: &mut Request) -> Outcome<ClusterStatus> {
-        // Boxed, so that the many reconciles which wait their turn stay small.
-        let outcome = Box::pin(self.converge(request)).await;
+        let outcome = self.converge(request).await;
         outcome.unwrap_or_else(|failure| status::unobserved(request, failure))
     }
 
     fn forget(&self, namespace: &str, name: &str) {
         let names = Names { cluster: name.to_owned(), namespace: namespace.to_owned() };
         self.probes.stop(&names);
+        self.polls.stop(&names);
         self.keys.forget(&names);
     }
 }
@@ -76,17 +79,25 @@ impl Controller {
         let mut seen = Observed::read(&host, request).await?;
         let config = configure(&host, &mut seen).await;
 
-        let mut deletion = None;
+        let (mut deletion, mut unsecured) = (None, None);
         if seen.cluster.is_deleting() {
             let Err(wait) = finalize(&host, request, config.as_ref().ok(), &mut seen).await else {
                 return Ok(Outcome::default());
             };
             deletion = Some(wait);
+        } else if !matches!(config, Err(Error::Unsupported(_))) {
+            let (plan, results) = (retention::secure(&seen), &mut PhaseResults::default());
+            // Neither a pause nor a broken spec may leave the data to the garbage collector.
+            let executor =
+                Executor { host: &host, request, config: None, seen: &mut seen, results, hold: None };
+            unsecured = executor.run(plan).await.err();
         }
-        let results = match config {
+        let mut results = match config {
             Ok(config) => run_phases(&host, request, &config, &mut seen).await,
             Err(error) => PhaseResults::unexamined(error),
         };
+        results.children.extend(unsecured);
+        self.polls.watch(&host, &seen);
         let mut running =
             Running::read(self.context.api(), &seen, results.unsettled_storage().is_some()).await;
         running.probe = self.probe(&host.names, &seen, &running, &results);
@@ -117,7 +128,9 @@ impl Controller {
 async fn configure(host: &Host<'_>, seen: &mut Observed) -> Result<Config, Error> {
     let config = spec::resolve(seen)?;
     if let Storage::Kine(Kine::Secret(name)) = &config.storage {
-        seen.data_source = host.secret(name).await?.and_then(|secret| secret::text(&secret, DATA_SOURCE_KEY));
+        seen.data_source_secret = host.secret(name).await?;
+        seen.data_source =
+            seen.data_source_secret.as_ref().and_then(|secret| secret::text(secret, DATA_SOURCE_KEY));
     }
     spec::with_data_source(config, seen)
 }
@@ -167,10 +180,9 @@ async fn finalize(
     };
     if deletion::needs_cleanup(&seen.cluster) {
         if let Some(config) = config {
-            run(deletion::keep_claims(config, seen), seen).await?;
             seen.add(Source::KeyPairs, host, config).await?;
-            run(deletion::settle_authorities(config, seen), seen).await?;
         }
+        run(retention::settle(config, seen), seen).await?;
         seen.add_join_tokens(host.context).await?;
         run(deletion::revoke_join_tokens(seen), seen).await?;
     }

@@ -93,7 +93,7 @@ impl Executor<'_> {
         let target = ApiServer::find(self.api, names).await?;
         // No watch of this controller reports that the kubeconfig is back.
         let target = target.ok_or_else(|| Problem { retry: Retry::BackOff, ..unavailable.problem() })?;
-        Ok((target.connect()?, target.kubeconfig))
+        Ok((target.connect(self.api.fence())?, target.kubeconfig))
     }
 
     async fn write(&self, write: &Write) -> Result<(), ApiError> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::SignedDuration;
 
 use super::error::Error;
-use crate::crd::join_token_request::{JoinTokenRequestSpec, Role};
+use crate::crd::join_token_request::{JoinTokenRequest, Role};
 use crate::crd::keys::CLUSTER_NAMESPACE_ANNOTATION;
 use crate::hosted::names::Names;
 use crate::k8s::Object;
@@ -21,8 +21,8 @@ pub struct Config {
 
 impl Config {
     pub fn read(object: &Object) -> Result<Self, Error> {
-        let spec: JoinTokenRequestSpec =
-            object.parse("spec").map_err(|error| Error::InvalidSpec(error.to_string()))?;
+        let spec =
+            object.spec::<JoinTokenRequest>().map_err(|error| Error::InvalidSpec(error.to_string()))?;
         let (older, given_namespace) = spec.cluster_ref.map(|it| (it.name, it.namespace)).unzip();
         let differs = older.is_some() && spec.cluster_name.is_some() && older != spec.cluster_name;
         let cluster = older

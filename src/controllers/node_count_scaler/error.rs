@@ -90,7 +90,7 @@ impl Error {
     }
 
     pub fn problem(&self) -> Problem {
-        use Severity::{Failing, Stalled, Waiting};
+        use Severity::{Failing, Queued, Stalled, Waiting};
         let (severity, reason) = match self {
             Self::NoTarget | Self::TooManyComponents(_) | Self::InvalidSpec(_) => (Stalled, "InvalidSpec"),
             Self::UnreadableTarget(..) => (Stalled, "TargetUnreadable"),
@@ -106,7 +106,7 @@ impl Error {
             Self::NoComponents(_) => (Stalled, "NoComponents"),
             Self::ComponentNotFound { .. } => (Stalled, "ComponentNotFound"),
             Self::Sharding(_) => (Stalled, "ShardingUnsupported"),
-            Self::Stopped(_) => (Waiting, "TargetStopped"),
+            Self::Stopped(_) => (Queued, "TargetStopped"),
             Self::Terminating(_) => (Waiting, "TargetTerminating"),
             Self::Conflict { .. } => (Stalled, "Conflict"),
             Self::NoPodTemplate(_) => (Stalled, "NoPodTemplate"),

@@ -1,7 +1,9 @@
 //! Everything that can keep a UnitedDeployment from being ready. A `String` alone is a workload's kind and name.
 
+use crate::k8s::stateful_set::CLAIM_TERMINATING;
 use crate::runtime::{Problem, Severity};
 
+pub const PROGRESSING: &str = "Progressing";
 const DETAIL_LIMIT: usize = 200;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -33,6 +35,8 @@ pub enum Error {
     #[error("{0} is no longer wanted and goes once all subsets are ready; deleting it ends the wait")]
     Draining(String),
 
+    #[error("{0}")]
+    ClaimTerminating(String),
     #[error("its workload has yet to be written")]
     ChangePending,
     #[error("a change waits for the pause to end")]
@@ -80,11 +84,12 @@ impl Error {
             Self::NamesTaken(..) => return Problem::failure("NameTaken", self.to_string()),
             Self::Duplicate { .. } => (Stalled, "DuplicateWorkload"),
             Self::Draining(_) => (Queued, "Draining"),
+            Self::ClaimTerminating(_) => (Stalled, CLAIM_TERMINATING),
             Self::ChangePending => (Waiting, "ChangePending"),
             Self::Paused => (Waiting, "Paused"),
             Self::WaitingForTurn(_) => (Queued, "WaitingForTurn"),
             Self::WaitingForPodDeletion(_) => (Waiting, "WaitingForPodDeletion"),
-            Self::Progressing(_) => (Waiting, "Progressing"),
+            Self::Progressing(_) => (Waiting, PROGRESSING),
             Self::PodsReserved => (Unhealthy, "PodsReserved"),
             Self::Unschedulable(_) => (Unhealthy, "Unschedulable"),
             Self::ImagePullFailed(_) => (Unhealthy, "ImagePullFailed"),
@@ -98,7 +103,7 @@ impl Error {
             Self::PodCreationFailed(_) => (Failing, "PodCreationFailed"),
             Self::PodUpdateFailed(_) => (Failing, "PodUpdateFailed"),
             Self::ProgressDeadlineExceeded(_) => (Stalled, "ProgressDeadlineExceeded"),
-            Self::Failed(refusal) if refusal.is_stalled() || refusal.reason == "Forbidden" => {
+            Self::Failed(refusal) if matches!(refusal.reason, "Invalid" | "Forbidden") => {
                 (Stalled, "WorkloadRefused")
             }
             Self::Failed(problem) => return problem.clone(),

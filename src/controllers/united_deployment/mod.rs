@@ -16,12 +16,13 @@ use self::config::{Config, names};
 use self::error::Error;
 use self::observe::Caches;
 use self::observe::assignment::Assignment;
+use self::plan::Plan;
 use self::plan::history::Revisions;
 use self::plan::schedulability::Clock;
 pub use self::preview::preview;
 use self::status::Reconciled;
 use crate::crd::united_deployment::{Status, UnitedDeployment};
-use crate::runtime::{Api, Context, Outcome, Problem, Queue, Reconciler, Request};
+use crate::runtime::{Api, Context, Outcome, Problem, Queue, Reconciler, Request, TimeSlice};
 
 pub struct Controller {
     api: Api,
@@ -78,6 +79,7 @@ impl Controller {
         config: &Config<'_>,
         mut assignment: Assignment<'_>,
     ) -> Result<Outcome<Status>, Problem> {
+        self.caches.claims.block_doomed(request.object.namespace(), &mut assignment.subsets).await?;
         let previous = request.status::<UnitedDeployment>();
         let children = assignment
             .subsets
@@ -103,7 +105,12 @@ impl Controller {
         executor.adopt(&mut assignment.subsets, &history).await?;
         let total = executor.total(&assignment).await?;
         let Assignment { subsets, mut leftovers } = assignment;
-        let mut plan = plan::plan(config, subsets, total, &previous, clock.as_ref());
+        let (subsets, mismatch) = plan::plan(config, subsets, total, &previous, clock.as_ref());
+        let (mut plan, mut slice) = (Plan { subsets: Vec::new(), total, mismatch }, TimeSlice::start());
+        for planned in subsets {
+            plan.subsets.push(planned);
+            slice.yield_if_spent().await;
+        }
         executor.run(&mut plan, &mut leftovers, &history, &in_use, &previous).await?;
 
         let Executor { journal, request, .. } = executor;

@@ -7,10 +7,9 @@ use super::plan::allocation::{self, Occupancy};
 use crate::crd::keys::REVISION_LABEL;
 use crate::crd::united_deployment::Spec;
 
-#[derive(Debug)]
-pub struct Preview {
-    /// In list order.
-    pub subsets: Vec<SubsetPreview>,
+pub struct Preview<'a> {
+    /// In list order. Each is rendered when it is asked for.
+    pub subsets: Box<dyn Iterator<Item = SubsetPreview> + 'a>,
     /// Shares that do not add up, and settings that have no effect.
     pub warnings: Vec<String>,
 }
@@ -24,14 +23,16 @@ pub struct SubsetPreview {
 }
 
 /// Renders every subset. `Err` is a fault of the spec as a whole. An empty `namespace` is left out.
-pub fn preview(name: &str, namespace: &str, spec: &Spec) -> Result<Preview, String> {
+pub fn preview<'a>(name: &'a str, namespace: &'a str, spec: &'a Spec) -> Result<Preview<'a>, String> {
     let config = Config::new(name, spec, None)?;
     let kind = config.kind;
     let total = allocation::stated_total(spec).unwrap_or_else(|| allocation::assumed_total(spec, 0));
     let allocation = allocation::allocate(spec, total, &vec![Occupancy::default(); spec.subsets().len()]);
     let revision = config.revision_name(&normalize::of_templates(json!(spec.template)));
 
-    let subsets = spec.subsets().iter().zip(allocation.replicas).map(|(subset, share)| {
+    let warnings =
+        allocation.mismatch.iter().map(ToString::to_string).chain(config.ineffective_settings()).collect();
+    let subsets = spec.subsets().iter().zip(allocation.replicas).map(move |(subset, share)| {
         let mut warnings = Vec::new();
         let workload = config.render(subset, None).map_err(|error| error.to_string()).map(|rendered| {
             let mut body = rendered.body;
@@ -42,9 +43,5 @@ pub fn preview(name: &str, namespace: &str, spec: &Spec) -> Result<Preview, Stri
         });
         SubsetPreview { name: subset.name.clone(), workload, warnings }
     });
-    let mismatch = allocation.mismatch.iter().map(ToString::to_string);
-    Ok(Preview {
-        subsets: subsets.collect(),
-        warnings: mismatch.chain(config.ineffective_settings()).collect(),
-    })
+    Ok(Preview { subsets: Box::new(subsets), warnings })
 }

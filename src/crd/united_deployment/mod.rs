@@ -41,6 +41,8 @@ impl Kind for UnitedDeployment {
     ];
     const SCALE: Option<Scale> = Some(Scale { selector_path: ".status.labelSelector" });
 
+    const SPEC_LIMIT_MIB: usize = 12;
+
     fn refine_schema(root: &mut Value) {
         rules::add_to(root);
     }

@@ -22,12 +22,20 @@ pub fn add_to(root: &mut Value) {
 
 fn selector(spec: &mut Value) {
     let selector = at(spec, "selector");
+    // Field by field, so that an empty key equals none.
+    let is_kept = |it| {
+        format!("(has(self.{it}) ? has(oldSelf.{it}) && self.{it} == oldSelf.{it} : !has(oldSelf.{it}))")
+    };
     require(
         selector,
         "self.?matchLabels.orValue({}).size() + self.?matchExpressions.orValue([]).size() > 0",
         "must not be empty",
     );
-    require(selector, "self == oldSelf", "cannot change, since the workloads' selectors cannot");
+    require(
+        selector,
+        &["matchLabels", "matchExpressions"].map(is_kept).join(" && "),
+        "cannot change, since the workloads' selectors cannot",
+    );
     requirement(at(selector, "matchExpressions.[]"), LABEL_OPERATORS);
 }
 

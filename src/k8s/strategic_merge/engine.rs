@@ -1,6 +1,6 @@
 //! The merge itself. Results equal those of Kubernetes 1.34, which a differential test holds them to.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::mem::take;
 
 use serde_json::{Map, Value};
@@ -99,7 +99,17 @@ impl Merge {
         let named = identity.of_each(additions.iter().copied(), at)?;
 
         let mut positions = list::first_positions(&before);
+        let mut first_of = HashMap::new();
         for (index, (id, element)) in named.iter().zip(additions).enumerate() {
+            if let Some(key) = identity.0
+                && *first_of.entry(id).or_insert(element) != element
+            {
+                self.warnings.push(format!(
+                    "{}: the patch has two entries with this `{key}`, and Kubernetes merges them into one; to keep \
+                     both, list all entries and add the element `$patch: replace`",
+                    at.element(index, identity.0, element)
+                ));
+            }
             let position = *positions.entry(id).or_insert(merged.len());
             match (merged.get_mut(position), element) {
                 (Some(Value::Object(old)), Value::Object(new)) => {

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::k8s::footprint::is_deeper_than;
 use crate::k8s::openapi::{Fault, Path};
 
 /// Half of what an object's annotations may hold, since a child records its patch in one.
@@ -10,7 +11,7 @@ const MAX_BYTES: usize = 128 * 1024;
 const MAX_DEPTH: usize = 32;
 
 pub fn check(patch: &Value) -> Result<(), Fault> {
-    if deeper_than(MAX_DEPTH, patch) {
+    if is_deeper_than(MAX_DEPTH, patch) {
         return Err(Path::Root.fault(format!("the patch nests deeper than the limit of {MAX_DEPTH} levels")));
     }
     match patch.to_string().len() {
@@ -18,14 +19,5 @@ pub fn check(patch: &Value) -> Result<(), Fault> {
         bytes => Err(Path::Root.fault(format!(
             "the patch is {bytes} bytes of JSON, over the limit of {MAX_BYTES}; move large values to a ConfigMap"
         ))),
-    }
-}
-
-fn deeper_than(levels: usize, value: &Value) -> bool {
-    match (value, levels.checked_sub(1)) {
-        (Value::Object(_) | Value::Array(_), None) => true,
-        (Value::Object(fields), Some(left)) => fields.values().any(|field| deeper_than(left, field)),
-        (Value::Array(elements), Some(left)) => elements.iter().any(|element| deeper_than(left, element)),
-        _ => false,
     }
 }

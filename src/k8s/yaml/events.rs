@@ -6,16 +6,17 @@ use std::mem::take;
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
-use super::{Document, InputError, MAX_BYTES, MAX_DEPTH, MAX_MIB, scalar};
+use super::{Document, InputError, MAX_DEPTH, scalar};
+use crate::k8s::footprint::{CopyBudget, is_deeper_than};
 
 const STANDARD_TAGS: &str = "tag:yaml.org,2002:";
 
-pub fn documents(text: &str) -> Result<Vec<Document>, InputError> {
+pub fn documents(text: &str, copies: &mut CopyBudget) -> Result<Vec<Document>, InputError> {
     let mut reader = Reader {
         parser: Parser::new_from_str(text),
         line: 1,
         anchors: HashMap::new(),
-        copied: 0,
+        copies,
         warnings: Vec::new(),
     };
     let mut documents = Vec::new();
@@ -35,8 +36,7 @@ struct Reader<'t> {
     parser: Parser<'t, StrInput<'t>>,
     line: usize,
     anchors: HashMap<usize, Value>,
-    /// Roughly the bytes that anchors and aliases have copied so far.
-    copied: usize,
+    copies: &'t mut CopyBudget,
     warnings: Vec<String>,
 }
 
@@ -66,7 +66,7 @@ impl<'t> Reader<'t> {
             _ => return Err(self.error("a value is missing")),
         };
         if let Some(id) = anchor {
-            self.count_copy(measure(&value).0)?;
+            self.count_copy(&value)?;
             self.anchors.insert(id, value.clone());
         }
         Ok(value)
@@ -75,9 +75,12 @@ impl<'t> Reader<'t> {
     fn alias(&mut self, id: usize, depth: usize) -> Result<Value, InputError> {
         let value =
             self.anchors.get(&id).cloned().ok_or_else(|| self.error("an alias is inside its own anchor"))?;
-        let (bytes, height) = measure(&value);
-        self.count_copy(bytes)?;
-        if depth + height > MAX_DEPTH { Err(InputError::too_deep(self.line)) } else { Ok(value) }
+        self.count_copy(&value)?;
+        if is_deeper_than(MAX_DEPTH - depth, &value) {
+            Err(InputError::too_deep(self.line))
+        } else {
+            Ok(value)
+        }
     }
 
     fn sequence(&mut self, depth: usize) -> Result<Value, InputError> {
@@ -130,14 +133,8 @@ impl<'t> Reader<'t> {
         Ok(())
     }
 
-    fn count_copy(&mut self, bytes: usize) -> Result<(), InputError> {
-        self.copied += bytes;
-        if self.copied > MAX_BYTES {
-            return Err(
-                self.error(format!("anchors and aliases expand to more than the limit of {MAX_MIB} MiB"))
-            );
-        }
-        Ok(())
+    fn count_copy(&mut self, value: &Value) -> Result<(), InputError> {
+        self.copies.spend(value).map_err(|limit| self.error(format!("anchors and aliases expand to {limit}")))
     }
 
     fn error(&self, message: impl Into<String>) -> InputError {
@@ -150,22 +147,5 @@ fn read_scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Valu
         (Some(tag), _) => scalar::tagged(text, tag.suffix_in_namespace(STANDARD_TAGS).as_deref()),
         (None, ScalarStyle::Plain) => scalar::plain(text),
         (None, _) => Ok(text.into()),
-    }
-}
-
-/// Roughly the bytes that a value takes, and its levels of nesting.
-fn measure(value: &Value) -> (usize, usize) {
-    let own = size_of::<Value>();
-    let add = |(bytes, height): (usize, usize), (key_bytes, child)| {
-        let (child_bytes, child_height) = measure(child);
-        (bytes + key_bytes + child_bytes, height.max(child_height + 1))
-    };
-    match value {
-        Value::Object(fields) => {
-            fields.iter().map(|(key, field)| (own + key.len(), field)).fold((own, 1), add)
-        }
-        Value::Array(elements) => elements.iter().map(|element| (0, element)).fold((own, 1), add),
-        Value::String(text) => (own + text.len(), 0),
-        _ => (own, 0),
     }
 }

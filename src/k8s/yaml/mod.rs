@@ -9,8 +9,11 @@ use std::io::Read;
 
 use serde_json::Value;
 
+use super::footprint::{CopyBudget, MIB};
+
 const MAX_MIB: usize = 16;
 const MAX_BYTES: usize = MAX_MIB << 20;
+const MAX_COPIES: usize = 48 * MIB;
 const MAX_DEPTH: usize = 100;
 
 /// Why a file cannot be read.
@@ -50,6 +53,11 @@ pub struct Document {
 
 /// Reads a YAML stream, or JSON values one after another.
 pub fn read(source: impl Read) -> Result<Vec<Document>, InputError> {
+    read_within(source, &mut CopyBudget::new(MAX_COPIES))
+}
+
+/// Likewise, with a budget for what anchors and aliases copy.
+pub fn read_within(source: impl Read, copies: &mut CopyBudget) -> Result<Vec<Document>, InputError> {
     let mut bytes = Vec::new();
     source.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > MAX_BYTES {
@@ -62,16 +70,16 @@ pub fn read(source: impl Read) -> Result<Vec<Document>, InputError> {
     if let Some(line) = text.lines().position(|line| line.contains('\0')) {
         return Err(InputError::at(line + 1, "has a NUL character; save the file as UTF-8"));
     }
-    parse(text).map_err(|error| with_likely_cause(error, text))
+    parse(text, copies).map_err(|error| with_likely_cause(error, text))
 }
 
-fn parse(text: &str) -> Result<Vec<Document>, InputError> {
+fn parse(text: &str, copies: &mut CopyBudget) -> Result<Vec<Document>, InputError> {
     if !text.trim_start().starts_with('{') {
-        return events::documents(text);
+        return events::documents(text, copies);
     }
     // A leading brace may also open flow-style YAML. If it is neither, the reader that got further knows why.
     json_documents(text).or_else(|as_json| {
-        events::documents(text)
+        events::documents(text, copies)
             .map_err(|as_yaml| if as_json.line() > as_yaml.line() { as_json } else { as_yaml })
     })
 }

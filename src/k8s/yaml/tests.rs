@@ -95,9 +95,9 @@ fn runaway_nesting_is_refused() {
 fn runaway_aliases_are_refused() {
     let doubling: Vec<_> = (1..64).map(|n| format!("- &a{n} [*a{0}, *a{0}]", n - 1)).collect();
     let many_small = format!("- &a0 1\n{}", doubling.join("\n"));
-    let few_large = format!("- &a {}\n{}", "x".repeat(100_000), "- *a\n".repeat(200));
+    let few_large = format!("- &a {}\n{}", "x".repeat(100_000), "- *a\n".repeat(600));
     for text in [many_small, few_large] {
-        assert!(refusal(text).contains("aliases expand to more than the limit of 16 MiB"));
+        assert!(refusal(text).contains("aliases expand to more than the limit of 48 MiB"));
     }
 }
 

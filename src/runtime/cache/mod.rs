@@ -8,12 +8,12 @@ use std::sync::Arc;
 use kube::runtime::watcher::Event;
 use parking_lot::RwLock;
 use tokio::sync::watch::Sender;
-use tokio::task::AbortHandle;
 
 pub use self::projections::FullObject;
 use self::table::{Difference, Table};
 use super::client::Api;
 use super::metrics::Metrics;
+use super::task::Task;
 use super::watch::{Unavailable, Watch, follow};
 use crate::k8s::Object;
 
@@ -42,21 +42,13 @@ pub enum Change<'a, P> {
 /// Projections of the objects under one watch. The watch ends when the last clone is dropped.
 pub struct Cache<P> {
     shared: Arc<Shared<P>>,
-    _task: Arc<AbortOnDrop>,
+    _task: Arc<Task>,
 }
 
 struct Shared<P> {
     table: RwLock<Table<P>>,
     /// `None` until the first list has succeeded or failed.
     state: Sender<Option<Result<(), Unavailable>>>,
-}
-
-struct AbortOnDrop(AbortHandle);
-
-impl Drop for AbortOnDrop {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
 }
 
 impl<P> Clone for Cache<P> {
@@ -75,7 +67,7 @@ impl<P: Projection> Cache<P> {
     ) -> Self {
         let shared = Arc::new(Shared { table: RwLock::default(), state: Sender::new(None) });
         let filled = shared.clone();
-        let task = tokio::spawn(async move {
+        let task = Task::spawn(async move {
             let mut size = metrics.cache_size(&watch.resource);
             let sink = |event| {
                 filled.absorb(event, &listener);
@@ -83,7 +75,7 @@ impl<P: Projection> Cache<P> {
             };
             follow(&api, &metrics, &watch, sink).await;
         });
-        Self { shared, _task: Arc::new(AbortOnDrop(task.abort_handle())) }
+        Self { shared, _task: Arc::new(task) }
     }
 
     /// Waits for the first list. Read the cache only after an `Ok`: an unfilled one looks like "none exist".

@@ -5,7 +5,7 @@
 //! That is known only after the write, so the write itself stores the generation that it will produce, and a
 //! later patch records the hash.
 
-use crate::crd::keys::{INPUTS_ANNOTATION, SPEC_ANNOTATION};
+use crate::crd::keys::{INPUTS_ANNOTATION, MUTATED_ANNOTATION, SPEC_ANNOTATION};
 use crate::k8s::Object;
 
 const AWAITING_PREFIX: &str = "generation-";
@@ -13,6 +13,11 @@ const AWAITING_PREFIX: &str = "generation-";
 /// The [`SPEC_ANNOTATION`] for a write to a child that is at `generation`, which is 0 for a new one.
 pub fn awaiting_hash(generation: i64) -> String {
     format!("{AWAITING_PREFIX}{}", generation + 1)
+}
+
+/// Whether any write short of a whole rewrite would add to what a webhook has added already.
+pub fn is_mutated(child: &Object) -> bool {
+    child.annotation(MUTATED_ANNOTATION).is_some()
 }
 
 /// What a child's annotations say about it. Small enough to keep in a projection.
@@ -43,7 +48,13 @@ impl RecordedHashes {
         let content = match stored.strip_prefix(AWAITING_PREFIX).and_then(|number| number.parse::<i64>().ok())
         {
             // Lower when the write changed nothing, or after a restore from backup.
-            Some(generation) if child.generation() <= generation => SyncState::AwaitingHash,
+            Some(generation) if child.generation() <= generation => {
+                if is_mutated(child) {
+                    SyncState::Current
+                } else {
+                    SyncState::AwaitingHash
+                }
+            }
             None if stored == content_hash => SyncState::Current,
             _ => SyncState::Drifted,
         };

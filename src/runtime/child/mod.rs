@@ -1,5 +1,6 @@
 //! What every controller does to the objects that it owns.
 
+pub mod drift;
 pub mod events;
 pub mod hashes;
 pub mod metadata;

@@ -75,7 +75,18 @@ impl ApiError {
 
     /// The server will never accept what was sent.
     pub fn is_invalid(&self) -> bool {
-        matches!(self.code(), Some(400 | 413 | 422))
+        matches!(self.code(), Some(400 | 422)) || self.is_too_large()
+    }
+
+    /// The API server passes etcd's refusal on as an internal error.
+    pub fn is_too_large(&self) -> bool {
+        self.code() == Some(413)
+            || self.says(500, "request is too large")
+            || self.says(500, "message larger than max")
+    }
+
+    pub fn is_over_quota(&self) -> bool {
+        self.says(403, "exceeded quota")
     }
 
     /// The kind of failure, from a closed set.
@@ -90,6 +101,10 @@ impl ApiError {
             Some(_) => "ServerError",
             None => "ServerUnreachable",
         }
+    }
+
+    fn says(&self, code: u16, phrase: &str) -> bool {
+        self.status().is_some_and(|status| status.code == code && status.message.contains(phrase))
     }
 
     fn status(&self) -> Option<&Status> {

@@ -3,14 +3,15 @@
 pub mod connect;
 mod error;
 pub mod fence;
+mod list;
 
 use std::time::Duration;
 
 use http::Method;
 use http::header::CONTENT_TYPE;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
-use kube::api::ListParams;
-use kube::core::{ApiResource, ObjectList, Request};
+
+use kube::core::ApiResource;
 use kube::{Client, Resource};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
@@ -22,7 +23,7 @@ use self::fence::Fence;
 use crate::k8s::{JsonPatch, Object, builtin};
 
 const DEADLINE: Duration = Duration::from_secs(30);
-pub(super) const PAGE_SIZE: u32 = 100;
+
 const STRICT: &str = "?fieldManager=trefoil&fieldValidation=Strict";
 /// For status, where the original's CRD may lack some of the fields.
 const LENIENT: &str = "?fieldManager=trefoil&fieldValidation=Ignore";
@@ -58,6 +59,11 @@ impl Api {
     /// The same connection, refusing to write once `fence` has closed.
     pub(super) fn fenced(&self, fence: Fence) -> Self {
         Self { client: self.client.clone(), fence }
+    }
+
+    /// For requests to other servers, which must stop when these do.
+    pub fn fence(&self) -> &Fence {
+        &self.fence
     }
 
     pub(super) fn client(&self) -> &Client {
@@ -145,7 +151,7 @@ pub struct Objects<'a> {
     path: String,
 }
 
-impl Objects<'_> {
+impl<'a> Objects<'a> {
     pub async fn get(&self, name: &str) -> Result<Option<Object>, ApiError> {
         absent_as_none(self.call("read", Method::GET, name, "", None).await)
     }
@@ -155,30 +161,12 @@ impl Objects<'_> {
         absent_as_none(self.call("read the scale of", Method::GET, name, "/scale", None).await)
     }
 
-    /// Lists what matches a label selector, a page at a time.
-    pub async fn list(&self, labels: &str) -> Result<Vec<Object>, ApiError> {
-        self.list_matching(ListParams::default().labels(labels)).await
-    }
-
-    /// Lists what matches the label and field selectors in `params`, a page at a time.
-    pub async fn list_matching(&self, params: ListParams) -> Result<Vec<Object>, ApiError> {
-        let failed = |cause| ApiError::new("list", self.kind, "objects", cause);
-        let mut params = params.limit(PAGE_SIZE);
-        let mut objects = Vec::new();
-        loop {
-            let request = Request::new(&self.path).list(&params);
-            let request = request.map_err(|error| failed(kube::Error::BuildRequest(error).into()))?;
-            let page: ObjectList<Object> = self.api.exchange(request).await.map_err(failed)?;
-            objects.extend(page.items);
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(objects);
-            }
-        }
-    }
-
-    pub async fn create(&self, object: &Value) -> Result<Object, ApiError> {
-        self.post(object, "").await
+    /// `object` is sent as text, so the caller can drop the tree before it waits.
+    pub fn create<'s>(
+        &'s self,
+        object: &Value,
+    ) -> impl Future<Output = Result<Object, ApiError>> + use<'s, 'a> {
+        self.post(object, "")
     }
 
     /// Asks whether the server would create `object` if its name were free.
@@ -190,15 +178,39 @@ impl Objects<'_> {
         }
     }
 
-    async fn post(&self, object: &Value, options: &str) -> Result<Object, ApiError> {
-        let name = object["metadata"]["name"].as_str().unwrap_or_default();
-        let url = format!("{}{STRICT}{options}", self.path);
-        let answer = self.api.send(Method::POST, url, Some(Payload::json(object))).await;
-        answer.map_err(|cause| ApiError::new("create", self.kind, name, cause))
+    fn post<'s>(
+        &'s self,
+        object: &Value,
+        options: &str,
+    ) -> impl Future<Output = Result<Object, ApiError>> + use<'s, 'a> {
+        let name = object["metadata"]["name"].as_str().unwrap_or_default().to_owned();
+        let sending = self.api.send(
+            Method::POST,
+            format!("{}{STRICT}{options}", self.path),
+            Some(Payload::json(object)),
+        );
+        async move { sending.await.map_err(|cause| ApiError::new("create", self.kind, &name, cause)) }
     }
 
-    pub async fn patch(&self, name: &str, patch: &JsonPatch) -> Result<Object, ApiError> {
-        self.call("update", Method::PATCH, name, STRICT, Some(Payload::json_patch(patch))).await
+    /// As with [`Objects::create`], `patch` can be dropped before the wait.
+    pub fn patch<'s>(
+        &'s self,
+        name: &'s str,
+        patch: &JsonPatch,
+    ) -> impl Future<Output = Result<Object, ApiError>> + use<'s, 'a> {
+        self.call("update", Method::PATCH, name, STRICT, Some(Payload::json_patch(patch)))
+    }
+
+    /// What the server would make of `patch`.
+    pub async fn dry_run_patch(&self, name: &str, patch: &JsonPatch) -> Result<Object, ApiError> {
+        self.call(
+            "update",
+            Method::PATCH,
+            name,
+            &format!("{STRICT}&dryRun=All"),
+            Some(Payload::json_patch(patch)),
+        )
+        .await
     }
 
     /// Patches the `Scale` of an object, and returns that `Scale`.

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Event;
 use crate::runtime::Problem;
+use crate::runtime::child::drift::Repairs;
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const SLOWEST_RETRY: Duration = Duration::from_mins(1);
@@ -17,6 +18,7 @@ pub const RIVAL_MEMORY: Duration = Duration::from_mins(5);
 
 #[derive(Debug, Default)]
 pub struct Memory {
+    pub repairs: Repairs,
     failures: u32,
     logged_failure: Option<u64>,
     warnings: Vec<u64>,

@@ -1,8 +1,11 @@
 //! Runs a [`Reconciler`] as a kube `Controller`. All use of kube's unstable wiring is in this file.
 
+mod admission;
+mod deadline;
 mod events;
 mod history;
 mod primaries;
+mod pruned_fields;
 mod publish;
 mod reconciler;
 mod runner;
@@ -16,16 +19,16 @@ use futures::channel::mpsc;
 use futures::{StreamExt, future, stream};
 use kube::core::ApiResource;
 use kube::runtime::controller::Action;
-use kube::runtime::{Config, Controller, watcher};
+use kube::runtime::{Controller, watcher};
 use tokio::sync::Notify;
 use tracing::{Instrument, debug, info, info_span, warn};
 
 pub use self::events::Event;
 use self::primaries::Primaries;
-pub use self::reconciler::{Outcome, Queue, Reconciler, Request};
-use self::runner::Runner;
+pub use self::reconciler::{Outcome, Queue, Reconciler, Request, sooner};
+use self::runner::{RESYNC, Runner};
 use super::watch::follow;
-use super::{Context, Unavailable};
+use super::{Context, Task, Unavailable};
 use crate::crd::Kind;
 use crate::k8s::Object;
 
@@ -88,16 +91,17 @@ async fn serve<R: Reconciler>(context: &Context, resource: ApiResource) {
         size.set(primaries.store.len());
     });
 
-    // Every queue comes through the queue, so that one failing watch cannot pause the others.
+    // Every trigger comes through the queue, so that one failing watch cannot pause the others.
     let reconciling = Controller::for_stream_with(stream::pending(), primaries.store.clone(), resource)
         .reconcile_on(enqueued)
-        .with_config(Config::default().concurrency(R::CONCURRENCY))
         .run(
             |object, runner| {
                 let (namespace, name) = (object.namespace(), object.name());
                 let span =
                     info_span!(parent: None, "reconcile", controller = R::NAME, namespace, object = name);
-                async move { Ok::<Action, Infallible>(runner.reconcile(object).await) }.instrument(span)
+                // A task of its own, since kube polls all its reconciles whenever one of them wakes.
+let task = Task::spawn(async move { runner.reconcile(&object).await }.instrument(span));
+async move { Ok::<Action, Infallible>(task.join().await.unwrap_or_else(Action::await_change)) }
             },
             |_, never, _| match *never {},
             runner.clone(),
@@ -105,7 +109,14 @@ async fn serve<R: Reconciler>(context: &Context, resource: ApiResource) {
         // The only error left is a request for an object that does not exist.
         .for_each(|_| future::ready(()));
 
+    let resyncing = async {
+        loop {
+            tokio::time::sleep(RESYNC).await;
+            queue.enqueue_all();
+        }
+    };
     tokio::select! {
+        () = resyncing => {}
         () = watching => {}
         () = reconciling => {}
         () = withdrawn.notified() => {}

@@ -14,8 +14,9 @@ use super::primaries::Primaries;
 use crate::crd::keys::PAUSED_ANNOTATION;
 use crate::crd::{Condition, Kind};
 use crate::k8s::{JsonPatch, Object, ParseError};
+use crate::runtime::Progress;
+use crate::runtime::child::drift::Repairs;
 use crate::runtime::child::owner::{confirm_owner, controller_reference};
-use crate::runtime::problem::Progress;
 use crate::runtime::{Api, ApiError, Context, Problem};
 
 /// One controller. It observes, plans and applies; the loop reports the [`Outcome`] and schedules the next reconcile.
@@ -24,8 +25,8 @@ pub trait Reconciler: Sized + Send + Sync + 'static {
 
     /// The name in logs and metrics.
     const NAME: &'static str;
-    /// How many objects may be in a reconcile at once.
-    const CONCURRENCY: u16 = 16;
+    /// How many objects of one namespace may be in a reconcile at once.
+    const CONCURRENCY: usize = 16;
 
     /// Starts the controller's caches. Called once its CRD is served.
     fn start(context: Context, queue: Queue) -> Self;
@@ -78,13 +79,14 @@ pub struct Request {
     pub conditions: Vec<Condition>,
     /// The time of the reconcile, in whole seconds.
     pub now: Timestamp,
+    pub repairs: Repairs,
     pub(super) api: Api,
     pub(super) primaries: Arc<Primaries>,
 }
 
 impl Request {
     pub fn spec<K: Kind>(&self) -> Result<K::Spec, ParseError> {
-        self.object.parse("spec")
+        self.object.spec::<K>()
     }
 
     /// The status that the object carries now, or the default if that cannot be read.
@@ -159,4 +161,9 @@ impl<Status> Default for Outcome<Status> {
             requeue_after: None,
         }
     }
+}
+
+/// The earlier of two times at which to come back.
+pub fn sooner(one: Option<Duration>, other: Option<Duration>) -> Option<Duration> {
+    one.into_iter().chain(other).min()
 }

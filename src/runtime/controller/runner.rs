@@ -11,21 +11,24 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tracing::{debug, warn};
 
+use super::admission::Admission;
 use super::history::{Memory, RIVAL_MEMORY};
 use super::primaries::Primaries;
-use super::status::{self, PrunedFields, Stamp};
-use super::{Event, Outcome, Reconciler, Request};
+use super::pruned_fields::PrunedFields;
+use super::status::{self, Stamp};
+use super::{Event, Outcome, Reconciler, Request, deadline, sooner};
 use crate::k8s::object::conditions_of;
 use crate::k8s::{JsonPatch, Object};
 use crate::runtime::{ApiError, Context, Problem};
 
 /// Covers whatever no watch reports. A reconcile of a settled object makes no request.
-const RESYNC: Duration = Duration::from_mins(10);
+pub const RESYNC: Duration = Duration::from_mins(10);
 
 pub struct Runner<R> {
     reconciler: R,
     context: Context,
     primaries: Arc<Primaries>,
+    admission: Admission,
     pruned: Mutex<PrunedFields>,
     /// By namespace and name.
     histories: Mutex<HashMap<(String, String), Memory>>,
@@ -33,17 +36,33 @@ pub struct Runner<R> {
 
 impl<R: Reconciler> Runner<R> {
     pub fn new(reconciler: R, context: Context, primaries: Arc<Primaries>) -> Self {
-        Self { reconciler, context, primaries, pruned: Mutex::default(), histories: Mutex::default() }
+        Self {
+            reconciler,
+            context,
+            primaries,
+            admission: Admission::new(R::CONCURRENCY),
+            pruned: Mutex::default(),
+            histories: Mutex::default(),
+        }
     }
 
-    pub async fn reconcile(&self, object: Arc<Object>) -> Action {
+    pub async fn reconcile(&self, due: &Object) -> Action {
+        // It may have changed, or gone, while it waited for its turn.
+        let latest = async || self.reconcile_now(self.primaries.get(due.namespace(), due.name())?).await;
+        // kube keeps a timer even for an object that has gone, so the resync is not left to it.
+        let pause = self.admission.admit(due, latest).await.filter(|pause| *pause < RESYNC);
+        pause.map_or_else(Action::await_change, Action::requeue)
+    }
+
+    /// Returns when to come back.
+    async fn reconcile_now(&self, object: Arc<Object>) -> Option<Duration> {
         let timer = self.context.metrics().start_reconcile(R::NAME);
         let key = (object.namespace().to_owned(), object.name().to_owned());
         let uid = object.uid().to_owned();
         // kube never runs two reconciles of one object, so the history can be taken out meanwhile.
         let mut history = self.histories.lock().remove(&key).unwrap_or_default();
         let (failure, requeue_after) = self.attempt(object, &mut history).await;
-        let mut pause = requeue_after.unwrap_or(RESYNC).min(RESYNC);
+
         match &failure {
             Some(failure) if history.is_routine(failure) => {
                 debug!(error = failure.message, "acted on an outdated view; retrying");
@@ -60,15 +79,13 @@ impl<R: Reconciler> Runner<R> {
                 timer.finish("success", None);
             }
         }
-        if failure.is_some() {
-            pause = pause.min(history.back_off());
-        }
+        let retry = failure.map(|_| history.back_off());
         if self.primaries.get(&key.0, &key.1).is_some_and(|stored| stored.uid() == uid) {
             self.histories.lock().insert(key, history);
         } else {
             self.reconciler.forget(&key.0, &key.1);
         }
-        Action::requeue(pause)
+        sooner(requeue_after, retry)
     }
 
     pub fn forget(&self, namespace: &str, name: &str) {
@@ -96,6 +113,7 @@ impl<R: Reconciler> Runner<R> {
             conditions: conditions_of(&object),
             object,
             now: self.context.now(),
+            repairs: std::mem::take(&mut history.repairs),
             api: self.context.api().clone(),
             primaries: self.primaries.clone(),
         };
@@ -122,8 +140,16 @@ impl<R: Reconciler> Runner<R> {
                 previous: &request.conditions,
                 now: request.now,
             };
-            let wanted = status::compose(json!(fields), outcome.conditions, outcome.progress, &stamp);
-            if let Err(error) = self.store_status(&request, wanted, history).await {
+            let (fields, stored) = (json!(fields), request.object.field("status"));
+            let forms = |summary| {
+                status::forms(status::compose(fields.clone(), outcome.conditions.clone(), summary, &stamp))
+            };
+            let is_stored = |summary| forms(summary).any(|form| self.pruned.lock().is_stored(&form, &stored));
+            let (summary, left) = deadline::judge(outcome.progress, &stamp, is_stored);
+            outcome.requeue_after = sooner(outcome.requeue_after, left);
+            if !is_stored(summary.clone())
+                && let Err(error) = self.store_status(&request, forms(summary), history).await
+            {
                 if !error.is_conflict() {
                     history.may_have_written_status();
                 }
@@ -133,25 +159,32 @@ impl<R: Reconciler> Runner<R> {
         for event in history.without_repeats(outcome.events) {
             event.publish(&request).await;
         }
+        history.repairs = request.repairs;
         (outcome.failure, outcome.requeue_after)
     }
 
+    /// Writes the first of `forms` that the object has room for.
     async fn store_status(
         &self,
         request: &Request,
-        wanted: Value,
+        forms: impl Iterator<Item = Value>,
         history: &mut Memory,
     ) -> Result<(), ApiError> {
-        let object = &request.object;
-        if self.pruned.lock().is_stored(&wanted, &object.parse("status").unwrap_or_default()) {
-            return Ok(());
-        }
-        let patch = JsonPatch::guarded(object.resource_version()).set("/status", wanted.clone());
+        let (object, mut result) = (&request.object, Ok(()));
         let objects = request.api.objects(request.resource(), object.namespace());
-        let stored = self.primaries.record(objects.patch_status(object.name(), &patch).await?);
-        self.pruned.lock().learn(&wanted, &stored.parse("status").unwrap_or_default());
-        history.wrote_status(stored.raw("status"));
-        Ok(())
+        for wanted in forms {
+            let patch = JsonPatch::guarded(object.resource_version()).set("/status", wanted.clone());
+            match objects.patch_status(object.name(), &patch).await {
+                Err(error) if error.is_too_large() => result = Err(error),
+                answer => {
+                    let stored = self.primaries.record(answer?);
+                    self.pruned.lock().learn(&wanted, &stored.field("status"));
+                    history.wrote_status(stored.raw("status"));
+                    return Ok(());
+                }
+            }
+        }
+        result
     }
 }
 

@@ -1,17 +1,16 @@
-//! Turns an outcome into the status to store, and decides whether that differs from the stored one.
-
-use std::collections::BTreeSet;
+//! Turns an outcome into the status to store.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::crd::Condition;
 use crate::crd::keys::PAUSED_ANNOTATION;
-use crate::runtime::problem::Progress;
+use crate::crd::{Condition, PAUSED, RECONCILING, STALLED};
 
 /// Well under the 32 KiB that the standard condition allows.
 const MESSAGE_LIMIT: usize = 4096;
+const SHORT_MESSAGE_LIMIT: usize = 120;
 
 /// What every kind's status is stamped with.
 pub struct Stamp<'a> {
@@ -21,175 +20,97 @@ pub struct Stamp<'a> {
     pub now: Timestamp,
 }
 
+/// `summary` is `Reconciling` or `Stalled`, if either holds.
 pub fn compose(
     mut status: Value,
     mut conditions: Vec<Condition>,
-    progress: Progress,
+    summary: Option<Condition>,
     stamp: &Stamp,
 ) -> Value {
     if stamp.is_paused {
         let message = format!("changes are stopped until the annotation {PAUSED_ANNOTATION} is removed");
-        conditions.push(Condition::new("Paused", true, "Paused", message));
+        conditions.push(Condition::new(PAUSED, true, PAUSED, message));
     }
-    conditions.extend(match progress {
-        Progress::Settled => None,
-        Progress::Reconciling { reason, message } => {
-            Some(Condition::new("Reconciling", true, &reason, message))
-        }
-        Progress::Stalled { reason, message } => Some(Condition::new("Stalled", true, &reason, message)),
-    });
+    conditions.extend(summary);
     for condition in &mut conditions {
         let unflipped =
             Condition::find(stamp.previous, &condition.r#type).filter(|old| old.status == condition.status);
         let since = condition.last_transition_time.take().or_else(|| unflipped?.last_transition_time.clone());
         condition.last_transition_time = since.or(Some(Time(stamp.now)));
         condition.observed_generation = Some(stamp.generation);
-        condition.message.truncate(condition.message.floor_char_boundary(MESSAGE_LIMIT));
+        condition.shorten(MESSAGE_LIMIT);
     }
     status["conditions"] = json!(conditions);
     status["observedGeneration"] = json!(stamp.generation);
     status
 }
 
-/// The status fields that the installed CRD drops, learnt from the server's answers.
-///
-/// With an original's CRD in place of ours, a status would otherwise never look stored.
-#[derive(Debug, Default)]
-pub struct PrunedFields(BTreeSet<String>);
-
-impl PrunedFields {
-    pub fn learn(&mut self, sent: &Value, stored: &Value) {
-        self.learn_below(&mut String::new(), sent, stored);
-    }
-
-    /// Whether writing `wanted` would store what `stored` already holds.
-    pub fn is_stored(&self, wanted: &Value, stored: &Value) -> bool {
-        if wanted == stored {
-            return true;
-        }
-        // A missing generation shows an original's CRD before any write has shown what else it drops.
-        let first_condition = &stored["conditions"][0];
-        let lacks_generation =
-            [stored, first_condition].iter().any(|part| part["observedGeneration"].is_null());
-        if self.0.is_empty() && first_condition.is_object() && lacks_generation {
-            let mut presumed = Self::default();
-            presumed.learn(wanted, stored);
-            return presumed.strip(&mut String::new(), wanted) == *stored;
-        }
-        self.strip(&mut String::new(), wanted) == *stored
-    }
-
-    fn learn_below(&mut self, path: &mut String, sent: &Value, stored: &Value) {
-        match (sent, stored) {
-            (Value::Object(sent), Value::Object(stored)) => {
-                for (key, sent) in sent {
-                    below(path, key, |path| {
-                        if let Some(stored) = stored.get(key) {
-                            self.0.remove(path.as_str());
-                            self.learn_below(path, sent, stored);
-                        } else {
-                            self.0.insert(path.clone());
-                        }
-                    });
-                }
-            }
-            (Value::Array(sent), Value::Array(stored)) => {
-                sent.iter().zip(stored).for_each(|(sent, stored)| self.learn_below(path, sent, stored));
-            }
-            _ => {}
-        }
-    }
-
-    fn strip(&self, path: &mut String, value: &Value) -> Value {
-        match value {
-            Value::Object(fields) => {
-                let kept = |(key, field): (&String, &Value)| {
-                    below(path, key, |path| {
-                        (!self.0.contains(path)).then(|| (key.clone(), self.strip(path, field)))
-                    })
-                };
-                Value::Object(fields.iter().filter_map(kept).collect())
-            }
-            Value::Array(items) => items.iter().map(|item| self.strip(path, item)).collect(),
-            scalar => scalar.clone(),
-        }
-    }
+/// The whole status, and then ever smaller ones for an object that is near the server's limit on size.
+pub fn forms(whole: Value) -> impl Iterator<Item = Value> {
+    std::iter::once(whole.clone())
+        .chain([true, false].into_iter().map(move |keeps_all| truncated(&whole, keeps_all)))
 }
 
-fn below<T>(path: &mut String, key: &str, request: impl FnOnce(&mut String) -> T) -> T {
-    let length = path.len();
-    path.extend([".", key]);
-    let result = request(path);
-    path.truncate(length);
-    result
+/// Without lists and long messages. Unless it `keeps_all`, only the conditions that tools wait on remain.
+fn truncated(whole: &Value, keeps_all: bool) -> Value {
+    let mut conditions = Vec::<Condition>::deserialize(&whole["conditions"]).unwrap_or_default();
+    let marker = conditions.first().map(|first| Condition {
+        observed_generation: first.observed_generation,
+        last_transition_time: first.last_transition_time.clone(),
+        ..Condition::new(
+            "StatusTruncated",
+            true,
+            "ObjectTooLarge",
+            "a full status would not fit: make the spec smaller",
+        )
+    });
+    let mut position = 0..;
+    conditions.retain(|it| {
+        position.next() == Some(0) || keeps_all || [RECONCILING, STALLED, PAUSED].contains(&&*it.r#type)
+    });
+    for condition in &mut conditions {
+        condition.shorten(SHORT_MESSAGE_LIMIT);
+    }
+    conditions.extend(marker);
+    let scalars = whole.as_object().into_iter().flatten().filter(|(_, it)| !it.is_array() && !it.is_object());
+    let mut status: Value = scalars.map(|(key, value)| (key.clone(), value.clone())).collect();
+    status["conditions"] = json!(conditions);
+    status
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn composed(previous: &[Condition], ready: Condition, progress: Progress, second: i64) -> Vec<Condition> {
+    fn composed(previous: &[Condition], conditions: &[Condition], second: i64) -> Value {
         let stamp =
             Stamp { generation: 4, is_paused: false, previous, now: Timestamp::from_second(second).unwrap() };
-        serde_json::from_value(compose(json!({}), vec![ready], progress, &stamp)["conditions"].take())
-            .unwrap()
+        compose(json!({"count": 1, "list": [1]}), conditions.to_vec(), None, &stamp)
     }
 
     #[test]
     fn the_transition_time_moves_only_when_the_status_flips() {
-        let since =
-            |conditions: &[Condition]| conditions[0].last_transition_time.clone().unwrap().0.as_second();
-        let first = composed(&[], Condition::new("Ready", false, "A", "a"), Progress::Settled, 10);
-        let reworded = composed(&first, Condition::new("Ready", false, "B", "b"), Progress::Settled, 20);
-        let flipped = composed(&reworded, Condition::new("Ready", true, "C", "c"), Progress::Settled, 30);
-        assert_eq!([since(&first), since(&reworded), since(&flipped)], [10, 10, 30]);
-    }
-
-    #[test]
-    fn reconciling_and_stalled_are_present_only_while_true() {
         let mut conditions = Vec::new();
-        for (progress, expected) in [
-            (Progress::reconciling("A", ""), &["Ready", "Reconciling"][..]),
-            (Progress::stalled("B", ""), &["Ready", "Stalled"]),
-            (Progress::Settled, &["Ready"]),
-        ] {
-            conditions = composed(&conditions, Condition::new("Ready", true, "A", ""), progress, 1);
-            assert_eq!(conditions.iter().map(|condition| &condition.r#type).collect::<Vec<_>>(), expected);
-        }
+        let since = [(false, "A", 10), (false, "B", 20), (true, "C", 30)].map(|(status, reason, second)| {
+            let next = composed(&conditions, &[Condition::new("Ready", status, reason, reason)], second);
+            conditions = Vec::deserialize(&next["conditions"]).unwrap();
+            conditions[0].last_transition_time.clone().unwrap().0.as_second()
+        });
+        assert_eq!(since, [10, 10, 30]);
     }
 
     #[test]
-    fn a_crd_without_observed_generation_costs_no_write_after_a_restart() {
-        let status = |generation| json!({"conditions": [{"observedGeneration": generation}]});
-        let mut wanted = status(2);
-        wanted["observedGeneration"] = json!(2);
-        assert_eq!(
-            [1, 2].map(|stored| PrunedFields::default().is_stored(&wanted, &status(stored))),
-            [false, true]
+    fn each_form_is_smaller_and_keeps_what_tools_wait_on() {
+        let conditions = ["Ready", "Other", STALLED].map(|it| Condition::new(it, true, "A", "é".repeat(500)));
+        let forms: Vec<_> = forms(composed(&[], &conditions, 1)).collect();
+        assert!(
+            forms.iter().map(|form| form.to_string().len()).is_sorted_by(|larger, smaller| larger > smaller)
         );
-    }
-
-    #[test]
-    fn a_crd_with_plain_conditions_costs_no_write_after_a_restart() {
-        let wanted =
-            json!({"new": 1, "count": 2, "conditions": [{"type": "Ready", "observedGeneration": 1}]});
-        let stored = |count| json!({"count": count, "conditions": [{"type": "Ready"}]});
+        let types: Vec<_> = forms[2]["conditions"].as_array().unwrap().iter().map(|it| &it["type"]).collect();
+        assert_eq!(types, ["Ready", STALLED, "StatusTruncated"]);
         assert_eq!(
-            [1, 2].map(|count| PrunedFields::default().is_stored(&wanted, &stored(count))),
-            [false, true]
+            [&forms[2]["count"], &forms[2]["observedGeneration"], &forms[2]["list"]],
+            [&json!(1), &json!(4), &Value::Null]
         );
-    }
-
-    #[test]
-    fn fields_that_the_server_drops_do_not_count_as_a_difference() {
-        let mut pruned = PrunedFields::default();
-        let sent = json!({"new": 1, "list": [{"kept": 1, "new": 1}]});
-        let stored = json!({"list": [{"kept": 1}]});
-        assert!(!pruned.is_stored(&sent, &stored));
-        pruned.learn(&sent, &stored);
-        assert!(pruned.is_stored(&json!({"new": 2, "list": [{"kept": 1, "new": 2}]}), &stored));
-        assert!(!pruned.is_stored(&json!({"new": 1, "list": [{"kept": 2, "new": 1}]}), &stored));
-        pruned.learn(&sent, &sent);
-        assert!(!pruned.is_stored(&sent, &stored));
     }
 }

@@ -1,34 +1,28 @@
 //! A watch that outlasts outages, missing rights and absent CRDs, and says which it faces.
 
 mod health;
+mod requests;
 
-use std::time::{Duration, Instant};
-
-use futures::StreamExt;
-use kube::core::{ApiResource, Status};
-use kube::runtime::watcher::{self, Event, watcher};
+use kube::core::ApiResource;
+use kube::runtime::watcher::Event;
 use tracing::{info, warn};
 
 use self::health::Health;
-use super::client::{Api, ApiError, PAGE_SIZE};
+use super::client::{Api, ApiError};
 use super::metrics::Metrics;
 use crate::k8s::Object;
-
-/// kube puts no deadline on a list.
-const PAGE_DEADLINE: Duration = Duration::from_mins(1);
 
 /// Which objects to watch.
 #[derive(Debug, Clone)]
 pub struct Watch {
     pub(super) resource: ApiResource,
     pub(super) namespace: Option<String>,
-    config: watcher::Config,
+    selector: Option<String>,
 }
 
 impl Watch {
     pub(super) fn new(resource: &ApiResource, namespace: Option<&str>) -> Self {
-        let config = watcher::Config::default().page_size(PAGE_SIZE);
-        Self { resource: resource.clone(), namespace: namespace.map(str::to_owned), config }
+        Self { resource: resource.clone(), namespace: namespace.map(str::to_owned), selector: None }
     }
 
     /// For a kind that has no namespaces.
@@ -38,7 +32,7 @@ impl Watch {
     }
 
     pub fn labels(mut self, selector: &str) -> Self {
-        self.config = self.config.labels(selector);
+        self.selector = Some(selector.to_owned());
         self
     }
 }
@@ -65,64 +59,42 @@ impl Unavailable {
 
 /// Passes every event to `sink`, for as long as it is polled. After an `Err`, a fresh list follows.
 ///
-/// An outage is not reported as an `Err`: the last known state is still the best one. Unless it is brief, an
-/// `Init` marks that state as old at once, and it stays so until a new list is done.
+/// An outage is not reported as an `Err`: the last known state is still the best one. An `Init` marks that state
+/// as old at once, and it stays so until a new list is done.
+///
+/// kube's `watcher` is not used, since it resumes from its last version whatever became of the server.
 pub(super) async fn follow(
     api: &Api,
     metrics: &Metrics,
     watch: &Watch,
     mut sink: impl FnMut(Result<Event<Object>, Unavailable>),
 ) {
-    let Watch { resource, namespace, config } = watch;
-    let objects = match namespace {
-        Some(namespace) => kube::Api::<Object>::namespaced_with(api.client().clone(), namespace, resource),
-        None => kube::Api::all_with(api.client().clone(), resource),
-    };
-    let mut health = Health::default();
+    let (resource, mut health, mut version) = (&watch.resource, Health::default(), None);
     loop {
-        let mut events = watcher(objects.clone(), config.clone()).boxed();
-        let mut is_listing = true;
-        loop {
-            let deadline = if is_listing { PAGE_DEADLINE } else { Duration::MAX };
-            let error = match tokio::time::timeout(deadline, events.next()).await {
-                Ok(None) => break,
-                Ok(Some(Ok(event))) => {
-                    is_listing = matches!(event, Event::Init | Event::InitApply(_));
-                    if !is_listing && health.succeed() {
-                        info!(kind = resource.kind, "watch works again");
-                    }
-                    sink(Ok(event));
-                    continue;
-                }
-                Ok(Some(Err(error))) => {
-                    ApiError::from_kube("watch", &resource.kind, "objects", cause_of(error))
-                }
-                // Reported as a gateway's timeout would be, so that the list starts afresh.
-                Err(_) => {
-                    health.time_out();
-                    let status =
-                        Status::failure("the API server did not answer in time", "Timeout").with_code(504);
-                    ApiError::from_kube("list", &resource.kind, "objects", kube::Error::Api(status.boxed()))
-                }
-            };
-            let reaction = health.fail(error.code(), Instant::now());
-            let unavailable = classify(resource, error);
-            if !matches!(unavailable, Unavailable::Absent(_)) {
-                metrics.count_watch_error(resource);
+        let result = match &mut version {
+            Some(version) => watch.stream(api, version, |event| sink(Ok(event))).await,
+            None => watch.list(api, |event| sink(Ok(event))).await.map(|listed| version = listed),
+        };
+        let Err(error) = result else {
+            if health.succeed() {
+                info!(kind = resource.kind, "watch works again");
             }
-            if reaction.warns {
-                warn!(kind = resource.kind, error = %unavailable, "watch is failing; retrying");
-            }
-            if !reaction.keeps_state {
-                sink(Err(unavailable));
-            } else if !reaction.resumes {
-                sink(Ok(Event::Init));
-            }
-            tokio::time::sleep(reaction.pause).await;
-            if !reaction.resumes {
-                break;
-            }
+            continue;
+        };
+        let (reaction, unavailable) = (health.fail(error.code()), classify(resource, error));
+        if !matches!(unavailable, Unavailable::Absent(_)) {
+            metrics.count_watch_error(resource);
         }
+        if reaction.warns {
+            warn!(kind = resource.kind, error = %unavailable, "watch is failing; retrying");
+        }
+        version.take_if(|_| !reaction.resumes);
+        if !reaction.keeps_state {
+            sink(Err(unavailable));
+        } else if !reaction.resumes {
+            sink(Ok(Event::Init));
+        }
+        tokio::time::sleep(reaction.pause).await;
     }
 }
 
@@ -131,15 +103,5 @@ fn classify(resource: &ApiResource, error: ApiError) -> Unavailable {
         Some(404) => Unavailable::Absent(format!("{} in {}", resource.kind, resource.api_version)),
         Some(403) => Unavailable::Forbidden(error),
         _ => Unavailable::Failing(error),
-    }
-}
-
-fn cause_of(error: watcher::Error) -> kube::Error {
-    match error {
-        watcher::Error::InitialListFailed(cause)
-        | watcher::Error::WatchStartFailed(cause)
-        | watcher::Error::WatchFailed(cause) => cause,
-        watcher::Error::WatchError(status) => kube::Error::Api(status),
-        other @ watcher::Error::NoResourceVersion => kube::Error::Service(other.into()),
     }
 }

@@ -71,7 +71,8 @@ pub struct Lab {
     api_server_flags: Vec<String>,
     controllers: Mutex<Vec<Process>>,
     depth: Depth,
-    _etcd: Process,
+    etcd: Mutex<Process>,
+    etcd_url: String,
     server: String,
     authority: String,
     sandbox: Arc<Sandbox>,
@@ -125,7 +126,8 @@ impl Lab {
             api_server_flags,
             controllers,
             depth: options.depth,
-            _etcd: etcd,
+            etcd: Mutex::new(etcd),
+            etcd_url,
             server,
             authority,
             sandbox,
@@ -164,9 +166,24 @@ impl Lab {
     /// Kills the API server and starts it again on the same data. The controller manager and the scheduler
     /// go with it, as they do in a real cluster when they cannot renew their Leases.
     pub fn restart_api_server(&self) {
+        self.restart_after(|| ());
+    }
+
+    /// Likewise with etcd, whose data folder `tamper` may copy or replace meanwhile.
+    pub fn restart_etcd(&self, tamper: impl FnOnce(PathBuf)) {
+        self.restart_after(|| {
+            let mut etcd = self.etcd.lock();
+            etcd.kill();
+            tamper(self.sandbox.path("etcd"));
+            *etcd = start_etcd(&self.sandbox, "etcd", &self.etcd_url, false);
+        });
+    }
+
+    fn restart_after(&self, meanwhile: impl FnOnce()) {
         let (mut api_server, mut controllers) = (self.api_server.lock(), self.controllers.lock());
         controllers.clear();
         api_server.kill();
+        meanwhile();
         *api_server = self.sandbox.spawn(programs::command("kube-apiserver").args(&self.api_server_flags));
         await_ready(&self.admin, &mut api_server);
         *controllers = start_controllers(&self.sandbox, &self.admin, self.depth);

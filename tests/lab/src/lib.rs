@@ -20,6 +20,7 @@ mod proxy;
 mod scenario;
 mod tenant;
 mod wait;
+mod webhook;
 
 use std::{
     path::{Path, PathBuf},
@@ -34,8 +35,9 @@ pub use operator::{Operator, trefoil};
 pub use ports::free_port;
 pub use processes::{Process, Sandbox, output_of};
 pub use proxy::{Call, Fault, Proxy};
-pub use scenario::Scenario;
+pub use scenario::{Scenario, assert_consistent};
 pub use wait::{eventually, eventually_within};
+pub use webhook::Webhook;
 
 /// Runs an async call from the lab's blocking code.
 pub fn block_on<F: Future>(future: F) -> F::Output {

@@ -143,8 +143,9 @@ impl Scenario {
     }
 }
 
+/// Checks that the conditions of one of Trefoil's objects agree, and describe its present spec.
 #[track_caller]
-fn assert_consistent(object: &Value) {
+pub fn assert_consistent(object: &Value) {
     let generation = &object["metadata"]["generation"];
     let status = &object["status"];
     let conditions = status["conditions"].as_array().into_iter().flatten();
@@ -163,9 +164,11 @@ fn assert_consistent(object: &Value) {
     };
     let reason = condition(object, summary)["reason"].as_str().map(str::to_owned);
     let reason = reason.unwrap_or_else(|| panic!("{summary} is missing: {status}"));
+    assert!(!(is_true("Reconciling") && is_true("Paused")), "reconciling while paused: {status}");
     let is_unfinished = is_true("Reconciling") || is_true("Stalled");
+    let is_explained = is_unfinished || is_true("Paused");
     assert!(
-        is_true(summary) || is_unfinished || reasons_at_rest.contains(&&*reason),
+        is_true(summary) || is_explained || reasons_at_rest.contains(&&*reason),
         "not {summary}, and nothing is awaited: {status}"
     );
     if summary == "Available" {
@@ -177,7 +180,7 @@ fn assert_consistent(object: &Value) {
             "Available and its parts differ: {status}"
         );
         let is_done = is_true("ControlPlaneUpToDate") && !is_true("ControlPlaneScaling");
-        assert!(is_done || is_unfinished, "behind its spec, and nothing is awaited: {status}");
+        assert!(is_done || is_explained, "behind its spec, and nothing is awaited: {status}");
     } else {
         assert!(!(is_true(summary) && is_unfinished), "{summary} but unfinished: {status}");
     }

@@ -1,6 +1,7 @@
 //! Creates, adopts and updates one child.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::Executor;
 use crate::controllers::cluster::config::children::ChildKind;
@@ -8,9 +9,11 @@ use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::host::{Host, check_child};
 use crate::controllers::cluster::plan::child::{Update, content_hash, creation, update};
 use crate::controllers::cluster::resources::child::Child;
-use crate::crd::keys::SPEC_ANNOTATION;
-use crate::k8s::{JsonPatch, Object};
+use crate::crd::keys::{MUTATED_ANNOTATION, SPEC_ANNOTATION};
+use crate::k8s::{JsonPatch, Object, json};
 use crate::runtime::Event;
+use crate::runtime::child::drift;
+use crate::runtime::child::hashes::is_mutated;
 use crate::runtime::child::write::Write;
 
 impl Executor<'_> {
@@ -23,13 +26,32 @@ impl Executor<'_> {
             self.seen.children.push((child.id(), live.clone()));
         }
         let patch = |patch| Write::Patch { name: child.name.clone(), patch };
-        let (write, reason) = match live.as_ref().map(|live| update(child, live, owner)) {
+        let (objects, cache) =
+            (self.host.objects(child.kind.resource()), self.host.caches.children(child.kind));
+        let (title, mut change) = (
+            format!("{} {}", child.kind.name(), child.name),
+            live.as_ref().map(|live| update(child, live, owner)),
+        );
+        let is_repair = matches!(change, Some(Update::Repair(_)));
+        if let Some(live) = live.as_ref().filter(|_| is_repair && self.hold.is_none()) {
+            self.request.repairs.check(&title, Instant::now())?;
+            if drift::needs_mark(&objects, live, child.kind.body_field()).await? {
+                let mut marked = child.clone();
+                *json::entry(json::slot(&mut marked.object, "metadata.annotations"), MUTATED_ANNOTATION) =
+                    "true".into();
+                change = Some(update(&marked, live, owner));
+                self.results
+                    .events
+                    .push(Event::warning(drift::MUTATED_ON_WRITE, drift::mutation_warning(&title)));
+            }
+        }
+        let (write, reason) = match change {
             None => (Write::Create(creation(child, owner)), Some("Created")),
             Some(Update::Nothing) => return Ok(()),
             Some(Update::Metadata(_)) if self.hold.is_some() => return Ok(()),
             Some(Update::Metadata(change)) => (patch(change), None),
             Some(Update::Adjustment(change)) => (patch(change), Some("Adjusted")),
-            Some(Update::Rewrite(change)) => (patch(change), Some("Updated")),
+            Some(Update::Rewrite(change) | Update::Repair(change)) => (patch(change), Some("Updated")),
         };
         if let Some(hold) = &self.hold {
             return Err(hold.clone());
@@ -37,10 +59,11 @@ impl Executor<'_> {
         if live.is_some_and(|live| live.controller().is_none()) {
             self.request.confirm_existence().await?;
         }
-        let (objects, cache) =
-            (self.host.objects(child.kind.resource()), self.host.caches.children(child.kind));
         let written = write.send(&objects, cache).await?;
         *has_written = true;
+        if is_repair {
+            self.request.repairs.note(&title, Instant::now());
+        }
         // Only StatefulSets get Events: the other children merely go with them.
         if let (Some(reason), ChildKind::StatefulSet) = (reason, child.kind) {
             let (action, replicas) = (reason.to_lowercase(), &child.object["spec"]["replicas"]);
@@ -51,7 +74,7 @@ impl Executor<'_> {
             }
         }
         let content = content_hash(child.kind, written.field(child.kind.body_field()));
-        if written.annotation(SPEC_ANNOTATION) != Some(&content) {
+        if written.annotation(SPEC_ANNOTATION) != Some(&content) && !is_mutated(&written) {
             // Unguarded, since the hash is that of this write whatever has happened since.
             patch(JsonPatch::default().annotate(&written, SPEC_ANNOTATION, &content))
                 .send(&objects, cache)

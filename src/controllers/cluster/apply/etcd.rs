@@ -25,7 +25,7 @@ pub async fn take(
 ) -> Result<Option<Event>, Error> {
     let Some(members) = &seen.members else { return Ok(None) };
     change_kubernetes(step, host, request, members).await?;
-    match change_members(step, &host.names, members, &seen.pairs).await {
+    match change_members(step, host, members, &seen.pairs).await {
         Ok(()) => Ok(event(step, &host.names)),
         Err(error) if error.is_too_early() => Ok(None),
         Err(error) => Err(Error::EtcdChangeFailed(error.to_string())),
@@ -71,11 +71,12 @@ async fn change_kubernetes(
 
 async fn change_members(
     step: Step,
-    names: &Names,
+    host: &Host<'_>,
     members: &Members,
     pairs: &Inventory,
 ) -> Result<(), GatewayError> {
-    let leader = || connect(members.leader.ok_or(GatewayError::Timeout)?, names, pairs);
+    let (names, no_leader) = (&host.names, || GatewayError::Connection("there is no leader".into()));
+    let leader = || connect(members.leader.ok_or_else(no_leader)?, host, pairs);
     match step {
         Step::AddLearner(ordinal) => {
             let url = format!("https://{}.{}:{PEER_PORT}", pod_name(names, ordinal), names.etcd_service());

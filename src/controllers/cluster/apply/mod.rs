@@ -50,8 +50,15 @@ impl Executor<'_> {
         {
             return Err(hold.clone());
         }
-        *has_written |=
-            !matches!(action, Action::Apply(_) | Action::SyncHosted { .. } | Action::RequeueAfter(_));
+        *has_written |= matches!(
+            action,
+            Action::Delete { .. }
+                | Action::Write(..)
+                | Action::GrowClaim(_)
+                | Action::PatchCluster(_)
+                | Action::Etcd(_)
+                | Action::DeletePod { .. }
+        );
         match action {
             Action::Apply(child) => self.apply(&child, has_written).await?,
             Action::DryRun(child) => {
@@ -87,7 +94,7 @@ impl Executor<'_> {
                 Err(error) => self.results.children.push(error),
             },
             Action::OrderKeys(count) => host.keys.order(&host.names, count),
-            Action::UseKeys(count) => host.keys.consume(&host.names, count),
+
             Action::SyncHosted { config, api_port } => {
                 (self.results.hosted.config, self.results.hosted.api_port) = (config, api_port);
             }

@@ -9,6 +9,7 @@ use super::keys::Keys;
 use super::workload::Workload;
 use crate::controllers::cluster::config::SHARED_AUTHORITIES;
 use crate::controllers::cluster::config::children::{CHILDREN, ChildId, ChildKind, Component};
+use crate::crd::cluster::CertificateType;
 use crate::crd::keys::CLUSTER_LABEL;
 use crate::hosted::names::Names;
 use crate::k8s::stateful_set::split_ordinal;
@@ -62,13 +63,11 @@ impl<'a> Host<'a> {
         found.collect()
     }
 
-    /// The authorities that Trefoil generated, among those that every Cluster has.
+    /// The authorities that Trefoil generated or has adopted.
     pub fn generated_authorities(&self) -> Vec<Arc<Object>> {
-        let secrets =
-            SHARED_AUTHORITIES.map(|purpose| self.cached_secret(&self.names.generated_secret(purpose)));
-        secrets
-            .into_iter()
-            .flatten()
+        let purposes = SHARED_AUTHORITIES.into_iter().chain([CertificateType::Etcd]);
+        purposes
+            .filter_map(|purpose| self.cached_secret(&self.names.generated_secret(purpose)))
             .filter(|it| it.label(CLUSTER_LABEL) == Some(&self.names.cluster))
             .collect()
     }

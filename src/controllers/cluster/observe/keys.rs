@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 
 use crate::hosted::names::Names;
 use crate::hosted::x509::generate_key;
-use crate::runtime::Queue;
+use crate::runtime::{PerNamespace, Queue};
 
 /// How many threads generate keys at once.
 const WORKERS: usize = 2;
@@ -16,6 +16,8 @@ const WORKERS: usize = 2;
 /// The keys that have been generated for each Cluster and not yet used.
 pub struct Keys {
     queue: Queue,
+    /// Keeps one namespace's fleet from filling the line for the workers.
+    turns: Arc<PerNamespace>,
     workers: Arc<Semaphore>,
     stocks: Arc<Mutex<HashMap<Names, Stock>>>,
 }
@@ -28,18 +30,20 @@ struct Stock {
 
 impl Keys {
     pub fn new(queue: Queue) -> Self {
-        Self { queue, workers: Arc::new(Semaphore::new(WORKERS)), stocks: Arc::default() }
-    }
-
-    pub fn ready(&self, cluster: &Names) -> Vec<String> {
-        self.stocks.lock().get(cluster).map(|stock| stock.keys.clone()).unwrap_or_default()
-    }
-
-    /// Takes the first `count` of the ready keys, so that none is used twice.
-    pub fn consume(&self, cluster: &Names, count: usize) {
-        if let Some(stock) = self.stocks.lock().get_mut(cluster) {
-            stock.keys.drain(..count.min(stock.keys.len()));
+        Self {
+            queue,
+            turns: Arc::new(PerNamespace::new(WORKERS)),
+            workers: Arc::new(Semaphore::new(WORKERS)),
+            stocks: Arc::default(),
         }
+    }
+
+    /// The keys in stock. One leaves it only when it `is_used`, so a write that fails costs none.
+    pub fn ready(&self, cluster: &Names, is_used: impl Fn(&str) -> bool) -> Vec<String> {
+        let mut stocks = self.stocks.lock();
+        let Some(stock) = stocks.get_mut(cluster) else { return Vec::new() };
+        stock.keys.retain(|key| !is_used(key));
+        stock.keys.clone()
     }
 
     /// Has keys generated until `count` are ready, and then enqueues the Cluster.
@@ -57,8 +61,9 @@ impl Keys {
 
     fn generate(&self, cluster: Names, count: usize) {
         let (queue, workers, stocks) = (self.queue.clone(), self.workers.clone(), self.stocks.clone());
+        let turns = self.turns.clone();
         tokio::spawn(async move {
-            let _turn = workers.acquire().await;
+            let _turn = (turns.acquire(&cluster.namespace).await, workers.acquire().await);
             if !stocks.lock().contains_key(&cluster) {
                 return;
             }

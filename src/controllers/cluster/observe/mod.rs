@@ -9,6 +9,7 @@ pub mod host;
 pub mod keys;
 mod last_error;
 pub mod pods;
+pub mod poll;
 pub mod running;
 pub mod workload;
 
@@ -32,6 +33,7 @@ use crate::crd::cluster::{CertificateType, ClusterStatus, ServiceType};
 use crate::crd::join_token_request::JoinTokenRequest;
 use crate::crd::keys::{ADDRESS_ANNOTATION, CLUSTER_UID_LABEL, ISSUED_ANNOTATION};
 use crate::hosted::address::host_of;
+use crate::hosted::kubeconfig::Kubeconfig;
 use crate::hosted::names::Names;
 use crate::k8s::typed::Service;
 use crate::k8s::{Object, StringMap, builtin};
@@ -58,6 +60,7 @@ pub struct Observed {
     pub data: DataState,
     /// What kine's Secret holds.
     pub data_source: Option<String>,
+    pub data_source_secret: Option<Arc<Object>>,
 
     pub secrets: BTreeMap<CertificateType, Arc<Object>>,
     pub pairs: Inventory,
@@ -108,8 +111,16 @@ impl Observed {
         self.etcd = host.workload(&cluster, Component::Etcd, &names.etcd());
         self.kubeconfig = host.cached_secret(&names.kubeconfig()).or(self.kubeconfig.take());
         self.generated_authorities = host.generated_authorities();
-        self.keys = host.keys.ready(names);
         self.cluster = cluster;
+        self.take_stock(host);
+    }
+
+    fn take_stock(&mut self, host: &Host<'_>) {
+        let administrators = || Some(Kubeconfig::read(self.kubeconfig.as_ref()?)?.client.key);
+        let is_used = |key: &str| {
+            self.pairs.values().any(|held| held.pair.key == key) || administrators().as_deref() == Some(key)
+        };
+        self.keys = host.keys.ready(&host.names, is_used);
     }
 
     /// Takes in the server's answer to a write, if that was to a key pair's Secret.
@@ -132,12 +143,12 @@ impl Observed {
                 self.node_address = nodes
                     .scan("", |nodes| address::of_nodes(nodes.map(|(_, node)| node), present.as_deref()));
             }
-            Source::Nodes => {}
-            Source::EtcdMembers => {
+            Source::EtcdMembers if config.etcd().is_some() => {
                 self.members = etcd::observe(host, config, &self.cluster, &self.etcd, &self.pairs).await?;
                 // That can take seconds, and pods must not be judged by what they were before.
                 self.refresh(host, self.cluster.clone());
             }
+            Source::Nodes | Source::EtcdMembers => {}
         }
         Ok(())
     }
@@ -147,6 +158,7 @@ impl Observed {
             self.secrets.extend(host.secret(&config.secret(purpose)).await?.map(|secret| (purpose, secret)));
         }
         self.pairs = certificates::inventory(&self.cluster, config, &self.secrets);
+        self.take_stock(host);
         // It matters only for whether an authority may be generated.
         if self.lacks_authority(config) && !self.data.has_data() {
             self.has_unlabelled_claim =

@@ -5,6 +5,7 @@ use super::workload::Workload;
 use crate::controllers::cluster::resources::k0s;
 use crate::k8s::Object;
 use crate::k8s::pod::{self, PodFault};
+use crate::k8s::stateful_set::is_claim_of;
 use crate::k8s::typed::{Claim, Pod};
 use crate::runtime::child::events::latest_warning;
 use crate::runtime::{Api, Problem, Severity};
@@ -19,8 +20,7 @@ pub fn pod(pod: &Pod, claims: &[Claim]) -> Option<Problem> {
         return None;
     }
     let (name, fault) = (pod.name(), pod::fault(&pod.status));
-    let unbound =
-        claims.iter().find(|claim| claim.name().ends_with(&format!("-{name}")) && !claim.is_bound());
+    let unbound = claims.iter().find(|claim| is_claim_of(claim.name(), name) && !claim.is_bound());
     if let Some(claim) = unbound {
         let class = claim.spec.storage_class_name.as_ref();
         let class = class.map_or("no storage class".to_owned(), |class| format!("storage class {class}"));

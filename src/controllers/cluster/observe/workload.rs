@@ -3,6 +3,7 @@
 use crate::controllers::cluster::resources::k0s::TEMPLATE_REVISION;
 use crate::crd::keys::{INPUTS_ANNOTATION, TEMPLATE_REVISION_ANNOTATION};
 use crate::k8s::StringMap;
+use crate::k8s::stateful_set::{is_claim_of, rescue_advice};
 use crate::k8s::typed::{Claim, Pod, StatefulSet};
 
 #[derive(Default)]
@@ -25,6 +26,18 @@ impl Workload {
     pub fn claims_of(&self, template: &str) -> Vec<&Claim> {
         let prefix = format!("{template}-kmc-");
         self.claims.iter().filter(|claim| claim.name().starts_with(&prefix) && !claim.is_deleting()).collect()
+    }
+
+    /// What to do about a claim that only its pod keeps from going, if there is one.
+    pub fn terminating_claim(&self) -> Option<String> {
+        let mut holders = self.pods.iter().filter(|pod| !pod.is_deleting() && pod.spec.node_name.is_some());
+        holders.find_map(|pod| {
+            let claim = self
+                .claims
+                .iter()
+                .find(|claim| claim.is_deleting() && is_claim_of(claim.name(), pod.name()))?;
+            Some(rescue_advice(claim.name(), pod.name(), claim.spec.volume_name.as_ref()?))
+        })
     }
 
     /// Whether the pod template is held back from every pod, for the server to judge it first.

@@ -52,7 +52,7 @@ pub enum Action {
     /// Its failure is reported, but does not end the phase.
     Etcd(Step),
     OrderKeys(usize),
-    UseKeys(usize),
+
     /// Lets the probe task write these into the hosted cluster.
     SyncHosted {
         config: Option<Value>,

@@ -109,6 +109,9 @@ fn runtime_inputs(
 
 /// The patched children, with `force` set on those that must be written although no input changed.
 fn render(config: &Config, seen: &Observed, runtime: &RuntimeInputs) -> Result<Vec<Child>, Error> {
+    if let Some(advice) = seen.control_plane.terminating_claim() {
+        return Err(Error::ClaimTerminating(advice));
+    }
     let children = k0s::workload(config, &seen.selector(Component::ControlPlane), runtime).into_iter();
     let mut children: Vec<_> = children.map(|child| child.patched(config)).collect::<Result<_, _>>()?;
     let live = &seen.control_plane;

@@ -21,13 +21,6 @@ pub fn may_exist(config: &Config, seen: &Observed) -> bool {
         || seen.has_unlabelled_claim
 }
 
-/// Whether a claim that holds data has no owner to be collected with, whatever the spec says by now.
-pub fn is_left_behind(config: &Config, seen: &Observed) -> bool {
-    let holder = if config.uses_sqlite() { &seen.control_plane } else { &seen.etcd };
-    let is_ownerless = |claim: &Claim| claim.metadata.owner_references.as_ref().is_none_or(Vec::is_empty);
-    !config.is_ephemeral() && holder.claims.iter().any(|claim| !claim.is_deleting() && is_ownerless(claim))
-}
-
 /// A Cluster that is restored before its claims must wait, or it would take their names with empty ones.
 pub fn check_restored(config: &Config, seen: &Observed) -> Result<(), Error> {
     let found = claims(config, seen).map_or(0, |claims| claims.len());

@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use super::action::{Action, Plan};
+use super::child;
 use super::etcd_steps::{Step, next_step};
 use super::results::PhaseResults;
 use crate::controllers::cluster::config::Config;
@@ -63,6 +64,14 @@ pub fn plan(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Pl
     let apply = |child: Child| {
         Action::Apply(Child { force: must_restart && child.kind == ChildKind::StatefulSet, ..child })
     };
+    if let (Some(Step::Scale(replicas)), Some(live)) = (step, &seen.etcd.set)
+        && children
+            .iter()
+            .any(|child| child.kind == ChildKind::StatefulSet && child::is_outdated(child, seen))
+    {
+        // Apart from the new template, whose refusal must not strand etcd at an even size.
+        plan.optional.push(child::adjust(live, "/spec/replicas", replicas.into()));
+    }
     plan.optional.extend(children.into_iter().map(apply));
     Ok(plan)
 }

@@ -41,7 +41,6 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
     let mut actions = Vec::new();
     let client = match (seen.keys.first(), trusted) {
         (Some(key), _) if needs_key => {
-            actions.push(Action::UseKeys(1));
             let signed = x509::leaf(administrator(), key.clone(), authority, seen.now);
             signed.map_err(|error| cannot_sign(&config.secret(CertificateType::Ca), &error))?
         }
@@ -52,7 +51,7 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
         (_, None) => return Ok(Plan::awaiting_keys(1)),
     };
     let server = address::url(address, config.service.api_port);
-    let wanted = Kubeconfig { server, authority: authority.certificate.clone(), client };
+    let wanted = Kubeconfig { server, authority: x509::only_certificates(&authority.certificate), client };
     let metadata = kubeconfig_metadata(config, &seen.owner);
     if let Some(live) = live
         && present.as_ref() == Some(&wanted)

@@ -15,6 +15,7 @@ mod etcd;
 pub mod etcd_steps;
 mod kubeconfig;
 pub mod results;
+pub mod retention;
 mod rollout;
 mod service;
 pub mod spec;

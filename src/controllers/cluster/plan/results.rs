@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::resources::hosted::HostedSpec;
 use crate::crd::{Condition, ConditionStatus};
-use crate::runtime::Event;
+use crate::runtime::{Event, sooner};
 
 #[derive(Default)]
 pub struct PhaseResults {
@@ -38,7 +38,7 @@ pub struct PhaseResults {
     pub storage: Option<Condition>,
 
     pub hosted: HostedSpec,
-    pub reads_unwatched: bool,
+
     pub requeue_after: Option<Duration>,
     pub events: Vec<Event>,
 }
@@ -102,6 +102,6 @@ impl PhaseResults {
     }
 
     pub fn requeue_within(&mut self, pause: Duration) {
-        self.requeue_after = Some(self.requeue_after.map_or(pause, |earlier| earlier.min(pause)));
+        self.requeue_after = sooner(self.requeue_after, Some(pause));
     }
 }

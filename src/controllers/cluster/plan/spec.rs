@@ -10,12 +10,13 @@ use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::resources::etcd::Builder;
 use crate::controllers::cluster::resources::hosted::HostedSpec;
 use crate::controllers::cluster::resources::k0s::{self, RuntimeInputs};
+use crate::crd::cluster::Cluster;
 use crate::crd::keys::{CLUSTER_FINALIZER, ETCD_IMAGE_ANNOTATION, K0S_VERSION_ANNOTATION};
 use crate::k8s::{JsonPatch, json};
 
 /// The config. Where kine's data source is in a Secret, [`with_data_source`] completes it.
 pub fn resolve(seen: &Observed) -> Result<Config, Error> {
-    let spec = seen.cluster.parse("spec").map_err(|error| Error::InvalidSpec(error.to_string()))?;
+    let spec = seen.cluster.spec::<Cluster>().map_err(|error| Error::InvalidSpec(error.to_string()))?;
     unsupported(&spec).map_or(Ok(()), Err)?;
     Config::resolve(&seen.cluster, spec, &seen.data.pins(&seen.cluster))
 }
@@ -31,23 +32,24 @@ pub fn with_data_source(mut config: Config, seen: &Observed) -> Result<Config, E
 
 /// The results that the phases start from.
 pub fn judge(config: &Config, seen: &Observed) -> PhaseResults {
+    let checked = seen.data.check_versions(config).and_then(|()| check_patches(config, seen));
     PhaseResults {
-        refusal: seen.data.check_versions(config).and_then(|()| check_patches(config, seen)).err(),
-        ignored: config.ignored.clone(),
+        ignored: config.ignored.iter().chain(checked.iter().flatten()).cloned().collect(),
+        refusal: checked.err(),
         hosted: HostedSpec {
             add_ons: k0s::stacks::add_ons(config),
             static_network: k0s::static_network(config),
             ..HostedSpec::default()
         },
-        reads_unwatched: seen.data_source.is_some(),
+
         ..PhaseResults::default()
     }
 }
 
-/// Tries the patches on every child, so that a bad one stops an edit before its first write.
-fn check_patches(config: &Config, seen: &Observed) -> Result<(), Error> {
+/// Tries the patches on every child, so that a bad one stops an edit before its first write. Returns their warnings.
+fn check_patches(config: &Config, seen: &Observed) -> Result<Vec<String>, Error> {
     if config.patches.is_empty() {
-        return Ok(());
+        return Ok(Vec::new());
     }
     let selector = seen.selector(Component::ControlPlane);
     let mut children = k0s::workload(config, &selector, &RuntimeInputs::stand_in(config));
@@ -59,7 +61,8 @@ fn check_patches(config: &Config, seen: &Observed) -> Result<(), Error> {
             None,
         ));
     }
-    children.into_iter().try_for_each(|child| child.patched(config).map(drop))
+    let warnings = children.into_iter().map(|child| Ok(child.patched(config)?.warnings));
+    Ok(warnings.collect::<Result<Vec<_>, Error>>()?.concat())
 }
 
 /// Adds the finalizer, and pins the versions that the spec leaves open, before any child exists.
@@ -68,19 +71,20 @@ pub fn pin(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Pla
     let (cluster, spec) = (&seen.cluster, seen.cluster.field("spec"));
     let names = |path| json::get(&spec, path).as_str().is_some_and(|text| !text.is_empty());
     let pins = [
-        (K0S_VERSION_ANNOTATION, Some(&config.version), names("version")),
+        (K0S_VERSION_ANNOTATION, Some(&config.version), &seen.data.k0s, names("version")),
         (
             ETCD_IMAGE_ANNOTATION,
             config.etcd().map(|etcd| &etcd.image),
+            &seen.data.etcd,
             names("etcd.image") || names("storage.etcd.image"),
         ),
     ];
     let patch = JsonPatch::if_any(cluster, |patch| {
         pins.into_iter().fold(
             patch.add_finalizer(cluster, CLUSTER_FINALIZER),
-            |patch, (key, value, is_in_spec)| match value {
-                // An existing pin follows the spec, so that taking the field out again changes nothing.
-                Some(value) if !is_in_spec || cluster.annotation(key).is_some() => {
+            |patch, (key, value, track, is_in_spec)| match value {
+                // An existing pin follows what has run, so that taking the field out again keeps just that.
+                Some(value) if !is_in_spec || cluster.annotation(key).is_some() && track.has_run(value) => {
                     patch.annotate(cluster, key, value)
                 }
                 _ => patch,

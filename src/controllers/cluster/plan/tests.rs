@@ -163,12 +163,13 @@ impl World {
                     Some(Update::Rewrite(change)) if child.inputs.get("staged").is_some() => {
                         ("stage", patch(change))
                     }
-                    Some(Update::Rewrite(change)) => ("rewrite", patch(change)),
+                    Some(Update::Rewrite(change) | Update::Repair(change)) => ("rewrite", patch(change)),
                 };
                 (child.kind.name(), verb, write)
             }
             _ if hold.is_some() => return Err(hold.unwrap().clone()),
             Action::Write(Cached::Secret, write) => ("Secret", "write", write),
+            Action::Write(Cached::StatefulSet, write) => ("StatefulSet", "adjust", write),
             Action::Write(_, write) => ("Claim", "", write),
             Action::GrowClaim(write) => ("Claim", "grow", write),
             Action::PatchCluster(patch) => {

@@ -63,9 +63,9 @@ fn etcd_subject(purpose: CertificateType, config: &Config) -> Subject {
     Subject { common_name: purpose.as_str(), organization: purpose.as_str(), hosts: hosts.collect() }
 }
 
-/// An authority has no owner when the data outlives the Cluster, because the data is useless without it.
+/// An authority has no owner, because the data is useless without it.
 pub fn pair_metadata(config: &Config, purpose: CertificateType, owner: &OwnerReference) -> Metadata {
-    let owner = (is_leaf(purpose) || !config.data_outlives_cluster()).then(|| owner.clone());
+    let owner = is_leaf(purpose).then(|| owner.clone());
     Metadata { labels: secret_labels(&config.names), owner, ..Metadata::default() }
 }
 

@@ -1,6 +1,5 @@
 //! What the builders produce: one object that a Cluster should have, with its labels.
 
-use k8s_openapi::api::apps::v1::StatefulSetPersistentVolumeClaimRetentionPolicy as Retention;
 use k8s_openapi::api::core::v1::{Affinity, PodAffinityTerm, PodAntiAffinity, WeightedPodAffinityTerm};
 use k8s_openapi::api::policy::v1::PodDisruptionBudgetSpec;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
@@ -11,8 +10,8 @@ use crate::controllers::cluster::config::children::{ChildId, ChildKind, Componen
 use crate::controllers::cluster::config::{Config, patches};
 use crate::controllers::cluster::error::Error;
 use crate::crd::keys::COMPONENT_LABEL;
-use crate::k8s::StringMap;
 use crate::k8s::build::{default, matching};
+use crate::k8s::{StringMap, json};
 
 impl Component {
     /// The labels of a child: the Cluster's own, then those that Trefoil relies on.
@@ -47,6 +46,8 @@ pub struct Child {
     pub inputs: Value,
     /// Write it even if `inputs` are unchanged, or if it would be adopted as it stands.
     pub force: bool,
+    /// What its patches did that their author may not have meant.
+    pub warnings: Vec<String>,
 }
 
 impl Child {
@@ -70,7 +71,7 @@ impl Child {
             },
         });
         object[kind.body_field()] = json!(body);
-        Self { kind, component, name, object, inputs, force: false }
+        Self { kind, component, name, object, inputs, force: false, warnings: Vec::new() }
     }
 
     pub fn id(&self) -> ChildId {
@@ -79,11 +80,12 @@ impl Child {
 
     /// Applies the user's matching patches in order, and counts them among the inputs.
     pub fn patched(mut self, config: &Config) -> Result<Self, Error> {
-        for patch in config.patches.iter().filter(|patch| patch.targets(self.kind, self.component)) {
-            self.object = patch.apply(&self.object).map_err(|complaint| Error::InvalidPatch {
-                position: patch.position,
-                complaint: format!("on {} {}: {complaint}", self.kind.name(), self.name),
-            })?;
+        (self.object, self.warnings) =
+            patches::apply(&config.patches, self.kind, self.component, self.object)?;
+        if self.kind == ChildKind::StatefulSet {
+            // Only the Cluster's finalizer gives up a claim.
+            let policy = json::slot(&mut self.object, "spec.persistentVolumeClaimRetentionPolicy");
+            *policy = json!({"whenDeleted": "Retain", "whenScaled": policy["whenScaled"].as_str().unwrap_or("Retain")});
         }
         self.inputs = json!([self.inputs, patches::inputs(&config.patches, self.kind, self.component)]);
         Ok(self)
@@ -106,14 +108,6 @@ pub fn spread_apart(labels: &StringMap) -> Affinity {
         ..default()
     };
     Affinity { pod_anti_affinity: Some(apart), ..default() }
-}
-
-/// What becomes of a StatefulSet's claims when it is deleted. Scaling never deletes one.
-pub fn claim_retention(auto_delete: bool) -> Retention {
-    Retention {
-        when_deleted: Some(if auto_delete { "Delete" } else { "Retain" }.into()),
-        when_scaled: Some("Retain".into()),
-    }
 }
 
 /// Lets one pod be evicted at a time. So may a lone one, which would otherwise block every drain.
@@ -155,7 +149,8 @@ mod tests {
             ("strategic", "spec: {template: {spec: {containers: [{name: etcd, tty: true}]}}}"),
         ] {
             let containers = json!([{"name": "etcd", "image": "etcd", "tty": true}]);
-            let expected = json!({"replicas": 1, "template": {"spec": {"containers": containers}}});
+            let retained = json!({"whenDeleted": "Retain", "whenScaled": "Retain"});
+            let expected = json!({"replicas": 1, "persistentVolumeClaimRetentionPolicy": retained, "template": {"spec": {"containers": containers}}});
             assert_eq!(patched(patch_type, content), Ok(expected), "{patch_type}");
         }
     }

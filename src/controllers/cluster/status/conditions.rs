@@ -27,7 +27,7 @@ pub const UP_TO_DATE: &str = "ControlPlaneUpToDate";
 pub const SPEC_ACCEPTED: &str = "SpecAccepted";
 
 const ANSWERS: &str = "KubeSystemNamespaceFound";
-const ENDPOINTS_REFUSED: &str = "EndpointsRefused";
+pub const ENDPOINTS_REFUSED: &str = "EndpointsRefused";
 /// How long after its start k0s may take to apply its add-ons. It can wait a minute for its predecessor's lease.
 const ADD_ON_GRACE: SignedDuration = SignedDuration::from_mins(3);
 
@@ -153,7 +153,10 @@ impl Evidence<'_> {
 
     fn certificates(&self) -> Condition {
         match (&self.results.unexamined, &self.results.certificates) {
-            (Some(error), _) | (None, Some(error @ Error::Failed(_))) => unknown(CERTIFICATES, error),
+            (Some(error), _) => unknown(CERTIFICATES, error),
+            (None, Some(error @ Error::Failed(failure))) if !failure.is_stalled() => {
+                unknown(CERTIFICATES, error)
+            }
             (None, Some(error)) => error.problem().condition(CERTIFICATES),
             (None, None) => Condition::new(
                 CERTIFICATES,

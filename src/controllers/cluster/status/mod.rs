@@ -11,19 +11,20 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
 use self::conditions::{
-    ADD_ONS_MISSING, AVAILABLE, CERTIFICATES, DELETING, EXPOSED, Evidence, KUBECONFIG, SCALING,
-    SPEC_ACCEPTED, UP_TO_DATE,
+    ADD_ONS_MISSING, AVAILABLE, CERTIFICATES, DELETING, ENDPOINTS_REFUSED, EXPOSED, Evidence, KUBECONFIG,
+    SCALING, SPEC_ACCEPTED, UP_TO_DATE,
 };
-use super::error::Error;
+use super::error::{CONFIG_REFUSED, Error};
+use super::observe::pods::is_fault;
+use super::observe::poll;
 use super::observe::running::Running;
 use super::plan::PhaseResults;
 use crate::crd::cluster::{Cluster, ClusterStatus, Deprecated, FUNCTIONAL, Summary};
-use crate::crd::{Condition, ConditionStatus};
+use crate::crd::{Condition, ConditionStatus, PAUSED, RECONCILING, STALLED};
+use crate::hosted::client::{REFUSED, UNREACHABLE};
 use crate::k8s::Object;
 use crate::runtime::{Event, Outcome, Problem, Progress, Request, Severity};
 
-/// How often to look at what no watch covers: the user's own Secrets, strangers' objects and Events.
-const POLL: Duration = Duration::from_secs(15);
 /// How long conditions stand while the host cluster fails to show a Cluster's objects.
 const BLIND_GRACE: Duration = Duration::from_secs(20);
 
@@ -32,14 +33,13 @@ pub fn outcome(request: &Request, results: PhaseResults, running: &Running) -> O
         describe(&request.object, &request.conditions, &results, running, request.now);
     let failure = results.errors().find_map(|error| error.problem().retried());
     let awaits_add_ons = running.probe.as_ref().is_some_and(|probe| !probe.drift.missing_add_ons.is_empty());
-    // A failure is retried with back-off, which a poll would cut short.
-    let polls =
-        failure.is_none() && (results.reads_unwatched || awaits_add_ons || progress != Progress::Settled);
+    // No watch covers strangers' objects and Events. A failure is retried with back-off, which a poll would cut short.
+    let polls = failure.is_none() && (awaits_add_ons || progress != Progress::Settled);
     let requeue_after = results
         .errors()
         .filter_map(Error::poll)
         .chain(results.requeue_after)
-        .chain(polls.then_some(POLL))
+        .chain(polls.then_some(poll::INTERVAL))
         .min();
     let events = [results.events, events(&request.conditions, &conditions)].concat();
     Outcome { status: Some(status), conditions, progress, events, failure, requeue_after }
@@ -66,7 +66,7 @@ fn fields(Evidence { results, running, wanted, .. }: &Evidence) -> ClusterStatus
     let ending = results.errors().next().map(Error::problem).map_or(
         "Reconciliation successful".to_owned(),
         |problem| {
-            let verb = if problem.severity == Severity::Waiting && !problem.is_stale() {
+            let verb = if problem.severity <= Severity::Waiting && !problem.is_stale() {
                 "Waiting"
             } else {
                 "Failed reconciling"
@@ -99,39 +99,69 @@ fn fields(Evidence { results, running, wanted, .. }: &Evidence) -> ClusterStatus
 fn progress(evidence: &Evidence, conditions: &[Condition]) -> Progress {
     let Evidence { results, running, wanted, .. } = evidence;
     let needing_a_person = results.errors().find(|error| error.problem().is_stalled());
-    if let Some(error) = results.deletion.as_ref().or(needing_a_person).or_else(|| results.errors().next()) {
+    if let Some(error) = results.deletion.as_ref().or(needing_a_person) {
         return error.problem().progress();
     }
-    if let Some(missing) = Condition::find(conditions, ADD_ONS_MISSING) {
-        return Progress::stalled(&missing.reason, &missing.message);
+    let storage = results.unsettled_storage();
+    // A restore may bring the claims after the Cluster.
+    let is_restoring = results.errors().any(|error| matches!(error, Error::AwaitingClaims { .. }));
+    let damage =
+        storage.filter(|storage| storage::NEEDS_A_PERSON.contains(&&*storage.reason) && !is_restoring);
+    if let Some(damage) = damage.or(Condition::find(conditions, ADD_ONS_MISSING)) {
+        return Progress::stalled(&damage.reason, &damage.message);
     }
+    let root_cause = (results.errors().next().map(Error::problem))
+        .or_else(|| running.etcd_problem.clone())
+        .or_else(|| storage.and_then(fault).filter(|fault| fault.reason == storage::QUORUM_LOST))
+        .or_else(|| running.pod_problem.clone().filter(is_fault));
+    if let Some(problem) = root_cause {
+        return problem.progress();
+    }
+    let of = |it: &Condition| {
+        fault(it).map_or_else(|| Progress::reconciling(&it.reason, &it.message), |it| it.progress())
+    };
     let awaited = |condition_type, healthy: bool| {
-        let condition = Condition::find(conditions, condition_type)
-            .filter(|it| it.status != ConditionStatus::from(healthy))?;
-        Some(Progress::reconciling(&condition.reason, &condition.message))
+        Condition::find(conditions, condition_type)
+            .filter(|it| it.status != ConditionStatus::from(healthy))
+            .map(of)
     };
     let ready = running.replicas.unwrap_or_default().ready;
     let unready = || {
         let message = evidence.with_pod_problem(format!("{ready} of {wanted} replicas are ready"));
         (ready < *wanted).then(|| Progress::reconciling("ReplicasNotReady", message))
     };
-    let storage = results.unsettled_storage();
     awaited(SCALING, false)
         .or_else(|| awaited(UP_TO_DATE, true))
         .or_else(|| if *wanted > 0 { awaited(FUNCTIONAL, true) } else { None })
         .or_else(unready)
-        .or_else(|| storage.map(|storage| Progress::reconciling(&storage.reason, &storage.message)))
+        .or_else(|| storage.map(of))
         .unwrap_or(Progress::Settled)
+}
+
+/// The fault that a condition names, unless it only tells of work under way.
+fn fault(condition: &Condition) -> Option<Problem> {
+    let faults = [
+        UNREACHABLE,
+        REFUSED,
+        CONFIG_REFUSED,
+        ENDPOINTS_REFUSED,
+        storage::QUORUM_LOST,
+        storage::MEMBER_UNHEALTHY,
+    ];
+    let reason = faults.into_iter().find(|reason| *reason == condition.reason)?;
+    Some(Problem::new(Severity::Failing, reason, &condition.message))
 }
 
 /// The outcome of a reconcile that could not look at the Cluster's objects.
 pub fn unobserved(request: &Request, failure: Problem) -> Outcome<ClusterStatus> {
-    let sync_state = still_standing(&request.object, &request.conditions, request.now);
+    // A paused Cluster has no `Reconciling` to time the failure by.
+    let standing =
+        still_standing(&request.object, &request.conditions, request.now).filter(|_| !request.is_paused());
     Outcome {
         status: Some(request.status::<Cluster>()),
-        requeue_after: sync_state.is_some().then_some(BLIND_GRACE / 4),
-        conditions: sync_state.unwrap_or_else(|| all_unknown(&request.object, &failure)),
-        progress: Progress::reconciling(failure.reason, &failure.message),
+        requeue_after: standing.is_some().then_some(BLIND_GRACE / 4),
+        conditions: standing.unwrap_or_else(|| all_unknown(&request.object, &failure)),
+        progress: failure.progress(),
         failure: Some(failure),
         ..Outcome::default()
     }
@@ -140,9 +170,9 @@ pub fn unobserved(request: &Request, failure: Problem) -> Outcome<ClusterStatus>
 /// The previous conditions, while the failure to look may be a passing one. `Reconciling` tells when it began.
 fn still_standing(cluster: &Object, previous: &[Condition], now: Timestamp) -> Option<Vec<Condition>> {
     let is_current = Condition::find(previous, AVAILABLE)?.observed_generation == Some(cluster.generation());
-    let since = Condition::find(previous, "Reconciling").and_then(|it| it.last_transition_time.as_ref());
+    let since = Condition::find(previous, RECONCILING).and_then(|it| it.last_transition_time.as_ref());
     let is_recent = since.is_none_or(|since| now < since.0 + BLIND_GRACE);
-    let is_own = |it: &&Condition| !["Reconciling", "Stalled", "Paused"].contains(&it.r#type.as_str());
+    let is_own = |it: &&Condition| ![RECONCILING, STALLED, PAUSED].contains(&it.r#type.as_str());
     (is_current && is_recent && !cluster.is_deleting())
         .then(|| previous.iter().filter(is_own).cloned().collect())
 }

@@ -9,6 +9,7 @@ use crate::controllers::node_count_scaler::config::Identity;
 use crate::controllers::node_count_scaler::error::Error;
 use crate::crd::Kind;
 use crate::crd::cluster::Cluster;
+use crate::crd::node_count_scaler::NodeCountScaler;
 use crate::crd::node_count_scaler::Spec;
 use crate::k8s::Object;
 use crate::k8s::builtin::resource;
@@ -66,7 +67,7 @@ impl<'a> Conflicts<'a> {
         let claim = |other: &'a Object| {
             // Looking at the text first spares parsing the spec of every scaler in the namespace.
             other.raw("spec").filter(|text| text.contains(&target.name))?;
-            let spec: Spec = other.parse("spec").ok()?;
+            let spec = other.spec::<NodeCountScaler>().ok()?;
             aims_at(other, &spec, target).then_some((other, spec))
         };
         let mut elders: Vec<_> = scalers.iter().map(Arc::as_ref).filter(is_elder).filter_map(claim).collect();

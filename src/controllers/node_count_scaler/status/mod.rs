@@ -14,7 +14,7 @@ use super::plan::{Clamp, Decision, Plan, Reasoning, Usability};
 use crate::crd::node_count_scaler::{ComponentStatus, Status};
 use crate::crd::{Condition, ConditionStatus};
 use crate::k8s::wording::{counted, listed};
-use crate::runtime::{Event, Outcome, Problem, Progress};
+use crate::runtime::{Event, Outcome, Problem, Progress, Severity, sooner};
 
 const SCALE_READY: &str = "ScaleReady";
 const NODES_USABLE: &str = "NodesUsable";
@@ -112,8 +112,7 @@ pub fn pace(outcome: &mut Outcome<Status>, before: &Before, since_last_write: Du
     let left = pause.saturating_sub(since_last_write);
     if !left.is_zero() && goals(status) == goals(&before.status) && outcome.conditions.iter().all(is_known) {
         outcome.status = None;
-        outcome.requeue_after =
-            Some(outcome.requeue_after.map_or(left, |requeue_after| requeue_after.min(left)));
+        outcome.requeue_after = sooner(outcome.requeue_after, Some(left));
     }
 }
 
@@ -159,7 +158,11 @@ fn scale_ready(plan: &Plan, refusal: Option<&Error>) -> (Condition, Progress) {
         }
         None => ("NotReady".to_owned(), format!("not ready components: {unready}")),
     };
-    (Condition::new(SCALE_READY, false, &reason, &message), Progress::reconciling(&reason, message))
+    let ready = Condition::new(SCALE_READY, false, &reason, &message);
+    if reason == LARGE_DROP_HELD {
+        return (ready, Problem::new(Severity::Queued, LARGE_DROP_HELD, message).progress());
+    }
+    (ready, Progress::reconciling(&reason, message))
 }
 
 fn failed(error: &Error, message: String) -> (Condition, Progress) {

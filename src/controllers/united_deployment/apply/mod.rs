@@ -16,7 +16,7 @@ use super::plan::history::Revisions;
 use super::plan::{Plan, WorkloadChange, allocation, sizing};
 use crate::crd::united_deployment::Status;
 use crate::k8s::wording::listed;
-use crate::runtime::{Api, Event, Objects, Outcome, Problem, Request};
+use crate::runtime::{Api, Event, Objects, Outcome, Problem, Request, sooner};
 
 /// How many writes one reconcile has in flight.
 const PARALLEL_WRITES: usize = 8;
@@ -62,7 +62,7 @@ impl<'a> Executor<'a> {
         if !self.request.is_paused() {
             // What is missing from an object that has run may have been taken by the garbage collector.
             let creates = history.lacks_target()
-                || plan.subsets.iter().any(|it| matches!(it.change, WorkloadChange::Create(_)));
+                || plan.subsets.iter().any(|it| matches!(it.change, WorkloadChange::Create));
             if creates && previous.current_revision.is_some() {
                 self.request.confirm_existence().await?;
             }
@@ -95,6 +95,7 @@ impl<'a> Executor<'a> {
 pub struct Journal {
     changes: Vec<String>,
     warnings: Vec<String>,
+    events: Vec<Event>,
     failure: Option<Problem>,
     requeue_after: Option<Duration>,
 }
@@ -109,11 +110,12 @@ impl Journal {
     }
 
     fn requeue_within(&mut self, pause: Duration) {
-        self.requeue_after = Some(self.requeue_after.map_or(pause, |sooner| sooner.min(pause)));
+        self.requeue_after = sooner(self.requeue_after, Some(pause));
     }
 
     /// One Event tells all that was done, however many subsets there are.
     pub fn add_to(self, mut outcome: Outcome<Status>) -> Outcome<Status> {
+        outcome.events.extend(self.events);
         if !self.warnings.is_empty() {
             let note = listed(self.warnings.into_iter().chain(self.changes));
             outcome.events.push(Event::warning("SurprisingPatch", note));

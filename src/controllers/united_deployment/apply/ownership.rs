@@ -73,12 +73,9 @@ impl Executor<'_> {
             object.metadata.annotations = Some(adopted.annotations);
             return Ok(LiveWorkload::of(child.kind, &object).unwrap_or_else(|| child.clone()));
         }
-        let patch = set_controller(
-            edit::patch(&object, &live, adopted),
-            &object,
-            Some(&self.request.owner_reference()),
-        );
-        let adopted = self.patch(child, &patch).await?;
+        let patch =
+            set_controller(edit::patch(&object, adopted), &object, Some(&self.request.owner_reference()));
+        let adopted = self.patch(child, patch).await?;
         self.journal.changes.push(format!("adopted {}", child.title()));
         Ok(adopted)
     }

@@ -1,5 +1,7 @@
 //! Creates, changes and deletes the workloads.
 
+use std::time::Instant;
+
 use futures::future::join_all;
 use serde_json::json;
 
@@ -9,14 +11,18 @@ use crate::controllers::united_deployment::config::workload::Body;
 use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::observe::{LiveWorkload, assignment};
 use crate::controllers::united_deployment::plan::{self, Step, SubsetPlan, WorkloadChange, edit};
-use crate::crd::keys::{SPEC_ANNOTATION, SUBSET_LABEL, WORKLOAD_NAMES_ANNOTATION};
+use crate::crd::keys::{MUTATED_ANNOTATION, SPEC_ANNOTATION, SUBSET_LABEL, WORKLOAD_NAMES_ANNOTATION};
+use crate::k8s::footprint::MIB;
 use crate::k8s::patch::ANNOTATIONS;
 use crate::k8s::{JsonPatch, Object, StringMap};
-use crate::runtime::{Problem, Propagation};
+use crate::runtime::child::drift;
+use crate::runtime::{Event, Problem, Propagation};
 
 /// A workload takes at most a refused rewrite, a resize and its spec hash. More means that a webhook undoes the writes.
 const WRITES_PER_WORKLOAD: u8 = 3;
 const CONFLICT_RETRIES: u8 = 2;
+/// Fewer large workloads are written at once, as each is rendered, sent and read back.
+const BYTES_IN_FLIGHT: usize = 4 * MIB;
 
 impl Executor<'_> {
     /// Plans again after each round of writes: a refusal leaves scaling to do, and lets a sequence move on.
@@ -28,7 +34,8 @@ impl Executor<'_> {
             let due = (subsets.iter_mut().zip(&mut writes).zip(steps))
                 .filter(|((_, writes), _)| **writes < WRITES_PER_WORKLOAD)
                 .filter_map(|((planned, writes), step)| Some((planned, writes, step?)));
-            let round: Vec<_> = due.take(PARALLEL_WRITES).collect();
+            let round: Vec<_> =
+                due.take((BYTES_IN_FLIGHT / self.config.template_bytes).clamp(1, PARALLEL_WRITES)).collect();
             if round.is_empty() {
                 return;
             }
@@ -45,11 +52,20 @@ impl Executor<'_> {
         match result {
             Ok(child) => {
                 self.journal.changes.extend(describe(planned, step, &child));
-                if let Some(rendered) = planned.change.rendered()
-                    && matches!(step, Step::Create | Step::Rewrite)
+                if child.hashes.is_mutated
+                    && planned.child.as_ref().is_some_and(|before| !before.hashes.is_mutated)
                 {
+                    self.journal.events.push(Event::warning(
+                        drift::MUTATED_ON_WRITE,
+                        drift::mutation_warning(&child.title()),
+                    ));
+                }
+                if step == Step::Rewrite && planned.has_only_drifted() {
+                    self.request.repairs.note(&child.title(), Instant::now());
+                }
+                if matches!(step, Step::Create | Step::Rewrite) {
                     let named = |warning| format!("subset {}: {warning}", planned.subset.name);
-                    self.journal.warnings.extend(rendered.warnings.iter().map(named));
+                    self.journal.warnings.extend(planned.warnings.iter().map(named));
                 }
                 planned.written(self.config, child);
             }
@@ -76,7 +92,7 @@ impl Executor<'_> {
             if let Some(content) = edit::pending_spec_hash(planned) {
                 patch = patch.set_entry(ANNOTATIONS, SPEC_ANNOTATION, Some(content));
             }
-            return self.patch(child, &patch).await;
+            return self.patch(child, patch).await;
         }
         // The guard also trips on the workload's status, which is busiest just when its template changes.
         let mut result = self.rewrite(planned, child, step, revision).await;
@@ -96,14 +112,20 @@ impl Executor<'_> {
         revision: &str,
     ) -> Result<LiveWorkload, Problem> {
         let object = self.read(child).await?;
-        let live = Body::of(&object);
-        let wanted = match step {
-            Step::Rewrite => {
-                edit::rewritten(planned, child.kind, revision, live.clone(), object.generation())
-            }
-            _ => edit::resized(planned, child.kind, live.clone()),
-        };
-        self.patch(child, &edit::patch(&object, &live, wanted)).await
+        if step != Step::Rewrite {
+            return self
+                .patch(child, edit::patch(&object, edit::resized(planned, child.kind, Body::of(&object))))
+                .await;
+        }
+        let mut needs_mark = false;
+        if planned.has_only_drifted() {
+            self.request.repairs.check(&child.title(), Instant::now())?;
+            needs_mark = drift::needs_mark(&self.objects(child.kind.resource()), &object, "spec").await?;
+        }
+        let mut wanted =
+            edit::rewritten(planned, self.config, revision, &object).map_err(|error| error.problem())?;
+        wanted.annotations.extend(needs_mark.then(|| (MUTATED_ANNOTATION.to_owned(), "true".to_owned())));
+        self.patch(child, edit::patch(&object, wanted)).await
     }
 
     /// Reads a whole workload, provided that it is still what the plan was made for.
@@ -120,10 +142,12 @@ impl Executor<'_> {
     pub(super) async fn patch(
         &self,
         child: &LiveWorkload,
-        patch: &JsonPatch,
+        patch: JsonPatch,
     ) -> Result<LiveWorkload, Problem> {
-        let object = self.objects(child.kind.resource()).patch(&child.name, patch).await?;
-        self.remember(&object)
+        let objects = self.objects(child.kind.resource());
+        let sending = objects.patch(&child.name, &patch);
+        drop(patch);
+        self.remember(&sending.await?)
     }
 
     fn remember(&self, object: &Object) -> Result<LiveWorkload, Problem> {
@@ -133,14 +157,19 @@ impl Executor<'_> {
 
     async fn create(&self, planned: &SubsetPlan<'_>, revision: &str) -> Result<LiveWorkload, Problem> {
         let (kind, owner, subset) = (self.config.kind, self.config.name, &planned.subset.name);
-        let mut manifest =
-            edit::rewritten(planned, kind, revision, Body::default(), 0).into_manifest(kind, "", "");
-        manifest["metadata"]["ownerReferences"] = json!([self.request.owner_reference()]);
+        let manifest = |name: &str| {
+            let body = edit::rewritten(planned, self.config, revision, &Object::default())
+                .map_err(|error| error.problem())?;
+            let mut manifest = body.into_manifest(kind, "", name);
+            manifest["metadata"]["ownerReferences"] = json!([self.request.owner_reference()]);
+            Ok::<_, Problem>(manifest)
+        };
+        let objects = self.objects(kind.resource());
         let remembered = self.remembered_names().remove(subset).filter(|name| names::suits(kind, name));
         let candidates = [names::usual(kind, owner, subset), names::alternative(kind, owner, subset, 1)];
         for name in remembered.iter().chain(&candidates) {
-            manifest["metadata"]["name"] = name.as_str().into();
-            match self.objects(kind.resource()).create(&manifest).await {
+            let sending = objects.create(&manifest(name)?);
+            match sending.await {
                 Ok(object) => return self.remember(&object),
                 Err(error) if !error.is_already_exists() => return Err(error.into()),
                 Err(_) => {}
@@ -164,10 +193,9 @@ impl Executor<'_> {
         if child.is_deleting || child.owner.is_namesake_of(owner) {
             Err(Problem::stale(assignment::in_the_way(&child).to_string()))
         } else if child.owner.is(owner) && !is_watched {
-            let live = Body::of(&object);
-            let mut labelled = live.clone();
+            let mut labelled = Body::of(&object);
             labelled.labels.insert(SUBSET_LABEL.to_owned(), subset.to_owned());
-            self.patch(&child, &edit::patch(&object, &live, labelled)).await.map(Some)
+            self.patch(&child, edit::patch(&object, labelled)).await.map(Some)
         } else if child.owner.is(owner) {
             self.remember(&object).map(Some)
         } else if child.owner.is_nobody() && is_watched && *child.selector == self.config.selector {
@@ -236,8 +264,11 @@ fn describe(planned: &SubsetPlan, step: Step, child: &LiveWorkload) -> Option<St
     let is_repair = planned.child.as_ref().is_some_and(|before| before.hashes.inputs == child.hashes.inputs);
     Some(match step {
         Step::Create => format!("created {title}"),
+        Step::Rewrite if is_repair && child.hashes.is_mutated => {
+            format!("rewrote {title} with {} pods", planned.share)
+        }
         Step::Rewrite if is_repair => format!("undid an edit of {title}"),
-        Step::Rewrite if matches!(planned.change, WorkloadChange::Amend(_)) => {
+        Step::Rewrite if matches!(planned.change, WorkloadChange::Amend) => {
             format!("updated {title} but not its pods")
         }
         Step::Rewrite => format!("gave {title} a new pod template"),

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::workload::WorkloadKind;
 use super::{Config, clone_set};
 use crate::crd::united_deployment::{MAX_SUBSETS, Share, Spec, Subset};
+use crate::k8s::footprint::MIB;
 use crate::k8s::names::is_dns_label;
 use crate::k8s::{StringMap, json};
 
@@ -88,6 +89,19 @@ pub fn shares(spec: &Spec) -> Result<(), String> {
     }
     require(subsets.iter().any(|subset| subset.max_replicas.is_none()), || {
         problem("at least one subset must have no maxReplicas")
+    })
+}
+
+/// Bounds the time of a reconcile, which may render every workload.
+pub fn size(config: &Config) -> Result<(), String> {
+    const LIMIT_MIB: usize = 512;
+    let (subsets, bytes) = (config.spec.subsets().len(), config.template_bytes);
+    require(subsets * bytes <= LIMIT_MIB * MIB, || {
+        format!(
+            "spec.template takes {} KiB in memory, and {subsets} workloads of it are over the limit of {LIMIT_MIB} MiB; \
+             move long lists to a ConfigMap",
+            bytes >> 10
+        )
     })
 }
 

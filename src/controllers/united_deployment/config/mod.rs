@@ -7,13 +7,15 @@ pub mod normalize;
 pub mod selector;
 pub mod workload;
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use self::workload::WorkloadKind;
 use crate::crd::Json;
 use crate::crd::united_deployment::{Spec, Subset, WorkloadTemplate};
 use crate::k8s::hash::hash;
-use crate::k8s::json;
+use crate::k8s::{footprint, json};
 
 pub struct Config<'a> {
     pub name: &'a str,
@@ -23,6 +25,8 @@ pub struct Config<'a> {
     /// The selector's fingerprint.
     pub selector: String,
     pub template: &'a WorkloadTemplate,
+    /// The memory that the template takes, and so about each workload.
+    pub template_bytes: usize,
     template_hash: String,
     pod_template_hash: String,
 }
@@ -39,12 +43,14 @@ impl<'a> Config<'a> {
                 .map_err(|problem| format!("spec.selector: {problem}"))?,
             selector: selector::fingerprint(&spec.selector),
             template,
+            template_bytes: footprint::of_value(&template.spec.0),
             template_hash: hash(&json!([template.metadata, hash(&template.spec.0)])),
             pod_template_hash: hash(&template.spec.0["template"]),
         };
         checks::template(&config)?;
         checks::subsets(spec)?;
         checks::shares(spec)?;
+        checks::size(&config)?;
         Ok(config)
     }
 
@@ -65,6 +71,14 @@ impl<'a> Config<'a> {
     /// How many of a subset's `share` of pods stay on the old revision.
     pub fn partition(&self, subset: &Subset, share: i32) -> i32 {
         self.spec.partitions().get(&subset.name).map_or(0, |partition| share.min(*partition))
+    }
+
+    /// How long the template says that a rollout may show no progress.
+    pub fn stated_patience(&self) -> Duration {
+        let seconds =
+            |path| json::get(&self.template.spec.0, path).as_u64().unwrap_or(0).min(u32::MAX.into());
+        let per_pod = seconds("minReadySeconds") + seconds("template.spec.terminationGracePeriodSeconds");
+        Duration::from_secs(seconds("progressDeadlineSeconds").max(2 * per_pod))
     }
 
     pub fn ineffective_settings(&self) -> Vec<String> {

@@ -3,6 +3,8 @@
 //! Kruise and the API server both re-encode what users write and fill in defaults. Two templates with one meaning
 //! give the same pods, so going from one to the other must restart nothing. When in doubt, a difference is kept.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value};
 
 use crate::crd::keys::REVISION_LABEL;
@@ -17,8 +19,10 @@ const QUANTITY_MAPS: [&str; 3] = ["limits", "requests", "overhead"];
 
 /// Identifies a pod template, apart from its revision label.
 pub fn of_pods(template: &Value) -> String {
-    let mut template = template.clone();
-    json::take(&mut template, "metadata.labels", REVISION_LABEL);
+    let mut template = Cow::Borrowed(template);
+    if json::get(&template, "metadata.labels").get(REVISION_LABEL).is_some() {
+        json::take(template.to_mut(), "metadata.labels", REVISION_LABEL);
+    }
     hash(&normalize("", &template))
 }
 

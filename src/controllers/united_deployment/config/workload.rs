@@ -5,9 +5,8 @@ use std::sync::LazyLock;
 use kube::core::ApiResource;
 use serde_json::{Value, json};
 
-use crate::crd::keys::RESTARTED_AT_ANNOTATION;
 use crate::k8s::hash::hash;
-use crate::k8s::{Object, StringMap, builtin, json};
+use crate::k8s::{Object, StringMap, builtin, json, restart};
 use crate::runtime::child::metadata::take_managed;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -90,7 +89,7 @@ impl Body {
         Self {
             labels: object.metadata.labels.clone().unwrap_or_default(),
             annotations: object.metadata.annotations.clone().unwrap_or_default(),
-            spec: object.parse("spec").unwrap_or_default(),
+            spec: object.field("spec"),
         }
     }
 
@@ -133,27 +132,48 @@ impl Body {
     /// Identifies what Trefoil maintains, apart from size and partition, as `<workload>.<pod template>`.
     ///
     /// The halves let a hand edit of the workload be repaired without touching its pods.
-    pub fn content_hash(mut self) -> String {
+    pub fn content_hash(self) -> String {
+        self.hash_without(restart::remove_marks)
+    }
+
+    /// The first release counted Reloader's marks, so a hash that it `recorded` may have them in it.
+    pub fn content_hash_like(self, recorded: &str) -> String {
+        let older = restart::has_reloaders_mark(&self.spec["template"])
+            .then(|| self.clone().hash_without(restart::remove_restart_time));
+        older.filter(|older| older == recorded).unwrap_or_else(|| self.content_hash())
+    }
+
+    fn hash_without(mut self, remove_marks: fn(&mut Value)) -> String {
         let managed = self.take_managed();
         let spec = &mut self.spec;
         let mut pods = json::take(spec, "", "template").unwrap_or_default();
-        take_and_tidy(&mut pods, "metadata", "annotations", RESTARTED_AT_ANNOTATION);
+        remove_marks(&mut pods);
         // Kubernetes serves this as null up to 1.33, and leaves it out from 1.34.
         json::take(&mut pods, "metadata", "creationTimestamp");
-        take_and_tidy(spec, "updateStrategy", "rollingUpdate", "partition");
-        take_and_tidy(spec, "", "updateStrategy", "partition");
+        json::take_and_tidy(spec, "updateStrategy", "rollingUpdate", "partition");
+        json::take_and_tidy(spec, "", "updateStrategy", "partition");
         // Kruise's own controller empties this list as it works through it.
-        take_and_tidy(spec, "", "scaleStrategy", "podsToDelete");
+        json::take_and_tidy(spec, "", "scaleStrategy", "podsToDelete");
         json::take(spec, "", "replicas");
         format!("{}.{}", hash(&vec![json!(managed), self.spec].into()), hash(&pods))
     }
 }
 
-/// Removes `key` from the object `field`, and that object too if nothing else is in it.
-fn take_and_tidy(value: &mut Value, path: &str, field: &str, key: &str) {
-    let parent = if path.is_empty() { field.to_owned() } else { format!("{path}.{field}") };
-    json::take(value, &parent, key);
-    if json::get(value, &parent).as_object().is_some_and(serde_json::Map::is_empty) {
-        json::take(value, path, field);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reloaders_marks_are_no_drift_and_a_hash_that_the_first_release_made_with_them_holds() {
+        let body = |env| Body {
+            spec: json!({"template": {"spec": {"containers": [{"name": "a", "env": env}]}}}),
+            ..Body::default()
+        };
+        let (plain, marked) =
+            (body(json!([{"name": "A"}])), body(json!([{"name": "A"}, {"name": "STAKATER_B_SECRET"}])));
+        let released = marked.clone().hash_without(|_| ());
+        for recorded in [plain.content_hash(), released] {
+            assert_eq!(marked.clone().content_hash_like(&recorded), recorded);
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! The caches of workloads, their pods and revisions. Each is watched by label, and keeps a summary.
 
 pub mod assignment;
+mod claims;
 mod pod;
 mod revision;
 mod workload;
@@ -9,6 +10,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use self::assignment::Assignment;
+use self::claims::Claims;
 pub use self::pod::PodSummary;
 pub use self::revision::Revision;
 pub use self::workload::WorkloadSummary;
@@ -114,6 +116,7 @@ pub struct Caches {
     workloads: WorkloadCaches,
     pub pods: Cache<PodSummary>,
     pub revisions: Cache<Revision>,
+    pub claims: Claims,
 }
 
 impl Caches {
@@ -137,6 +140,7 @@ impl Caches {
         });
         Self {
             workloads,
+            claims: Claims::new(context, queue),
             pods: context.cache(context.watch(&builtin::POD).labels(SUBSET_LABEL), through_workload),
             revisions: context.cache(
                 context.watch(&builtin::CONTROLLER_REVISION).labels(REVISION_HASH_LABEL),

@@ -1,7 +1,5 @@
 //! What is kept of a ControllerRevision.
 
-use serde_json::Value;
-
 use super::Owner;
 use crate::controllers::united_deployment::config::normalize;
 use crate::crd::keys::INPUTS_ANNOTATION;
@@ -26,7 +24,7 @@ impl Projection for Revision {
         if object.is_deleting() {
             return None;
         }
-        let mut data: Value = object.parse("data").ok()?;
+        let mut data = object.field("data");
         let templates = json::take(&mut data, "spec", "template")?;
         // An ownerless revision may be a StatefulSet's.
         templates.as_object()?.keys().find(|field| field.ends_with("Template"))?;

@@ -13,7 +13,7 @@ use crate::crd::united_deployment::Selector;
 use crate::crd::{Condition, ConditionStatus};
 use crate::k8s::{Object, json};
 use crate::runtime::Projection;
-use crate::runtime::child::hashes::{RecordedHashes, SyncState};
+use crate::runtime::child::hashes::{RecordedHashes, SyncState, is_mutated};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct WorkloadSummary {
@@ -54,6 +54,8 @@ pub struct Hashes {
     /// Against the recorded inputs.
     pub sync_state: SyncState,
     pub pods_are_intact: bool,
+    /// Whether a webhook changes it on every write.
+    pub is_mutated: bool,
     pub adopted: Option<Box<str>>,
 }
 
@@ -120,11 +122,13 @@ impl Layout {
 
 impl Hashes {
     fn of(object: &Object, body: Body) -> Self {
-        let content = body.content_hash();
+        let (recorded, is_mutated) =
+            (object.annotation(SPEC_ANNOTATION).unwrap_or_default(), is_mutated(object));
+        let content = body.content_hash_like(recorded);
         let inputs = object.annotation(INPUTS_ANNOTATION);
         let sync_state = RecordedHashes::read(object, &content).sync_state(inputs.unwrap_or_default());
-        let recorded = object.annotation(SPEC_ANNOTATION).unwrap_or_default();
         Self {
+            is_mutated,
             inputs: inputs.map(Box::from),
             sync_state,
             pods_are_intact: sync_state == SyncState::AwaitingHash

@@ -7,11 +7,11 @@ use crate::controllers::united_deployment::config::workload::Body;
 use crate::controllers::united_deployment::config::{Config, normalize, patch_of, pod_half};
 use crate::controllers::united_deployment::resources::{AdoptedPods, Defaults, Rendered};
 use crate::crd::keys::{
-    ADOPTED_ANNOTATION, INPUTS_ANNOTATION, MANAGED_KEYS_ANNOTATION, RESTARTED_AT_ANNOTATION, REVISION_LABEL,
-    SPEC_ANNOTATION, SUBSET_PATCH_ANNOTATION,
+    ADOPTED_ANNOTATION, INPUTS_ANNOTATION, MANAGED_KEYS_ANNOTATION, REVISION_LABEL, SPEC_ANNOTATION,
+    SUBSET_PATCH_ANNOTATION,
 };
 use crate::crd::united_deployment::Subset;
-use crate::k8s::json;
+use crate::k8s::{json, restart};
 
 /// Annotates `live` as adopted, and with what it is up to date for. Its labels and spec stay as they are.
 ///
@@ -57,7 +57,7 @@ fn is_current_for_kruise(subset: &Subset, revisions: &[&str], rendered: &Rendere
 fn hash_of_same_pods(config: &Config, subset: &Subset, live: &Body) -> Option<String> {
     let ignoring_restarts = |body: &Body| {
         let mut pods: Value = body.spec["template"].clone();
-        json::take(&mut pods, "metadata.annotations", RESTARTED_AT_ANNOTATION);
+        restart::remove_marks(&mut pods);
         normalize::of_pods(&pods)
     };
     let live = ignoring_restarts(live);

@@ -1,31 +1,27 @@
 //! Turns a rendering into what is written, keeping what others may add to a workload.
 
-use serde_json::Value;
-
 use super::{SubsetPlan, WorkloadChange};
+use crate::controllers::united_deployment::config::Config;
 use crate::controllers::united_deployment::config::workload::{Body, WorkloadKind};
-use crate::crd::keys::{
-    INPUTS_ANNOTATION, MANAGED_KEYS_ANNOTATION, RESTARTED_AT_ANNOTATION, REVISION_LABEL, SPEC_ANNOTATION,
-};
-use crate::k8s::{JsonPatch, Object, json};
+use crate::controllers::united_deployment::error::Error;
+use crate::crd::keys::{INPUTS_ANNOTATION, MANAGED_KEYS_ANNOTATION, REVISION_LABEL, SPEC_ANNOTATION};
+use crate::k8s::{JsonPatch, Object, json, restart};
 use crate::runtime::child::hashes::{SyncState, awaiting_hash};
 use crate::runtime::child::metadata::set_metadata;
 
-/// The workload that meets the subset's need. `live` is at `generation`; both are empty for a new workload.
+/// The workload that meets the subset's need. `object` is the live one, which is empty for a new workload.
 pub fn rewritten(
     planned: &SubsetPlan,
-    kind: WorkloadKind,
+    config: &Config,
     revision: &str,
-    mut live: Body,
-    generation: i64,
-) -> Body {
-    let Some(rendered) = planned.change.rendered() else { return live };
-    let mut wanted = rendered.body.clone();
+    object: &Object,
+) -> Result<Body, Error> {
+    let (mut wanted, mut live) = (planned.render(config)?.body, Body::of(object));
     let live_pods = json::take(&mut live.spec, "", "template").unwrap_or_default();
-    if matches!(planned.change, WorkloadChange::Amend(_)) {
+    if matches!(planned.change, WorkloadChange::Amend) {
         *json::slot(&mut wanted.spec, "template") = live_pods;
     } else {
-        keep_restart(&live_pods, json::slot(&mut wanted.spec, "template"));
+        restart::keep_marks(&live_pods, json::slot(&mut wanted.spec, "template"));
     }
     wanted.labels.insert(REVISION_LABEL.to_owned(), revision.to_owned());
     let managed = wanted.key_list();
@@ -36,11 +32,11 @@ pub fn rewritten(
     live.annotations.extend([
         (MANAGED_KEYS_ANNOTATION.to_owned(), managed),
         (INPUTS_ANNOTATION.to_owned(), planned.inputs.clone()),
-        (SPEC_ANNOTATION.to_owned(), awaiting_hash(generation)),
+        (SPEC_ANNOTATION.to_owned(), awaiting_hash(object.generation())),
     ]);
     live.spec = wanted.spec;
-    live.resize(kind, planned.share, planned.partition);
-    live
+    live.resize(config.kind, planned.share, planned.partition);
+    Ok(live)
 }
 
 /// The live workload with the subset's size and partition.
@@ -63,25 +59,15 @@ pub fn claimed_keys(mut rendered: Body) -> String {
     rendered.key_list()
 }
 
-/// Dropping the mark of `kubectl rollout restart` would restart the pods once more.
-fn keep_restart(live: &Value, wanted: &mut Value) {
-    let restart = |pods: &Value| {
-        Some(json::get(pods, "metadata.annotations")[RESTARTED_AT_ANNOTATION].as_str()?.to_owned())
-    };
-    if let Some(latest) = restart(live).max(restart(wanted)) {
-        *json::entry(json::slot(wanted, "metadata.annotations"), RESTARTED_AT_ANNOTATION) = latest.into();
-    }
-}
-
-/// The guarded patch that takes `object`, whose body is `live`, to `wanted`.
+/// The guarded patch that takes `object` to `wanted`.
 ///
 /// The spec is replaced whole, so that a field which is no longer wanted goes whoever wrote it.
-pub fn patch(object: &Object, live: &Body, wanted: Body) -> JsonPatch {
+pub fn patch(object: &Object, wanted: Body) -> JsonPatch {
     let patch = set_metadata(
         JsonPatch::guarded(object.resource_version()),
         object,
         &wanted.labels,
         &wanted.annotations,
     );
-    if wanted.spec == live.spec { patch } else { patch.set("/spec", wanted.spec) }
+    if wanted.spec == object.field("spec") { patch } else { patch.set("/spec", wanted.spec) }
 }

@@ -32,18 +32,16 @@ pub struct Plan<'a> {
     pub mismatch: Option<Mismatch>,
 }
 
-/// `clock` is there under the strategy `Adaptive`.
+/// Plans each subset when it is asked for, as that may take a rendering. `clock` is there under `Adaptive`.
 pub fn plan<'a>(
     config: &Config,
     states: Vec<SubsetState<'a>>,
     total: i32,
     previous: &Status,
     clock: Option<&Clock>,
-) -> Plan<'a> {
+) -> (impl Iterator<Item = SubsetPlan<'a>>, Option<Mismatch>) {
     let (sizings, mismatch) = sizing::size(config, &states, total, previous, clock);
-    let subsets =
-        states.into_iter().zip(sizings).map(|(state, sizing)| SubsetPlan::new(config, state, sizing));
-    Plan { subsets: subsets.collect(), total, mismatch }
+    (states.into_iter().zip(sizings).map(|(state, sizing)| SubsetPlan::new(config, state, sizing)), mismatch)
 }
 
 impl Plan<'_> {
@@ -98,17 +96,11 @@ fn step(planned: &SubsetPlan, is_queued: bool) -> Option<Step> {
         return None;
     }
     let Some(child) = &planned.child else {
-        return matches!(planned.change, WorkloadChange::Create(_)).then_some(Step::Create);
+        return matches!(planned.change, WorkloadChange::Create).then_some(Step::Create);
     };
-    let wants_rewrite = matches!(
-        planned.change,
-        WorkloadChange::Roll(_) | WorkloadChange::Repair(_) | WorkloadChange::Amend(_)
-    );
-    if wants_rewrite && !planned.subset.hold && !is_queued {
+    if planned.change.needs_rendering() && !planned.subset.hold && !is_queued {
         Some(Step::Rewrite)
-    } else if child.kind.has_partition(child.layout.is_on_delete)
-        && child.layout.partition != planned.partition
-    {
+    } else if planned.must_repartition() {
         Some(Step::Repartition)
     } else if child.layout.size != planned.share {
         Some(Step::Scale)
@@ -125,7 +117,7 @@ pub fn queue<'a>(spec: &Spec, subsets: &[SubsetPlan<'a>]) -> Vec<Option<&'a str>
     let is_sequential = spec.update_strategy.r#type == UpdateType::Sequential;
     let mut unproven = None;
     let mut ahead_of = |planned: &SubsetPlan<'a>| {
-        let must_roll = matches!(planned.change, WorkloadChange::Roll(_));
+        let must_roll = matches!(planned.change, WorkloadChange::Roll);
         let ahead = if must_roll && !planned.subset.hold && !planned.is_stuck() { unproven } else { None };
         let is_stalled =
             matches!(&planned.change, WorkloadChange::Blocked(error) if error.problem().is_stalled());

@@ -22,6 +22,8 @@ pub struct SubsetPlan<'a> {
     /// The hash of what the workload should be rendered from.
     pub inputs: String,
     pub change: WorkloadChange,
+    /// About the rendering that the change needs.
+    pub warnings: Vec<String>,
     /// Whether the workload has the pod template that the subset asks for.
     pub pods_are_current: bool,
     /// Nothing more is written to the workload in this reconcile.
@@ -53,13 +55,13 @@ pub enum Step {
 #[derive(Debug, Clone, PartialEq)]
 pub enum WorkloadChange {
     Nothing,
-    Create(Rendered),
+    Create,
     /// A new pod template.
-    Roll(Rendered),
+    Roll,
     /// The pod template that it had before someone edited it.
-    Repair(Rendered),
+    Repair,
     /// A change that leaves the pod template alone.
-    Amend(Rendered),
+    Amend,
     /// It keeps the template that it has.
     Blocked(Error),
 }
@@ -77,6 +79,7 @@ impl<'a> SubsetPlan<'a> {
             headroom,
             inputs: config.inputs(state.subset, headroom),
             change: state.blocker.clone().map_or(WorkloadChange::Nothing, WorkloadChange::Blocked),
+            warnings: Vec::new(),
             pods_are_current: false,
             is_frozen: state.blocker.is_some(),
             state,
@@ -108,32 +111,55 @@ impl<'a> SubsetPlan<'a> {
             self.change = self.find_change(config).unwrap_or_else(WorkloadChange::Blocked);
         }
         match self.change {
-            WorkloadChange::Amend(_) => self.pods_are_current = true,
-            WorkloadChange::Repair(_) => self.pods_are_current = false,
+            WorkloadChange::Amend => self.pods_are_current = true,
+            WorkloadChange::Repair => self.pods_are_current = false,
             _ => {}
         }
     }
 
-    fn find_change(&self, config: &Config) -> Result<WorkloadChange, Error> {
-        let render = |adopted: Option<AdoptedPods>| {
-            let rendered = config.render(self.subset, adopted.as_ref())?;
-            Ok(rendered.with_headroom(config.kind, self.headroom))
-        };
-        let Some(child) = &self.child else { return render(None).map(WorkloadChange::Create) };
-        if *child.selector != config.selector {
-            return Err(Error::SelectorChanged(child.title()));
+    /// The workload that the subset asks for. It is not kept, since hundreds of them would fill the memory.
+    pub fn render(&self, config: &Config) -> Result<Rendered, Error> {
+        let adopted =
+            self.child.as_ref().and_then(|child| AdoptedPods::parse(child.hashes.adopted.as_deref()?));
+        Ok(config.render(self.subset, adopted.as_ref())?.with_headroom(config.kind, self.headroom))
+    }
+
+    /// Whether all that is wrong with the workload is that someone has edited it.
+    pub fn has_only_drifted(&self) -> bool {
+        self.child.as_ref().is_some_and(|child| {
+            child.hashes.sync_state == SyncState::Drifted
+                && child.hashes.inputs.as_deref() == Some(&self.inputs)
+        })
+    }
+
+    fn find_change(&mut self, config: &Config) -> Result<WorkloadChange, Error> {
+        if let Some(child) = &self.child {
+            if *child.selector != config.selector {
+                return Err(Error::SelectorChanged(child.title()));
+            }
+            let (hashes, must_resize) =
+                (&child.hashes, child.layout.size != self.share || self.must_repartition());
+            let is_intact =
+                hashes.inputs.as_deref() == Some(&self.inputs) && hashes.sync_state != SyncState::Drifted;
+            if is_intact && !(hashes.is_mutated && must_resize) {
+                return Ok(WorkloadChange::Nothing);
+            }
         }
-        let hashes = &child.hashes;
-        if hashes.inputs.as_deref() == Some(&self.inputs) && hashes.sync_state != SyncState::Drifted {
-            return Ok(WorkloadChange::Nothing);
-        }
-        let rendered = render(hashes.adopted.as_deref().and_then(AdoptedPods::parse))?;
-        Ok(if !self.pods_are_current && *child.pod_revision != rendered.pod_revision {
-            WorkloadChange::Roll(rendered)
-        } else if hashes.pods_are_intact {
-            WorkloadChange::Amend(rendered)
-        } else {
-            WorkloadChange::Repair(rendered)
+        let Rendered { pod_revision, warnings, .. } = self.render(config)?;
+        self.warnings = warnings;
+        Ok(match &self.child {
+            None => WorkloadChange::Create,
+            Some(child) if !self.pods_are_current && *child.pod_revision != pod_revision => {
+                WorkloadChange::Roll
+            }
+            Some(child) if child.hashes.pods_are_intact => WorkloadChange::Amend,
+            Some(_) => WorkloadChange::Repair,
+        })
+    }
+
+    pub fn must_repartition(&self) -> bool {
+        self.child.as_ref().is_some_and(|child| {
+            child.kind.has_partition(child.layout.is_on_delete) && child.layout.partition != self.partition
         })
     }
 
@@ -185,13 +211,8 @@ impl<'a> SubsetPlan<'a> {
 }
 
 impl WorkloadChange {
-    pub fn rendered(&self) -> Option<&Rendered> {
-        match self {
-            Self::Create(rendered)
-            | Self::Roll(rendered)
-            | Self::Repair(rendered)
-            | Self::Amend(rendered) => Some(rendered),
-            Self::Nothing | Self::Blocked(_) => None,
-        }
+    /// Whether the workload is to be written from a fresh rendering.
+    pub fn needs_rendering(&self) -> bool {
+        !matches!(self, Self::Nothing | Self::Blocked(_))
     }
 }

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::schedulability::Clock;
 use super::sizing::Sizing;
 use super::*;
-use crate::controllers::united_deployment::config::workload::Body;
+
 use crate::controllers::united_deployment::config::{Config, Headroom};
 use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::fixtures::{of_kind, spec, template};
@@ -17,7 +17,7 @@ use crate::runtime::Problem;
 fn child_of(spec: &Spec, position: usize) -> LiveWorkload {
     let config = Config::new("web", spec, None).unwrap();
     let planned = sized(spec, SubsetState::new(&spec.subsets()[position], None, Vec::new()), 2);
-    let body = edit::rewritten(&planned, config.kind, "revision", Body::default(), 0);
+    let body = edit::rewritten(&planned, &config, "revision", &Object::default()).unwrap();
     let mut manifest = body.clone().into_manifest(config.kind, "", "web");
     manifest["metadata"]["annotations"]["trefoil.dev/spec-hash"] = body.content_hash().into();
     manifest["metadata"]["ownerReferences"] = json!([{"apiVersion": "v1", "kind": "UnitedDeployment", "name": "web", "uid": "1", "controller": true}]);
@@ -112,7 +112,7 @@ fn a_workload_is_not_rendered_again_while_its_inputs_stay() {
 
     let slower = self::spec(&json!({"template": {"deploymentTemplate": {"spec": {"minReadySeconds": 1}}}}));
     let planned = sized(&slower, planned.state, 2);
-    assert!(matches!(planned.change, WorkloadChange::Amend(_)));
+    assert!(matches!(planned.change, WorkloadChange::Amend));
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn a_pod_template_that_was_edited_by_hand_is_not_current() {
         (child.hashes.sync_state, child.hashes.pods_are_intact) = (SyncState::Drifted, false);
     });
     let planned = sized(&spec, planned, 2);
-    assert!(matches!(planned.change, WorkloadChange::Repair(_)) && !planned.pods_are_current);
+    assert!(matches!(planned.change, WorkloadChange::Repair) && !planned.pods_are_current);
 }
 
 /// A pod from words: `ready`, `starting`, `pending` or `crashing`, and any of `old`, `reserved` and `unlabelled`.

@@ -85,10 +85,10 @@ impl Config<'_> {
         }
         placement::pin(pods, &json!(subset.node_selector_term), &json!(subset.tolerations));
         let pod_patch = patch_of(subset.patch.as_ref());
-        let first =
-            patch::pod_template(pods, pod_patch, &selector).map_err(|fault| bad_patch("patch", &fault))?;
+        let first = patch::pod_template(pods.take(), pod_patch, &selector)
+            .map_err(|fault| bad_patch("patch", &fault))?;
         *pods = first.value;
-        let second = patch::workload(&workload, patch_of(subset.workload_patch.as_ref()));
+        let second = patch::workload(workload, patch_of(subset.workload_patch.as_ref()));
         let second = second.map_err(|fault| bad_patch("workloadPatch", &fault))?;
 
         let mut body = body_of(second.value).map_err(|error| bad_template(&error))?;

@@ -29,7 +29,7 @@ fn a_workload_has_the_subsets_labels_placement_patches_and_share() {
         "patch": {"spec": {"containers": [{"name": "main", "env": [{"name": "ZONE", "value": "a"}]}]}},
         "workloadPatch": {"metadata": {"labels": {"tier": "edge"}}, "spec": {"minReadySeconds": 5}},
     }])));
-    let workload = preview("web", "shop", &spec).unwrap().subsets.remove(0).workload.unwrap();
+    let workload = preview("web", "shop", &spec).unwrap().subsets.next().unwrap().workload.unwrap();
     insta::assert_snapshot!(serde_json::to_string_pretty(&workload).unwrap());
 }
 
@@ -132,7 +132,7 @@ fn the_partition_goes_where_each_kind_has_it() {
         template["spec"]["updateStrategy"] = strategy;
         let mut changes = of_kind(field, &template);
         changes["updateStrategy"] = json!({"manualUpdate": {"partitions": {"a": 9}}});
-        let workload = preview("web", "", &spec(&changes)).unwrap().subsets.remove(0).workload.unwrap();
+        let workload = preview("web", "", &spec(&changes)).unwrap().subsets.next().unwrap().workload.unwrap();
         assert_eq!(workload["spec"]["updateStrategy"], expected, "{field}");
     }
 }
@@ -189,7 +189,7 @@ fn a_spec_that_breaks_a_rule_is_refused_with_the_field_named() {
             "partitions[z] must name a subset",
         ),
     ] {
-        let problem = preview("web", "", &spec(&changes)).unwrap_err();
+        let problem = preview("web", "", &spec(&changes)).err().unwrap();
         assert!(problem.contains(expected), "{problem}");
     }
 }

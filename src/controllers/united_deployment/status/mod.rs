@@ -3,6 +3,7 @@
 mod readiness;
 
 use super::config::Config;
+use super::error::PROGRESSING;
 use super::observe::LiveWorkload;
 use super::observe::assignment::Leftovers;
 use super::plan::allocation::sum;
@@ -36,11 +37,14 @@ impl Reconciled<'_> {
         let ready = condition_of(READY, &problems).unwrap_or_else(|| {
             Condition::new(READY, true, "SubsetsReady", readiness::ready_message(&self.plan.subsets))
         });
-        let progress = match problems.first().map(|gravest| gravest.severity) {
+        let progress = match problems.first() {
             None => Progress::Settled,
-            Some(Severity::Stalled) => Progress::stalled(&ready.reason, &ready.message),
-            Some(_) => Progress::reconciling(&ready.reason, &ready.message),
+            Some(gravest) if gravest.reason == PROGRESSING => {
+                Progress::reconciling(PROGRESSING, &ready.message)
+            }
+            Some(gravest) => Problem { message: ready.message.clone(), ..*gravest }.progress(),
         };
+        let progress = progress.allowing(self.config.stated_patience());
         let failures: Vec<_> =
             problems.into_iter().filter(|problem| problem.severity >= Severity::Failing).collect();
         let failure =

@@ -37,7 +37,10 @@ pub fn ready_message(subsets: &[SubsetPlan]) -> String {
     let remarks = subsets.iter().filter_map(|planned| {
         let name = &planned.subset.name;
         match reserved_pods(planned) {
-            0 => planned.change.rendered().map(|_| format!("subset {name} is held on its present template")),
+            0 => planned
+                .change
+                .needs_rendering()
+                .then(|| format!("subset {name} is held on its present template")),
             pods => Some(format!("subset {name} has {pods} reserved pods, with stand-ins elsewhere")),
         }
     });
@@ -58,8 +61,7 @@ pub fn unwritten(planned: &SubsetPlan) -> Problem {
 }
 
 fn problem(planned: &SubsetPlan, ahead: Option<&str>, is_paused: bool) -> Option<Problem> {
-    let wants_write =
-        planned.child.is_none() || (planned.change.rendered().is_some() && !planned.subset.hold);
+    let wants_write = planned.child.is_none() || (planned.change.needs_rendering() && !planned.subset.hold);
     let wants_resize = planned.child.as_ref().is_some_and(|child| child.layout.size != planned.share);
     if let WorkloadChange::Blocked(error) = &planned.change {
         Some(error.problem())

@@ -47,7 +47,6 @@ fn with_removals(sent: &Value, wanted: &Value, live: &Value) -> Value {
 mod tests {
     use proptest::collection::{btree_map, vec};
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -84,7 +83,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(crate::k8s::fixtures::seeded(256))]
 
         /// No history leaves anything behind, not even an empty object.
         #[test]

@@ -6,14 +6,14 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use tokio::task::JoinHandle;
+
 use tokio::time::Instant;
 
 use crate::controllers::cluster::observe::running::ProbeResult;
 use crate::controllers::cluster::resources::hosted::HostedSpec;
 use crate::hosted::client::{ApiServer, Hosted, HostedError};
 use crate::hosted::names::Names;
-use crate::runtime::Queue;
+use crate::runtime::{Fence, Queue, Task};
 
 const INTERVAL: Duration = Duration::from_secs(10);
 /// A server that has just failed is asked again sooner, since it is most often about to come up.
@@ -33,24 +33,19 @@ pub struct ProbeConfig {
 
 pub struct Probes {
     queue: Queue,
+    fence: Fence,
     running: Mutex<HashMap<Names, Probe>>,
 }
 
 struct Probe {
     config: watch::Sender<ProbeConfig>,
     result: watch::Receiver<Option<ProbeResult>>,
-    task: JoinHandle<()>,
-}
-
-impl Drop for Probe {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
+    _task: Task,
 }
 
 impl Probes {
-    pub fn new(queue: Queue) -> Self {
-        Self { queue, running: Mutex::default() }
+    pub fn new(queue: Queue, fence: Fence) -> Self {
+        Self { queue, fence, running: Mutex::default() }
     }
 
     /// Keeps probing, and gives the latest result if there is one yet. A new result enqueues the Cluster.
@@ -73,8 +68,8 @@ impl Probes {
                 queue.enqueue(&names.namespace, &names.cluster);
             }
         };
-        let task = tokio::spawn(keep_probing(configs, report));
-        running.insert(cluster.clone(), Probe { config, result, task });
+        let task = Task::spawn(keep_probing(configs, self.fence.clone(), report));
+        running.insert(cluster.clone(), Probe { config, result, _task: task });
         None
     }
 
@@ -83,13 +78,13 @@ impl Probes {
     }
 }
 
-async fn keep_probing(mut configs: watch::Receiver<ProbeConfig>, report: impl Fn(ProbeResult)) {
+async fn keep_probing(mut configs: watch::Receiver<ProbeConfig>, fence: Fence, report: impl Fn(ProbeResult)) {
     let target = configs.borrow().target.clone();
     let (mut result, mut connection, mut retry) = (ProbeResult::default(), None, FIRST_RETRY);
     let (mut sync_due, mut sync_interval) = (Instant::now(), INTERVAL);
     loop {
         let mut pause = INTERVAL;
-        match probe(&target, connection.take()).await {
+        match probe(&target, &fence, connection.take()).await {
             Ok(hosted) => {
                 if sync_due <= Instant::now() {
                     let spec = configs.borrow().spec.clone();
@@ -114,13 +109,13 @@ async fn keep_probing(mut configs: watch::Receiver<ProbeConfig>, report: impl Fn
 }
 
 /// A kept connection may lead to a pod that has just been replaced, so only a fresh one proves an outage.
-async fn probe(target: &ApiServer, kept: Option<Hosted>) -> Result<Hosted, HostedError> {
+async fn probe(target: &ApiServer, fence: &Fence, kept: Option<Hosted>) -> Result<Hosted, HostedError> {
     if let Some(hosted) = kept
         && ask(&hosted).await.is_ok()
     {
         return Ok(hosted);
     }
-    let hosted = target.connect()?;
+    let hosted = target.connect(fence)?;
     ask(&hosted).await.map(|()| hosted)
 }
 

@@ -5,12 +5,13 @@
 
 #[cfg(test)]
 mod tests;
+mod track;
 
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::Container;
 use serde_json::json;
 
+use self::track::Track;
 use super::workload::Workload;
 use crate::controllers::cluster::config::version::{
     DEFAULT_ETCD_IMAGE, DEFAULT_K0S_VERSION, ETCD_STEPPING_STONES, Release, tag_of,
@@ -21,7 +22,7 @@ use crate::controllers::cluster::resources::k0s;
 use crate::crd::keys::{
     ANY_VERSION_ANNOTATION, ETCD_IMAGE_ANNOTATION, K0S_VERSION_ANNOTATION, STORE_ANNOTATION,
 };
-use crate::k8s::pod::container;
+
 use crate::k8s::typed::StatefulSet;
 use crate::k8s::{Object, StringMap};
 
@@ -35,20 +36,9 @@ const DEFAULT_SQLITE_FILE: &str = "/var/lib/k0s/db/state.db";
 pub struct DataState {
     /// Where the data is, and the object that says so.
     store: Option<(String, String)>,
-    k0s: Track,
-    etcd: Track,
+    pub k0s: Track,
+    pub etcd: Track,
     allows_any_version: bool,
-}
-
-/// The versions of one program: tags for k0s, whole images for etcd.
-#[derive(Default)]
-struct Track {
-    recorded: Vec<String>,
-    /// That of the StatefulSet, unless it is held back from every pod.
-    intended: Option<String>,
-    /// Those of the pods that have started, and of those that have not.
-    started: Vec<String>,
-    unstarted: Vec<String>,
 }
 
 impl DataState {
@@ -104,8 +94,8 @@ impl DataState {
         let pin = |key, track: &Track, default: &str| {
             let annotated = cluster.annotation(key).filter(|value| !value.is_empty());
             annotated
-                .or(track.intended.as_deref())
-                .or(Track::newest(track.recorded.iter()))
+                .filter(|pin| self.allows_any_version || !track.has_outrun(pin))
+                .or(track.proven())
                 .unwrap_or(default)
                 .to_owned()
         };
@@ -141,87 +131,14 @@ impl DataState {
 
     /// The annotations that keep the record.
     pub fn record(&self, config: &Config) -> StringMap {
-        let ran = |track: &Track| {
-            // Once older pods have been allowed to run, theirs is the version that the data has.
-            let forgets = self.allows_any_version && !track.started.is_empty();
-            let recorded = if forgets { &[] } else { &track.recorded[..] };
-            Track::newest(recorded.iter().chain(&track.started)).map(str::to_owned)
-        };
+        // Once older pods have been allowed to run, theirs is the version that the data has.
+        let ran = |track: &Track| track.newest_run(self.allows_any_version).map(str::to_owned);
         let entries = [
             (STORE_ANNOTATION, Some(store(config))),
             (K0S_VERSION_ANNOTATION, ran(&self.k0s)),
             (ETCD_IMAGE_ANNOTATION, ran(&self.etcd)),
         ];
         entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
-    }
-}
-
-impl Track {
-    fn new(
-        workload: &Workload,
-        container_name: &str,
-        recorded: Vec<String>,
-        version: fn(&str) -> Option<&str>,
-    ) -> Self {
-        let version_in =
-            |container: Option<&Container>| Some(version(container?.image.as_deref()?)?.to_owned());
-        let (mut started, mut unstarted) = (Vec::new(), Vec::new());
-        for pod in &workload.pods {
-            let list = if pod.is_in_phase("Running") { &mut started } else { &mut unstarted };
-            list.extend(version_in(container(&pod.spec, container_name)));
-        }
-        let template = workload.set.as_ref().and_then(|set| set.container(container_name));
-        Self {
-            recorded,
-            intended: if workload.is_staged() { None } else { version_in(template) },
-            started,
-            unstarted,
-        }
-    }
-
-    fn newest<'a>(versions: impl Iterator<Item = &'a String>) -> Option<&'a str> {
-        versions.max_by_key(|version| Release::of_image(version)).map(String::as_str)
-    }
-
-    /// `stones` are the releases that must have run before their minor version is left.
-    fn check(
-        &self,
-        program: &str,
-        wanted: &str,
-        rank: fn(Release) -> Release,
-        stones: &[Release],
-    ) -> Result<(), Error> {
-        let Some(release) = Release::of_image(wanted) else { return Ok(()) };
-        if self.intended.as_deref() == Some(wanted) {
-            return Ok(());
-        }
-        // A version whose pods never started, as with a mistyped tag, has not touched the data.
-        let may_have_run = self.intended.iter().filter(|intended| !self.unstarted.contains(intended));
-        let releases = |versions: &mut dyn Iterator<Item = &String>| {
-            versions.filter_map(|version| Release::of_image(version)).collect::<Vec<_>>()
-        };
-        let past = releases(&mut self.recorded.iter().chain(&self.started).chain(may_have_run));
-        let Some(&newest) = past.iter().max() else { return Ok(()) };
-        let oldest = releases(&mut self.started.iter()).into_iter().min().unwrap_or(newest);
-        let wanted = format!("{program} {release}");
-        // Once the next minor version has run, there is no way back to the stone.
-        let is_ahead = |stone: &&Release| {
-            oldest < **stone && oldest.series() == stone.series() && newest.series() == stone.series()
-        };
-        let skipped_stone = stones.iter().filter(is_ahead).find(|stone| release.series() > stone.series());
-        if rank(release) < rank(newest) {
-            Err(Error::Downgrade { wanted, newest: newest.to_string() })
-        } else if let Some(stone) = skipped_stone {
-            Err(Error::SkippedPatch { wanted, oldest: oldest.to_string(), next: stone.to_string() })
-        } else if release.skips_from(oldest) {
-            let stone =
-                stones.iter().find(|stone| stone.series() > oldest.series() && !stone.skips_from(oldest));
-            let next =
-                stone.map_or_else(|| oldest.next_series(), |stone| format!("{stone} or a later patch"));
-            Err(Error::SkippedMinor { wanted, oldest: oldest.to_string(), next })
-        } else {
-            Ok(())
-        }
     }
 }
 

@@ -11,7 +11,14 @@ fn pod_spec(container: &str, version: &str) -> Value {
 /// A StatefulSet for `intended` that records `recorded`, with pods of these versions and phases.
 fn workload(container: &str, intended: &str, recorded: &str, pods: &[(&str, &str)]) -> Workload {
     let pod = |(version, phase): &(&str, &str)| {
-        object(&json!({"spec": pod_spec(container, version), "status": {"phase": phase}})).into()
+        let ready = json!([{"type": "Ready", "status": if *phase == "Running" { "True" } else { "False" }}]);
+        let crash = json!([{"name": container, "state": {"waiting": {"reason": "CrashLoopBackOff"}}}]);
+        let status = if *phase == "Crashing" {
+            json!({"phase": "Running", "containerStatuses": crash})
+        } else {
+            json!({"phase": phase, "conditions": ready})
+        };
+        object(&json!({"spec": pod_spec(container, version), "status": status})).into()
     };
     let annotations = json!({K0S_VERSION_ANNOTATION: recorded, STORE_ANNOTATION: "etcd"});
     Workload {
@@ -35,11 +42,16 @@ fn k0s_moves_forward_one_minor_version_at_a_time() {
     let steady = || workload("controller", "v1.31.5", "v1.31.5", &[("v1.31.5", "Running")]);
     let rolling =
         || workload("controller", "v1.32.0", "v1.32.0", &[("v1.31.5", "Running"), ("v1.32.0", "Running")]);
+    let on_nightly =
+        || workload("controller", "nightly-k0s.0", "nightly-k0s.0", &[("nightly-k0s.0", "Running")]);
     let mistyped = || workload("controller", "v1.32.99", "v1.31.5", &[("v1.32.99", "Pending")]);
     for (control_plane, wanted, refusal) in [
         (steady(), "v1.31.5", None),
         (steady(), "v1.32.0", None),
-        (steady(), "nightly", None),
+        (steady(), "latest", Some("VersionNotComparable")),
+        (steady(), "v1.31", Some("VersionNotComparable")),
+        (on_nightly(), "nightly", None),
+        (on_nightly(), "v1.20.0", Some("VersionNotComparable")),
         (steady(), "v1.31.4", Some("DowngradeRefused")),
         (steady(), "v1.33.0", Some("VersionSkipRefused")),
         (steady(), "v2.0.0", Some("VersionSkipRefused")),
@@ -149,4 +161,24 @@ fn k0smotrons_objects_tell_etcd_from_kine() {
         &Workload::default(),
     );
     assert_eq!([&etcd, &kine].map(|config| on_kine.check_store(config).is_ok()), [false, true]);
+}
+
+#[test]
+fn only_a_version_that_has_run_is_pinned() {
+    for (intended, recorded, phase, annotation, expected) in [
+        ("v1.32.9", "v1.31.5", "Pending", "", "v1.31.5"),
+        ("v1.32.9", "v1.31.5", "Crashing", "", "v1.31.5"),
+        ("v1.32.9", "v1.31.5", "Crashing", "v1.31.5", "v1.31.5"),
+        ("v1.32.9", "v1.31.5", "Running", "", "v1.32.9"),
+        // The field went before the annotation could follow it.
+        ("v1.32.9", "v1.31.5", "Running", "v1.31.5", "v1.32.9"),
+        ("v1.31.5", "v1.31.5", "Running", "v1.32.9", "v1.32.9"),
+    ] {
+        let cluster = object(&json!({"metadata": {"annotations": {K0S_VERSION_ANNOTATION: annotation}}}));
+        let data =
+            trace(&workload("controller", intended, recorded, &[(intended, phase)]), &Workload::default());
+        assert_eq!(data.pins(&cluster).k0s_version, expected, "{intended} is {phase}");
+    }
+    let never_ran = trace(&Workload::default(), &workload("etcd", "v3.7.99", "", &[("v3.7.99", "Pending")]));
+    assert_eq!(never_ran.pins(&Object::default()).etcd_image, DEFAULT_ETCD_IMAGE);
 }

@@ -3,28 +3,23 @@
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-use http_body_util::{BodyExt, Limited};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use super::state::{Answer, MemberId};
 use crate::controllers::cluster::resources::etcd::CLIENT_PORT;
-use crate::hosted::tls;
+use crate::hosted::tls::{self, Connection};
 use crate::hosted::x509::Pair;
 use crate::k8s::wording::root_cause;
+use crate::runtime::Fence;
 
 const READ_DEADLINE: Duration = Duration::from_secs(3);
 /// Longer than the seven seconds after which etcd itself gives up on a proposal.
 const CHANGE_DEADLINE: Duration = Duration::from_secs(10);
-/// The pod runs an image of its user's choosing, so its answers are not trusted to be small.
-const ANSWER_LIMIT: usize = 64 * 1024;
-const MESSAGE_LIMIT: usize = 200;
 
 #[derive(Debug, thiserror::Error)]
 pub enum GatewayError {
-    #[error("no answer in time")]
-    Timeout,
     #[error("{0}")]
     Connection(String),
     #[error("{0}")]
@@ -39,10 +34,6 @@ impl GatewayError {
     pub fn is_too_early(&self) -> bool {
         let phrases = ["unhealthy cluster", "in sync with leader", "not enough started members"];
         matches!(self, Self::Refused(message) if phrases.iter().any(|phrase| message.contains(phrase)))
-    }
-
-    fn connection(error: &(dyn std::error::Error + 'static)) -> Self {
-        Self::Connection(root_cause(error))
     }
 }
 
@@ -59,7 +50,7 @@ pub struct ListedMember {
     pub learner: bool,
 }
 
-pub struct Gateway(kube::Client);
+pub struct Gateway(Connection);
 
 impl Gateway {
     /// Dials `address`, and expects a certificate for `server_name` there.
@@ -68,10 +59,11 @@ impl Gateway {
         server_name: &str,
         authority: &str,
         client: &Pair,
+        fence: &Fence,
     ) -> Result<Self, GatewayError> {
         let url = format!("https://{}", SocketAddr::new(address, CLIENT_PORT));
-        let client = tls::client(&url, Some(server_name), authority, client);
-        client.map(Self).map_err(|error| GatewayError::connection(&*error))
+        let connection = Connection::new(&url, Some(server_name), authority, client, fence);
+        connection.map(Self).map_err(|error| GatewayError::Connection(root_cause(&*error)))
     }
 
     pub async fn status(&self) -> Result<Answer, GatewayError> {
@@ -128,29 +120,13 @@ impl Gateway {
         request: &Value,
         deadline: Duration,
     ) -> Result<T, GatewayError> {
-        let request = http::Request::post(format!("/v3/{path}"))
-            .body(request.to_string().into_bytes().into())
-            .map_err(|error| GatewayError::connection(&error))?;
-        let exchange = async {
-            let response = self.0.send(request).await.map_err(|error| GatewayError::connection(&error))?;
-            let status = response.status();
-            let body = Limited::new(response.into_body(), ANSWER_LIMIT).collect().await;
-            let body = body.map_err(|error| GatewayError::connection(&*error))?.to_bytes();
-            if !status.is_success() {
-                return Err(refusal(status, &body));
-            }
-            serde_json::from_slice(&body).map_err(|_| GatewayError::Malformed)
-        };
-        tokio::time::timeout(deadline, exchange).await.unwrap_or(Err(GatewayError::Timeout))
+        let request = http::Request::post(format!("/v3/{path}")).body(request.to_string().into_bytes());
+        match self.0.exchange(request, deadline).await.map_err(GatewayError::Connection)? {
+            (status, answer) if !status.is_success() => Err(GatewayError::Refused(tls::refusal(&answer))),
+            (_, Value::Null) => Err(GatewayError::Malformed),
+            (_, answer) => T::deserialize(answer).map_err(|_| GatewayError::Malformed),
+        }
     }
-}
-
-fn refusal(status: http::StatusCode, body: &[u8]) -> GatewayError {
-    let body: Value = serde_json::from_slice(body).unwrap_or_default();
-    GatewayError::Refused(match body["message"].as_str() {
-        Some(message) => message.chars().take(MESSAGE_LIMIT).collect(),
-        None => format!("HTTP status {status}"),
-    })
 }
 
 #[derive(Deserialize)]

@@ -22,7 +22,7 @@ use crate::controllers::cluster::resources::certificates::Inventory;
 use crate::controllers::cluster::resources::etcd::{DATA_VOLUME, claim_name};
 use crate::crd::cluster::CertificateType::{ApiserverEtcdClient, Etcd};
 use crate::crd::keys::FOUNDED_ANNOTATION;
-use crate::hosted::names::Names;
+
 use crate::k8s::{Object, builtin};
 
 pub struct Members {
@@ -76,20 +76,26 @@ pub async fn observe(
         addresses.extend(views::address(object).map(|address| (ordinal, address)));
     }
     let mut members = Members { state, set, size, leader: None };
-    members.ask_members(names, &addresses, pairs).await;
+    members.ask_members(host, &addresses, pairs).await;
     Ok(Some(members))
 }
 
-pub fn connect(address: IpAddr, names: &Names, pairs: &Inventory) -> Result<Gateway, GatewayError> {
+pub fn connect(address: IpAddr, host: &Host<'_>, pairs: &Inventory) -> Result<Gateway, GatewayError> {
     let (Some(authority), Some(client)) = (pairs.get(&Etcd), pairs.get(&ApiserverEtcdClient)) else {
         return Err(GatewayError::Connection("there is no client certificate".into()));
     };
-    Gateway::new(address, &names.etcd_service(), &authority.pair.certificate, &client.pair)
+    Gateway::new(
+        address,
+        &host.names.etcd_service(),
+        &authority.pair.certificate,
+        &client.pair,
+        host.context.api().fence(),
+    )
 }
 
 impl Members {
-    async fn ask_members(&mut self, names: &Names, addresses: &[(usize, IpAddr)], pairs: &Inventory) {
-        let replies = join_all(addresses.iter().map(|(_, address)| ask(*address, names, pairs))).await;
+    async fn ask_members(&mut self, host: &Host<'_>, addresses: &[(usize, IpAddr)], pairs: &Inventory) {
+        let replies = join_all(addresses.iter().map(|(_, address)| ask(*address, host, pairs))).await;
         let mut gateways = Vec::new();
         for ((ordinal, address), reply) in addresses.iter().zip(replies) {
             let Some(pod) = self.state.pods.get_mut(ordinal) else { continue };
@@ -109,7 +115,7 @@ impl Members {
         };
         match gateway.members().await {
             Ok(listed) => {
-                let members = listed.iter().map(|member| views::member(member, &names.etcd()));
+                let members = listed.iter().map(|member| views::member(member, &host.names.etcd()));
                 (self.state.members, self.leader) = (Some(members.collect()), Some(address));
             }
             Err(error) => {
@@ -141,8 +147,8 @@ impl Members {
     }
 }
 
-async fn ask(address: IpAddr, names: &Names, pairs: &Inventory) -> Result<(Gateway, Answer), GatewayError> {
-    let gateway = connect(address, names, pairs)?;
+async fn ask(address: IpAddr, host: &Host<'_>, pairs: &Inventory) -> Result<(Gateway, Answer), GatewayError> {
+    let gateway = connect(address, host, pairs)?;
     let answer = gateway.status().await?;
     Ok((gateway, answer))
 }

@@ -35,12 +35,15 @@ pub struct Set {
 }
 
 #[derive(Clone, Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct MemberClaim {
     pub uid: String,
     pub deleting: bool,
     /// It has no volume, nor a source to fill one from, so it cannot hold data.
     pub vacant: bool,
     pub wrong_class: bool,
+    /// Its volume has yet to reach the size that it asks for.
+    pub growing: bool,
     /// How much a pod started now would find on it, in bytes.
     pub usable_bytes: Option<u64>,
 }
@@ -143,6 +146,18 @@ impl State {
 
     pub fn is_healthy(&self, member: Member) -> bool {
         self.is_connected(member) && self.pod_of(member).is_some_and(|pod| pod.ready && !pod.deleting)
+    }
+
+    /// The pods whose claims are being deleted. Each loses its data when it stops.
+    pub fn doomed_pods(&self) -> impl Iterator<Item = usize> {
+        let going = self.claims.iter().filter(|(_, claim)| claim.deleting && !claim.vacant);
+        going.map(|(ordinal, _)| *ordinal).filter(|ordinal| self.pods.contains_key(ordinal))
+    }
+
+    /// Whether the database is well within its quota on every member that answers.
+    pub fn has_room(&self) -> bool {
+        let quota = self.set.and_then(|set| set.quota);
+        quota.is_some_and(|quota| self.answers().all(|(_, answer)| answer.database_bytes <= quota / 10 * 8))
     }
 
     /// A pod that is part of some other working cluster than the leader's.

@@ -75,12 +75,14 @@ pub fn claim(live: &typed::Claim, wanted_class: Option<&str>) -> MemberClaim {
     let capacity =
         if will_grow { None } else { live.status.capacity.as_ref().and_then(|it| it.get("storage")) };
     let sizes = requested_size(spec).into_iter().chain(capacity.map(|capacity| capacity.0.as_str()));
+    let usable_bytes = sizes.filter_map(quantity_bytes).min();
     MemberClaim {
         uid: live.uid().to_owned(),
         deleting: live.is_deleting(),
         vacant: spec.volume_name.is_none() && spec.data_source.is_none() && spec.data_source_ref.is_none(),
         wrong_class: is_wrong_class(live.annotation(CLASS_ANNOTATION), spec, wanted_class),
-        usable_bytes: sizes.filter_map(quantity_bytes).min(),
+        growing: usable_bytes < requested_size(spec).and_then(quantity_bytes),
+        usable_bytes,
     }
 }
 

@@ -12,16 +12,15 @@ use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::resources::certificates::{Found, SECRET_TYPE, issue, pair_metadata};
 use crate::crd::cluster::CertificateType;
-use crate::crd::keys::{CLUSTER_LABEL, ISSUED_ANNOTATION};
+use crate::crd::keys::ISSUED_ANNOTATION;
 use crate::hosted::x509::Validity;
 use crate::k8s::secret;
 use crate::runtime::Event;
 use crate::runtime::child::owner::{OwnerError, check_owner};
 use crate::runtime::child::write::Write;
 
-pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Result<Plan, Error> {
+pub fn plan(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Plan, Error> {
     for secret in seen.secrets.values() {
-        results.reads_unwatched |= secret.label(CLUSTER_LABEL).is_none();
         // One that is about to be collected with its former Cluster must not be built upon.
         if let Err(error @ OwnerError::Predecessor { .. }) =
             check_owner(&seen.cluster, "Secret", secret, true)
@@ -54,7 +53,7 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
 }
 
 fn write_pairs(config: &Config, seen: &Observed, purposes: &[CertificateType]) -> Result<Vec<Action>, Error> {
-    let (mut actions, mut found) = (vec![Action::UseKeys(purposes.len())], seen.pairs.clone());
+    let (mut actions, mut found) = (Vec::new(), seen.pairs.clone());
     for (&purpose, key) in purposes.iter().zip(&seen.keys) {
         let pair = issue(purpose, key.clone(), config, &found, seen.now)?;
         let mut metadata = pair_metadata(config, purpose, &seen.owner);

@@ -5,9 +5,9 @@ use k8s_openapi::jiff::Timestamp;
 use crate::controllers::cluster::config::{Config, is_leaf};
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::resources::certificates::Inventory;
-use crate::crd::cluster::CertificateType::{self, Ca, Etcd, Proxy, Sa};
+use crate::crd::cluster::CertificateType::{self, Ca, Etcd, EtcdPeer, EtcdServer, Proxy, Sa};
 use crate::hosted::names::Names;
-use crate::hosted::x509::{DAY, Pair, Validity, is_mismatched, is_one_chain, is_signed_by};
+use crate::hosted::x509::{DAY, Pair, Validity, is_mismatched, is_one_chain, is_signed_by, only_key};
 use crate::k8s::hash::digest;
 
 /// The authorities with which k0s issues its own certificates.
@@ -87,8 +87,13 @@ fn check_may_generate(config: &Config, pair: CertificateType, has_history: bool)
 fn check_usable(purpose: CertificateType, name: &str, pair: &Pair, now: Timestamp) -> Result<(), Error> {
     let invalid = |part| Error::SecretIncomplete { secret: name.to_owned(), part };
     // The etcd CA's key is needed only to issue leaves, and the user may bring those.
-    if purpose != Etcd && !pair.key.contains("PRIVATE KEY-----") {
-        return Err(invalid("PEM private key under tls.key"));
+    if purpose != Etcd && only_key(&pair.key).is_none() {
+        return Err(invalid("PEM private key under tls.key, or one that needs a passphrase"));
+    }
+    // The control-plane pods read a cleaned copy, but etcd reads the Secret itself.
+    let has_mark = [&pair.certificate, &pair.key].iter().any(|text| text.starts_with('\u{feff}'));
+    if has_mark && matches!(purpose, Etcd | EtcdServer | EtcdPeer) {
+        return Err(invalid("PEM that etcd can read: save it without the byte order mark"));
     }
     if purpose == Sa {
         return pem::parse(&pair.certificate).map(drop).map_err(|_| invalid("PEM public key under tls.crt"));

@@ -7,14 +7,16 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::action::{Action, Cached};
 use crate::controllers::cluster::config::children::ChildKind;
 use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::resources::child::Child;
-use crate::crd::keys::{INPUTS_ANNOTATION, RESTARTED_AT_ANNOTATION, SPEC_ANNOTATION};
+use crate::crd::keys::{INPUTS_ANNOTATION, MUTATED_ANNOTATION, SPEC_ANNOTATION};
 use crate::k8s::hash::hash;
-use crate::k8s::{JsonPatch, Object};
+use crate::k8s::{JsonPatch, Object, restart};
 use crate::runtime::child::hashes::{self, RecordedHashes, SyncState};
 use crate::runtime::child::metadata::Metadata;
+use crate::runtime::child::write::Write;
 
 /// Fields of a StatefulSet that change on their own, without touching its pods.
 const ADJUSTABLE: [&str; 2] = ["replicas", "persistentVolumeClaimRetentionPolicy"];
@@ -31,6 +33,8 @@ pub enum Update {
     Adjustment(JsonPatch),
     /// Replaces the child's content.
     Rewrite(JsonPatch),
+    /// Likewise, to undo an edit.
+    Repair(JsonPatch),
 }
 
 fn metadata(child: &Child, owner: &OwnerReference) -> Metadata {
@@ -54,28 +58,53 @@ pub fn update(child: &Child, live: &Object, owner: &OwnerReference) -> Update {
     let (wanted, present) = (&child.object[field], live.field(field));
     let guard = || JsonPatch::guarded(live.resource_version());
     let content = content_hash(child.kind, present.clone());
-    let is_stale = match RecordedHashes::read(live, &content).sync_state(&hash(&child.inputs)) {
-        SyncState::Outdated | SyncState::Drifted => true,
-        // Rewriting any other kind restarts nothing, so only these are adopted as they stand.
-        SyncState::Unrecorded => !matches!(child.kind, ChildKind::StatefulSet | ChildKind::ConfigMap),
-        SyncState::AwaitingHash | SyncState::Current => false,
+    let is_mutated = hashes::is_mutated(live) || metadata.annotations.contains_key(MUTATED_ANNOTATION);
+    let rewrite = |mut metadata: Metadata| {
+        let recorded = if is_mutated {
+            hashes::awaiting_hash(live.generation())
+        } else {
+            hash_before_write(child, live.generation())
+        };
+        metadata.annotate(SPEC_ANNOTATION, recorded);
+        metadata
+            .apply(guard(), live)
+            .set(&format!("/{field}"), successor(child.kind, wanted.clone(), &present))
     };
-    if is_stale || child.force {
-        metadata.annotate(SPEC_ANNOTATION, hash_before_write(child, live.generation()));
-        let patch = metadata.apply(guard(), live);
-        return Update::Rewrite(
-            patch.set(&format!("/{field}"), successor(child.kind, wanted.clone(), &present)),
-        );
+    match RecordedHashes::read(live, &content).sync_state(&hash(&child.inputs)) {
+        SyncState::Drifted => return Update::Repair(rewrite(metadata)),
+        SyncState::Outdated => return Update::Rewrite(rewrite(metadata)),
+        _ if child.force => return Update::Rewrite(rewrite(metadata)),
+        // Rewriting any other kind restarts nothing, so only these are adopted as they stand.
+        SyncState::Unrecorded if !matches!(child.kind, ChildKind::StatefulSet | ChildKind::ConfigMap) => {
+            return Update::Rewrite(rewrite(metadata));
+        }
+        _ if !is_mutated => metadata.annotate(SPEC_ANNOTATION, content),
+        _ => {}
     }
-    metadata.annotate(SPEC_ANNOTATION, content);
     let patch = JsonPatch::if_any(live, |patch| metadata.apply(patch, live));
-    let differs = |name: &&str| !wanted[name].is_null() && wanted[name] != present[name];
+    let differs = |name: &&str| {
+        child.kind == ChildKind::StatefulSet && !wanted[name].is_null() && wanted[name] != present[name]
+    };
     let adjusted: Vec<_> = ADJUSTABLE.into_iter().filter(differs).collect();
-    if child.kind != ChildKind::StatefulSet || adjusted.is_empty() {
-        return patch.map_or(Update::Nothing, Update::Metadata);
-    }
     let adjust = |patch: JsonPatch, name| patch.set(&format!("/spec/{name}"), wanted[name].clone());
-    Update::Adjustment(adjusted.into_iter().fold(patch.unwrap_or_else(guard), adjust))
+    match (patch, adjusted.is_empty()) {
+        (None, true) => Update::Nothing,
+        _ if is_mutated => Update::Rewrite(rewrite(metadata)),
+        (Some(patch), true) => Update::Metadata(patch),
+        (patch, false) => Update::Adjustment(adjusted.into_iter().fold(patch.unwrap_or_else(guard), adjust)),
+    }
+}
+
+/// Sets one adjustable field of a StatefulSet, whatever else it may lack.
+pub fn adjust(live: &Object, pointer: &str, value: Value) -> Action {
+    let content = content_hash(ChildKind::StatefulSet, live.field("spec"));
+    let sync_state = RecordedHashes::read(live, &content)
+        .sync_state(live.annotation(INPUTS_ANNOTATION).unwrap_or_default());
+    let mut patch = JsonPatch::guarded(live.resource_version()).set(pointer, value);
+    if sync_state == SyncState::AwaitingHash {
+        patch = patch.annotate(live, SPEC_ANNOTATION, &content);
+    }
+    Action::Write(Cached::StatefulSet, Write::Patch { name: live.name().to_owned(), patch })
 }
 
 /// The hash by which drift in a child's `spec` or `data` is found.
@@ -101,9 +130,7 @@ fn successor(kind: ChildKind, mut wanted: Value, present: &Value) -> Value {
             for name in IMMUTABLE {
                 wanted[name] = present[name].clone();
             }
-            if let Some(time) = present["template"]["metadata"]["annotations"].get(RESTARTED_AT_ANNOTATION) {
-                wanted["template"]["metadata"]["annotations"][RESTARTED_AT_ANNOTATION] = time.clone();
-            }
+            restart::keep_marks(&present["template"], &mut wanted["template"]);
         }
         ChildKind::Service => {
             for name in ASSIGNED {
@@ -126,5 +153,5 @@ pub fn is_outdated(child: &Child, seen: &Observed) -> bool {
 /// Whether applying `child` would write its content, and not just its metadata or replicas.
 pub fn would_rewrite(child: &Child, seen: &Observed) -> bool {
     seen.child(child.kind, &child.name)
-        .is_none_or(|live| matches!(update(child, live, &seen.owner), Update::Rewrite(_)))
+        .is_none_or(|live| matches!(update(child, live, &seen.owner), Update::Rewrite(_) | Update::Repair(_)))
 }

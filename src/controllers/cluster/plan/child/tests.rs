@@ -24,7 +24,7 @@ fn converge(child: &Child, live: &mut Value) -> &'static str {
         Update::Nothing => return "nothing",
         Update::Metadata(patch) => ("metadata", patch),
         Update::Adjustment(patch) => ("adjustment", patch),
-        Update::Rewrite(patch) => ("rewrite", patch),
+        Update::Rewrite(patch) | Update::Repair(patch) => ("rewrite", patch),
     };
     json_patch::patch(live, patch.operations()).unwrap();
     let next = if kind == "rewrite" { "metadata" } else { "nothing" };

@@ -112,23 +112,25 @@ fn renew_claim_template(state: &State, set: Set) -> Option<Step> {
 
 /// etcd goes on refusing writes after it has been given room, until it is told otherwise.
 fn clear_space_alarm(state: &State, set: Set) -> Option<Step> {
-    let quota = set.quota?;
     let raised = state.answers().any(|(_, answer)| answer.out_of_space);
-    let has_room = state.answers().all(|(_, answer)| answer.database_bytes <= quota / 10 * 8);
+
     let quota_in_force = !set.unobserved && state.pods.values().all(|pod| !pod.outdated);
-    (raised && has_room && quota_in_force && voters_are_healthy(state)).then_some(Step::ClearSpaceAlarm)
+    (raised && state.has_room() && quota_in_force && voters_are_healthy(state))
+        .then_some(Step::ClearSpaceAlarm)
 }
 
 /// A pod that serves nobody can be renewed at any time. This is how a corrected spec reaches a broken one.
 fn restart_idle_pod(state: &State) -> Option<Step> {
-    let (ordinal, _) =
-        state.pods.iter().rfind(|(_, pod)| pod.outdated && !pod.deleting && !pod.may_be_serving())?;
+    let mut idle =
+        state.pods.iter().filter(|(_, pod)| pod.outdated && !pod.deleting && !pod.may_be_serving());
+    let (ordinal, _) = idle.rfind(|(ordinal, _)| state.doomed_pods().all(|doomed| doomed != **ordinal))?;
     Some(Step::Restart(*ordinal))
 }
 
 /// The choice depends on the pods alone, so a cache that has missed the last restart only repeats it.
 fn restart_any_pod(state: &State) -> Option<Step> {
-    state.pods.iter().rfind(|(_, pod)| pod.outdated).map(|(ordinal, _)| Step::Restart(*ordinal))
+    let (ordinal, _) = state.pods.iter().rfind(|(_, pod)| pod.outdated)?;
+    state.doomed_pods().next().is_none().then_some(Step::Restart(*ordinal))
 }
 
 /// Removes a member that has lost its data, or that is unwanted and of no use to the quorum.
@@ -137,8 +139,8 @@ fn remove_failed_member(state: &State, target: usize) -> Option<Step> {
         state.pod_of(member).is_some_and(|pod| pod.empty_volume == Some(EmptyVolume::Lost(member.id)))
             && !state.is_connected(member)
     };
-    let stayers_are_healthy =
-        state.voters().all(|member| is_leaving(member, target) || state.is_healthy(member));
+    let stayers_are_healthy = stayers_keep_data(state, target)
+        && state.voters().all(|member| is_leaving(member, target) || state.is_healthy(member));
     let is_spare = |member: Member| {
         is_leaving(member, target) && (member.learner || stayers_are_healthy && !state.is_connected(member))
     };
@@ -159,7 +161,7 @@ fn clear_away(state: &State, set: Set, size: Size) -> Option<Step> {
         return Some(Step::Scale(needed));
     }
     // Only a size that the user wrote down may cost a claim.
-    if !matches!(size, Size::Exactly(_)) || !voters_are_healthy(state) {
+    if !matches!(size, Size::Exactly(_)) || !voters_are_healthy(state) || !stayers_keep_data(state, needed) {
         return None;
     }
     // From the top down, since `create` takes a gap for a claim that is still being restored.
@@ -187,7 +189,7 @@ fn grow(state: &State, set: Set, target: usize) -> Option<Step> {
 
 fn shrink(state: &State, target: usize) -> Option<Step> {
     let settled = state.members().all(|member| !member.learner) && vacancy(state, target).is_none();
-    if !settled || !voters_are_healthy(state) {
+    if !settled || !voters_are_healthy(state) || !stayers_keep_data(state, target) {
         return None;
     }
     let last =
@@ -210,4 +212,8 @@ fn is_leaving(member: Member, target: usize) -> bool {
 
 fn voters_are_healthy(state: &State) -> bool {
     state.voters().all(|member| state.is_healthy(member))
+}
+
+fn stayers_keep_data(state: &State, target: usize) -> bool {
+    state.doomed_pods().all(|ordinal| ordinal >= target)
 }

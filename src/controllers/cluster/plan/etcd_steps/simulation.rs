@@ -1,9 +1,8 @@
 //! Runs the planner against a model of Kubernetes, the start script and etcd, with seeded faults.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::{Step, next_step};
 use crate::controllers::cluster::observe::etcd::state::{
@@ -30,6 +29,8 @@ pub struct World {
     pods: BTreeMap<usize, ModelPod>,
     /// Each claim, with the member whose data it holds.
     claims: BTreeMap<usize, Option<MemberId>>,
+    /// The claims that have been deleted, and that only their pods keep.
+    terminating: BTreeSet<usize>,
     members: Vec<Member>,
     started: Vec<MemberId>,
     leader: Option<MemberId>,
@@ -43,6 +44,8 @@ pub enum Event {
     Run(usize),
     Kill(usize),
     Wipe(usize),
+    /// Someone deletes a claim, and a while later undoes that by restoring it.
+    ToggleDeletion(usize),
     Resize(Size),
     EditTemplate,
     DeleteStatefulSet,
@@ -59,11 +62,14 @@ impl World {
             answer: pod.running_as.map(|member| Answer { member, leader, ..Answer::default() }),
             ..MemberPod::default()
         };
+        let claim = |ordinal: &usize| {
+            (*ordinal, MemberClaim { deleting: self.terminating.contains(ordinal), ..MemberClaim::default() })
+        };
         State {
             founded: self.marked,
             set: self.replicas.map(|replicas| Set { replicas, ..Set::default() }),
             pods: self.pods.iter().map(|(ordinal, model)| (*ordinal, pod(model))).collect(),
-            claims: self.claims.keys().map(|ordinal| (*ordinal, MemberClaim::default())).collect(),
+            claims: self.claims.keys().map(claim).collect(),
             members: leader.map(|_| self.members.clone()),
         }
     }
@@ -123,6 +129,7 @@ impl World {
 
     fn kill(&mut self, ordinal: usize) {
         self.pods.remove(&ordinal);
+        self.terminating.remove(&ordinal);
         self.elect();
     }
 
@@ -204,6 +211,12 @@ impl World {
                 let ordinal = gone.ordinal.unwrap();
                 let intact = self.claims[&ordinal] == Some(gone.id);
                 assert!(!intact || matches!(size, Size::Exactly(wanted) if ordinal >= wanted));
+                let stayer_is_doomed =
+                    matches!(size, Size::Exactly(wanted) if self.terminating.iter().any(|it| *it < wanted));
+                assert!(
+                    !(intact && !gone.learner && stayer_is_doomed),
+                    "a copy went while another was doomed"
+                );
                 assert_ne!(self.leader, Some(gone.id));
                 self.members.retain(|member| *member != gone);
                 self.stop(ordinal);
@@ -212,7 +225,10 @@ impl World {
                 assert!(self.member_at(ordinal).is_none() && !self.pods.contains_key(&ordinal));
                 self.claims.remove(&ordinal);
             }
-            Step::Restart(ordinal) => self.kill(ordinal),
+            Step::Restart(ordinal) => {
+                assert!(!self.terminating.contains(&ordinal), "a restart took a claim with it");
+                self.kill(ordinal);
+            }
         }
     }
 }
@@ -223,24 +239,20 @@ fn events() -> impl Strategy<Value = Vec<Event>> {
         (0..10_usize).prop_map(Size::AtLeast),
     ];
     let event = prop_oneof![
-        40 => Just(Event::Operate),
-        160 => (0..ORDINALS).prop_map(Event::Run),
-        4 => (0..ORDINALS).prop_map(Event::Kill),
-        4 => (0..ORDINALS).prop_map(Event::Wipe),
-        3 => size.prop_map(Event::Resize),
-        1 => Just(Event::EditTemplate),
-        1 => Just(Event::DeleteStatefulSet),
-    ];
+            40 => Just(Event::Operate),
+            160 => (0..ORDINALS).prop_map(Event::Run),
+            4 => (0..ORDINALS).prop_map(Event::Kill),
+            4 => (0..ORDINALS).prop_map(Event::Wipe),
+            2 => (0..ORDINALS).prop_map(Event::ToggleDeletion),
+    3 => size.prop_map(Event::Resize),
+            1 => Just(Event::EditTemplate),
+            1 => Just(Event::DeleteStatefulSet),
+        ];
     prop::collection::vec(event, 0..1000)
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 300,
-        rng_seed: RngSeed::Fixed(7),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::k8s::fixtures::seeded(300))]
 
     #[test]
     fn no_order_of_edits_and_faults_makes_the_planner_lose_quorum_or_stall(events in events()) {
@@ -251,6 +263,11 @@ proptest! {
                 Event::Run(ordinal) => world.run(ordinal),
                 Event::Kill(ordinal) => world.kill(ordinal),
                 Event::Wipe(ordinal) => world.wipe(ordinal),
+                Event::ToggleDeletion(ordinal) => {
+                    if !world.terminating.remove(&ordinal) && world.pods.contains_key(&ordinal) {
+                        world.terminating.insert(ordinal);
+                    }
+                }
                 Event::Resize(wanted) => size = wanted,
                 Event::EditTemplate => world.edit_template(),
                 Event::DeleteStatefulSet => {
@@ -259,6 +276,7 @@ proptest! {
                 }
             }
         }
+        world.terminating.clear();
         world.settle(size);
 
         let state = world.observe();

@@ -16,7 +16,7 @@ use kube::core::ObjectMeta;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::child::{Child, claim_retention, one_at_a_time};
+use super::child::{Child, one_at_a_time};
 use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::config::etcd_arguments::{self, DEFAULT_QUOTA};
 use crate::controllers::cluster::config::{Config, Defrag, Etcd};
@@ -109,7 +109,7 @@ impl<'a> Builder<'a> {
                 type_: Some("OnDelete".into()),
                 rolling_update: None
             }),
-            persistent_volume_claim_retention_policy: Some(claim_retention(etcd.auto_delete_claims)),
+
             volume_claim_templates: Some(vec![self.claim_template()]),
             template: pod_template(
                 Component::Etcd.pod_labels(config, self.selector),

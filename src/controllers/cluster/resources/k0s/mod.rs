@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use self::config::CONFIG_KEY;
 pub use self::config::{endpoints_port, hosted_config, static_network};
 pub use self::pod::{CONTAINER, TEMPLATE_REVISION};
-use super::child::{Child, claim_retention, one_at_a_time};
+use super::child::{Child, one_at_a_time};
 use crate::controllers::cluster::config::built_in_volumes::ENTRYPOINT_FILE;
 use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::config::{Config, DataVolume};
@@ -124,12 +124,11 @@ pub fn unguarded_etcd(config: &Config, patched: &[Child]) -> Option<String> {
 }
 
 fn stateful_set(config: &Config, selector: &StringMap, runtime: &RuntimeInputs, inputs: Value) -> Child {
-    let deletes_claims = matches!(config.data_volume, DataVolume::Claim { auto_delete: true, .. });
     let mut spec = json!(StatefulSetSpec {
         replicas: Some(config.replicas),
         service_name: Some(String::new()),
         selector: matching(selector),
-        persistent_volume_claim_retention_policy: Some(claim_retention(deletes_claims)),
+
         ..default()
     });
     spec["template"] = pod::template(config, selector, runtime, &inputs);

@@ -20,7 +20,7 @@ use crate::k8s::hash::digest;
 /// The container that runs k0s.
 pub const CONTAINER: &str = "controller";
 /// Raised for a fix that pods get only by a rollout, so that status can say that one is waiting.
-pub const TEMPLATE_REVISION: u32 = 2;
+pub const TEMPLATE_REVISION: u32 = 3;
 
 /// The user's volumes, resources and constraints go in as the JSON that they came as, so that fields newer than
 /// Trefoil survive.

@@ -193,7 +193,10 @@ fn the_init_container_replaces_the_keys_and_clears_k0ss_own_certificates() {
     let (pki, mounted) = (pod.path("var/lib/k0s/pki"), pod.path("certs-init"));
     let first = "-----BEGIN CERTIFICATE-----\r\nfirst\r\n-----END CERTIFICATE-----\r\n";
     pod.write("certs-init/ca.crt", &format!("{first}{}", first.replace("first", "second")));
-    pod.write("certs-init/front-proxy-ca.crt", first);
+    pod.write(
+        "certs-init/front-proxy-ca.crt",
+        &format!("{}\u{feff}{first}", first.replace("CERTIFICATE", "PRIVATE KEY")),
+    );
     for (directory, files) in
         [(&pki, &["admin.crt", "server.key", "ccm.conf", "client.key"][..]), (&mounted, &[".key"])]
     {

@@ -66,6 +66,7 @@ fn data_source_program() -> String {
 ///
 /// It clears k0s's own certificates, which would otherwise stay on a persistent volume until they expire.
 /// The copies are world-readable because the API server does not run as root; k0s tightens the keys it owns.
+/// They lose what stands before a PEM header on its line, such as a byte order mark, which would hide it from Go.
 /// Of a CA's chain it keeps the first certificate, since k0s cannot sign with a file that holds more.
 pub fn install_certificates() -> String {
     format!(
@@ -77,11 +78,12 @@ for leaf in {K0S_LEAVES}; do
 done
 for file in {CERTIFICATES_DIR}/*; do
   rm -f "${{file##*/}}"
-  cp -L "$file" .
+  sed 's/^[^-]*-----BEGIN /-----BEGIN /' "$file" >"${{file##*/}}"
   chmod 0644 "${{file##*/}}"
 done
 for authority in ca front-proxy-ca; do
-  sed '/-----END CERTIFICATE-----/q' {CERTIFICATES_DIR}/$authority.crt >$authority.crt
+  first=$(sed -n '/-----BEGIN CERTIFICATE-----/,$p' $authority.crt | sed '/-----END CERTIFICATE-----/q')
+  printf '%s\n' "$first" >$authority.crt
 done
 "#
     )

@@ -15,14 +15,38 @@ use crate::controllers::cluster::resources::etcd::claim_name;
 use crate::crd::keys::FOUNDED_ANNOTATION;
 use crate::crd::{Condition, ConditionStatus};
 use crate::hosted::names::Names;
+use crate::k8s::stateful_set::CLAIM_TERMINATING;
 
 const STORAGE_HEALTHY: &str = "StorageHealthy";
+
+pub const QUORUM_LOST: &str = "QuorumLost";
+pub const MEMBER_UNHEALTHY: &str = "MemberUnhealthy";
+/// The reasons that no wait will clear.
+pub const NEEDS_A_PERSON: [&str; 7] = [
+    CLAIM_TERMINATING,
+    "DataMissing",
+    "DatabaseCorrupt",
+    "DatabaseFull",
+    "SplitCluster",
+    "StorageClassMismatch",
+    "UnknownMember",
+];
 
 /// `None` where there is nothing to say.
 pub fn describe(config: &Config, seen: &Observed, results: &PhaseResults) -> Option<Condition> {
     let unknown = |reason, message: &str| {
         Some(Condition::new(STORAGE_HEALTHY, ConditionStatus::Unknown, reason, message))
     };
+    let of_etcd = seen.etcd.terminating_claim().map(|advice| {
+        format!(
+            "{advice}. With three healthy members (storage.etcd.members), the other two hold the data too"
+        )
+    });
+    if let Some(advice) =
+        of_etcd.or_else(|| seen.control_plane.terminating_claim()).filter(|_| !seen.cluster.is_deleting())
+    {
+        return Some(unhealthy(CLAIM_TERMINATING, advice));
+    }
     if config.etcd().is_none() {
         let message =
             "SQLite is in an emptyDir, so each restart of the pod empties the cluster: set spec.persistence";
@@ -42,7 +66,11 @@ pub fn describe(config: &Config, seen: &Observed, results: &PhaseResults) -> Opt
     // The members were asked before this reconcile's write to their StatefulSet.
     let is_outdated =
         members.set.as_ref().map(|set| set.generation) != seen.etcd.set.as_ref().map(|set| set.generation());
-    Some(if health.is_true() && is_outdated { updating() } else { health })
+    Some(if (health.is_true() || health.reason == "DatabaseFull") && is_outdated {
+        updating()
+    } else {
+        health
+    })
 }
 
 /// True when etcd has the wanted members, all of them healthy and up to date.
@@ -110,7 +138,7 @@ impl Judge<'_> {
         if set.replicas > 0 && (0..set.replicas).all(|ordinal| pods.get(&ordinal).is_some_and(is_empty)) {
             self.data_missing("every member's volume is empty")
         } else if self.state.founded {
-            unhealthy("QuorumLost", format!("etcd has no leader and cannot serve{details}"))
+            unhealthy(QUORUM_LOST, format!("etcd has no leader and cannot serve{details}"))
         } else {
             unhealthy("Founding", format!("etcd has not answered yet{details}"))
         }
@@ -141,6 +169,12 @@ impl Judge<'_> {
             return Some(unhealthy("DatabaseCorrupt", message));
         }
         if state.answers().any(|(_, answer)| answer.out_of_space) {
+            if self.is_updating() || state.has_room() || state.claims.values().any(|claim| claim.growing) {
+                return Some(unhealthy(
+                    "Updating",
+                    "the database is full, and a change that may give it room is under way",
+                ));
+            }
             let message = "the database has reached its quota and refuses writes. Raise \
                            storage.etcd.persistence.size, or compact and defragment it";
             return Some(unhealthy("DatabaseFull", message));
@@ -158,7 +192,7 @@ impl Judge<'_> {
             .filter_map(|voter| voter.ordinal)
             .collect();
         down.sort_unstable();
-        (!down.is_empty()).then(|| unhealthy("MemberUnhealthy", self.describe(down.into_iter())))
+        (!down.is_empty()).then(|| unhealthy(MEMBER_UNHEALTHY, self.describe(down.into_iter())))
     }
 
     fn unfinished_change(&self, set: Set, target: usize) -> Option<Condition> {
@@ -171,7 +205,7 @@ impl Judge<'_> {
             let message = format!("etcd has {voters} voting members and should have {target}{joining}");
             return Some(unhealthy("Scaling", message));
         }
-        if set.unobserved || set.outgrown || set.deleting || state.pods.values().any(|pod| pod.outdated) {
+        if self.is_updating() {
             return Some(updating());
         }
         let (ordinal, _) = state.claims.range(..target).find(|(_, claim)| claim.wrong_class)?;
@@ -181,6 +215,11 @@ impl Judge<'_> {
             claim_name(self.names, *ordinal)
         );
         Some(unhealthy("StorageClassMismatch", message))
+    }
+
+    fn is_updating(&self) -> bool {
+        self.state.set.is_some_and(|set| set.unobserved || set.outgrown || set.deleting)
+            || self.state.pods.values().any(|pod| pod.outdated)
     }
 
     fn is_up(&self, ordinal: usize) -> bool {

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::template::Templated;
+use crate::crd::united_deployment::UnitedDeployment;
 use crate::k8s::openapi::Type;
 use crate::k8s::placement::{Placement, Term, Toleration};
 use crate::k8s::{Object, strategic_merge};
@@ -40,7 +41,7 @@ struct Subset {
 
 /// `None` if the spec is broken: counting some subsets and not others could remove healthy pods.
 pub fn placements(united_deployment: &Object) -> Option<Vec<Placement>> {
-    let spec: Spec = united_deployment.parse("spec").ok()?;
+    let spec: Spec = united_deployment.parse_spec::<UnitedDeployment, _>().ok()?;
     let shared = spec.template.values().next()?.spec.placement()?;
     let of_subset = |subset: &Subset| {
         let pinned = shared.pinned(&subset.node_selector_term, &subset.tolerations)?;

@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::*;
@@ -176,11 +175,7 @@ const BOUNDS: &str = r"-|([0-4]|[1-4]0%)?\.\.([3-9]|[3-9]0%)?";
 const STATES: &str = "[0-9](/[0-3])?!?";
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(7),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::k8s::fixtures::seeded(256))]
 
     #[test]
     fn every_pod_is_placed_unless_a_shortfall_is_reported(

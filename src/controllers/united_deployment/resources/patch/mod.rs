@@ -18,10 +18,11 @@ pub use crate::k8s::strategic_merge::Patched;
 
 /// Applies a subset's `patch` to its pod template, which has labels, affinity and tolerations in place.
 /// `selector` is the child's.
-pub fn pod_template(base: &Value, patch: &Value, selector: &Value) -> Result<Patched, Fault> {
+pub fn pod_template(base: Value, patch: &Value, selector: &Value) -> Result<Patched, Fault> {
     if patch.is_null() {
-        return Ok(Patched { value: base.clone(), warnings: Vec::new() });
+        return Ok(Patched { value: base, warnings: Vec::new() });
     }
+    let base = &base;
     root::check_pod_patch(base, patch)?;
     let mut patched = merge(Type::POD_TEMPLATE, base, patch, "/spec")?;
     patched.warnings.extend(review_pod(base, &patched.value, selector, &Path::Root)?);
@@ -29,10 +30,11 @@ pub fn pod_template(base: &Value, patch: &Value, selector: &Value) -> Result<Pat
 }
 
 /// Applies a subset's `workloadPatch` to its whole child, which has `apiVersion` and `kind`.
-pub fn workload(base: &Value, patch: &Value) -> Result<Patched, Fault> {
+pub fn workload(base: Value, patch: &Value) -> Result<Patched, Fault> {
     if patch.is_null() {
-        return Ok(Patched { value: base.clone(), warnings: Vec::new() });
+        return Ok(Patched { value: base, warnings: Vec::new() });
     }
+    let base = &base;
     root::check_workload_patch(base, patch)?;
     let mut patched = merge(Type::of(base), base, patch, "/spec/template/spec")?;
     protected::check_workload(base, &patched.value)?;

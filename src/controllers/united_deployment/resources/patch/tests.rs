@@ -36,7 +36,7 @@ spec:
 
 fn patch_pod(patch: &str) -> Result<Patched, Fault> {
     let child = child();
-    pod_template(&child["spec"]["template"], &yaml(patch), &child["spec"]["selector"])
+    pod_template(child["spec"]["template"].clone(), &yaml(patch), &child["spec"]["selector"])
 }
 
 fn on_main(fields: &str) -> String {
@@ -130,9 +130,9 @@ fn identity_and_selected_or_reserved_labels_are_protected_in_pod_and_child() {
     ] {
         let (text, path) = (format!("metadata: {{{metadata}}}"), format!("metadata.{path}"));
         assert_refused(patch_pod(&text), &path, fix);
-        assert_refused(workload(&child(), &yaml(&text)), &path, fix);
+        assert_refused(workload(child(), &yaml(&text)), &path, fix);
         let nested = json!({"spec": {"template": yaml(&text)}});
-        assert_refused(workload(&child(), &nested), &format!("spec.template.{path}"), fix);
+        assert_refused(workload(child(), &nested), &format!("spec.template.{path}"), fix);
     }
 }
 
@@ -184,7 +184,7 @@ fn a_workload_patch_reaches_labels_strategy_and_claims() {
     expected["metadata"]["labels"]["team"] = json!("a");
     expected["spec"]["updateStrategy"] = json!({"type": "OnDelete"});
     expected["spec"]["volumeClaimTemplates"] = json!([claim]);
-    assert_eq!(workload(&child(), &patch), Ok(Patched { value: expected, warnings: vec![] }));
+    assert_eq!(workload(child(), &patch), Ok(Patched { value: expected, warnings: vec![] }));
 }
 
 #[test]
@@ -206,7 +206,7 @@ fn a_workload_patch_that_would_break_the_child_is_refused() {
             "main",
         ),
     ] {
-        assert_refused(workload(&child(), &yaml(patch)), path, fix);
+        assert_refused(workload(child(), &yaml(patch)), path, fix);
     }
 }
 
@@ -215,7 +215,7 @@ fn the_pod_template_of_a_kruise_child_merges_by_key_too() {
     let mut base = child();
     base["apiVersion"] = json!("apps.kruise.io/v1beta1");
     let patch = json!({"spec": {"reserveOrdinals": [1], "template": yaml(&on_main("image: next"))}});
-    let patched = workload(&base, &patch).unwrap().value;
+    let patched = workload(base.clone(), &patch).unwrap().value;
     base["spec"]["reserveOrdinals"] = json!([1]);
     base["spec"]["template"]["spec"]["containers"][0]["image"] = json!("next");
     assert_eq!(patched, base);

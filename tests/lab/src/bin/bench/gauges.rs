@@ -48,6 +48,8 @@ pub fn median(mut samples: Vec<Duration>) -> String {
 pub trait Usage {
     fn cpu(&self) -> Duration;
     fn peak_memory(&self) -> String;
+    fn memory(&self) -> String;
+
     fn writes(&self) -> u32;
     /// Waits until it has made `passes` passes and then nothing more for a second.
     fn await_rest(&self, passes: usize);
@@ -61,9 +63,11 @@ impl Usage for Operator {
     }
 
     fn peak_memory(&self) -> String {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-        format!("{:.1} MiB", line.trim_end_matches("kB").trim().parse::<f64>().unwrap() / 1024.0)
+        mebibytes(self, "VmHWM:")
+    }
+
+    fn memory(&self) -> String {
+        mebibytes(self, "VmRSS:")
     }
 
     fn writes(&self) -> u32 {
@@ -81,6 +85,12 @@ impl Usage for Operator {
                 .ok_or(self.log_tail())
         });
     }
+}
+
+fn mebibytes(operator: &Operator, field: &str) -> String {
+    let status = fs::read_to_string(format!("/proc/{}/status", operator.id())).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+    format!("{:.1} MiB", line.trim_end_matches("kB").trim().parse::<f64>().unwrap() / 1024.0)
 }
 
 /// A watch on the metadata of one kind, which notes when each event arrived.

@@ -1,9 +1,11 @@
 //! Measures Trefoil's speed and memory beside a large fleet. `bench [PART...]` runs some parts only.
 
+mod churn;
 mod clusters;
 mod failover;
 mod fleet;
 mod gauges;
+mod neighbours;
 mod scaler;
 mod united;
 
@@ -11,7 +13,8 @@ use std::{env, process::ExitCode};
 
 use trefoil_lab::{Depth, Lab, Options};
 
-const PARTS: [&str; 6] = ["united", "scaler", "unrelated", "tenfold", "clusters", "failover"];
+const PARTS: [&str; 8] =
+    ["united", "scaler", "unrelated", "tenfold", "clusters", "neighbours", "churn", "failover"];
 
 fn main() -> ExitCode {
     let chosen: Vec<String> = env::args().skip(1).collect();
@@ -43,6 +46,12 @@ fn main() -> ExitCode {
     }
     if wants("clusters") {
         clusters::some_never_answer(&start());
+    }
+    if wants("neighbours") {
+        neighbours::worst_cases(start);
+    }
+    if wants("churn") {
+        churn::memory_over_time(&start());
     }
     if wants("failover") {
         failover::takeover_times(&start());

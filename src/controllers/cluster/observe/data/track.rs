@@ -1,0 +1,143 @@
+//! The versions of one program that a Cluster has run: tags for k0s, whole images for etcd.
+
+use k8s_openapi::api::core::v1::Container;
+
+use crate::controllers::cluster::config::version::{Release, tag_of};
+use crate::controllers::cluster::error::Error;
+use crate::controllers::cluster::observe::workload::Workload;
+use crate::k8s::pod::{container, fault};
+use crate::k8s::typed::StatefulSet;
+
+#[derive(Default)]
+pub struct Track {
+    /// Those that were seen ready earlier.
+    recorded: Vec<String>,
+    /// That of the StatefulSet, unless it is held back from every pod.
+    intended: Option<String>,
+    /// Whether pods that Trefoil has not seen may have run the intended one.
+    may_run_unseen: bool,
+    is_unrecorded: bool,
+    ready: Vec<String>,
+    /// Those of the pods that run and are not ready.
+    starting: Vec<String>,
+    /// Those of the pods that do not run, as with a mistyped tag.
+    failing: Vec<String>,
+}
+
+impl Track {
+    pub fn new(
+        workload: &Workload,
+        container_name: &str,
+        recorded: Vec<String>,
+        version: fn(&str) -> Option<&str>,
+    ) -> Self {
+        let version_in =
+            |container: Option<&Container>| Some(version(container?.image.as_deref()?)?.to_owned());
+        let (set, is_unrecorded) = (workload.set.as_ref(), workload.is_unrecorded());
+        // With no pod to look at, only a record can show that the intended one never ran.
+        let is_rolling = |set: &StatefulSet| {
+            if workload.pods.is_empty() {
+                recorded.is_empty() && set.replicas() > 0
+            } else {
+                !set.is_on_delete()
+            }
+        };
+        let mut track = Self {
+            may_run_unseen: is_unrecorded || set.is_some_and(is_rolling),
+            recorded,
+            intended: version_in(
+                set.filter(|_| !workload.is_staged()).and_then(|set| set.container(container_name)),
+            ),
+
+            is_unrecorded,
+            ..Self::default()
+        };
+        for pod in &workload.pods {
+            let list = match pod.is_in_phase("Running") && fault(&pod.status).is_none() {
+                true if pod.is_ready() => &mut track.ready,
+                true => &mut track.starting,
+                false => &mut track.failing,
+            };
+            list.extend(version_in(container(&pod.spec, container_name)));
+        }
+        track
+    }
+
+    /// Whether a pod has been ready on `version`.
+    pub fn has_run(&self, version: &String) -> bool {
+        self.recorded.contains(version) || self.ready.contains(version)
+    }
+
+    /// Whether the pods have moved on to a newer version than `pin`, which had no time to follow.
+    pub fn has_outrun(&self, pin: &str) -> bool {
+        let ran = self.intended.as_ref().filter(|intended| self.has_run(intended));
+        ran.and_then(|ran| Release::of_image(ran))
+            .zip(Release::of_image(pin))
+            .is_some_and(|(ran, pin)| ran > pin)
+    }
+
+    /// The version to stay on. It is never one that was only asked for.
+    pub fn proven(&self) -> Option<&str> {
+        let newest = self.newest_run(false);
+        let is_proven = |intended: &&String| {
+            let is_inherited = self.is_unrecorded && !self.failing.contains(intended);
+            self.has_run(intended) || is_inherited || newest.is_none() && self.starting.contains(intended)
+        };
+        self.intended.as_ref().filter(is_proven).map(String::as_str).or(newest)
+    }
+
+    /// With `prefers_pods`, the record counts only while no pod is ready.
+    pub fn newest_run(&self, prefers_pods: bool) -> Option<&str> {
+        let recorded = self.recorded.iter().filter(|_| !prefers_pods || self.ready.is_empty());
+        recorded.chain(&self.ready).max_by_key(|version| Release::of_image(version)).map(String::as_str)
+    }
+
+    /// `stones` are the releases that must have run before their minor version is left.
+    pub fn check(
+        &self,
+        program: &str,
+        wanted: &str,
+        rank: fn(Release) -> Release,
+        stones: &[Release],
+    ) -> Result<(), Error> {
+        let unseen =
+            self.intended.iter().filter(|intended| self.may_run_unseen && !self.failing.contains(intended));
+        let running = || self.ready.iter().chain(&self.starting);
+        let past = self.recorded.iter().chain(running()).chain(unseen);
+        let Some(latest) = past.max_by_key(|version| Release::of_image(version)) else { return Ok(()) };
+        if self.intended.as_deref() == Some(wanted) {
+            return Ok(());
+        }
+        let (Some(release), Some(newest)) = (Release::of_image(wanted), Release::of_image(latest)) else {
+            let is_same =
+                |ran: &String| ran == wanted || tag_of(ran).is_some() && tag_of(ran) == tag_of(wanted);
+            if self.recorded.iter().chain(running()).any(is_same) {
+                return Ok(());
+            }
+            return Err(Error::VersionNotComparable {
+                wanted: format!("{program} {wanted}"),
+                present: latest.clone(),
+            });
+        };
+        let oldest = running().filter_map(|version| Release::of_image(version)).min().unwrap_or(newest);
+        let wanted = format!("{program} {release}");
+        // Once the next minor version has run, there is no way back to the stone.
+        let is_ahead = |stone: &&Release| {
+            oldest < **stone && oldest.series() == stone.series() && newest.series() == stone.series()
+        };
+        let skipped_stone = stones.iter().filter(is_ahead).find(|stone| release.series() > stone.series());
+        if rank(release) < rank(newest) {
+            Err(Error::Downgrade { wanted, newest: newest.to_string() })
+        } else if let Some(stone) = skipped_stone {
+            Err(Error::SkippedPatch { wanted, oldest: oldest.to_string(), next: stone.to_string() })
+        } else if release.skips_from(oldest) {
+            let stone =
+                stones.iter().find(|stone| stone.series() > oldest.series() && !stone.skips_from(oldest));
+            let next =
+                stone.map_or_else(|| oldest.next_series(), |stone| format!("{stone} or a later patch"));
+            Err(Error::SkippedMinor { wanted, oldest: oldest.to_string(), next })
+        } else {
+            Ok(())
+        }
+    }
+}

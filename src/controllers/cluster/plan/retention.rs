@@ -1,0 +1,105 @@
+//! What becomes of a Cluster's claims and authorities when it is deleted.
+//!
+//! They have no owner while the Cluster lives, since the garbage collector would act on an owner whatever the spec
+//! says by then. The finalizer reads the spec, and only then hands over those that are to go.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::action::{Action, Cached, Plan};
+use super::child;
+use crate::controllers::cluster::config::{Config, DataVolume, is_leaf};
+use crate::controllers::cluster::observe::Observed;
+use crate::controllers::cluster::observe::workload::Workload;
+use crate::controllers::cluster::resources::etcd::DATA_VOLUME;
+use crate::crd::keys::CLUSTER_FINALIZER;
+use crate::k8s::stateful_set::split_ordinal;
+use crate::k8s::{JsonPatch, Object};
+use crate::runtime::child::owner::set_controller;
+use crate::runtime::child::write::Write;
+
+/// Takes off the owners that k0smotron or an earlier release gave. What has yet to be adopted is left alone.
+pub fn secure(seen: &Observed) -> Plan {
+    if !seen.cluster.has_finalizer(CLUSTER_FINALIZER) {
+        return Plan::default();
+    }
+    let adopted = [&seen.etcd, &seen.control_plane].into_iter().filter(|workload| !workload.is_unrecorded());
+    let authorities = seen.generated_authorities.iter().filter_map(|secret| keep_authority(seen, secret));
+    Plan::required(adopted.flat_map(keep_claims).chain(authorities))
+}
+
+/// For a Cluster that is being deleted. Without a `config` to say otherwise, everything stays.
+pub fn settle(config: Option<&Config>, seen: &Observed) -> Plan {
+    let Some(config) = config else { return secure(seen) };
+    let mut actions = match config.etcd() {
+        Some(etcd) if etcd.auto_delete_claims => {
+            give_up_claims(seen, &seen.etcd, DATA_VOLUME, &config.names.etcd())
+        }
+        _ => keep_claims(&seen.etcd),
+    };
+    actions.extend(match &config.data_volume {
+        DataVolume::Claim { name, auto_delete: true, .. } => {
+            give_up_claims(seen, &seen.control_plane, name, &config.names.control_plane())
+        }
+        _ => keep_claims(&seen.control_plane),
+    });
+    let is_authority =
+        |purpose| !is_leaf(purpose) && seen.pairs.get(&purpose).is_some_and(|held| held.is_generated);
+    // The data is useless without them, so they share its fate.
+    for (_, secret) in seen.secrets.iter().filter(|(purpose, _)| is_authority(**purpose)) {
+        actions.extend(if config.data_outlives_cluster() {
+            keep_authority(seen, secret)
+        } else {
+            control(secret, Some(&seen.owner))
+        });
+    }
+    Plan::required(actions)
+}
+
+fn keep_authority(seen: &Observed, secret: &Object) -> Option<Action> {
+    secret.controller().filter(|owner| owner.uid == seen.owner.uid).and_then(|_| control(secret, None))
+}
+
+fn control(secret: &Object, owner: Option<&OwnerReference>) -> Option<Action> {
+    Some(Action::Write(Cached::Secret, Write::patch(secret, |patch| set_controller(patch, secret, owner))?))
+}
+
+/// The StatefulSet would let go of its claims too late, and only of those that have a pod.
+fn keep_claims(workload: &Workload) -> Vec<Action> {
+    let Some(set) = &workload.set else { return Vec::new() };
+    let claims = workload.claims.iter().filter_map(|claim| {
+        let others = claim.owner_references().iter().filter(|owner| owner.uid != set.uid());
+        set_owners(claim, &others.cloned().collect::<Vec<_>>())
+    });
+    set_policy(workload, "Retain").into_iter().chain(claims).collect()
+}
+
+/// A foreground deletion may have taken the StatefulSet already. Its policy covers a claim that it has yet to make.
+fn give_up_claims(seen: &Observed, workload: &Workload, template: &str, set_name: &str) -> Vec<Action> {
+    let (stem, owner) =
+        (format!("{template}-{set_name}"), OwnerReference { controller: None, ..seen.owner.clone() });
+    let own =
+        workload.claims.iter().filter(|claim| split_ordinal(claim.name()).is_some_and(|(it, _)| it == stem));
+    let unowned = own.filter(|claim| !claim.owner_references().contains(&owner));
+    let claims = unowned.filter_map(|claim| {
+        set_owners(claim, &[claim.owner_references(), std::slice::from_ref(&owner)].concat())
+    });
+    claims.chain(set_policy(workload, "Delete")).collect()
+}
+
+fn set_owners(claim: &Object, owners: &[OwnerReference]) -> Option<Action> {
+    if claim.is_deleting() || owners == claim.owner_references() {
+        return None;
+    }
+    let edit = |patch: JsonPatch| patch.set("/metadata/ownerReferences", json!(owners));
+    Some(Action::Write(Cached::Claim, Write::patch(claim, edit)?))
+}
+
+fn set_policy(workload: &Workload, when_deleted: &str) -> Option<Action> {
+    let set = workload.set.as_ref().filter(|set| !set.is_deleting())?;
+    let present = set.spec.persistent_volume_claim_retention_policy.as_ref()?.when_deleted.as_deref();
+    (present != Some(when_deleted)).then(|| {
+        child::adjust(set, "/spec/persistentVolumeClaimRetentionPolicy/whenDeleted", when_deleted.into())
+    })
+}

@@ -1,0 +1,81 @@
+//! The connection to the API server: watches that would miss edits without a word, and a proxy.
+
+use std::{
+    fs,
+    io::{self, BufRead, BufReader, Write},
+    net::{TcpListener, TcpStream},
+    process::Command,
+    sync::mpsc,
+    thread,
+};
+
+use serde_json::json;
+use trefoil_lab::{Depth, Lab, Options, Proxy, Scenario};
+
+use crate::apply_example;
+
+const UD: &str = "uniteddeployments.apps.kruise.io";
+
+fn edit_and_wait(s: &Scenario, name: &str, replicas: i64) {
+    let generation =
+        s.patch(UD, name, &json!({"spec": {"replicas": replicas}}))["metadata"]["generation"].take();
+    s.wait(UD, name, |object| object["status"]["observedGeneration"] == generation);
+}
+
+#[test]
+fn edits_are_seen_after_the_hosts_etcd_is_restored_to_an_older_state() {
+    let mut s = Scenario::prepare(&Lab::start(&Options { depth: Depth::ApiServer, ..Options::default() }));
+    // While it starts, the API server has yet to read the roles.
+    s.expects_denials = true;
+    let (name, backup) = (apply_example(&s, "united-deployment"), s.lab().sandbox().path("backup"));
+    s.lab().restart_etcd(|data| {
+        assert!(Command::new("cp").arg("-r").args([&data, &backup]).status().unwrap().success());
+    });
+    s.restart();
+    (10..40).for_each(|replicas| edit_and_wait(&s, &name, replicas));
+    s.lab().restart_etcd(|data| fs::remove_dir_all(&data).and_then(|()| fs::rename(&backup, &data)).unwrap());
+    edit_and_wait(&s, &name, 7);
+}
+
+#[test]
+fn a_watch_that_falls_silent_is_given_up() {
+    let mut s = Scenario::prepare(&Lab::shared());
+    let proxy = Proxy::start(s.lab());
+    s.variables.push(("KUBECONFIG", proxy.kubeconfig().into()));
+    s.restart();
+    let name = apply_example(&s, "united-deployment");
+    s.wait_condition(UD, &name, "Ready=True");
+    proxy.hold_events(true);
+    edit_and_wait(&s, &name, 7);
+}
+
+#[test]
+fn https_proxy_and_no_proxy_are_obeyed() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (mut s, (tunnels, opened)) = (Scenario::prepare(&Lab::shared()), mpsc::channel());
+    s.variables.push(("HTTPS_PROXY", format!("http://{}", listener.local_addr().unwrap()).into()));
+    let server = s.lab().server().trim_start_matches("https://").to_owned();
+    thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let head: Vec<_> = BufReader::new(&client)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty())
+                .collect();
+            let upstream = TcpStream::connect(&server).unwrap();
+            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+            for ends in [[&client, &upstream], [&upstream, &client]] {
+                let [mut from, mut to] = ends.map(|end| end.try_clone().unwrap());
+                thread::spawn(move || io::copy(&mut from, &mut to));
+            }
+            let _ = tunnels.send(head.concat());
+        }
+    });
+    for (exempt, is_proxied) in [("127.0.0.1", false), ("other.example.test", true)] {
+        s.variables.extend(["NO_PROXY", "no_proxy"].map(|name| (name, exempt.into())));
+        s.restart();
+        let name = apply_example(&s, "united-deployment");
+        edit_and_wait(&s, &name, 7 + i64::from(is_proxied));
+        assert_eq!(opened.try_recv().is_ok_and(|head| head.starts_with("CONNECT 127.0.0.1")), is_proxied);
+    }
+}
