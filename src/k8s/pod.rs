@@ -3,9 +3,15 @@
 use k8s_openapi::api::core::v1::{
     Container, ContainerStateTerminated, ContainerStatus, PodCondition, PodSpec, PodStatus,
 };
+use k8s_openapi::jiff::SignedDuration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::typed::Pod;
+
+/// The kubelet's back-off spreads this many restarts over five minutes.
+const LASTING_RESTARTS: i32 = 5;
+/// After a run of this length the kubelet takes a crash to be the first again.
+const BACKOFF_RESET: SignedDuration = SignedDuration::from_mins(10);
 
 /// What Kubernetes knows to keep a pod from running.
 #[derive(Debug, PartialEq, Eq)]
@@ -27,6 +33,8 @@ pub enum PodFault<'a> {
         container: &'a str,
         how: String,
         log: Option<&'a str>,
+        /// Whether it has gone on for minutes. Moments of readiness between crashes hide that from any deadline.
+        is_lasting: bool,
     },
 }
 
@@ -95,7 +103,32 @@ fn container_fault(status: &ContainerStatus) -> Option<PodFault<'_>> {
                 None => "keeps exiting".to_owned(),
             };
             let log = exit.and_then(|exit| exit.message.as_deref());
-            (has_failed && !status.ready).then_some(PodFault::Crashed { container, how, log })
+            let run = exit.and_then(|exit| {
+                Some(exit.finished_at.as_ref()?.0.duration_since(exit.started_at.as_ref()?.0))
+            });
+            let is_lasting =
+                status.restart_count >= LASTING_RESTARTS && run.is_some_and(|run| run < BACKOFF_RESET);
+            (has_failed && !status.ready).then_some(PodFault::Crashed { container, how, log, is_lasting })
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_crash_is_lasting_after_many_restarts_and_a_short_run() {
+        for (restarts, finished, expected) in [(1, "00:01", false), (5, "00:01", true), (9, "08:00", false)] {
+            let exit = json!({"exitCode": 1, "startedAt": "2026-01-01T00:00:00Z", "finishedAt": format!("2026-01-01T{finished}:00Z")});
+            let status =
+                json!({"containerStatuses": [{"restartCount": restarts, "lastState": {"terminated": exit}}]});
+            let status = serde_json::from_value(status).unwrap();
+            assert!(
+                matches!(fault(&status), Some(PodFault::Crashed { is_lasting, .. }) if is_lasting == expected)
+            );
         }
     }
 }

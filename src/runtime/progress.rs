@@ -26,7 +26,7 @@ pub enum Progress {
     },
 }
 
-/// When `Reconciling` turns into `Stalled`. An edit of the spec starts the time again.
+/// When `Reconciling` turns into `Stalled`. An edit of a stalled object starts the time again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Deadline {
     Never,

@@ -109,6 +109,8 @@ fn the_stored_spec_decides_what_a_deletion_takes_though_trefoil_was_paused_and_d
         s.annotate("trefoil.dev/paused", &json!("true"));
         s.stop();
         s.edit(&auto_delete(is_on));
+        // A fault in another field has no say.
+        s.edit(&json!({"version": "not a version"}));
         s.delete_with(KMC, "demo", &json!({"propagationPolicy": policy}));
         // The garbage collector has its way first.
         s.wait(KMC, "demo", |cluster| cluster["metadata"]["finalizers"] == json!(["k0smotron.io/finalizer"]));
@@ -146,6 +148,9 @@ fn a_version_that_never_started_goes_with_its_field() {
         s.wait("pod", pod, |pod| pod["status"].to_string().contains("CrashLoopBackOff"));
     }
     s.expect("Reconciling=True/ContainerFailed");
+    // As the first release pinned it.
+    s.annotate(VERSION, &json!("v1.35.99-k0s.0"));
+    s.wait(KMC, "demo", |cluster| pins(cluster.clone()) == before);
     s.edit(&json!({"version": null, "storage": null}));
     for pod in pods {
         s.wait("pod", pod, |pod| condition(pod, "Ready")["status"] == "True");

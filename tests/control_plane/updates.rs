@@ -237,11 +237,13 @@ fn a_webhook_that_appends_on_every_write_and_reloader_cause_no_endless_rollout()
     s.wait_rolled_out();
     assert_eq!(s.pod_uid(), pod);
 
-    let mark = json!({"reloader.stakater.com/last-reloaded-from": "1"});
-    s.patch("sts", "kmc-demo", &json!({"spec": {"template": {"metadata": {"annotations": mark}}}}));
-    s.wait("pod", "kmc-demo-0", |pod| {
-        pod["metadata"]["annotations"]["reloader.stakater.com/last-reloaded-from"] == "1"
-    });
+    // More of them than the edits by hand that count as a fight.
+    for round in 0..10 {
+        let key = "reloader.stakater.com/last-reloaded-from";
+        let template = json!({"metadata": {"annotations": {key: round.to_string()}}});
+        s.patch("sts", "kmc-demo", &json!({"spec": {"template": template}}));
+        s.wait("pod", "kmc-demo-0", |pod| pod["metadata"]["annotations"][key] == round.to_string());
+    }
     s.expect("StorageHealthy=True");
     s.wait_rolled_out();
     s.assert_settled();

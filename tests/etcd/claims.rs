@@ -97,3 +97,15 @@ fn a_bad_patch_costs_neither_the_stateful_set_nor_a_change_of_size() {
     tenant.wait_gone("pod", &pod(1));
     assert!(tenant.has_key(0));
 }
+
+#[test]
+fn a_refused_service_holds_up_neither_a_larger_claim_nor_a_change_of_size() {
+    let tenant = Tenant::start(&json!({"members": 3}));
+    let before = uid(&tenant, "sts", SET);
+    let patch = json!({"target": {"kind": "Service", "component": "etcd"}, "patch": {"type": "merge", "content": "spec: {sessionAffinity: Nope}"}});
+    let etcd = json!({"members": 1, "persistence": {"size": "2Gi"}});
+    tenant.patch("kmc", NAME, &json!({"spec": {"patches": [patch], "storage": {"etcd": etcd}}}));
+    tenant.wait("sts", SET, |set| set["metadata"]["uid"] != before && set["spec"]["replicas"] == 1);
+    tenant.wait_condition("kmc", NAME, "Stalled=True/Invalid");
+    assert!(tenant.has_key(0));
+}

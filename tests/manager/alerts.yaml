@@ -10,6 +10,9 @@ tests:
       - {series: 'trefoil_condition_reason{kind="Cluster",namespace="a",name="parked",type="Available",reason="ScaledToZero"}', values: 1+0x60}
       - {series: 'trefoil_condition{kind="Cluster",namespace="a",name="b",type="CertificatesAvailable"}', values: -1+0x60}
       - {series: 'trefoil_condition_reason{kind="Cluster",namespace="a",name="b",type="CertificatesAvailable",reason="InvalidSpec"}', values: 1+0x60}
+      - {series: 'trefoil_condition{kind="Cluster",namespace="a",name="c",type="Available"}', values: 1+0x60}
+      - {series: 'trefoil_condition{kind="Cluster",namespace="a",name="c",type="CertificatesAvailable"}', values: 0+0x60}
+      - {series: 'trefoil_condition_reason{kind="Cluster",namespace="a",name="c",type="CertificatesAvailable",reason="AuthorityMissing"}', values: 1+0x60}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 1h, exp_samples: []}
   - name: each trouble fires its alert

@@ -79,3 +79,22 @@ fn a_stateful_set_that_cannot_pull_or_get_ready_stalls() {
     s.lab().kubelet().set_rule(s.namespace(), |_| None);
     s.ready();
 }
+
+#[test]
+fn an_object_that_is_larger_than_a_page_as_json_is_listed() {
+    let mut s = Scenario::prepare(&Lab::shared());
+    s.create(&with_variables(1, Vec::new()));
+    s.restart();
+    s.ready();
+    let name = s.list(DEPLOYMENT, "")[0]["metadata"]["name"].as_str().unwrap().to_owned();
+    s.stop();
+    // The server stores each of these as one byte, and sends it as six.
+    let container = json!({"name": "main", "image": "other", "args": ["<".repeat(1_200_000)]});
+    s.patch(
+        DEPLOYMENT,
+        &name,
+        &json!({"spec": {"paused": true, "template": {"spec": {"containers": [container]}}}}),
+    );
+    s.restart();
+    s.wait(DEPLOYMENT, &name, |it| it["spec"]["template"]["spec"]["containers"][0]["args"].is_null());
+}

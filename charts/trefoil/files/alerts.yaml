@@ -32,11 +32,15 @@ groups:
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has not been ready for 30 minutes."
       - alert: TrefoilControlPlaneUnhealthy
-        # A parked Cluster, a choice of storage and a refused edit are no outage.
+        # A parked Cluster, a choice of storage, a refused edit and a Secret that serving pods can do without are no outage.
         expr: >-
           max by (namespace, name, type) (trefoil_condition{kind="Cluster", type=~"Available|StorageHealthy|CertificatesAvailable"}) < 1
           unless on (namespace, name, type)
           trefoil_condition_reason{kind="Cluster", reason=~"ScaledToZero|EphemeralStorage|StorageClassMismatch|Unsupported|InvalidSpec|InvalidPatch|ConfigRefused|(StorageChange|Downgrade|VersionSkip)Refused|VersionNotComparable"}
+          unless on (namespace, name, type) (
+            trefoil_condition_reason{kind="Cluster", reason=~"AuthorityMissing|CertificateMissing"}
+            and on (namespace, name) trefoil_condition{kind="Cluster", type="Available"} == 1
+          )
         for: 10m
         labels: {severity: critical}
         annotations:

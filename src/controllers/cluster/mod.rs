@@ -28,7 +28,7 @@ use crate::crd::cluster::{Cluster, ClusterStatus, ServiceType};
 use crate::hosted::client::ApiServer;
 use crate::hosted::names::Names;
 use crate::k8s::secret;
-use crate::runtime::{Context, Outcome, Problem, Queue, Reconciler, Request};
+use crate::runtime::{ApiError, Context, Outcome, Problem, Queue, Reconciler, Request};
 
 pub struct Controller {
     context: Context,
@@ -77,11 +77,14 @@ impl Controller {
         let host =
             Host { context: &self.context, caches, keys: &self.keys, names: Names::of(&request.object) };
         let mut seen = Observed::read(&host, request).await?;
-        let config = configure(&host, &mut seen).await;
+        let config = match spec::resolve(&seen) {
+            Ok(config) => complete(&host, config, &mut seen).await.unwrap_or_else(|error| Err(error.into())),
+            invalid => invalid,
+        };
 
         let (mut deletion, mut unsecured) = (None, None);
         if seen.cluster.is_deleting() {
-            let Err(wait) = finalize(&host, request, config.as_ref().ok(), &mut seen).await else {
+            let Err(wait) = finalize(&host, request, &mut seen).await else {
                 return Ok(Outcome::default());
             };
             deletion = Some(wait);
@@ -125,14 +128,18 @@ impl Controller {
     }
 }
 
-async fn configure(host: &Host<'_>, seen: &mut Observed) -> Result<Config, Error> {
-    let config = spec::resolve(seen)?;
+/// Adds what kine's Secret says. The outer error is a request's, and the inner one the spec's.
+async fn complete(
+    host: &Host<'_>,
+    config: Config,
+    seen: &mut Observed,
+) -> Result<Result<Config, Error>, ApiError> {
     if let Storage::Kine(Kine::Secret(name)) = &config.storage {
         seen.data_source_secret = host.secret(name).await?;
         seen.data_source =
             seen.data_source_secret.as_ref().and_then(|secret| secret::text(secret, DATA_SOURCE_KEY));
     }
-    spec::with_data_source(config, seen)
+    Ok(spec::with_data_source(config, seen))
 }
 
 async fn run_phases(
@@ -167,24 +174,29 @@ async fn run_phases(
 }
 
 /// Succeeds when the Cluster has gone, and otherwise names what it waits for. A pause does not hold it up.
-async fn finalize(
-    host: &Host<'_>,
-    request: &mut Request,
-    config: Option<&Config>,
-    seen: &mut Observed,
-) -> Result<(), Error> {
+async fn finalize(host: &Host<'_>, request: &mut Request, seen: &mut Observed) -> Result<(), Error> {
     let mut run = async |plan: Plan, seen: &mut Observed| {
-        Executor { host, request, config, seen, results: &mut PhaseResults::default(), hold: None }
+        Executor { host, request, config: None, seen, results: &mut PhaseResults::default(), hold: None }
             .run(plan)
             .await
     };
-    if deletion::needs_cleanup(&seen.cluster) {
-        if let Some(config) = config {
-            seen.add(Source::KeyPairs, host, config).await?;
-        }
-        run(retention::settle(config, seen), seen).await?;
+    if deletion::needs_cleanup(&seen.cluster) && !host.has_orphans(&seen.children).await? {
+        run(retention::secure(seen), seen).await?;
         seen.add_join_tokens(host.context).await?;
         run(deletion::revoke_join_tokens(seen), seen).await?;
+        let config = match spec::resolve_storage(seen) {
+            Ok(config) => complete(host, config, seen).await?,
+            invalid => invalid,
+        };
+        match config {
+            Ok(config) => {
+                seen.add(Source::KeyPairs, host, &config).await?;
+                run(retention::settle(&config, seen), seen).await?;
+            }
+            Err(error) => {
+                tracing::warn!(%error, "the Cluster's claims and CAs stay, since its storage is unclear")
+            }
+        }
     }
     run(deletion::release(seen), seen).await
 }

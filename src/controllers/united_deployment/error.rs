@@ -56,8 +56,8 @@ pub enum Error {
     ImagePullFailed(String),
     #[error("cannot create a container: {0:.DETAIL_LIMIT$}")]
     ContainerNotCreated(String),
-    #[error("keeps restarting: {0:.DETAIL_LIMIT$}")]
-    CrashLooping(String),
+    #[error("keeps restarting: {how:.DETAIL_LIMIT$}")]
+    CrashLooping { how: String, is_lasting: bool },
     #[error("{0}")]
     PodCreationFailed(String),
     #[error("{0}")]
@@ -94,7 +94,9 @@ impl Error {
             Self::Unschedulable(_) => (Unhealthy, "Unschedulable"),
             Self::ImagePullFailed(_) => (Unhealthy, "ImagePullFailed"),
             Self::ContainerNotCreated(_) => (Unhealthy, "ContainerNotCreated"),
-            Self::CrashLooping(_) => (Unhealthy, "CrashLooping"),
+            Self::CrashLooping { is_lasting, .. } => {
+                (if *is_lasting { Stalled } else { Unhealthy }, "CrashLooping")
+            }
             Self::PodCreationFailed(cause)
                 if cause.contains("exceeded quota") || cause.contains("failed quota") =>
             {

@@ -5,8 +5,10 @@ use std::mem::take;
 
 use serde_json::{Map, Value};
 
+use super::limits;
 use super::list::{self, MergeKey};
 use super::{DELETE_FROM_LIST, Directive, PATCH, Patched, RETAIN_KEYS, SET_ORDER};
+use crate::k8s::footprint::CopyBudget;
 use crate::k8s::openapi::{Fault, Path, Strategy, Type};
 
 type Fields = Map<String, Value>;
@@ -14,13 +16,14 @@ type Fields = Map<String, Value>;
 pub fn merge(of: Type, base: Value, patch: &Value) -> Result<Patched, Fault> {
     let Value::Object(patch) = patch else { return Err(Path::Root.fault("a patch must be a map")) };
     let mut fields = if let Value::Object(fields) = base { fields } else { Fields::new() };
-    let mut merge = Merge { warnings: Vec::new() };
+    let mut merge = Merge { warnings: Vec::new(), repeats: CopyBudget::new(limits::MAX_REPEATED_BYTES) };
     merge.map(of, &mut fields, patch, &Path::Root)?;
     Ok(Patched { value: fields.into(), warnings: merge.warnings })
 }
 
 struct Merge {
     warnings: Vec<String>,
+    repeats: CopyBudget,
 }
 
 impl Merge {
@@ -101,6 +104,7 @@ impl Merge {
         let mut positions = list::first_positions(&before);
         let mut first_of = HashMap::new();
         for (index, (id, element)) in named.iter().zip(additions).enumerate() {
+            let is_repeat = first_of.contains_key(id);
             if let Some(key) = identity.0
                 && *first_of.entry(id).or_insert(element) != element
             {
@@ -111,6 +115,11 @@ impl Merge {
                 ));
             }
             let position = *positions.entry(id).or_insert(merged.len());
+            if let Some(again) = merged.get(position).filter(|_| is_repeat) {
+                self.repeats.spend(again).map_err(|excess| {
+                    at.fault(format!("the patch repeats entries that add up to {excess}; list each once"))
+                })?;
+            }
             match (merged.get_mut(position), element) {
                 (Some(Value::Object(old)), Value::Object(new)) => {
                     self.map(of.element(), old, new, &at.element(index, identity.0, element))?;

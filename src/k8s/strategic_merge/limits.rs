@@ -10,6 +10,9 @@ const MAX_BYTES: usize = 128 * 1024;
 /// More than twice the deepest path in any built-in workload.
 const MAX_DEPTH: usize = 32;
 
+/// An entry that a patch repeats is merged again each time, at the cost of its whole size.
+pub const MAX_REPEATED_BYTES: usize = 16 << 20;
+
 pub fn check(patch: &Value) -> Result<(), Fault> {
     if is_deeper_than(MAX_DEPTH, patch) {
         return Err(Path::Root.fault(format!("the patch nests deeper than the limit of {MAX_DEPTH} levels")));

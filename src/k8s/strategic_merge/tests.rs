@@ -141,3 +141,14 @@ fn a_patch_may_reach_the_limits_but_not_pass_them() {
     assert!(apply(Type::ANY, json!({}), &sized(131_072)).is_ok());
     assert!(apply(Type::ANY, json!({}), &sized(131_073)).unwrap_err().message.contains("limit of 131072"));
 }
+
+#[test]
+fn repeating_an_entry_cannot_multiply_the_work() {
+    let env: Vec<_> = (0..2000).map(|number| json!({"name": format!("V{number}")})).collect();
+    let base = json!({"spec": {"containers": [{"name": "m", "env": env}]}});
+    let repeated = |times| json!({"spec": {"containers": vec![json!({"name": "m", "env": []}); times]}});
+    assert!(apply(Type::POD_TEMPLATE, base.clone(), &repeated(3)).is_ok());
+    assert!(
+        apply(Type::POD_TEMPLATE, base, &repeated(2000)).unwrap_err().to_string().contains("repeats entries")
+    );
+}

@@ -9,7 +9,7 @@ use super::{ApiError, DEADLINE, Objects};
 use crate::k8s::Object;
 
 const PAGE_OBJECTS: u32 = 100;
-/// More than any one object can have. The server limits a page only by its count.
+/// The server limits a page only by its count.
 const PAGE_BYTES: usize = 6 << 20;
 
 /// A list that is being read.
@@ -79,7 +79,8 @@ impl Pages<'_> {
             self.objects.api.client.request_stream(request.map_err(kube::Error::BuildRequest)?).await?;
         let mut text = Vec::new();
         std::pin::pin!(body)
-            .take(PAGE_BYTES as u64)
+            // JSON's escapes can make a single object larger than a page, and it must be read all the same.
+            .take(if self.limit == 1 { u64::MAX } else { PAGE_BYTES as u64 })
             .read_to_end(&mut text)
             .await
             .map_err(kube::Error::ReadEvents)?;

@@ -33,7 +33,9 @@ impl Admission {
 
     /// Runs `reconcile` when it is the object's turn.
     pub async fn admit<F: Future>(&self, object: &Object, reconcile: impl FnOnce() -> F) -> F::Output {
-        let is_large = object.raw("spec").is_some_and(|spec| spec.len() > LARGE_SPEC);
+        let entries = object.metadata.labels.iter().chain(&object.metadata.annotations).flatten();
+        let metadata: usize = entries.map(|(key, value)| key.len() + value.len()).sum();
+        let is_large = metadata.max(object.raw("spec").map_or(0, str::len)) > LARGE_SPEC;
         let _permit = if is_large { &self.large } else { &self.usual }.acquire(object.namespace()).await;
         let slot = self.slots.acquire().await;
         // Boxed, so that the many which wait their turn stay small.

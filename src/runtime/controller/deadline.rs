@@ -36,8 +36,11 @@ pub fn judge(
     let stalled = Condition::new(STALLED, true, if needs_standstill { STANDSTILL } else { &reason }, message);
     let standing = |condition: &Condition| {
         Condition::find(stamp.previous, &condition.r#type).filter(|old| {
+            // An autoscaler's edits must not put the deadline off for ever, but a person's fix gets its chance.
+            let outlasts_edits = !needs_standstill && old.r#type == RECONCILING;
             old.reason == condition.reason
-                && old.observed_generation.is_none_or(|generation| generation == stamp.generation)
+                && (outlasts_edits
+                    || old.observed_generation.is_none_or(|generation| generation == stamp.generation))
                 && (!needs_standstill || is_stored(Some(condition.clone())))
         })
     };
@@ -100,6 +103,8 @@ mod tests {
         stored.generation += 1;
         assert_eq!(stored.report(7, fault("Pull", "d"), 0), "Reconciling/Pull");
         assert_eq!(stored.report(13, fault("Crash", "d"), 0), "Reconciling/Crash");
+        stored.generation += 1;
+        assert_eq!(stored.report(18, fault("Crash", "d"), 0), "Stalled/Crash");
     }
 
     #[test]

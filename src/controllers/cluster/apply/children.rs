@@ -56,12 +56,15 @@ impl Executor<'_> {
         if let Some(hold) = &self.hold {
             return Err(hold.clone());
         }
-        if live.is_some_and(|live| live.controller().is_none()) {
+        if live.as_ref().is_some_and(|live| live.controller().is_none()) {
             self.request.confirm_existence().await?;
         }
         let written = write.send(&objects, cache).await?;
         *has_written = true;
-        if is_repair {
+        let content_of = |object: &Object| content_hash(child.kind, object.field(child.kind.body_field()));
+        let content = content_of(&written);
+        // A write that changes nothing, as after a restart by Reloader, undoes nobody's edit.
+        if is_repair && live.is_some_and(|live| content_of(&live) != content) {
             self.request.repairs.note(&title, Instant::now());
         }
         // Only StatefulSets get Events: the other children merely go with them.
@@ -73,7 +76,7 @@ impl Executor<'_> {
                 self.results.events.push(event);
             }
         }
-        let content = content_hash(child.kind, written.field(child.kind.body_field()));
+
         if written.annotation(SPEC_ANNOTATION) != Some(&content) && !is_mutated(&written) {
             // Unguarded, since the hash is that of this write whatever has happened since.
             patch(JsonPatch::default().annotate(&written, SPEC_ANNOTATION, &content))

@@ -18,7 +18,7 @@ use crate::runtime::{ApiError, Event, Propagation, Request};
 pub struct Executor<'a> {
     pub host: &'a Host<'a>,
     pub request: &'a mut Request,
-    /// `None` while a Cluster whose spec is broken is being deleted.
+    /// `None` outside the phases.
     pub config: Option<&'a Config>,
     pub seen: &'a mut Observed,
     pub results: &'a mut PhaseResults,

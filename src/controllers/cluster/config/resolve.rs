@@ -24,6 +24,9 @@ use crate::runtime::child::metadata::Metadata;
 /// Ports on which k0s and its components listen inside the pod.
 const RESERVED_PORTS: [i32; 5] = [8092, 8133, 9443, 10257, 10259];
 
+/// Every child gets a copy of the Cluster's labels and annotations.
+const MAX_INHERITED: usize = 1000;
+
 /// Names the fields of `spec` that Trefoil does not implement.
 pub fn unsupported(spec: &ClusterSpec) -> Option<Error> {
     let field = |json: &Option<Json>, name| json.as_ref().and_then(|json| json.0.get(name).cloned());
@@ -94,6 +97,11 @@ impl Config {
 
     /// The rules that span several fields.
     fn check(&self) -> Result<(), Error> {
+        if self.inherited.labels.len() + self.inherited.annotations.len() > MAX_INHERITED {
+            return Err(Error::InvalidSpec(format!(
+                "metadata has more labels and annotations than the limit of {MAX_INHERITED}"
+            )));
+        }
         if self.replicas < 0 {
             return Err(Error::invalid("replicas", "must not be negative"));
         }

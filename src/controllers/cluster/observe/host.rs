@@ -63,6 +63,19 @@ impl<'a> Host<'a> {
         found.collect()
     }
 
+    /// Whether the garbage collector has taken the owner off `children`, which is all that is left to show that a
+    /// deletion was with `--cascade=orphan`. Asks the server, since the data depends on the answer.
+    pub async fn has_orphans(&self, children: &[(ChildId, Arc<Object>)]) -> Result<bool, ApiError> {
+        let is_witness = |id: &&ChildId| matches!(id.kind, ChildKind::StatefulSet | ChildKind::Service);
+        for id in children.iter().map(|(id, _)| id).filter(is_witness) {
+            let live = self.objects(id.kind.resource()).get(&id.name).await?;
+            if live.is_some_and(|live| live.controller().is_none() && !live.is_deleting()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// The authorities that Trefoil generated or has adopted.
     pub fn generated_authorities(&self) -> Vec<Arc<Object>> {
         let purposes = SHARED_AUTHORITIES.into_iter().chain([CertificateType::Etcd]);

@@ -34,6 +34,7 @@ pub fn pod(pod: &Pod, claims: &[Claim]) -> Option<Problem> {
         let message = format!("claim {} ({class}) of pod {name} is not bound{cause}", claim.name());
         return Some(Problem::new(Severity::Unhealthy, "ClaimUnbound", message));
     }
+    let is_lasting = matches!(fault, Some(PodFault::Crashed { is_lasting: true, .. }));
     let (reason, message) = match fault? {
         PodFault::Unscheduled { message, .. } => {
             ("Unschedulable", format!("pod {name} cannot be scheduled: {message}"))
@@ -42,13 +43,13 @@ pub fn pod(pod: &Pod, claims: &[Claim]) -> Option<Problem> {
         PodFault::NotCreated { container, message } => {
             ("ContainerFailed", format!("container {container} of pod {name} cannot be created: {message}"))
         }
-        PodFault::Crashed { container, how, log } => {
+        PodFault::Crashed { container, how, log, .. } => {
             let why = if container == k0s::CONTAINER { log.and_then(last_error) } else { None };
             let why = why.as_deref().unwrap_or("see its log");
             ("ContainerFailed", format!("container {container} of pod {name} {how}: {why}"))
         }
     };
-    Some(Problem::new(Severity::Unhealthy, reason, message))
+    Some(Problem::new(if is_lasting { Severity::Stalled } else { Severity::Unhealthy }, reason, message))
 }
 
 /// Why a StatefulSet lacks a ready pod that it should have, if it does.

@@ -49,8 +49,12 @@ pub fn plan(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Pl
         step == Some(Step::Found),
         set.map(|set| set.quota.unwrap_or(DEFAULT_QUOTA)),
     );
-    let children: Vec<_> =
+    let mut children: Vec<_> =
         children.into_iter().map(|child| child.patched(config)).collect::<Result<_, _>>()?;
+    if matches!(step, Some(Step::Resume(_))) {
+        // The refusal of another child must not leave the pods without a StatefulSet.
+        children.sort_by_key(|child| child.kind != ChildKind::StatefulSet);
+    }
 
     let mut plan = Plan::default();
     if let (Some(Step::Recreate), Some(set)) = (step, set) {
@@ -65,11 +69,9 @@ pub fn plan(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Pl
         Action::Apply(Child { force: must_restart && child.kind == ChildKind::StatefulSet, ..child })
     };
     if let (Some(Step::Scale(replicas)), Some(live)) = (step, &seen.etcd.set)
-        && children
-            .iter()
-            .any(|child| child.kind == ChildKind::StatefulSet && child::is_outdated(child, seen))
+        && children.iter().any(|child| child::would_rewrite(child, seen))
     {
-        // Apart from the new template, whose refusal must not strand etcd at an even size.
+        // Apart from any other change, whose refusal must not strand etcd at an even size.
         plan.optional.push(child::adjust(live, "/spec/replicas", replicas.into()));
     }
     plan.optional.extend(children.into_iter().map(apply));

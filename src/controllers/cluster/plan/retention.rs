@@ -24,29 +24,25 @@ pub fn secure(seen: &Observed) -> Plan {
     if !seen.cluster.has_finalizer(CLUSTER_FINALIZER) {
         return Plan::default();
     }
-    let adopted = [&seen.etcd, &seen.control_plane].into_iter().filter(|workload| !workload.is_unrecorded());
+    let adopted = [&seen.etcd, &seen.control_plane]
+        .into_iter()
+        .filter(|workload| seen.cluster.is_deleting() || !workload.is_unrecorded());
     let authorities = seen.generated_authorities.iter().filter_map(|secret| keep_authority(seen, secret));
-    Plan::required(adopted.flat_map(keep_claims).chain(authorities))
+    Plan::required(adopted.flat_map(|workload| keep_claims(seen, workload)).chain(authorities))
 }
 
-/// For a Cluster that is being deleted. Without a `config` to say otherwise, everything stays.
-pub fn settle(config: Option<&Config>, seen: &Observed) -> Plan {
-    let Some(config) = config else { return secure(seen) };
-    let mut actions = match config.etcd() {
-        Some(etcd) if etcd.auto_delete_claims => {
-            give_up_claims(seen, &seen.etcd, DATA_VOLUME, &config.names.etcd())
-        }
-        _ => keep_claims(&seen.etcd),
-    };
-    actions.extend(match &config.data_volume {
-        DataVolume::Claim { name, auto_delete: true, .. } => {
-            give_up_claims(seen, &seen.control_plane, name, &config.names.control_plane())
-        }
-        _ => keep_claims(&seen.control_plane),
-    });
+/// Hands what is to go with a Cluster to the garbage collector.
+pub fn settle(config: &Config, seen: &Observed) -> Plan {
+    let mut actions = Vec::new();
+    if config.etcd().is_some_and(|etcd| etcd.auto_delete_claims) {
+        actions.extend(give_up_claims(seen, &seen.etcd, DATA_VOLUME, &config.names.etcd()));
+    }
+    if let DataVolume::Claim { name, auto_delete: true, .. } = &config.data_volume {
+        actions.extend(give_up_claims(seen, &seen.control_plane, name, &config.names.control_plane()));
+    }
     let is_authority =
         |purpose| !is_leaf(purpose) && seen.pairs.get(&purpose).is_some_and(|held| held.is_generated);
-    // The data is useless without them, so they share its fate.
+    // The data is useless without them, so they share its fate. One of k0smotron's may have yet to be secured.
     for (_, secret) in seen.secrets.iter().filter(|(purpose, _)| is_authority(**purpose)) {
         actions.extend(if config.data_outlives_cluster() {
             keep_authority(seen, secret)
@@ -66,10 +62,11 @@ fn control(secret: &Object, owner: Option<&OwnerReference>) -> Option<Action> {
 }
 
 /// The StatefulSet would let go of its claims too late, and only of those that have a pod.
-fn keep_claims(workload: &Workload) -> Vec<Action> {
-    let Some(set) = &workload.set else { return Vec::new() };
+fn keep_claims(seen: &Observed, workload: &Workload) -> Vec<Action> {
+    let is_ours =
+        |uid: &str| uid == seen.owner.uid || workload.set.as_ref().is_some_and(|set| set.uid() == uid);
     let claims = workload.claims.iter().filter_map(|claim| {
-        let others = claim.owner_references().iter().filter(|owner| owner.uid != set.uid());
+        let others = claim.owner_references().iter().filter(|owner| !is_ours(&owner.uid));
         set_owners(claim, &others.cloned().collect::<Vec<_>>())
     });
     set_policy(workload, "Retain").into_iter().chain(claims).collect()

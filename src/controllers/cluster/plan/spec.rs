@@ -11,12 +11,30 @@ use crate::controllers::cluster::resources::etcd::Builder;
 use crate::controllers::cluster::resources::hosted::HostedSpec;
 use crate::controllers::cluster::resources::k0s::{self, RuntimeInputs};
 use crate::crd::cluster::Cluster;
+use crate::crd::cluster::ClusterSpec;
 use crate::crd::keys::{CLUSTER_FINALIZER, ETCD_IMAGE_ANNOTATION, K0S_VERSION_ANNOTATION};
 use crate::k8s::{JsonPatch, json};
 
 /// The config. Where kine's data source is in a Secret, [`with_data_source`] completes it.
 pub fn resolve(seen: &Observed) -> Result<Config, Error> {
-    let spec = seen.cluster.spec::<Cluster>().map_err(|error| Error::InvalidSpec(error.to_string()))?;
+    resolve_part(seen, |spec| spec)
+}
+
+/// The config of just the fields that say where the data is, so that a fault in any other does not decide its fate.
+pub fn resolve_storage(seen: &Observed) -> Result<Config, Error> {
+    resolve_part(seen, |spec| ClusterSpec {
+        storage: spec.storage,
+        etcd: spec.etcd,
+        kine_data_source_url: spec.kine_data_source_url,
+        kine_data_source_secret_name: spec.kine_data_source_secret_name,
+        persistence: spec.persistence,
+        certificate_refs: spec.certificate_refs,
+        ..ClusterSpec::default()
+    })
+}
+
+fn resolve_part(seen: &Observed, part: fn(ClusterSpec) -> ClusterSpec) -> Result<Config, Error> {
+    let spec = part(seen.cluster.spec::<Cluster>().map_err(|error| Error::InvalidSpec(error.to_string()))?);
     unsupported(&spec).map_or(Ok(()), Err)?;
     Config::resolve(&seen.cluster, spec, &seen.data.pins(&seen.cluster))
 }
@@ -82,12 +100,16 @@ pub fn pin(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Pla
     let patch = JsonPatch::if_any(cluster, |patch| {
         pins.into_iter().fold(
             patch.add_finalizer(cluster, CLUSTER_FINALIZER),
-            |patch, (key, value, track, is_in_spec)| match value {
+            |patch, (key, value, track, is_in_spec)| {
                 // An existing pin follows what has run, so that taking the field out again keeps just that.
-                Some(value) if !is_in_spec || cluster.annotation(key).is_some() && track.has_run(value) => {
-                    patch.annotate(cluster, key, value)
+                let followed = |value: &'_ String| {
+                    cluster.annotation(key)?;
+                    if track.has_run(value) { Some(value.clone()) } else { track.proven().map(str::to_owned) }
+                };
+                match if is_in_spec { value.and_then(followed) } else { value.cloned() } {
+                    Some(pin) => patch.annotate(cluster, key, &pin),
+                    None => patch,
                 }
-                _ => patch,
             },
         )
     });

@@ -73,11 +73,24 @@ impl<'a> Config<'a> {
         self.spec.partitions().get(&subset.name).map_or(0, |partition| share.min(*partition))
     }
 
-    /// How long the template says that a rollout may show no progress.
+    /// How long the template, or any patch of it, says that a rollout may show no progress.
     pub fn stated_patience(&self) -> Duration {
-        let seconds =
-            |path| json::get(&self.template.spec.0, path).as_u64().unwrap_or(0).min(u32::MAX.into());
-        let per_pod = seconds("minReadySeconds") + seconds("template.spec.terminationGracePeriodSeconds");
+        let subsets = self.spec.subsets().iter();
+        let workloads = || {
+            subsets
+                .clone()
+                .map(|it| &patch_of(it.workload_patch.as_ref())["spec"])
+                .chain([&self.template.spec.0])
+        };
+        let longest = |values: Vec<&Value>| {
+            values.iter().filter_map(|it| it.as_u64()).max().unwrap_or(0).min(u32::MAX.into())
+        };
+        let seconds = |field| longest(workloads().map(|spec| &spec[field]).collect());
+        let pods = workloads()
+            .map(|spec| &spec["template"])
+            .chain(subsets.clone().map(|it| patch_of(it.patch.as_ref())));
+        let grace = longest(pods.map(|pods| &pods["spec"]["terminationGracePeriodSeconds"]).collect());
+        let per_pod = seconds("minReadySeconds") + grace;
         Duration::from_secs(seconds("progressDeadlineSeconds").max(2 * per_pod))
     }
 

@@ -89,6 +89,8 @@ fn diagnose(status: &PodStatus) -> Option<Error> {
         }
         PodFault::ImagePull { image } => Some(Error::ImagePullFailed(image.into())),
         PodFault::NotCreated { message, .. } => Some(Error::ContainerNotCreated(message.into())),
-        PodFault::Crashed { container, how, .. } => Some(Error::CrashLooping(format!("{container} {how}"))),
+        PodFault::Crashed { container, how, is_lasting, .. } => {
+            Some(Error::CrashLooping { how: format!("{container} {how}"), is_lasting })
+        }
     }
 }

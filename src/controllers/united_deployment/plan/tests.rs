@@ -130,10 +130,12 @@ fn a_pod_template_that_was_edited_by_hand_is_not_current() {
 /// It was created, and became ready, at second 0.
 fn pod(planned: &SubsetState, ordinal: usize, words: &str) -> Arc<PodSummary> {
     let has = |word: &str| words.contains(word);
-    let reason =
-        [("pending", Error::Unschedulable(String::new())), ("crashing", Error::CrashLooping(String::new()))]
-            .into_iter()
-            .find(|(word, _)| has(word));
+    let reason = [
+        ("pending", Error::Unschedulable(String::new())),
+        ("crashing", Error::CrashLooping { how: String::new(), is_lasting: false }),
+    ]
+    .into_iter()
+    .find(|(word, _)| has(word));
     let child = planned.child.as_ref().unwrap();
     Arc::new(PodSummary {
         name: format!("web-{ordinal}").into(),

@@ -39,7 +39,11 @@ impl Track {
             if workload.pods.is_empty() {
                 recorded.is_empty() && set.replicas() > 0
             } else {
-                !set.is_on_delete()
+                // As under a quota: an old pod has gone, and its successor cannot be made.
+                let is_stuck = set.is_observed()
+                    && set.status.updated_replicas.unwrap_or(0) == 0
+                    && usize::try_from(set.replicas()).is_ok_and(|wanted| workload.pods.len() < wanted);
+                !set.is_on_delete() && !is_stuck
             }
         };
         let mut track = Self {

@@ -91,7 +91,8 @@ fn check_usable(purpose: CertificateType, name: &str, pair: &Pair, now: Timestam
         return Err(invalid("PEM private key under tls.key, or one that needs a passphrase"));
     }
     // The control-plane pods read a cleaned copy, but etcd reads the Secret itself.
-    let has_mark = [&pair.certificate, &pair.key].iter().any(|text| text.starts_with('\u{feff}'));
+    let is_hidden = |text: &str| text.starts_with("\u{feff}-----BEGIN");
+    let has_mark = is_hidden(&pair.certificate) || purpose != Etcd && is_hidden(&pair.key);
     if has_mark && matches!(purpose, Etcd | EtcdServer | EtcdPeer) {
         return Err(invalid("PEM that etcd can read: save it without the byte order mark"));
     }

@@ -197,6 +197,9 @@ fn the_init_container_replaces_the_keys_and_clears_k0ss_own_certificates() {
         "certs-init/front-proxy-ca.crt",
         &format!("{}\u{feff}{first}", first.replace("CERTIFICATE", "PRIVATE KEY")),
     );
+    let key = first.replace("CERTIFICATE", "EC PRIVATE KEY");
+    pod.write("certs-init/ca.key", &format!("{first}{key}{first}"));
+    pod.write("certs-init/front-proxy-ca.key", &key);
     for (directory, files) in
         [(&pki, &["admin.crt", "server.key", "ccm.conf", "client.key"][..]), (&mounted, &[".key"])]
     {
@@ -208,7 +211,8 @@ fn the_init_container_replaces_the_keys_and_clears_k0ss_own_certificates() {
     }
     std::os::unix::fs::symlink(".key", mounted.join("client.key")).unwrap();
     pod.run(&scripts::install_certificates(), &[]);
-    assert_eq!(std::fs::read_dir(&pki).unwrap().count(), 3);
+    assert_eq!(std::fs::read_dir(&pki).unwrap().count(), 5);
+    assert_eq!(std::fs::read_to_string(pki.join("ca.key")).unwrap(), key);
     for authority in ["ca.crt", "front-proxy-ca.crt"] {
         assert_eq!(std::fs::read_to_string(pki.join(authority)).unwrap(), first);
     }

@@ -67,7 +67,7 @@ fn data_source_program() -> String {
 /// It clears k0s's own certificates, which would otherwise stay on a persistent volume until they expire.
 /// The copies are world-readable because the API server does not run as root; k0s tightens the keys it owns.
 /// They lose what stands before a PEM header on its line, such as a byte order mark, which would hide it from Go.
-/// Of a CA's chain it keeps the first certificate, since k0s cannot sign with a file that holds more.
+/// Of a CA it keeps the first certificate and the key alone, since k0s cannot sign with a file that holds more.
 pub fn install_certificates() -> String {
     format!(
         r#"set -eu
@@ -84,6 +84,8 @@ done
 for authority in ca front-proxy-ca; do
   first=$(sed -n '/-----BEGIN CERTIFICATE-----/,$p' $authority.crt | sed '/-----END CERTIFICATE-----/q')
   printf '%s\n' "$first" >$authority.crt
+  key=$(sed -n '/-----BEGIN .*PRIVATE KEY-----/,/-----END /p' $authority.key)
+  printf '%s\n' "$key" >$authority.key
 done
 "#
     )
