@@ -96,5 +96,5 @@ fn an_object_that_is_larger_than_a_page_as_json_is_listed() {
         &json!({"spec": {"paused": true, "template": {"spec": {"containers": [container]}}}}),
     );
     s.restart();
-    s.wait(DEPLOYMENT, &name, |it| it["spec"]["template"]["spec"]["containers"][0]["args"].is_null());
+    s.wait(DEPLOYMENT, &name, |it| it["spec"]["template"]["spec"]["containers"][0]["image"] == "web:1");
 }

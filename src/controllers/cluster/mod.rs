@@ -181,18 +181,22 @@ async fn finalize(host: &Host<'_>, request: &mut Request, seen: &mut Observed) -
             .await
     };
     if deletion::needs_cleanup(&seen.cluster) && !host.has_orphans(&seen.children).await? {
-        run(retention::secure(seen), seen).await?;
-        seen.add_join_tokens(host.context).await?;
-        run(deletion::revoke_join_tokens(seen), seen).await?;
         let config = match spec::resolve_storage(seen) {
             Ok(config) => complete(host, config, seen).await?,
             invalid => invalid,
         };
-        match config {
-            Ok(config) => {
-                seen.add(Source::KeyPairs, host, &config).await?;
-                run(retention::settle(&config, seen), seen).await?;
-            }
+        if let Ok(config) = &config {
+            seen.add(Source::KeyPairs, host, config).await?;
+        }
+        run(
+            config.as_ref().map_or_else(|_| retention::secure(seen), |config| retention::keep(config, seen)),
+            seen,
+        )
+        .await?;
+        seen.add_join_tokens(host.context).await?;
+        run(deletion::revoke_join_tokens(seen), seen).await?;
+        match &config {
+            Ok(config) => run(retention::give_up(config, seen), seen).await?,
             Err(error) => {
                 tracing::warn!(%error, "the Cluster's claims and CAs stay, since its storage is unclear")
             }

@@ -143,7 +143,10 @@ pub fn output_of(command: &mut Command, input: &str) -> Result<String, String> {
 
 fn without_proxies(command: &mut Command) -> &mut Command {
     for variable in ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"] {
-        command.env_remove(variable);
+        // Only the machine's own: a test may set one.
+        if command.get_envs().all(|(name, _)| name != variable) {
+            command.env_remove(variable);
+        }
     }
     command
 }

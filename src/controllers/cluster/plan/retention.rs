@@ -31,26 +31,50 @@ pub fn secure(seen: &Observed) -> Plan {
     Plan::required(adopted.flat_map(|workload| keep_claims(seen, workload)).chain(authorities))
 }
 
-/// Hands what is to go with a Cluster to the garbage collector.
-pub fn settle(config: &Config, seen: &Observed) -> Plan {
+/// For a Cluster that is being deleted: secures what its spec keeps.
+pub fn keep(config: &Config, seen: &Observed) -> Plan {
+    let kept = [
+        (&seen.etcd, deletes_etcd_claims(config)),
+        (&seen.control_plane, disposable_template(config).is_some()),
+    ];
+    let claims =
+        kept.into_iter().filter(|(_, goes)| !goes).flat_map(|(workload, _)| keep_claims(seen, workload));
+    let authorities = authorities(seen).filter(|_| config.data_outlives_cluster());
+    Plan::required(claims.chain(authorities.filter_map(|secret| keep_authority(seen, secret))))
+}
+
+/// Hands the rest to the garbage collector, which may take it at once.
+pub fn give_up(config: &Config, seen: &Observed) -> Plan {
     let mut actions = Vec::new();
-    if config.etcd().is_some_and(|etcd| etcd.auto_delete_claims) {
+    if deletes_etcd_claims(config) {
         actions.extend(give_up_claims(seen, &seen.etcd, DATA_VOLUME, &config.names.etcd()));
     }
-    if let DataVolume::Claim { name, auto_delete: true, .. } = &config.data_volume {
-        actions.extend(give_up_claims(seen, &seen.control_plane, name, &config.names.control_plane()));
+    if let Some(template) = disposable_template(config) {
+        actions.extend(give_up_claims(seen, &seen.control_plane, template, &config.names.control_plane()));
     }
-    let is_authority =
-        |purpose| !is_leaf(purpose) && seen.pairs.get(&purpose).is_some_and(|held| held.is_generated);
-    // The data is useless without them, so they share its fate. One of k0smotron's may have yet to be secured.
-    for (_, secret) in seen.secrets.iter().filter(|(purpose, _)| is_authority(**purpose)) {
-        actions.extend(if config.data_outlives_cluster() {
-            keep_authority(seen, secret)
-        } else {
-            control(secret, Some(&seen.owner))
-        });
+    if !config.data_outlives_cluster() {
+        actions.extend(authorities(seen).filter_map(|secret| control(secret, Some(&seen.owner))));
     }
     Plan::required(actions)
+}
+
+fn deletes_etcd_claims(config: &Config) -> bool {
+    config.etcd().is_some_and(|etcd| etcd.auto_delete_claims)
+}
+
+fn disposable_template(config: &Config) -> Option<&str> {
+    if let DataVolume::Claim { name, auto_delete: true, .. } = &config.data_volume {
+        Some(name)
+    } else {
+        None
+    }
+}
+
+/// The generated ones. The data is useless without them, so they share its fate.
+fn authorities(seen: &Observed) -> impl Iterator<Item = &Object> {
+    let is_authority =
+        |purpose| !is_leaf(purpose) && seen.pairs.get(&purpose).is_some_and(|held| held.is_generated);
+    seen.secrets.iter().filter(move |(purpose, _)| is_authority(**purpose)).map(|(_, secret)| &**secret)
 }
 
 fn keep_authority(seen: &Observed, secret: &Object) -> Option<Action> {

@@ -51,9 +51,17 @@ pub fn next_step(state: &State, size: Size) -> Option<Step> {
     if !state.founded && state.pods.values().any(|pod| pod.ready || pod.answer.is_some()) {
         return Some(Step::MarkFounded);
     }
-    if let Some(step) = renew_claim_template(state, set).or_else(|| restart_idle_pod(state)) {
-        return Some(step);
+    let renewal = renew_claim_template(state, set);
+    // The server may refuse the new StatefulSet, and that must not strand etcd at an even size.
+    if renewal == Some(Step::Recreate) && state.members.is_some() && set.replicas > state.target(size) {
+        let is_shrinking =
+            |step: &Step| matches!(step, Step::Remove(_) | Step::MoveLeaderTo(_) | Step::Scale(_));
+        return change_members(state, set, size).filter(is_shrinking).or(renewal);
     }
+    renewal.or_else(|| restart_idle_pod(state)).or_else(|| change_members(state, set, size))
+}
+
+fn change_members(state: &State, set: Set, size: Size) -> Option<Step> {
     if state.members.is_none() {
         return without_leader(state, set);
     }

@@ -84,7 +84,7 @@ done
 for authority in ca front-proxy-ca; do
   first=$(sed -n '/-----BEGIN CERTIFICATE-----/,$p' $authority.crt | sed '/-----END CERTIFICATE-----/q')
   printf '%s\n' "$first" >$authority.crt
-  key=$(sed -n '/-----BEGIN .*PRIVATE KEY-----/,/-----END /p' $authority.key)
+  key=$(sed -n '/-----BEGIN .*KEY-----/,/-----END /p' $authority.key)
   printf '%s\n' "$key" >$authority.key
 done
 "#
