@@ -32,6 +32,22 @@ spec:
     - jsonPath: .status.lastScaleTime
       name: LAST-SCALE-TIME
       type: date
+    - jsonPath: .status.componentStatuses[0].name
+      name: TARGET
+      priority: 1
+      type: string
+    - jsonPath: .status.componentStatuses[0].countedNodes
+      name: NODES
+      priority: 1
+      type: integer
+    - jsonPath: .status.componentStatuses[0].desiredReplicas
+      name: DESIRED
+      priority: 1
+      type: integer
+    - jsonPath: .status.componentStatuses[0].currentReplicas
+      name: CURRENT
+      priority: 1
+      type: integer
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -279,6 +295,14 @@ spec:
                   properties:
                     availableReplicas:
                       description: Pods that have been Ready for the target's minReadySeconds.
+                      format: int32
+                      type: integer
+                    countedCores:
+                      description: Their cores, rounded up.
+                      format: int32
+                      type: integer
+                    countedNodes:
+                      description: The nodes that count for the component. Absent while it is left alone.
                       format: int32
                       type: integer
                     currentReplicas:

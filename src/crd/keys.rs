@@ -38,6 +38,16 @@ pub const SCALE_RECORD_ANNOTATION: &str = "trefoil.dev/scale-record";
 
 /// On the UnitedDeployment: a JSON map from subset to workload name, for those that lack the usual name.
 pub const WORKLOAD_NAMES_ANNOTATION: &str = "trefoil.dev/workload-names";
+/// On the UnitedDeployment, during a rollout: the stable revision, and how far the new one has come, as JSON.
+pub const ROLLOUT_ANNOTATION: &str = "trefoil.dev/rollout";
+/// On the UnitedDeployment: a revision that may pass the gate or failure at which it stands. Trefoil removes it.
+pub const PROMOTE_ANNOTATION: &str = "trefoil.dev/promote";
+/// On the UnitedDeployment: a revision in whose place the stable one runs.
+pub const ABORT_ANNOTATION: &str = "trefoil.dev/abort";
+/// On the UnitedDeployment, and copied to its newest ControllerRevision.
+pub const CHANGE_CAUSE_ANNOTATION: &str = "kubernetes.io/change-cause";
+/// On a ControllerRevision whose data has only the template: the subsets' placement and patches, as a JSON list.
+pub const SUBSETS_ANNOTATION: &str = "trefoil.dev/subsets";
 /// On workloads and pods: the subset's name.
 pub const SUBSET_LABEL: &str = "apps.kruise.io/subset-name";
 /// On a workload, the name of the ControllerRevision that it was rendered from. On pods, that of their template.

@@ -20,6 +20,7 @@ pub trait Kind: 'static {
     const VERSIONS: &'static [Version];
     const COLUMNS: &'static [Column];
     const SCALE: Option<Scale> = None;
+    const GAUGES: &'static [StatusGauge] = &[];
     /// The most memory that a spec may take once it is parsed.
     const SPEC_LIMIT_MIB: usize = 4;
 
@@ -54,21 +55,28 @@ pub struct Column {
     name: &'static str,
     r#type: &'static str,
     json_path: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    priority: Option<i32>,
 }
 
 impl Column {
     pub const AGE: Self = Self::date("AGE", ".metadata.creationTimestamp");
 
+    /// Shown only by `-o wide`.
+    pub const fn wide(self) -> Self {
+        Self { priority: Some(1), ..self }
+    }
+
     pub const fn string(name: &'static str, json_path: &'static str) -> Self {
-        Self { name, r#type: "string", json_path }
+        Self { name, r#type: "string", json_path, priority: None }
     }
 
     pub const fn integer(name: &'static str, json_path: &'static str) -> Self {
-        Self { name, r#type: "integer", json_path }
+        Self { name, r#type: "integer", json_path, priority: None }
     }
 
     pub const fn date(name: &'static str, json_path: &'static str) -> Self {
-        Self { name, r#type: "date", json_path }
+        Self { name, r#type: "date", json_path, priority: None }
     }
 }
 
@@ -77,4 +85,16 @@ impl Column {
 pub struct Scale {
     /// Where status holds the pod selector as a string, which autoscalers need.
     pub selector_path: &'static str,
+}
+
+/// A metric with a series for each entry of a list in status.
+#[derive(Debug, Clone, Copy)]
+pub struct StatusGauge {
+    pub name: &'static str,
+    pub help: &'static str,
+    pub list: &'static str,
+    /// The label for an entry's `name`.
+    pub label: &'static str,
+    /// The entry's fields, each with its value of the label `state`, if there is such a label.
+    pub fields: &'static [(&'static str, Option<&'static str>)],
 }

@@ -14,4 +14,4 @@ pub mod united_deployment;
 pub use self::condition::{Condition, ConditionStatus, PAUSED, RECONCILING, STALLED};
 pub use self::definition::{definition, drop_empty_keys};
 pub use self::json::Json;
-pub use self::kind::{Column, Kind, KindNames, Scale, Version};
+pub use self::kind::{Column, Kind, KindNames, Scale, StatusGauge, Version};

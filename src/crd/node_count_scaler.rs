@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Column, Kind, KindNames, Version};
+use crate::crd::StatusGauge;
 
 /// The one component of a hosted control plane, when `targetClusterName` names it.
 pub const CONTROL_PLANE: &str = "control-plane";
@@ -40,6 +41,26 @@ impl Kind for NodeCountScaler {
         Column::string("REASON", r#".status.conditions[?(@.type=="ScaleReady")].reason"#),
         Column::string("MESSAGE", r#".status.conditions[?(@.type=="ScaleReady")].message"#),
         Column::date("LAST-SCALE-TIME", ".status.lastScaleTime"),
+        Column::string("TARGET", ".status.componentStatuses[0].name").wide(),
+        Column::integer("NODES", ".status.componentStatuses[0].countedNodes").wide(),
+        Column::integer("DESIRED", ".status.componentStatuses[0].desiredReplicas").wide(),
+        Column::integer("CURRENT", ".status.componentStatuses[0].currentReplicas").wide(),
+    ];
+    const GAUGES: &'static [StatusGauge] = &[
+        StatusGauge {
+            name: "scaler_counted_nodes",
+            help: "The nodes that a NodeCountScaler counts for a component.",
+            list: "componentStatuses",
+            label: "component",
+            fields: &[("countedNodes", None)],
+        },
+        StatusGauge {
+            name: "scaler_desired_replicas",
+            help: "The count that a NodeCountScaler keeps for a component.",
+            list: "componentStatuses",
+            label: "component",
+            fields: &[("desiredReplicas", None)],
+        },
     ];
 
     fn refine_schema(root: &mut Value) {
@@ -254,4 +275,10 @@ pub struct ComponentStatus {
     pub available_replicas: i32,
     /// The count that the scaler is keeping, after limits and delays.
     pub desired_replicas: i32,
+    /// The nodes that count for the component. Absent while it is left alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counted_nodes: Option<i32>,
+    /// Their cores, rounded up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counted_cores: Option<i32>,
 }

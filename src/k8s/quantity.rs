@@ -43,6 +43,11 @@ pub fn quantity_bytes(quantity: &str) -> Option<u64> {
     u64::try_from(thousandths(quantity)? / 1000).ok().filter(|bytes| *bytes > 0)
 }
 
+/// The bytes in a size as users write it: a quantity, or a bare number.
+pub fn size_bytes(size: &serde_json::Value) -> Option<u64> {
+    size.as_u64().or_else(|| quantity_bytes(size.as_str()?))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -238,11 +238,11 @@ fn a_webhook_that_appends_on_every_write_and_reloader_cause_no_endless_rollout()
     assert_eq!(s.pod_uid(), pod);
 
     // More of them than the edits by hand that count as a fight.
-    for round in 0..10 {
+    for round in (0..10).map(|round| round.to_string()) {
         let key = "reloader.stakater.com/last-reloaded-from";
-        let template = json!({"metadata": {"annotations": {key: round.to_string()}}});
+        let template = json!({"metadata": {"annotations": {key: round}}});
         s.patch("sts", "kmc-demo", &json!({"spec": {"template": template}}));
-        s.wait("pod", "kmc-demo-0", |pod| pod["metadata"]["annotations"][key] == round.to_string());
+        s.wait("pod", "kmc-demo-0", |pod| pod["metadata"]["annotations"][key] == round);
     }
     s.expect("StorageHealthy=True");
     s.wait_rolled_out();

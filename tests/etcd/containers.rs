@@ -9,10 +9,7 @@ use trefoil_lab::{
     node_tier::{self, NodeLab},
 };
 
-use crate::{
-    runbook,
-    tenant::{NAME, claim, cluster, pod, uid},
-};
+use crate::tenant::{NAME, claim, cluster, pod, uid};
 
 /// Several pods start one after another, on a machine that may be busy.
 const PATIENCE: Duration = Duration::from_mins(5);
@@ -171,7 +168,7 @@ fn no_acknowledged_write_is_lost_to_resizing_a_killed_pod_a_wiped_volume_or_an_e
 fn the_runbooks_bring_back_a_snapshot_and_a_cluster_that_lost_its_quorum() {
     node_tier::run(|node| {
         let hosted = Hosted::start(node);
-        let follow = |title| runbook::follow(node, &hosted.host, title);
+        let follow = |title| trefoil_lab::runbook::follow(node, &hosted.host, "etcd", title);
         assert!(hosted.write("before"));
         follow("Taking a snapshot");
         assert!(hosted.write("after"));

@@ -5,5 +5,5 @@ mod claims;
 mod containers;
 mod histories;
 mod membership;
-mod runbook;
+
 mod tenant;

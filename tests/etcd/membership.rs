@@ -3,10 +3,7 @@
 use serde_json::json;
 use trefoil_lab::{Scenario, condition, eventually};
 
-use crate::{
-    runbook,
-    tenant::{NAME, SET, Tenant, claim, cluster, pod, uid},
-};
+use crate::tenant::{NAME, SET, Tenant, claim, cluster, pod, uid};
 
 /// Kills the operator as soon as it has logged anything, until etcd is healthy.
 fn converge_despite_restarts(tenant: &mut Tenant) {
@@ -107,7 +104,7 @@ fn a_lone_member_that_lost_its_data_starts_empty_only_when_told_to() {
     tenant.wait_condition("kmc", NAME, "Stalled=True/DataMissing");
     assert!(tenant.member(0).members().is_err());
 
-    runbook::follow(tenant.lab(), &tenant, "Starting empty");
+    trefoil_lab::runbook::follow(tenant.lab(), &tenant, "etcd", "Starting empty");
     tenant.await_storage("True");
     assert!(!tenant.has_key(0));
 }

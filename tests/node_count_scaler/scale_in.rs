@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use crate::site::workload;
 use crate::site::{Site, aimed_at, merged, object, scaler};
 
 /// Nine replicas, and then a selector that matches no node.
@@ -188,4 +189,41 @@ fn edits_are_corrected_until_they_prove_to_be_a_tool_and_then_warned_of() {
     let scalings =
         site.writes().into_iter().filter(|write| write.resource == "deployments/scale" && write.code == 200);
     assert_eq!(scalings.count(), 3);
+}
+
+#[test]
+fn a_new_scaler_that_matches_no_node_takes_nothing_and_a_paused_one_is_a_preview() {
+    let site = Site::start(2);
+    site.create(&merged(
+        workload("Deployment", "dns", &json!({})),
+        &json!({"spec": {"paused": true, "replicas": 16}}),
+    ));
+    let pool = |name| json!({"nodes": {"selector": {"matchLabels": {"pool": name}}}});
+    site.add_scaler("dns", &merged(aimed_at("apps/v1", "Deployment", "dns"), &pool("typo")));
+    assert!(site.wait_message("dns", "ScaleReady=False/LargeDropHeld").contains("no node counts"));
+
+    let pause =
+        json!({"metadata": {"annotations": {"trefoil.dev/paused": "true"}}, "spec": pool(site.namespace())});
+    site.patch("ncs", "dns", &pause);
+    assert_eq!(site.wait_message("dns", "ScaleReady=False/Paused"), "dns: would scale 16 to 2 for 2 nodes");
+    let table = site.kubectl(&["get", "ncs", "-o", "wide"]);
+    assert_eq!(table.split_whitespace().rev().take(4).collect::<Vec<_>>(), ["0", "2", "2", "dns"]);
+    assert_eq!(site.get("ncs", "dns")["status"]["componentStatuses"][0]["countedCores"], 8);
+    for metric in ["trefoil_scaler_counted_nodes", "trefoil_scaler_desired_replicas"] {
+        assert_eq!(site.operator().metric(&[metric, r#"component="dns""#]), 2);
+    }
+    assert_eq!(site.replicas("deploy", "dns"), 16);
+}
+
+#[test]
+fn nodes_that_leave_one_by_one_add_up_to_a_large_drop() {
+    let mut site = Site::start(8);
+    site.add_pair("db", &json!({}), &json!({}));
+    for left in (4..=8).rev() {
+        site.wait_replicas("deploy", "db", left);
+        site.remove_node(left - 1);
+    }
+    assert!(site.wait_message("db", "ScaleReady=False/LargeDropHeld").starts_with("db stays at 4 replicas"));
+    site.restart_with_clock(602);
+    site.wait_replicas("deploy", "db", 3);
 }

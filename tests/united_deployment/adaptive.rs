@@ -1,4 +1,5 @@
 use serde_json::{Value, json};
+use trefoil_lab::kubelet::State;
 use trefoil_lab::{Scenario, eventually, node};
 
 use crate::support::*;
@@ -18,6 +19,10 @@ fn add_room(scenario: &Scenario, name: &str, number: u32, pods: u32) {
 
 /// Four pods, in the subsets `a` and `b` with this much room.
 fn start(room: [u32; 2], adaptive: &Value) -> Scenario {
+    start_with(room, adaptive, "deploymentTemplate", &json!({}))
+}
+
+fn start_with(room: [u32; 2], adaptive: &Value, field: &str, changes: &Value) -> Scenario {
     let scenario = Scenario::start();
     let subsets = [("a", room[0]), ("b", room[1])].map(|(name, pods)| {
         add_room(&scenario, name, 1, pods);
@@ -27,7 +32,7 @@ fn start(room: [u32; 2], adaptive: &Value) -> Scenario {
     let adaptive = merged(json!({"rescheduleCriticalSeconds": 1}), adaptive);
     let topology =
         json!({"subsets": subsets, "scheduleStrategy": {"type": "Adaptive", "adaptive": adaptive}});
-    scenario.create(&web("deploymentTemplate", &json!({"replicas": 4, "topology": topology})));
+    scenario.create(&web(field, &merged(json!({"replicas": 4, "topology": topology}), changes)));
     scenario
 }
 
@@ -114,4 +119,58 @@ fn a_rollout_gets_through_a_full_subset_whose_pods_are_reserved() {
         web["status"]["reservedPods"] == 2 && web["status"]["updatedReadyReplicas"] == 4
     });
     scenario.wait_sizes(DEPLOYMENT, &[4, 2]);
+}
+
+#[test]
+fn pods_that_fail_a_probe_keep_their_place_while_the_first_subset_has_no_room() {
+    let mut scenario = start([0, 20], &json!({}));
+    scenario.wait_sizes(DEPLOYMENT, &[0, 4]);
+    scenario.ready();
+    scenario.restart_with_clock(301);
+    wait_schedulable(&scenario, "True", "recover");
+    let pods = scenario.pod_uids("");
+    scenario.lab().kubelet().set_rule(scenario.namespace(), |_| Some(State::Unready));
+    scenario.wait(UD, "web", |web| web["status"]["readyReplicas"] == 0);
+    scenario.lab().kubelet().set_rule(scenario.namespace(), |_| None);
+    scenario.ready();
+    assert_eq!(scenario.pod_uids(""), pods);
+}
+
+#[test]
+fn a_pod_with_a_bound_claim_waits_in_its_subset_even_without_a_node() {
+    let mut scenario = start_with(
+        [1, 20],
+        &json!({}),
+        "statefulSetTemplate",
+        &merged(with_claims("1Gi"), &json!({"replicas": 1})),
+    );
+    scenario.ready();
+    scenario.patch(
+        "node",
+        &format!("{}-a-1", scenario.namespace()),
+        &json!({"spec": {"unschedulable": true}}),
+    );
+    scenario.delete("pod", "web-a-0");
+    wait_schedulable(&scenario, "False", "reschedule");
+    scenario.reports("Ready=False/Unschedulable");
+    scenario.assert_settled();
+    scenario.wait_sizes(STATEFUL_SET, &[1, 0]);
+}
+
+#[test]
+fn pods_move_back_when_asked_to_and_only_as_far_as_there_is_room() {
+    let mut scenario = start([1, 20], &json!({"moveBackAfterSeconds": 600, "rescheduleCriticalSeconds": 3}));
+    scenario.wait_sizes(DEPLOYMENT, &[1, 3]);
+    scenario.ready();
+    add_room(&scenario, "a", 2, 20);
+    let pods = scenario.pod_uids("");
+    scenario.lab().kubelet().set_rule(scenario.namespace(), move |pod| {
+        (!pods.contains(&pod["metadata"]["uid"])).then_some(State::Unready)
+    });
+    scenario.edit(&json!({"topology": {"scheduleStrategy": {"adaptive": {"moveBackAfterSeconds": 1}}}}));
+    scenario.wait_sizes(DEPLOYMENT, &[4, 3]);
+    scenario.lab().kubelet().set_rule(scenario.namespace(), |_| None);
+    scenario.wait_sizes(DEPLOYMENT, &[4, 0]);
+    scenario.ready();
+    scenario.assert_settled();
 }

@@ -35,16 +35,25 @@ fn each_subset_gets_its_own_patch_and_nodes_and_keeps_the_rest() {
 
     let table = scenario.kubectl(&["get", UD]);
     let words: Vec<_> = table.split_whitespace().collect();
-    assert_eq!(words[..7], ["NAME", "DESIRED", "CURRENT", "UPDATED", "READY", "AGE", "REASON"]);
-    assert_eq!((&words[7..12], words[13]), (&["web", "6", "6", "6", "6"][..], "SubsetsReady"));
+    assert_eq!(words[..8], ["NAME", "DESIRED", "CURRENT", "UPDATED", "READY", "AGE", "REASON", "HELD"]);
+    assert_eq!((&words[8..13], words[14]), (&["web", "6", "6", "6", "6"][..], "SubsetsReady"));
 
     scenario.kubectl(&["scale", &format!("{UD}/web"), "--replicas=7"]);
     let status = &scenario.ready()["status"];
     assert_eq!(status["subsetReplicas"], json!({"zone-a": 2, "zone-b": 2, "zone-c": 3}));
     let last =
         json!({"name": "zone-c", "replicas": 3, "readyReplicas": 3, "partition": 0, "reservedPods": 0});
+    let last = merged(
+        last,
+        &json!({"updatedReplicas": 3, "updatedReadyReplicas": 3, "held": false, "drained": false}),
+    );
+    let last = merged(last, &json!({"revision": status["currentRevision"]}));
     assert_eq!(status["subsetStatuses"][2], last);
     assert_eq!([&status["replicas"], &status["updatedReadyReplicas"]], [7, 7]);
+    assert_eq!(
+        scenario.operator().metric(&["trefoil_subset_replicas", r#"subset="zone-c",state="ready""#]),
+        3
+    );
     assert_eq!(
         [&status["updatedRevision"], &status["updateStatus"]["updatedRevision"]],
         [&status["currentRevision"]; 2]
@@ -123,4 +132,18 @@ fn published_manifests_apply_unchanged() {
     let shapeless = read("16-karmada-invalid-shape.yaml").replace("test-namespace", scenario.namespace());
     let refusal = scenario.try_kubectl(&["apply", "--validate=false", "-f", "-"], &shapeless).unwrap_err();
     assert_mentions(&refusal, &["spec.template", "exactly one"]);
+}
+
+#[test]
+fn the_recipes_run() {
+    let mut scenario = Scenario::start();
+    scenario.apply_yaml(&example("united-deployment/quorum"));
+    scenario.wait_condition(UD, "ledger", "Ready=True");
+    scenario.apply_yaml(&example("united-deployment/spot"));
+    scenario.wait_condition(UD, "batch", "Ready=False/Unschedulable");
+    scenario.restart_with_clock(122);
+    assert_eq!(
+        scenario.wait_condition(UD, "batch", "Ready=True")["status"]["subsetReplicas"],
+        json!({"spot": 0, "on-demand": 4})
+    );
 }

@@ -76,7 +76,14 @@ fn clone_sets_wait_for_their_crd_and_are_written_in_the_served_shape() {
     report(&scenario, CLONE_SET, &json!([{"type": "FailedScale", "status": "True", "message": "no luck"}]));
     assert_mentions(&scenario.reports("SubsetFailure=True/PodCreationFailed"), &["CloneSet web-a: no luck"]);
     report(&scenario, CLONE_SET, &Value::Null);
-    scenario.ready();
+    // Kruise leaves it there.
+    scenario.patch(
+        CLONE_SET,
+        "web-a/status",
+        &json!({"status": {"conditions": [{"type": "FailedScale", "status": "True"}]}}),
+    );
+    scenario.edit(&json!({"revisionHistoryLimit": 9}));
+    assert_eq!(trefoil_lab::condition(&scenario.ready(), "SubsetFailure"), &Value::Null);
     scenario.assert_settled();
 
     scenario.stop();
@@ -109,4 +116,13 @@ fn advanced_stateful_sets_wait_for_their_crd_and_get_their_partition() {
     report(&scenario, ADVANCED, &Value::Null);
     scenario.ready();
     scenario.assert_settled();
+
+    let workload = "/template/advancedStatefulSetTemplate/spec";
+    scenario.set(&format!("{workload}/updateStrategy"), json!({"rollingUpdate": {"minReadySeconds": 30}}));
+    scenario.set(&format!("{workload}/template/spec/containers/0/imagePullPolicy"), json!("IfNotPresent"));
+    let child =
+        scenario.wait(ADVANCED, "web-a", |child| container(child)["imagePullPolicy"] == "IfNotPresent");
+    let status = json!({"observedGeneration": child["metadata"]["generation"], "availableReplicas": 1});
+    scenario.patch(ADVANCED, "web-a/status", &json!({"status": status}));
+    scenario.wait(UD, "web", |web| web["status"].to_string().contains("1 of 3 pods are ready"));
 }

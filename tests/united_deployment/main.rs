@@ -2,13 +2,16 @@
 
 mod adaptive;
 mod admission;
+mod claims;
 mod examples;
 mod faults;
 mod kruise_kinds;
 mod limits;
+mod moves;
 mod other_writers;
 mod rollouts;
 mod scaling;
+mod sequences;
 mod support;
 mod takeover;
 mod upkeep;

@@ -43,6 +43,13 @@ pub fn web(field: &str, changes: &Value) -> Value {
     })
 }
 
+/// The spec fields that give each pod of a StatefulSet the claim `data`.
+pub fn with_claims(size: &str) -> Value {
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}});
+    let claims = json!([{"metadata": {"name": "data"}, "spec": spec}]);
+    json!({"template": {"statefulSetTemplate": {"spec": {"volumeClaimTemplates": claims}}}})
+}
+
 pub fn merged(mut value: Value, changes: &Value) -> Value {
     json_patch::merge(&mut value, changes);
     value

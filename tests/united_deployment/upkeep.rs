@@ -3,12 +3,6 @@ use trefoil_lab::{Scenario, eventually};
 
 use crate::support::*;
 
-fn with_claims() -> Value {
-    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-    let claims = json!([{"metadata": {"name": "data"}, "spec": spec}]);
-    json!({"template": {"statefulSetTemplate": {"spec": {"volumeClaimTemplates": claims}}}})
-}
-
 /// Waits until the child's controller has seen all that was written, and the UnitedDeployment is ready.
 fn settle(scenario: &Scenario, check: impl Fn(&Value) -> bool) -> Value {
     let child = scenario.wait(DEPLOYMENT, "web-a", |child| {
@@ -70,7 +64,7 @@ fn hand_edits_are_undone_but_a_restart_and_other_peoples_labels_stay() {
 
 #[test]
 fn a_deleted_stateful_set_returns_with_its_name_size_and_claims() {
-    let mut scenario = running("statefulSetTemplate", &merged(with_claims(), &json!({"replicas": 4})));
+    let mut scenario = running("statefulSetTemplate", &merged(with_claims("1Gi"), &json!({"replicas": 4})));
     let claims =
         || scenario.list("pvc", "").iter().map(|claim| claim["metadata"]["uid"].clone()).collect::<Vec<_>>();
     let (before, uid) = (claims(), scenario.get(STATEFUL_SET, "web-c")["metadata"]["uid"].clone());
@@ -86,7 +80,7 @@ fn a_deleted_stateful_set_returns_with_its_name_size_and_claims() {
         &scenario.reports("SubsetFailure=True/WorkloadRefused"),
         &["updates to statefulset spec"],
     );
-    scenario.edit(&with_claims());
+    scenario.edit(&with_claims("1Gi"));
     scenario.ready();
     scenario.assert_settled();
 }
@@ -121,9 +115,10 @@ fn an_unrelated_workload_is_left_alone_even_if_it_matches_and_has_the_name() {
 
 #[test]
 fn of_two_workloads_the_older_stays_and_one_with_claims_is_never_deleted() {
-    for (field, kind, changes) in
-        [("deploymentTemplate", DEPLOYMENT, json!({})), ("statefulSetTemplate", STATEFUL_SET, with_claims())]
-    {
+    for (field, kind, changes) in [
+        ("deploymentTemplate", DEPLOYMENT, json!({})),
+        ("statefulSetTemplate", STATEFUL_SET, with_claims("1Gi")),
+    ] {
         let mut scenario = running(field, &merged(zones(&["a"]), &merged(changes, &json!({"replicas": 1}))));
         let original = scenario.get(kind, "web-a");
         let fresh =

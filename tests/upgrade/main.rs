@@ -135,7 +135,9 @@ fn edit_everything(s: &Scenario) {
     for name in CLUSTERS {
         s.patch(KMC, name, &json!({"spec": {"resources": {"requests": {"memory": "1Mi"}}}}));
     }
-    s.patch(KMC, "on-etcd", &json!({"spec": {"storage": {"etcd": {"args": ["--log-level=error"]}}}}));
+    for name in ["on-etcd", "disposable"] {
+        s.patch(KMC, name, &json!({"spec": {"storage": {"etcd": {"args": ["--log-level=error"]}}}}));
+    }
     for name in UNITED_DEPLOYMENTS {
         set_image(s, name, "edited:1");
     }

@@ -33,6 +33,17 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: REASON
       type: string
+    - jsonPath: .status.heldSubsets
+      name: HELD
+      type: string
+    - jsonPath: .status.updatedRevision
+      name: REVISION
+      priority: 1
+      type: string
+    - jsonPath: .status.currentRevision
+      name: STABLE
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -392,6 +403,18 @@ spec:
                 description: The subsets, and how pods are divided among them.
                 nullable: true
                 properties:
+                  rebalance:
+                    description: How pods move between subsets when the shares change.
+                    nullable: true
+                    properties:
+                      maxUnavailable:
+                        description: "How far below the total the available pods may fall while pods move: a count, or a percentage that is rounded down. Default 0, so a pod goes only once its replacement is available. \"100%\" moves all at once."
+                        maximum: 2147483647
+                        minimum: 0
+                        nullable: true
+                        pattern: ^(100|[0-9]{1,2})%$
+                        x-kubernetes-int-or-string: true
+                    type: object
                   scheduleStrategy:
                     description: Whether pods move on when a subset has no room for them.
                     nullable: true
@@ -400,6 +423,14 @@ spec:
                         description: Settings for the type Adaptive.
                         nullable: true
                         properties:
+                          moveBackAfterSeconds:
+                            description: >-
+                              Seconds after a subset was found full until the pods that left it try to
+                              return. Default never.
+                            format: int32
+                            minimum: 0
+                            nullable: true
+                            type: integer
                           rescheduleCriticalSeconds:
                             description: >-
                               Seconds that a pod may stay unschedulable before its subset counts as full.
@@ -445,6 +476,10 @@ spec:
                     description: One workload each. Earlier subsets are filled and updated first.
                     items:
                       properties:
+                        drain:
+                          description: Gives the subset's share to the others.
+                          nullable: true
+                          type: boolean
                         hold:
                           description: Keeps the subset on its present template. It still scales.
                           nullable: true
@@ -619,6 +654,15 @@ spec:
                           maxItems: 64
                           nullable: true
                           type: array
+                        weight:
+                          description: >-
+                            Divides the pods in proportion, within any bounds. Where some subsets have a
+                            weight, the others have 1.
+                          format: uint32
+                          maximum: 1000000
+                          minimum: 0
+                          nullable: true
+                          type: integer
                         workloadPatch:
                           description: "A strategic merge patch on the workload: its labels, annotations, strategy or claim templates."
                           nullable: true
@@ -639,6 +683,10 @@ spec:
                     x-kubernetes-validations:
                     - message: replicas on one subset rules out minReplicas and maxReplicas on all
                       rule: "!self.exists(s, has(s.replicas)) || !self.exists(s, has(s.minReplicas) || has(s.maxReplicas))"
+                    - message: replicas on one subset rules out weight on all
+                      rule: "!self.exists(s, has(s.replicas)) || !self.exists(s, has(s.weight))"
+                    - message: at least one subset must not be drained
+                      rule: self.size() == 0 || self.exists(s, !s.?drain.orValue(false))
                     - message: at least one subset must have no maxReplicas
                       rule: self.size() == 0 || self.exists(s, !has(s.maxReplicas))
                 type: object
@@ -669,6 +717,59 @@ spec:
                         maxProperties: 256
                         nullable: true
                         type: object
+                    type: object
+                  paused:
+                    description: While true, no subset takes a new revision. Scaling and an abort go on.
+                    nullable: true
+                    type: boolean
+                  sequential:
+                    description: Settings for the type Sequential.
+                    nullable: true
+                    properties:
+                      maxUnavailableSubsets:
+                        description: >-
+                          How many subsets may be unready, counting the one that rolls but none that is
+                          held or drained. Default 1 for StatefulSets and Advanced StatefulSets, and
+                          otherwise no limit.
+                        format: uint32
+                        minimum: 1
+                        nullable: true
+                        type: integer
+                      onFailure:
+                        allOf:
+                        - enum:
+                          - ""
+                          - Wait
+                          - Abort
+                        description: >-
+                          What happens at the deadline. Wait, the default, reports Stalled. Abort also
+                          returns to the stable revision.
+                        nullable: true
+                        type: string
+                      pauseAfter:
+                        description: The subsets after which a rollout waits for the annotation trefoil.dev/promote.
+                        items:
+                          maxLength: 63
+                          type: string
+                        maxItems: 256
+                        nullable: true
+                        type: array
+                      progressDeadlineSeconds:
+                        description: >-
+                          How long one subset may go without a further pod that is updated and ready.
+                          Default 600.
+                        format: int32
+                        minimum: 1
+                        nullable: true
+                        type: integer
+                      soakSeconds:
+                        description: >-
+                          How long a subset must stay ready on a new revision before the next one starts.
+                          Default 0.
+                        format: int32
+                        minimum: 0
+                        nullable: true
+                        type: integer
                     type: object
                   type:
                     allOf:
@@ -715,6 +816,8 @@ spec:
                 has(self.template.advancedStatefulSetTemplate))
             - message: every key of updateStrategy.manualUpdate.partitions must name a subset
               rule: "!self.?updateStrategy.?manualUpdate.?partitions.hasValue() || self.updateStrategy.manualUpdate.partitions.size() == (self.?topology.?subsets.hasValue() ? self.topology.subsets.filter(s, s.name in self.updateStrategy.manualUpdate.partitions).size() : 0)"
+            - message: every entry of updateStrategy.sequential.pauseAfter must name a subset
+              rule: "!self.?updateStrategy.?sequential.?pauseAfter.hasValue() || self.updateStrategy.sequential.pauseAfter.all(name, self.?topology.?subsets.hasValue() && self.topology.subsets.exists(s, s.name == name))"
           status:
             default:
               observedGeneration: -1
@@ -764,7 +867,10 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               currentRevision:
-                description: The last ControllerRevision that was rolled out completely.
+                description: "The stable ControllerRevision: the last that every subset proved."
+                type: string
+              heldSubsets:
+                description: The names of the subsets that are held, separated by commas.
                 type: string
               labelSelector:
                 description: The pod selector as a string, for autoscalers.
@@ -824,6 +930,14 @@ spec:
                         - type
                         type: object
                       type: array
+                    drained:
+                      default: false
+                      description: Whether its share goes to the others.
+                      type: boolean
+                    held:
+                      default: false
+                      description: Whether it is kept on its present template.
+                      type: boolean
                     name:
                       default: ""
                       description: The subset's name.
@@ -848,6 +962,19 @@ spec:
                       description: Its pods that are kept waiting for room.
                       format: int32
                       type: integer
+                    revision:
+                      description: The ControllerRevision that its workload has.
+                      type: string
+                    updatedReadyReplicas:
+                      default: 0
+                      description: Those of them that are ready.
+                      format: int32
+                      type: integer
+                    updatedReplicas:
+                      default: 0
+                      description: Its pods that run the template that the spec gives it.
+                      format: int32
+                      type: integer
                   type: object
                 type: array
               updateStatus:
@@ -860,7 +987,7 @@ spec:
                     description: How many pods of each subset stay on the old revision.
                     type: object
                   updatedRevision:
-                    description: The ControllerRevision of spec.template.
+                    description: The ControllerRevision of the spec.
                     type: string
                 type: object
               updatedReadyReplicas:
@@ -872,7 +999,7 @@ spec:
                 format: int32
                 type: integer
               updatedRevision:
-                description: The ControllerRevision of spec.template.
+                description: The ControllerRevision of the spec.
                 type: string
             type: object
         required:
@@ -904,6 +1031,17 @@ spec:
       type: date
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: REASON
+      type: string
+    - jsonPath: .status.heldSubsets
+      name: HELD
+      type: string
+    - jsonPath: .status.updatedRevision
+      name: REVISION
+      priority: 1
+      type: string
+    - jsonPath: .status.currentRevision
+      name: STABLE
+      priority: 1
       type: string
     name: v1beta1
     schema:
@@ -1264,6 +1402,18 @@ spec:
                 description: The subsets, and how pods are divided among them.
                 nullable: true
                 properties:
+                  rebalance:
+                    description: How pods move between subsets when the shares change.
+                    nullable: true
+                    properties:
+                      maxUnavailable:
+                        description: "How far below the total the available pods may fall while pods move: a count, or a percentage that is rounded down. Default 0, so a pod goes only once its replacement is available. \"100%\" moves all at once."
+                        maximum: 2147483647
+                        minimum: 0
+                        nullable: true
+                        pattern: ^(100|[0-9]{1,2})%$
+                        x-kubernetes-int-or-string: true
+                    type: object
                   scheduleStrategy:
                     description: Whether pods move on when a subset has no room for them.
                     nullable: true
@@ -1272,6 +1422,14 @@ spec:
                         description: Settings for the type Adaptive.
                         nullable: true
                         properties:
+                          moveBackAfterSeconds:
+                            description: >-
+                              Seconds after a subset was found full until the pods that left it try to
+                              return. Default never.
+                            format: int32
+                            minimum: 0
+                            nullable: true
+                            type: integer
                           rescheduleCriticalSeconds:
                             description: >-
                               Seconds that a pod may stay unschedulable before its subset counts as full.
@@ -1317,6 +1475,10 @@ spec:
                     description: One workload each. Earlier subsets are filled and updated first.
                     items:
                       properties:
+                        drain:
+                          description: Gives the subset's share to the others.
+                          nullable: true
+                          type: boolean
                         hold:
                           description: Keeps the subset on its present template. It still scales.
                           nullable: true
@@ -1491,6 +1653,15 @@ spec:
                           maxItems: 64
                           nullable: true
                           type: array
+                        weight:
+                          description: >-
+                            Divides the pods in proportion, within any bounds. Where some subsets have a
+                            weight, the others have 1.
+                          format: uint32
+                          maximum: 1000000
+                          minimum: 0
+                          nullable: true
+                          type: integer
                         workloadPatch:
                           description: "A strategic merge patch on the workload: its labels, annotations, strategy or claim templates."
                           nullable: true
@@ -1511,6 +1682,10 @@ spec:
                     x-kubernetes-validations:
                     - message: replicas on one subset rules out minReplicas and maxReplicas on all
                       rule: "!self.exists(s, has(s.replicas)) || !self.exists(s, has(s.minReplicas) || has(s.maxReplicas))"
+                    - message: replicas on one subset rules out weight on all
+                      rule: "!self.exists(s, has(s.replicas)) || !self.exists(s, has(s.weight))"
+                    - message: at least one subset must not be drained
+                      rule: self.size() == 0 || self.exists(s, !s.?drain.orValue(false))
                     - message: at least one subset must have no maxReplicas
                       rule: self.size() == 0 || self.exists(s, !has(s.maxReplicas))
                 type: object
@@ -1541,6 +1716,59 @@ spec:
                         maxProperties: 256
                         nullable: true
                         type: object
+                    type: object
+                  paused:
+                    description: While true, no subset takes a new revision. Scaling and an abort go on.
+                    nullable: true
+                    type: boolean
+                  sequential:
+                    description: Settings for the type Sequential.
+                    nullable: true
+                    properties:
+                      maxUnavailableSubsets:
+                        description: >-
+                          How many subsets may be unready, counting the one that rolls but none that is
+                          held or drained. Default 1 for StatefulSets and Advanced StatefulSets, and
+                          otherwise no limit.
+                        format: uint32
+                        minimum: 1
+                        nullable: true
+                        type: integer
+                      onFailure:
+                        allOf:
+                        - enum:
+                          - ""
+                          - Wait
+                          - Abort
+                        description: >-
+                          What happens at the deadline. Wait, the default, reports Stalled. Abort also
+                          returns to the stable revision.
+                        nullable: true
+                        type: string
+                      pauseAfter:
+                        description: The subsets after which a rollout waits for the annotation trefoil.dev/promote.
+                        items:
+                          maxLength: 63
+                          type: string
+                        maxItems: 256
+                        nullable: true
+                        type: array
+                      progressDeadlineSeconds:
+                        description: >-
+                          How long one subset may go without a further pod that is updated and ready.
+                          Default 600.
+                        format: int32
+                        minimum: 1
+                        nullable: true
+                        type: integer
+                      soakSeconds:
+                        description: >-
+                          How long a subset must stay ready on a new revision before the next one starts.
+                          Default 0.
+                        format: int32
+                        minimum: 0
+                        nullable: true
+                        type: integer
                     type: object
                   type:
                     allOf:
@@ -1587,6 +1815,8 @@ spec:
                 has(self.template.advancedStatefulSetTemplate))
             - message: every key of updateStrategy.manualUpdate.partitions must name a subset
               rule: "!self.?updateStrategy.?manualUpdate.?partitions.hasValue() || self.updateStrategy.manualUpdate.partitions.size() == (self.?topology.?subsets.hasValue() ? self.topology.subsets.filter(s, s.name in self.updateStrategy.manualUpdate.partitions).size() : 0)"
+            - message: every entry of updateStrategy.sequential.pauseAfter must name a subset
+              rule: "!self.?updateStrategy.?sequential.?pauseAfter.hasValue() || self.updateStrategy.sequential.pauseAfter.all(name, self.?topology.?subsets.hasValue() && self.topology.subsets.exists(s, s.name == name))"
           status:
             default:
               observedGeneration: -1
@@ -1636,7 +1866,10 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               currentRevision:
-                description: The last ControllerRevision that was rolled out completely.
+                description: "The stable ControllerRevision: the last that every subset proved."
+                type: string
+              heldSubsets:
+                description: The names of the subsets that are held, separated by commas.
                 type: string
               labelSelector:
                 description: The pod selector as a string, for autoscalers.
@@ -1696,6 +1929,14 @@ spec:
                         - type
                         type: object
                       type: array
+                    drained:
+                      default: false
+                      description: Whether its share goes to the others.
+                      type: boolean
+                    held:
+                      default: false
+                      description: Whether it is kept on its present template.
+                      type: boolean
                     name:
                       default: ""
                       description: The subset's name.
@@ -1720,6 +1961,19 @@ spec:
                       description: Its pods that are kept waiting for room.
                       format: int32
                       type: integer
+                    revision:
+                      description: The ControllerRevision that its workload has.
+                      type: string
+                    updatedReadyReplicas:
+                      default: 0
+                      description: Those of them that are ready.
+                      format: int32
+                      type: integer
+                    updatedReplicas:
+                      default: 0
+                      description: Its pods that run the template that the spec gives it.
+                      format: int32
+                      type: integer
                   type: object
                 type: array
               updateStatus:
@@ -1732,7 +1986,7 @@ spec:
                     description: How many pods of each subset stay on the old revision.
                     type: object
                   updatedRevision:
-                    description: The ControllerRevision of spec.template.
+                    description: The ControllerRevision of the spec.
                     type: string
                 type: object
               updatedReadyReplicas:
@@ -1744,7 +1998,7 @@ spec:
                 format: int32
                 type: integer
               updatedRevision:
-                description: The ControllerRevision of spec.template.
+                description: The ControllerRevision of the spec.
                 type: string
             type: object
         required:

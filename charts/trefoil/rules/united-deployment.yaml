@@ -20,10 +20,10 @@ namespaced:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, patch, delete]
-  # A pod whose claim is being deleted must not be replaced.
+  # A pod whose claim is being deleted must not be replaced, nor one with a bound claim moved. patch: to grow claims.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
-    verbs: [list, watch]
+    verbs: [list, watch, patch]
   # A StatefulSet tells only through Events why it cannot create a pod.
   - apiGroups: [events.k8s.io]
     resources: [events]

@@ -198,7 +198,7 @@ async fn finalize(host: &Host<'_>, request: &mut Request, seen: &mut Observed) -
         match &config {
             Ok(config) => run(retention::give_up(config, seen), seen).await?,
             Err(error) => {
-                tracing::warn!(%error, "the Cluster's claims and CAs stay, since its storage is unclear")
+                tracing::warn!(%error, "the Cluster's claims and CAs stay, since its storage is unclear");
             }
         }
     }

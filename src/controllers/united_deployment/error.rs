@@ -1,9 +1,15 @@
 //! Everything that can keep a UnitedDeployment from being ready. A `String` alone is a workload's kind and name.
 
+use k8s_openapi::jiff::Timestamp;
+
+use crate::crd::keys::{ABORT_ANNOTATION, PROMOTE_ANNOTATION};
 use crate::k8s::stateful_set::CLAIM_TERMINATING;
+use crate::k8s::wording::counted;
 use crate::runtime::{Problem, Severity};
 
 pub const PROGRESSING: &str = "Progressing";
+pub const QUOTA_EXCEEDED: &str = "QuotaExceeded";
+pub const ROLLOUT_PAUSED: &str = "RolloutPaused";
 const DETAIL_LIMIT: usize = 200;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -43,6 +49,35 @@ pub enum Error {
     Paused,
     #[error("its update waits for subset {0}")]
     WaitingForTurn(String),
+    #[error("its update waits for subset {subset} to stay ready until {until}")]
+    Soaking { subset: String, until: Timestamp },
+    #[error(
+        "its update waits at the gate after subset {subset}; to go on, annotate {PROMOTE_ANNOTATION}={revision}"
+    )]
+    WaitingForPromotion { subset: String, revision: String },
+    #[error("its update waits for subset {0} to be ready, held or drained, because of maxUnavailableSubsets")]
+    SubsetUnavailable(String),
+    #[error(
+        "subset {subset} took the revision and has not proved it; revert the spec, or annotate \
+         {ABORT_ANNOTATION}={revision}, or {PROMOTE_ANNOTATION}={revision} to go on regardless"
+    )]
+    Unproven { subset: String, revision: String },
+    #[error("its update waits for spec.updateStrategy.paused to be removed")]
+    RolloutPaused,
+    #[error(
+        "revision {revision} is aborted, and subsets that are not held run {stable}; change the spec, or remove the \
+         annotation {ABORT_ANNOTATION} to try again"
+    )]
+    Aborted { revision: String, stable: String },
+    #[error(
+        "revision {revision} is aborted, but the stable one, {stable}, is gone or no longer fits the spec, so the \
+         subsets stay as they are; revert the spec"
+    )]
+    NoStableRevision { revision: String, stable: String },
+    #[error("it keeps {} until the replacements are available", counted(*.0, "pod"))]
+    Rebalancing(i32),
+    #[error("claim {claim} cannot grow: {cause}; allow expansion in its storage class, or revert the size")]
+    ClaimNotExpandable { claim: String, cause: String },
     #[error("{0} updates its pods only when they are deleted")]
     WaitingForPodDeletion(String),
     #[error("{0}")]
@@ -88,6 +123,14 @@ impl Error {
             Self::ChangePending => (Waiting, "ChangePending"),
             Self::Paused => (Waiting, "Paused"),
             Self::WaitingForTurn(_) => (Queued, "WaitingForTurn"),
+            Self::Soaking { .. } => (Queued, "Soaking"),
+            Self::WaitingForPromotion { .. } => (Queued, "WaitingForPromotion"),
+            Self::SubsetUnavailable(_) => (Queued, "SubsetUnavailable"),
+            Self::Unproven { .. } => (Stalled, "RevisionUnproven"),
+            Self::RolloutPaused => (Queued, ROLLOUT_PAUSED),
+            Self::Aborted { .. } | Self::NoStableRevision { .. } => (Stalled, "Aborted"),
+            Self::Rebalancing(_) => (Queued, "Rebalancing"),
+            Self::ClaimNotExpandable { .. } => (Stalled, "ClaimNotExpandable"),
             Self::WaitingForPodDeletion(_) => (Waiting, "WaitingForPodDeletion"),
             Self::Progressing(_) => (Waiting, PROGRESSING),
             Self::PodsReserved => (Unhealthy, "PodsReserved"),
@@ -100,7 +143,7 @@ impl Error {
             Self::PodCreationFailed(cause)
                 if cause.contains("exceeded quota") || cause.contains("failed quota") =>
             {
-                (Failing, "QuotaExceeded")
+                (Failing, QUOTA_EXCEEDED)
             }
             Self::PodCreationFailed(_) => (Failing, "PodCreationFailed"),
             Self::PodUpdateFailed(_) => (Failing, "PodUpdateFailed"),

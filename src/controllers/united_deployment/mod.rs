@@ -12,16 +12,21 @@ mod resources;
 mod status;
 
 use self::apply::{Executor, Journal};
+use self::config::revision::Content;
+use self::config::workload::WorkloadKind;
 use self::config::{Config, names};
 use self::error::Error;
 use self::observe::Caches;
 use self::observe::assignment::Assignment;
 use self::plan::Plan;
 use self::plan::history::Revisions;
+use self::plan::rollout::Rollout;
 use self::plan::schedulability::Clock;
 pub use self::preview::preview;
 use self::status::Reconciled;
+use crate::crd::united_deployment::Spec;
 use crate::crd::united_deployment::{Status, UnitedDeployment};
+use crate::k8s::{Object, builtin};
 use crate::runtime::{Api, Context, Outcome, Problem, Queue, Reconciler, Request, TimeSlice};
 
 pub struct Controller {
@@ -54,8 +59,7 @@ impl Reconciler for Controller {
         };
         match config.await {
             Ok(config) => {
-                let outcome =
-                    self.converge(request, &config, self.caches.assign(&object, &config, clone_set)).await;
+                let outcome = self.converge(request, &config, clone_set).await;
                 outcome.unwrap_or_else(|failure| Outcome { failure: Some(failure), ..Outcome::default() })
             }
             Err(problem) => {
@@ -73,56 +77,104 @@ impl Reconciler for Controller {
 }
 
 impl Controller {
+    /// `wanted` is the spec. During an abort, the subsets are planned from the stable revision in its place.
     async fn converge(
         &self,
         request: &mut Request,
-        config: &Config<'_>,
-        mut assignment: Assignment<'_>,
+        wanted: &Config<'_>,
+        clone_set: WorkloadKind,
     ) -> Result<Outcome<Status>, Problem> {
-        self.caches.claims.block_doomed(request.object.namespace(), &mut assignment.subsets).await?;
-        let previous = request.status::<UnitedDeployment>();
-        let children = assignment
-            .subsets
-            .iter()
-            .filter_map(|state| state.child.as_ref())
-            .chain(&assignment.leftovers.retiring);
-        let revisions: Vec<_> = children.map(|child| child.revision.clone()).collect();
-        let in_use: Vec<_> =
-            revisions.iter().map(AsRef::as_ref).chain(previous.current_revision.as_deref()).collect();
-        let history = Revisions::new(
-            config,
-            self.caches.revisions_of(&request.object, &names::stem(config.name)),
-            &in_use,
+        let (object, previous, now) =
+            (request.object.clone(), request.status::<UnitedDeployment>(), request.now.as_second());
+        let mut assignment = self.caches.assign(&object, wanted, clone_set);
+        let reported = previous.current_revision.as_deref().filter(|name| !name.is_empty());
+        let revisions = self.caches.revisions_of(&object, &names::stem(wanted.name));
+        let mut history = Revisions::new(
+            wanted,
+            revisions,
+            assignment.revisions().chain(reported).map(Box::from).collect(),
         );
-        let clock = config
-            .spec
-            .adaptive()
-            .map(|it| Clock::new(it, request.now.as_second(), status::updating_since(&request.conditions)));
+        let mut rollout =
+            Rollout::new(&object, &history.target, reported.unwrap_or(history.newest_in_use()), now);
+        history.in_use.push(rollout.stable().into());
+
+        let restored = self.stable_spec(rollout.is_aborted(), &object, wanted, &rollout).await?;
+        let restored =
+            restored.as_ref().and_then(|spec| Config::new(wanted.name, spec, Some(clone_set)).ok());
+        match &restored {
+            Some(config) => {
+                self.caches.ready_for(config.kind).await?;
+                assignment = self.caches.assign(&object, config, clone_set);
+            }
+            None if rollout.is_aborted() => rollout.strand(),
+            None => {}
+        }
+        let config = restored.as_ref().unwrap_or(wanted);
+        self.caches.claims.add_to(object.namespace(), &mut assignment.subsets).await?;
+        let clock =
+            config.spec.adaptive().map(|it| Clock::new(it, now, status::updating_since(&request.conditions)));
 
         let mut executor =
             Executor { api: &self.api, caches: &self.caches, request, config, journal: Journal::default() };
         // Until a workload is adopted, its record does not say whether it is up to date.
         executor.adopt(&mut assignment.subsets, &history).await?;
+        executor.explain_missing_pods(&mut assignment.subsets).await;
         let total = executor.total(&assignment).await?;
         let Assignment { subsets, mut leftovers } = assignment;
-        let (subsets, mismatch) = plan::plan(config, subsets, total, &previous, clock.as_ref());
-        let (mut plan, mut slice) = (Plan { subsets: Vec::new(), total, mismatch }, TimeSlice::start());
+        let (subsets, mismatch) =
+            plan::plan(config, subsets, &leftovers.retiring, total, &previous, clock.as_ref());
+        let (mut plan, mut slice) =
+            (Plan { subsets: Vec::new(), total, mismatch, rollout }, TimeSlice::start());
         for planned in subsets {
             plan.subsets.push(planned);
             slice.yield_if_spent().await;
         }
-        executor.run(&mut plan, &mut leftovers, &history, &in_use, &previous).await?;
+        plan.advance(config);
+        let stable =
+            self.stable_spec(plan.creates_from_stable(config), &object, wanted, &plan.rollout).await?;
+        let stable = stable.as_ref().and_then(|spec| Config::new(wanted.name, spec, Some(clone_set)).ok());
+        executor
+            .run(
+                &mut plan,
+                &mut leftovers,
+                &history,
+                stable.as_ref().filter(|it| it.kind == config.kind),
+                &previous,
+            )
+            .await?;
 
         let Executor { journal, request, .. } = executor;
+        // It takes a look at the whole namespace, and so is done only after an edit.
+        let is_edited = request
+            .conditions
+            .first()
+            .is_none_or(|it| it.observed_generation.is_some_and(|it| it != object.generation()));
         let reconciled = Reconciled {
-            config,
+            config: wanted,
             plan: &plan,
             leftovers: &leftovers,
-            revision: &history.target,
+            overlapping: is_edited.then(|| self.caches.overlapping(&object, wanted)).flatten(),
             is_paused: request.is_paused(),
             previous: &previous,
             previous_conditions: &request.conditions,
         };
         Ok(journal.add_to(reconciled.outcome()))
+    }
+
+    /// The spec with the pods of the stable revision, if that `is_needed` and still there.
+    async fn stable_spec(
+        &self,
+        is_needed: bool,
+        owner: &Object,
+        wanted: &Config<'_>,
+        rollout: &Rollout,
+    ) -> Result<Option<Spec>, Problem> {
+        let known = self.caches.revisions.get(owner.namespace(), rollout.stable());
+        if !is_needed || known.is_none_or(|it| !it.owner.is(owner) && !it.owner.is_nobody()) {
+            return Ok(None);
+        }
+        let revision =
+            self.api.objects(&builtin::CONTROLLER_REVISION, owner.namespace()).get(rollout.stable()).await?;
+        Ok(revision.and_then(|revision| Content::of(&revision)?.restore(wanted.spec)))
     }
 }

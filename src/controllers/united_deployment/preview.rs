@@ -1,9 +1,10 @@
 //! What a UnitedDeployment yields in a cluster that has none of its workloads yet.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::config::{Config, names, normalize};
+use super::config::{Config, names};
 use super::plan::allocation::{self, Occupancy};
+use super::plan::history::Revisions;
 use crate::crd::keys::REVISION_LABEL;
 use crate::crd::united_deployment::Spec;
 
@@ -28,7 +29,7 @@ pub fn preview<'a>(name: &'a str, namespace: &'a str, spec: &'a Spec) -> Result<
     let kind = config.kind;
     let total = allocation::stated_total(spec).unwrap_or_else(|| allocation::assumed_total(spec, 0));
     let allocation = allocation::allocate(spec, total, &vec![Occupancy::default(); spec.subsets().len()]);
-    let revision = config.revision_name(&normalize::of_templates(json!(spec.template)));
+    let revision = Revisions::new(&config, Vec::new(), Vec::new()).target;
 
     let warnings =
         allocation.mismatch.iter().map(ToString::to_string).chain(config.ineffective_settings()).collect();

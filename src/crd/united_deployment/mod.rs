@@ -3,14 +3,17 @@
 mod rules;
 mod spec;
 mod status;
+mod update_strategy;
 
 use serde_json::Value;
 
 pub use self::spec::{
-    Adaptive, Requirement, Selector, Share, Spec, Subset, Toleration, UpdateType, WorkloadTemplate,
+    Adaptive, Requirement, Selector, Share, Spec, Subset, Templates, Toleration, WorkloadTemplate,
 };
 pub use self::status::{Status, SubsetCondition, SubsetStatus, UpdateStatus};
+pub use self::update_strategy::{OnFailure, Sequential, UpdateType};
 use super::{Column, Kind, KindNames, Scale, Version};
+use crate::crd::StatusGauge;
 
 /// The most subsets that one object may list.
 pub const MAX_SUBSETS: usize = 256;
@@ -38,7 +41,22 @@ impl Kind for UnitedDeployment {
         Column::integer("READY", ".status.readyReplicas"),
         Column::AGE,
         Column::string("REASON", r#".status.conditions[?(@.type=="Ready")].reason"#),
+        Column::string("HELD", ".status.heldSubsets"),
+        Column::string("REVISION", ".status.updatedRevision").wide(),
+        Column::string("STABLE", ".status.currentRevision").wide(),
     ];
+    const GAUGES: &'static [StatusGauge] = &[StatusGauge {
+        name: "subset_replicas",
+        help: "The pods of a UnitedDeployment's subset, by state.",
+        list: "subsetStatuses",
+        label: "subset",
+        fields: &[
+            ("replicas", Some("desired")),
+            ("readyReplicas", Some("ready")),
+            ("updatedReplicas", Some("updated")),
+            ("reservedPods", Some("reserved")),
+        ],
+    }];
     const SCALE: Option<Scale> = Some(Scale { selector_path: ".status.labelSelector" });
 
     const SPEC_LIMIT_MIB: usize = 12;

@@ -120,6 +120,16 @@ fn shares(spec: &mut Value) {
     );
     require(
         subsets,
+        "!self.exists(s, has(s.replicas)) || !self.exists(s, has(s.weight))",
+        "replicas on one subset rules out weight on all",
+    );
+    require(
+        subsets,
+        "self.size() == 0 || self.exists(s, !s.?drain.orValue(false))",
+        "at least one subset must not be drained",
+    );
+    require(
+        subsets,
         "self.size() == 0 || self.exists(s, !has(s.maxReplicas))",
         "at least one subset must have no maxReplicas",
     );
@@ -135,6 +145,13 @@ fn shares(spec: &mut Value) {
          self.updateStrategy.manualUpdate.partitions.size() == (self.?topology.?subsets.hasValue() ? \
          self.topology.subsets.filter(s, s.name in self.updateStrategy.manualUpdate.partitions).size() : 0)",
         "every key of updateStrategy.manualUpdate.partitions must name a subset",
+    );
+    require(
+        spec,
+        "!self.?updateStrategy.?sequential.?pauseAfter.hasValue() || \
+         self.updateStrategy.sequential.pauseAfter.all(name, self.?topology.?subsets.hasValue() && \
+         self.topology.subsets.exists(s, s.name == name))",
+        "every entry of updateStrategy.sequential.pauseAfter must name a subset",
     );
 }
 

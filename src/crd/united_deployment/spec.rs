@@ -7,6 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use super::MAX_SUBSETS;
+use super::update_strategy::UpdateStrategy;
 use crate::crd::Json;
 
 /// The workloads to run, and where.
@@ -100,6 +101,17 @@ pub struct Topology {
     /// Whether pods move on when a subset has no room for them.
     #[serde(default)]
     pub schedule_strategy: ScheduleStrategy,
+    /// How pods move between subsets when the shares change.
+    #[serde(default)]
+    pub rebalance: Rebalance,
+}
+
+#[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Rebalance {
+    /// How far below the total the available pods may fall while pods move: a count, or a percentage that is rounded
+    /// down. Default 0, so a pod goes only once its replacement is available. "100%" moves all at once.
+    pub max_unavailable: Option<Share>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -122,6 +134,12 @@ pub struct Subset {
     pub min_replicas: Option<Share>,
     /// The most pods that the subset gets: a count or a percentage. Default unlimited.
     pub max_replicas: Option<Share>,
+    /// Divides the pods in proportion, within any bounds. Where some subsets have a weight, the others have 1.
+    #[schemars(range(min = 0, max = 1_000_000))]
+    pub weight: Option<u32>,
+    /// Gives the subset's share to the others.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub drain: bool,
     /// A strategic merge patch on the pod template, so its top-level keys are metadata and spec of a pod.
     pub patch: Option<Json>,
     /// A strategic merge patch on the workload: its labels, annotations, strategy or claim templates.
@@ -236,42 +254,13 @@ pub struct Adaptive {
     /// The older name of unschedulableDuration. It wins when both are set.
     #[schemars(range(min = 0))]
     pub unschedulable_last_seconds: Option<i32>,
+    /// Seconds after a subset was found full until the pods that left it try to return. Default never.
+    #[schemars(range(min = 0))]
+    pub move_back_after_seconds: Option<i32>,
     /// Keeps unschedulable pods waiting in their subset, and runs stand-ins in later subsets until they start.
     /// Only for Deployments and CloneSets.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reserve_unschedulable_pods: bool,
-}
-
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct UpdateStrategy {
-    /// Manual, the default, updates all subsets at once. Sequential updates them in list order, each after the
-    /// one before is ready. Partitions apply to both.
-    #[serde(default)]
-    pub r#type: UpdateType,
-    /// Holds pods back from an update.
-    #[serde(default)]
-    pub manual_update: ManualUpdate,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[schemars(extend("enum" = ["", "Manual", "Sequential"]))]
-pub enum UpdateType {
-    #[default]
-    #[serde(alias = "")]
-    Manual,
-    Sequential,
-}
-
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-pub struct ManualUpdate {
-    /// For each subset by name, how many pods stay on the old revision. Default 0. Deployments have no partition.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    #[schemars(extend(
-        "maxProperties" = MAX_SUBSETS,
-        "additionalProperties" = {"type": "integer", "format": "int32", "minimum": 0},
-    ))]
-    pub partitions: BTreeMap<String, i32>,
 }
 
 impl Spec {
@@ -287,6 +276,10 @@ impl Spec {
 
     pub fn reserves_pods(&self) -> bool {
         self.adaptive().is_some_and(|adaptive| adaptive.reserve_unschedulable_pods)
+    }
+
+    pub fn has_weights(&self) -> bool {
+        self.subsets().iter().any(|subset| subset.weight.is_some())
     }
 
     pub fn partitions(&self) -> &BTreeMap<String, i32> {

@@ -27,10 +27,10 @@ pub struct Status {
     /// Pods that are kept waiting for room while stand-ins run elsewhere.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reserved_pods: Option<i32>,
-    /// The last ControllerRevision that was rolled out completely.
+    /// The stable ControllerRevision: the last that every subset proved.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub current_revision: Option<String>,
-    /// The ControllerRevision of spec.template.
+    /// The ControllerRevision of the spec.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub updated_revision: Option<String>,
     /// Never written; kept for objects that have it.
@@ -39,6 +39,9 @@ pub struct Status {
     /// The pod selector as a string, for autoscalers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label_selector: Option<String>,
+    /// The names of the subsets that are held, separated by commas.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_subsets: Option<String>,
     /// One entry per subset.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub subset_statuses: Vec<SubsetStatus>,
@@ -63,6 +66,21 @@ pub struct SubsetStatus {
     /// Its pods that are ready.
     #[serde(default)]
     pub ready_replicas: i32,
+    /// Its pods that run the template that the spec gives it.
+    #[serde(default)]
+    pub updated_replicas: i32,
+    /// Those of them that are ready.
+    #[serde(default)]
+    pub updated_ready_replicas: i32,
+    /// The ControllerRevision that its workload has.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub revision: String,
+    /// Whether it is kept on its present template.
+    #[serde(default)]
+    pub held: bool,
+    /// Whether its share goes to the others.
+    #[serde(default)]
+    pub drained: bool,
     /// How many of its pods stay on the old revision.
     #[serde(default)]
     pub partition: i32,
@@ -95,7 +113,7 @@ pub struct SubsetCondition {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct UpdateStatus {
-    /// The ControllerRevision of spec.template.
+    /// The ControllerRevision of the spec.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub updated_revision: Option<String>,
     /// How many pods of each subset stay on the old revision.

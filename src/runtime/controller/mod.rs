@@ -77,7 +77,7 @@ async fn serve<R: Reconciler>(context: &Context, resource: ApiResource) {
     let queue = Queue { resource: resource.clone(), store: primaries.store.clone(), sender: queue };
     let reconciler = R::start(context.clone(), queue.clone());
     let runner = Arc::new(Runner::new(reconciler, context.clone(), primaries.clone()));
-    let _exported = context.metrics().export_conditions(&resource, primaries.store.clone());
+    let _exported = context.metrics().export::<R::Kind>(primaries.store.clone());
 
     let withdrawn = Notify::new();
     let mut size = context.metrics().cache_size(&resource);

@@ -17,6 +17,7 @@ mod ports;
 mod processes;
 pub mod programs;
 mod proxy;
+pub mod runbook;
 mod scenario;
 mod tenant;
 mod wait;

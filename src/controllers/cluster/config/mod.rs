@@ -24,7 +24,7 @@ pub use self::resolve::unsupported;
 pub use self::storage::{check_data_source, is_sqlite};
 #[cfg(test)]
 pub use self::tests::fixture;
-pub use self::volumes::size_bytes;
+
 use crate::crd::cluster::{CertificateType, ExtraMetadata, ServiceType};
 use crate::hosted::names::Names;
 use crate::runtime::child::metadata::Metadata;

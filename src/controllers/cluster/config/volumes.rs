@@ -15,7 +15,7 @@ use crate::hosted::names::Names;
 use crate::k8s::hash::hex_prefix;
 use crate::k8s::json;
 use crate::k8s::names::{LABEL_LIMIT, is_dns_label};
-use crate::k8s::quantity::quantity_bytes;
+use crate::k8s::quantity::size_bytes;
 
 /// Manifest directories that k0s writes itself, each with the component that does so.
 const K0S_DIRECTORIES: [(&str, &str); 7] = [
@@ -43,11 +43,6 @@ pub fn data_volume(names: &Names, spec: Persistence, ignored: &mut Ignored) -> R
             Ok(DataVolume::EmptyDir)
         }
     }
-}
-
-/// The bytes in a size as users write it: a quantity, or a bare number.
-pub fn size_bytes(size: &Value) -> Option<u64> {
-    size.as_u64().or_else(|| quantity_bytes(size.as_str()?))
 }
 
 fn claim_template(names: &Names, claim: &Value, auto_delete: bool) -> Result<DataVolume, Error> {

@@ -5,12 +5,13 @@ use serde_json::{Value, json};
 
 use super::action::{Action, Plan};
 use super::results::PhaseResults;
-use crate::controllers::cluster::config::{Config, DataVolume, size_bytes};
+use crate::controllers::cluster::config::{Config, DataVolume};
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::resources::etcd::DATA_VOLUME;
 use crate::k8s::json;
 use crate::k8s::quantity::quantity_bytes;
+use crate::k8s::quantity::size_bytes;
 use crate::k8s::typed::{Claim, requested_size};
 use crate::runtime::Event;
 use crate::runtime::child::write::Write;

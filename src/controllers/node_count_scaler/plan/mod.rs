@@ -58,6 +58,7 @@ pub struct Decision {
 pub struct Reasoning {
     /// What was counted, such as `5 eligible nodes`.
     pub inputs: String,
+    pub counted: Capacity,
     /// The count within limits, before scale-down delays.
     pub wanted: i32,
     pub clamp: Option<Clamp>,
@@ -198,9 +199,16 @@ fn assess(inputs: &Inputs<'_>, component: &Component) -> Result<(Demand, Reasoni
     let within_bounds = |capacity: Capacity| bounds.clamp(rule::replicas(inputs.spec, capacity));
     let (wanted, clamp) = within_bounds(counted);
     let ceiling = bounds.ceiling.replicas;
-    let request = Demand { current: component.replicas, wanted, outlook: within_bounds(outlook).0, ceiling };
+    let request = Demand {
+        current: component.replicas,
+        wanted,
+        outlook: within_bounds(outlook).0,
+        ceiling,
+        lacks_nodes: counted.nodes == 0,
+    };
     let reasoning = Reasoning {
         inputs: rule::describe_inputs(inputs.spec, counted, noun),
+        counted,
         wanted,
         clamp,
         limit: None,

@@ -30,7 +30,7 @@ fn replicas(spec: &Value, nodes: usize, cores: u32) -> i32 {
     let (first, other) =
         (node(&json!({"status": {"allocatable": {"cpu": cores.to_string()}}})), tainted(&[]));
     let nodes: Vec<_> = (0..nodes).map(|position| if position == 0 { &first } else { &other }).collect();
-    plan_with(spec, &nodes, component(1), &blank(), false).decisions[0].desired
+    plan_with(spec, &nodes, component(0), &blank(), false).decisions[0].desired
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn the_targets_own_limits_beat_the_minimum_but_never_the_maximum() {
     let limited =
         Component { floor: Some(Limit::new(3, "a")), ceiling: Some(Limit::new(5, "b")), ..component(4) };
     let outcome = |spec: Value| {
-        let plan = plan_with(&spec, &[], limited.clone(), &blank(), false);
+        let plan = plan_with(&spec, &[&tainted(&[])], limited.clone(), &blank(), false);
         (plan.decisions[0].desired, plan.errors.first().map(|error| error.problem().reason))
     };
     assert_eq!(outcome(json!({})), (3, None));
@@ -146,7 +146,9 @@ proptest! {
             let first = plan_with(&spec, &vec![&node; count], component(current), &record, false);
             (current, record) = (first.decisions[0].desired, first.record);
             let second = plan_with(&spec, &vec![&node; count], component(current), &record, false);
-            prop_assert!((1..=max).contains(&current));
+            let limit = first.decisions[0].reasoning.as_ref().unwrap().limit;
+            let is_held = matches!(limit, Some(ScaleDownLimit::LargeDrop { .. }));
+            prop_assert!((1..=max).contains(&current) || is_held);
             prop_assert_eq!(second.scalings().count(), 0);
             prop_assert_eq!(&second.record, &record);
         }

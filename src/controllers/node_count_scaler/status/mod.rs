@@ -11,6 +11,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::error::Error;
 use super::plan::scale_down::ScaleDownLimit;
 use super::plan::{Clamp, Decision, Plan, Reasoning, Usability};
+use crate::crd::PAUSED;
 use crate::crd::node_count_scaler::{ComponentStatus, Status};
 use crate::crd::{Condition, ConditionStatus};
 use crate::k8s::wording::{counted, listed};
@@ -127,6 +128,8 @@ fn counts(decision: &Decision) -> ComponentStatus {
         ready_replicas: decision.pods.ready,
         available_replicas: decision.pods.available,
         desired_replicas: decision.desired,
+        counted_nodes: decision.reasoning.as_ref().map(|it| it.counted.nodes),
+        counted_cores: decision.reasoning.as_ref().map(|it| it.counted.cores()),
     }
 }
 
@@ -149,6 +152,12 @@ fn scale_ready(plan: &Plan, refusal: Option<&Error>) -> (Condition, Progress) {
         plan.decisions.iter().filter(|it| test(it)).map(|it| &*it.name).collect::<Vec<_>>().join(",")
     };
     let unready = names_where(|it| it.current != it.desired || !it.pods.are_exactly(it.desired));
+    if reasoned(plan).any(|(_, reasoning)| reasoning.paused) {
+        return (
+            Condition::new(SCALE_READY, unready.is_empty(), PAUSED, listed(reasoned(plan).map(preview))),
+            Progress::Settled,
+        );
+    }
     let held = scaling_limited(plan).filter(|limited| limited.reason == LARGE_DROP_HELD);
     let reverted = if unready.is_empty() { None } else { contested(plan) };
     let (reason, message) = match held.or(reverted) {
@@ -163,6 +172,17 @@ fn scale_ready(plan: &Plan, refusal: Option<&Error>) -> (Condition, Progress) {
         return (ready, Problem::new(Severity::Queued, LARGE_DROP_HELD, message).progress());
     }
     (ready, Progress::reconciling(&reason, message))
+}
+
+fn preview((decision, reasoning): (&Decision, &Reasoning)) -> String {
+    let (Decision { name, current, desired, .. }, inputs) = (decision, &reasoning.inputs);
+    match reasoning.wanted {
+        _ if desired != current => format!("{name}: would scale {current} to {desired} for {inputs}"),
+        wanted if wanted < *current && reasoning.limit != Some(ScaleDownLimit::Disabled) => {
+            format!("{name}: would scale {current} to {wanted} for {inputs}, after a delay")
+        }
+        _ => format!("{name}: would stay at {current} for {inputs}"),
+    }
 }
 
 fn failed(error: &Error, message: String) -> (Condition, Progress) {
@@ -220,9 +240,10 @@ fn limitation((decision, reasoning): (&Decision, &Reasoning)) -> Option<(&'stati
         Some(ScaleDownLimit::LargeDrop { until }) => (
             LARGE_DROP_HELD,
             format!(
-                "{}, then drops to {wanted} for {inputs}; check the nodes and the spec, \
+                "{}, then drops to {wanted} for {inputs}; {}check the nodes and the spec, \
                  or set scaleDown.largeDropDelaySeconds to 0 to go ahead",
-                waits(until)
+                waits(until),
+                if reasoning.counted.nodes == 0 { "no node counts, so " } else { "" }
             ),
         ),
         Some(ScaleDownLimit::Window { until }) => {

@@ -1,5 +1,7 @@
 //! Carries out a plan.
 
+mod claims;
+mod creation;
 mod ownership;
 mod pods;
 mod revisions;
@@ -50,13 +52,14 @@ impl<'a> Executor<'a> {
         Ok(total)
     }
 
-    /// Updates the plan as it goes, so that status describes what the writes left.
+    /// Updates the plan as it goes, so that status describes what the writes left. A workload that must be created is
+    /// rendered from `stable`, if that is given.
     pub async fn run(
         &mut self,
-        plan: &mut Plan<'_>,
+        plan: &mut Plan<'a>,
         leftovers: &mut Leftovers,
-        history: &Revisions,
-        in_use: &[&str],
+        history: &Revisions<'_>,
+        stable: Option<&Config<'_>>,
         previous: &Status,
     ) -> Result<(), Problem> {
         if !self.request.is_paused() {
@@ -66,15 +69,18 @@ impl<'a> Executor<'a> {
             if creates && previous.current_revision.is_some() {
                 self.request.confirm_existence().await?;
             }
-            self.keep_history(history, in_use).await;
-            self.write_workloads(&mut plan.subsets, &history.target).await;
+            self.keep_history(history).await;
+            self.write_workloads(plan, stable).await;
+            for planned in &mut plan.subsets {
+                self.grow_claims(planned).await;
+            }
             self.tend_pods(&plan.subsets).await;
             if plan.may_retire() {
                 self.retire(&mut leftovers.retiring).await;
             }
             self.remember_names(&plan.subsets).await;
         }
-        self.explain_missing_pods(&mut plan.subsets).await;
+
         if let Some(lifetime) = plan.lifetime(self.request.now) {
             self.journal.requeue_within(lifetime);
         }
@@ -95,7 +101,7 @@ impl<'a> Executor<'a> {
 pub struct Journal {
     changes: Vec<String>,
     warnings: Vec<String>,
-    events: Vec<Event>,
+    pub events: Vec<Event>,
     failure: Option<Problem>,
     requeue_after: Option<Duration>,
 }
@@ -124,4 +130,8 @@ impl Journal {
         }
         Outcome { failure: self.failure, requeue_after: self.requeue_after, ..outcome }
     }
+}
+
+fn changed(what: &str) -> Problem {
+    Problem::stale(format!("{what} changed meanwhile"))
 }

@@ -15,7 +15,7 @@ impl Executor<'_> {
     pub async fn adopt(
         &mut self,
         subsets: &mut [SubsetState<'_>],
-        history: &Revisions,
+        history: &Revisions<'_>,
     ) -> Result<(), Problem> {
         let mut children = subsets.iter().filter_map(|state| state.child.as_ref());
         let has_orphans = children.any(|child| child.owner.is_nobody()) || history.orphans().next().is_some();
@@ -27,7 +27,7 @@ impl Executor<'_> {
                 }
             }
         }
-        let revisions = history.matching_names();
+        let revisions = history.same_template.iter().map(AsRef::as_ref).collect::<Vec<_>>();
         for state in subsets {
             let is_foreign = |child: &LiveWorkload| child.owner.is_nobody() || child.hashes.inputs.is_none();
             let Some(child) = state.child.clone().filter(is_foreign) else { continue };

@@ -8,6 +8,7 @@ use futures::future::join_all;
 use super::{Executor, PARALLEL_WRITES};
 use crate::controllers::united_deployment::config::workload::WorkloadKind;
 use crate::controllers::united_deployment::error::Error;
+use crate::controllers::united_deployment::observe::assignment::SubsetState;
 use crate::controllers::united_deployment::observe::{LiveWorkload, PodSummary};
 use crate::controllers::united_deployment::plan::schedulability::count;
 use crate::controllers::united_deployment::plan::{self, SubsetPlan};
@@ -58,8 +59,8 @@ impl Executor<'_> {
     }
 
     /// A StatefulSet tells only through Events that a quota or a policy refuses its pods.
-    pub(super) async fn explain_missing_pods(&mut self, subsets: &mut [SubsetPlan<'_>]) {
-        for SubsetPlan { state, .. } in subsets {
+    pub async fn explain_missing_pods(&mut self, subsets: &mut [SubsetState<'_>]) {
+        for state in subsets {
             let Some(child) = state.child.as_mut().filter(|child| is_short_of_pods(child, &state.pods))
             else {
                 continue;

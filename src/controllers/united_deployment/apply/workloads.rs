@@ -3,18 +3,19 @@
 use std::time::Instant;
 
 use futures::future::join_all;
-use serde_json::json;
 
-use super::{Executor, PARALLEL_WRITES};
-use crate::controllers::united_deployment::config::names;
+use super::{Executor, PARALLEL_WRITES, changed};
+use crate::controllers::united_deployment::config::Config;
 use crate::controllers::united_deployment::config::workload::Body;
-use crate::controllers::united_deployment::error::Error;
-use crate::controllers::united_deployment::observe::{LiveWorkload, assignment};
-use crate::controllers::united_deployment::plan::{self, Step, SubsetPlan, WorkloadChange, edit};
-use crate::crd::keys::{MUTATED_ANNOTATION, SPEC_ANNOTATION, SUBSET_LABEL, WORKLOAD_NAMES_ANNOTATION};
+use crate::controllers::united_deployment::observe::LiveWorkload;
+use crate::controllers::united_deployment::plan::rollout::Rollout;
+use crate::controllers::united_deployment::plan::{
+    self, Plan, Step, SubsetPlan, WorkloadChange, changes, edit,
+};
+use crate::crd::keys::{MUTATED_ANNOTATION, SPEC_ANNOTATION};
 use crate::k8s::footprint::MIB;
 use crate::k8s::patch::ANNOTATIONS;
-use crate::k8s::{JsonPatch, Object, StringMap};
+use crate::k8s::{JsonPatch, Object};
 use crate::runtime::child::drift;
 use crate::runtime::{Event, Problem, Propagation};
 
@@ -24,13 +25,26 @@ const CONFLICT_RETRIES: u8 = 2;
 /// Fewer large workloads are written at once, as each is rendered, sent and read back.
 const BYTES_IN_FLIGHT: usize = 4 * MIB;
 
+struct Written {
+    child: LiveWorkload,
+    /// What is new in its pod template.
+    pod_changes: String,
+}
+
+impl From<LiveWorkload> for Written {
+    fn from(child: LiveWorkload) -> Self {
+        Self { child, pod_changes: String::new() }
+    }
+}
+
 impl Executor<'_> {
     /// Plans again after each round of writes: a refusal leaves scaling to do, and lets a sequence move on.
-    pub(super) async fn write_workloads(&mut self, subsets: &mut [SubsetPlan<'_>], revision: &str) {
-        let mut writes = vec![0; subsets.len()];
+    pub(super) async fn write_workloads(&mut self, plan: &mut Plan<'_>, stable: Option<&Config<'_>>) {
+        let (mut writes, mut is_recorded) = (vec![0; plan.subsets.len()], true);
         loop {
-            plan::keep_unreplaced_pods(self.config, subsets);
-            let steps = plan::steps(self.config.spec, subsets);
+            is_recorded = is_recorded && self.store_rollout(&mut plan.rollout).await;
+            let Plan { subsets, rollout, .. } = &mut *plan;
+            let steps = plan::steps(subsets, is_recorded || !rollout.depends_on_record());
             let due = (subsets.iter_mut().zip(&mut writes).zip(steps))
                 .filter(|((_, writes), _)| **writes < WRITES_PER_WORKLOAD)
                 .filter_map(|((planned, writes), step)| Some((planned, writes, step?)));
@@ -40,18 +54,20 @@ impl Executor<'_> {
                 return;
             }
             let results =
-                join_all(round.iter().map(|(planned, _, step)| self.write(planned, *step, revision))).await;
+                join_all(round.iter().map(|(planned, _, step)| self.write(planned, *step, rollout, stable)))
+                    .await;
             for ((planned, writes, step), result) in round.into_iter().zip(results) {
                 *writes += 1;
                 self.take_in(planned, step, result);
             }
+            plan.advance(self.config);
         }
     }
 
-    fn take_in(&mut self, planned: &mut SubsetPlan, step: Step, result: Result<LiveWorkload, Problem>) {
+    fn take_in(&mut self, planned: &mut SubsetPlan, step: Step, result: Result<Written, Problem>) {
         match result {
-            Ok(child) => {
-                self.journal.changes.extend(describe(planned, step, &child));
+            Ok(Written { child, pod_changes }) => {
+                self.journal.changes.extend(describe(planned, step, &child, &pod_changes));
                 if child.hashes.is_mutated
                     && planned.child.as_ref().is_some_and(|before| !before.hashes.is_mutated)
                 {
@@ -80,9 +96,17 @@ impl Executor<'_> {
         &self,
         planned: &SubsetPlan<'_>,
         step: Step,
-        revision: &str,
-    ) -> Result<LiveWorkload, Problem> {
-        let Some(child) = &planned.child else { return self.create(planned, revision).await };
+        rollout: &Rollout,
+        stable: Option<&Config<'_>>,
+    ) -> Result<Written, Problem> {
+        let revision = rollout.running();
+        let Some(child) = &planned.child else {
+            let created = match stable.and_then(|stable| Some((stable, planned.under(stable)?))) {
+                Some((stable, planned)) => self.create(&planned, stable, rollout.stable()).await,
+                None => self.create(planned, self.config, revision).await,
+            };
+            return created.map(Written::from);
+        };
         if matches!(step, Step::Scale | Step::RecordSpecHash) {
             // Neither depends on the rest of the workload, so its ever-changing status need not make them conflict.
             let mut patch = JsonPatch::default().test("/metadata/uid", &*child.uid);
@@ -92,7 +116,7 @@ impl Executor<'_> {
             if let Some(content) = edit::pending_spec_hash(planned) {
                 patch = patch.set_entry(ANNOTATIONS, SPEC_ANNOTATION, Some(content));
             }
-            return self.patch(child, patch).await;
+            return self.patch(child, patch).await.map(Written::from);
         }
         // The guard also trips on the workload's status, which is busiest just when its template changes.
         let mut result = self.rewrite(planned, child, step, revision).await;
@@ -110,12 +134,13 @@ impl Executor<'_> {
         child: &LiveWorkload,
         step: Step,
         revision: &str,
-    ) -> Result<LiveWorkload, Problem> {
+    ) -> Result<Written, Problem> {
         let object = self.read(child).await?;
         if step != Step::Rewrite {
             return self
                 .patch(child, edit::patch(&object, edit::resized(planned, child.kind, Body::of(&object))))
-                .await;
+                .await
+                .map(Written::from);
         }
         let mut needs_mark = false;
         if planned.has_only_drifted() {
@@ -125,7 +150,12 @@ impl Executor<'_> {
         let mut wanted =
             edit::rewritten(planned, self.config, revision, &object).map_err(|error| error.problem())?;
         wanted.annotations.extend(needs_mark.then(|| (MUTATED_ANNOTATION.to_owned(), "true".to_owned())));
-        self.patch(child, edit::patch(&object, wanted)).await
+        let pod_changes = if planned.must_roll() {
+            changes::describe(&object.field("spec")["template"], &wanted.spec["template"])
+        } else {
+            String::new()
+        };
+        Ok(Written { child: self.patch(child, edit::patch(&object, wanted)).await?, pod_changes })
     }
 
     /// Reads a whole workload, provided that it is still what the plan was made for.
@@ -150,59 +180,9 @@ impl Executor<'_> {
         self.remember(&sending.await?)
     }
 
-    fn remember(&self, object: &Object) -> Result<LiveWorkload, Problem> {
+    pub(super) fn remember(&self, object: &Object) -> Result<LiveWorkload, Problem> {
         self.caches.record(self.config.kind, object);
         LiveWorkload::of(self.config.kind, object).ok_or_else(|| changed(object.name()))
-    }
-
-    async fn create(&self, planned: &SubsetPlan<'_>, revision: &str) -> Result<LiveWorkload, Problem> {
-        let (kind, owner, subset) = (self.config.kind, self.config.name, &planned.subset.name);
-        let manifest = |name: &str| {
-            let body = edit::rewritten(planned, self.config, revision, &Object::default())
-                .map_err(|error| error.problem())?;
-            let mut manifest = body.into_manifest(kind, "", name);
-            manifest["metadata"]["ownerReferences"] = json!([self.request.owner_reference()]);
-            Ok::<_, Problem>(manifest)
-        };
-        let objects = self.objects(kind.resource());
-        let remembered = self.remembered_names().remove(subset).filter(|name| names::suits(kind, name));
-        let candidates = [names::usual(kind, owner, subset), names::alternative(kind, owner, subset, 1)];
-        for name in remembered.iter().chain(&candidates) {
-            let sending = objects.create(&manifest(name)?);
-            match sending.await {
-                Ok(object) => return self.remember(&object),
-                Err(error) if !error.is_already_exists() => return Err(error.into()),
-                Err(_) => {}
-            }
-            if let Some(child) = self.recognize(name, subset).await? {
-                return Ok(child);
-            }
-        }
-        let [usual, alternative] = candidates;
-        Err(Error::NamesTaken(usual, alternative).problem())
-    }
-
-    /// Looks at the workload that has a wanted name. `None` means that it is a stranger.
-    async fn recognize(&self, name: &str, subset: &str) -> Result<Option<LiveWorkload>, Problem> {
-        let (kind, owner) = (self.config.kind, &self.request.object);
-        let object = self.objects(kind.resource()).get(name).await?.ok_or_else(|| changed(name))?;
-        let Some(child) = LiveWorkload::of(kind, &object).filter(|child| *child.subset == *subset) else {
-            return Ok(None);
-        };
-        let is_watched = object.label(SUBSET_LABEL).is_some();
-        if child.is_deleting || child.owner.is_namesake_of(owner) {
-            Err(Problem::stale(assignment::in_the_way(&child).to_string()))
-        } else if child.owner.is(owner) && !is_watched {
-            let mut labelled = Body::of(&object);
-            labelled.labels.insert(SUBSET_LABEL.to_owned(), subset.to_owned());
-            self.patch(&child, edit::patch(&object, labelled)).await.map(Some)
-        } else if child.owner.is(owner) {
-            self.remember(&object).map(Some)
-        } else if child.owner.is_nobody() && is_watched && *child.selector == self.config.selector {
-            Err(changed(name))
-        } else {
-            Ok(None)
-        }
     }
 
     pub(super) async fn retire(&mut self, retiring: &mut Vec<LiveWorkload>) {
@@ -223,43 +203,9 @@ impl Executor<'_> {
             }
         }
     }
-
-    fn remembered_names(&self) -> StringMap {
-        let annotation = self.request.object.annotation(WORKLOAD_NAMES_ANNOTATION);
-        annotation.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
-    }
-
-    /// Notes unusual names on the owner, so that a deleted StatefulSet comes back to its claims.
-    pub(super) async fn remember_names(&mut self, subsets: &[SubsetPlan<'_>]) {
-        let (kind, before) = (self.config.kind, self.remembered_names());
-        let unusual = |planned: &SubsetPlan| {
-            let subset = &planned.subset.name;
-            let name = planned
-                .child
-                .as_ref()
-                .map(|child| child.name.to_string())
-                .or_else(|| before.get(subset).cloned())?;
-            (name != names::usual(kind, self.config.name, subset)).then(|| (subset.clone(), name))
-        };
-        let after: StringMap = subsets.iter().filter_map(unusual).collect();
-        if after != before {
-            let text = json!(after).to_string();
-            if let Err(error) = self
-                .request
-                .patch(|patch, object| patch.annotate(object, WORKLOAD_NAMES_ANNOTATION, &text))
-                .await
-            {
-                self.journal.fail(error);
-            }
-        }
-    }
 }
 
-fn changed(what: &str) -> Problem {
-    Problem::stale(format!("{what} changed meanwhile"))
-}
-
-fn describe(planned: &SubsetPlan, step: Step, child: &LiveWorkload) -> Option<String> {
+fn describe(planned: &SubsetPlan, step: Step, child: &LiveWorkload, pod_changes: &str) -> Option<String> {
     let title = child.title();
     let is_repair = planned.child.as_ref().is_some_and(|before| before.hashes.inputs == child.hashes.inputs);
     Some(match step {
@@ -271,7 +217,8 @@ fn describe(planned: &SubsetPlan, step: Step, child: &LiveWorkload) -> Option<St
         Step::Rewrite if matches!(planned.change, WorkloadChange::Amend) => {
             format!("updated {title} but not its pods")
         }
-        Step::Rewrite => format!("gave {title} a new pod template"),
+        Step::Rewrite if pod_changes.is_empty() => format!("gave {title} a new pod template"),
+        Step::Rewrite => format!("gave {title} a new pod template: {pod_changes:.200}"),
         Step::Repartition => {
             format!("set {title} to {} pods with partition {}", planned.share, planned.partition)
         }

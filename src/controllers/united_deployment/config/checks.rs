@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::workload::WorkloadKind;
 use super::{Config, clone_set};
+use crate::crd::united_deployment::Sequential;
 use crate::crd::united_deployment::{MAX_SUBSETS, Share, Spec, Subset};
 use crate::k8s::footprint::MIB;
 use crate::k8s::names::is_dns_label;
@@ -64,6 +65,11 @@ pub fn subsets(spec: &Spec) -> Result<(), String> {
             require(min <= max, || problem("minReplicas must not exceed maxReplicas"))?;
         }
     }
+    for name in &spec.update_strategy.sequential.pause_after {
+        require(names.contains(name), || {
+            format!("spec.updateStrategy.sequential.pauseAfter: {name:.64} must name a subset")
+        })?;
+    }
     spec.partitions().iter().try_for_each(|(name, partition)| {
         require(names.contains(name) && *partition >= 0, || {
             format!(
@@ -81,12 +87,16 @@ pub fn shares(spec: &Spec) -> Result<(), String> {
         require(!subsets.iter().any(Subset::is_bounded), || {
             problem("replicas on one subset rules out minReplicas and maxReplicas on all")
         })?;
+        require(!spec.has_weights(), || problem("replicas on one subset rules out weight on all"))?;
         require(spec.adaptive().is_none(), || {
             problem(
                 "under the scheduleStrategy Adaptive, subsets take minReplicas and maxReplicas, not replicas",
             )
         })?;
     }
+    require(subsets.iter().any(|subset| !subset.drain), || {
+        problem("at least one subset must not be drained")
+    })?;
     require(subsets.iter().any(|subset| subset.max_replicas.is_none()), || {
         problem("at least one subset must have no maxReplicas")
     })
@@ -118,6 +128,14 @@ pub fn ineffective(config: &Config) -> Vec<String> {
         (
             adaptive.reserve_unschedulable_pods && spec.adaptive().is_none(),
             "spec.topology.scheduleStrategy.adaptive.reserveUnschedulablePods needs the type Adaptive",
+        ),
+        (
+            adaptive.move_back_after_seconds.is_some() && (spec.adaptive().is_none() || spec.reserves_pods()),
+            "spec.topology.scheduleStrategy.adaptive.moveBackAfterSeconds needs the type Adaptive, without reserveUnschedulablePods",
+        ),
+        (
+            config.sequential().is_none() && spec.update_strategy.sequential != Sequential::default(),
+            "spec.updateStrategy.sequential needs the type Sequential",
         ),
         (
             timers.is_some_and(|(older, newer)| older != newer),

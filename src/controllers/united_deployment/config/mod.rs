@@ -4,6 +4,7 @@ mod checks;
 pub mod clone_set;
 pub mod names;
 pub mod normalize;
+pub mod revision;
 pub mod selector;
 pub mod workload;
 
@@ -13,6 +14,7 @@ use serde_json::{Value, json};
 
 use self::workload::WorkloadKind;
 use crate::crd::Json;
+use crate::crd::united_deployment::{Sequential, UpdateType};
 use crate::crd::united_deployment::{Spec, Subset, WorkloadTemplate};
 use crate::k8s::hash::hash;
 use crate::k8s::{footprint, json};
@@ -28,7 +30,7 @@ pub struct Config<'a> {
     /// The memory that the template takes, and so about each workload.
     pub template_bytes: usize,
     template_hash: String,
-    pod_template_hash: String,
+    pub pod_template_hash: String,
 }
 
 impl<'a> Config<'a> {
@@ -85,13 +87,28 @@ impl<'a> Config<'a> {
         let longest = |values: Vec<&Value>| {
             values.iter().filter_map(|it| it.as_u64()).max().unwrap_or(0).min(u32::MAX.into())
         };
-        let seconds = |field| longest(workloads().map(|spec| &spec[field]).collect());
+        let seconds = |path| longest(workloads().map(|spec| json::get(spec, path)).collect());
         let pods = workloads()
             .map(|spec| &spec["template"])
             .chain(subsets.clone().map(|it| patch_of(it.patch.as_ref())));
         let grace = longest(pods.map(|pods| &pods["spec"]["terminationGracePeriodSeconds"]).collect());
-        let per_pod = seconds("minReadySeconds") + grace;
+        let per_pod = workload::MIN_READY_PATHS.map(seconds).iter().sum::<u64>() + grace;
         Duration::from_secs(seconds("progressDeadlineSeconds").max(2 * per_pod))
+    }
+
+    /// The settings of a sequence, if they are in force.
+    pub fn sequential(&self) -> Option<&'a Sequential> {
+        let strategy = &self.spec.update_strategy;
+        (strategy.r#type == UpdateType::Sequential).then_some(&strategy.sequential)
+    }
+
+    /// The size that each of a subset's claim templates asks for, by name.
+    pub fn claim_sizes(&self, subset: &'a Subset) -> impl Iterator<Item = (&'a str, &'a Value)> + use<'a> {
+        let patched = patch_of(subset.workload_patch.as_ref())["spec"].get("volumeClaimTemplates");
+        let templates = patched.unwrap_or(&self.template.spec.0["volumeClaimTemplates"]).as_array();
+        templates.into_iter().flatten().filter_map(|it| {
+            Some((it["metadata"]["name"].as_str()?, json::get(it, workload::CLAIM_SIZE_PATH)))
+        })
     }
 
     pub fn ineffective_settings(&self) -> Vec<String> {

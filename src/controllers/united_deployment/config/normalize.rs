@@ -7,6 +7,7 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 
+use super::workload::WorkloadKind;
 use crate::crd::keys::REVISION_LABEL;
 use crate::k8s::hash::hash;
 use crate::k8s::json;
@@ -18,8 +19,11 @@ const STRING_MAPS: [&str; 6] =
 const QUANTITY_MAPS: [&str; 3] = ["limits", "requests", "overhead"];
 
 /// Identifies a pod template, apart from its revision label.
-pub fn of_pods(template: &Value) -> String {
+pub fn of_pods(template: &Value, kind: WorkloadKind) -> String {
     let mut template = Cow::Borrowed(template);
+    if kind.is_kruises() {
+        keep_pull_policies(template.to_mut());
+    }
     if json::get(&template, "metadata.labels").get(REVISION_LABEL).is_some() {
         json::take(template.to_mut(), "metadata.labels", REVISION_LABEL);
     }
@@ -33,7 +37,22 @@ pub fn of_templates(mut templates: Value) -> String {
         // It is overwritten in every workload.
         json::take(template, "spec", "selector");
     }
+    for kind in [WorkloadKind::AdvancedStatefulSet, WorkloadKind::CloneSetV1alpha1] {
+        templates.pointer_mut(&format!("/{}/spec/template", kind.template_field())).map(keep_pull_policies);
+    }
     hash(&normalize("", &templates))
+}
+
+/// Kruise's kinds default to `Always`, so there `IfNotPresent` must not be dropped as Kubernetes' default.
+fn keep_pull_policies(pod_template: &mut Value) {
+    let containers = pod_template.pointer_mut("/spec/containers").and_then(Value::as_array_mut);
+    for container in containers.into_iter().flatten() {
+        if container["imagePullPolicy"] == "IfNotPresent"
+            && pull_policy(&container["image"]) == "IfNotPresent"
+        {
+            container["statesPullPolicy"] = true.into();
+        }
+    }
 }
 
 /// Adds the one default of Kruise's webhooks that differs from Kubernetes'.
@@ -150,7 +169,7 @@ mod tests {
     fn container(fields: &Value) -> String {
         let mut container = json!({"name": "main", "image": "registry.test:5000/db:2"});
         json_patch::merge(&mut container, fields);
-        of_pods(&json!({"spec": {"containers": [container]}}))
+        of_pods(&json!({"spec": {"containers": [container]}}), WorkloadKind::Deployment)
     }
 
     #[test]
@@ -180,7 +199,10 @@ mod tests {
         for (list, host_network) in [("containers", true), ("initContainers", true), ("containers", false)] {
             let [implied, stated] = [Value::Null, json!(53)].map(|host_port| {
                 let ports = json!([{"containerPort": 53, "hostPort": host_port}]);
-                of_pods(&json!({"spec": {"hostNetwork": host_network, list: [{"ports": ports}]}}))
+                of_pods(
+                    &json!({"spec": {"hostNetwork": host_network, list: [{"ports": ports}]}}),
+                    WorkloadKind::Deployment,
+                )
             });
             assert_eq!(implied == stated, host_network, "{list}");
         }
@@ -204,6 +226,18 @@ mod tests {
             json!({"automountServiceAccountToken": false}),
         ] {
             assert_eq!(normalize("spec", &spec), spec);
+        }
+    }
+
+    #[test]
+    fn if_not_present_is_no_default_for_kruises_kinds() {
+        let [absent, stated] = [Value::Null, "IfNotPresent".into()]
+            .map(|policy| json!({"spec": {"containers": [{"image": "db:2", "imagePullPolicy": policy}]}}));
+        for kind in WorkloadKind::ALL {
+            let of_templates =
+                |pods| of_templates(json!({kind.template_field(): {"spec": {"template": pods}}}));
+            assert_eq!(of_pods(&absent, kind) != of_pods(&stated, kind), kind.is_kruises());
+            assert_eq!(of_templates(&absent) != of_templates(&stated), kind.is_kruises());
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use kube::core::{Expression, Selector as Matcher};
 use serde_json::{Value, json};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use crate::crd::keys::{RESERVED_LABEL, REVISION_LABEL, SUBSET_LABEL};
 use crate::crd::united_deployment::{Requirement, Selector};
@@ -32,6 +33,20 @@ pub fn of_subset(selector: &Selector, subset: &str) -> Value {
 /// Identifies a selector, without the subset's label.
 pub fn fingerprint(selector: &Selector) -> String {
     hash(&json!(selector))
+}
+
+/// A hash of each requirement. Of two selectors, one that has only requirements of the other selects its pods too.
+pub fn terms(selector: &Selector) -> Box<[u64]> {
+    let hasher = BuildHasherDefault::<DefaultHasher>::default();
+    let expressions =
+        selector.match_expressions.iter().map(|it| hasher.hash_one((&it.key, &it.operator, &it.values)));
+    selector.match_labels.iter().map(|label| hasher.hash_one(label)).chain(expressions).collect()
+}
+
+pub fn overlap(one: &[u64], other: &[u64]) -> bool {
+    let covers =
+        |wide: &[u64], narrow: &[u64]| !wide.is_empty() && wide.iter().all(|term| narrow.contains(term));
+    covers(one, other) || covers(other, one)
 }
 
 fn expression(Requirement { key, operator, values }: &Requirement) -> Result<Expression, String> {

@@ -9,6 +9,10 @@ use crate::k8s::hash::hash;
 use crate::k8s::{Object, StringMap, builtin, json, restart};
 use crate::runtime::child::metadata::take_managed;
 
+/// Where a spec may say how long a pod must be ready. The second is the Advanced StatefulSet's.
+pub const MIN_READY_PATHS: [&str; 2] = ["minReadySeconds", "updateStrategy.rollingUpdate.minReadySeconds"];
+pub const CLAIM_SIZE_PATH: &str = "spec.resources.requests.storage";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum WorkloadKind {
     Deployment,
@@ -56,6 +60,10 @@ impl WorkloadKind {
 
     pub fn is_stateful(self) -> bool {
         matches!(self, Self::StatefulSet | Self::AdvancedStatefulSet)
+    }
+
+    pub fn is_kruises(self) -> bool {
+        !matches!(self, Self::Deployment | Self::StatefulSet)
     }
 
     pub fn is_clone_set(self) -> bool {

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::LiveWorkload;
+use super::claim::ClaimSummary;
 use super::pod::PodSummary;
 use crate::controllers::united_deployment::config::{Config, names};
 use crate::controllers::united_deployment::error::Error;
 use crate::crd::united_deployment::Subset;
 use crate::k8s::Object;
+use crate::k8s::stateful_set::split_ordinal;
 
 #[derive(Default)]
 pub struct Assignment<'a> {
@@ -22,6 +24,8 @@ pub struct SubsetState<'a> {
     pub subset: &'a Subset,
     pub child: Option<LiveWorkload>,
     pub pods: Vec<Arc<PodSummary>>,
+    /// The bound claims of a StatefulSet, those of former pods included.
+    pub claims: Vec<Arc<ClaimSummary>>,
     /// The size of a workload that is not this owner's yet: an orphan, or one that is in the way.
     pub inherited_size: Option<i32>,
     /// Why nothing may be written for this subset.
@@ -37,11 +41,32 @@ pub struct Leftovers {
     pub contested: Vec<LiveWorkload>,
 }
 
+impl Assignment<'_> {
+    /// The revisions that the workloads were rendered from.
+    pub fn revisions(&self) -> impl Iterator<Item = &str> {
+        let children = self.subsets.iter().filter_map(|state| state.child.as_ref());
+        children.chain(&self.leftovers.retiring).map(|child| &*child.revision)
+    }
+}
+
 impl<'a> SubsetState<'a> {
     pub fn new(subset: &'a Subset, child: Option<LiveWorkload>, pods: Vec<Arc<PodSummary>>) -> Self {
         let inherited_size =
             child.as_ref().filter(|child| child.owner.is_nobody()).map(|child| child.layout.size);
-        Self { subset, child, pods, inherited_size, blocker: None }
+        Self { subset, child, pods, claims: Vec::new(), inherited_size, blocker: None }
+    }
+
+    /// The pods of a StatefulSet, each with its position from 0. A smaller size removes the highest.
+    pub fn ordinals(&self) -> Option<impl Iterator<Item = (i32, &PodSummary)>> {
+        let child = self.child.as_ref().filter(|child| child.kind.is_stateful())?;
+        let mut pods: Vec<_> =
+            self.pods.iter().filter_map(|pod| Some((split_ordinal(&pod.name)?.1, &**pod))).collect();
+        pods.sort_by_key(|(ordinal, _)| *ordinal);
+        // An Advanced StatefulSet may skip ordinals.
+        let position = |index, ordinal: i32| {
+            if child.kind.is_kruises() { index } else { ordinal.saturating_sub(child.layout.first_ordinal) }
+        };
+        Some((0..).zip(pods).map(move |(index, (ordinal, pod))| (position(index, ordinal), pod)))
     }
 
     pub fn size(&self) -> i32 {
@@ -86,10 +111,10 @@ pub fn assign<'a>(
             }
         });
         for duplicate in usable {
-            if duplicate.layout.has_claims {
-                &mut assignment.leftovers.contested
-            } else {
+            if duplicate.layout.claims.is_empty() {
                 &mut assignment.leftovers.retiring
+            } else {
+                &mut assignment.leftovers.contested
             }
             .push(duplicate);
         }

@@ -1,74 +1,77 @@
-//! Finds the claims that are being deleted under a subset's pods.
+//! Finds the claims of the subsets' StatefulSets.
 
 use std::sync::OnceLock;
 
-use k8s_openapi::api::core::v1::PersistentVolumeClaimSpec;
-
 use super::assignment::SubsetState;
+use super::claim::ClaimSummary;
+use crate::controllers::united_deployment::config::names;
 use crate::controllers::united_deployment::error::Error;
 use crate::crd::keys::SUBSET_LABEL;
 use crate::k8s::stateful_set::{is_claim_of, rescue_advice};
 use crate::k8s::{Object, builtin};
-use crate::runtime::{Cache, Change, Context, Projection, Queue, Unavailable};
+use crate::runtime::{Cache, Change, Context, Queue, Unavailable};
 
 pub struct Claims {
     context: Context,
     queue: Queue,
     /// Started by the first workload that has claims.
-    terminating: OnceLock<Cache<Terminating>>,
-}
-
-/// No other claim is kept.
-#[derive(PartialEq)]
-struct Terminating {
-    volume: String,
-}
-
-impl Projection for Terminating {
-    fn project(claim: &Object) -> Option<Self> {
-        let spec = claim.is_deleting().then(|| claim.parse::<PersistentVolumeClaimSpec>("spec"))?;
-        Some(Self { volume: spec.ok()?.volume_name? })
-    }
+    cache: OnceLock<Cache<ClaimSummary>>,
 }
 
 impl Claims {
     pub fn new(context: &Context, queue: &Queue) -> Self {
-        Self { context: context.clone(), queue: queue.clone(), terminating: OnceLock::new() }
+        Self { context: context.clone(), queue: queue.clone(), cache: OnceLock::new() }
     }
 
-    /// Stops all writes for a subset in which a pod would lose its data if it were replaced.
-    pub async fn block_doomed(
-        &self,
-        namespace: &str,
-        subsets: &mut [SubsetState<'_>],
-    ) -> Result<(), Unavailable> {
-        for state in
-            subsets.iter_mut().filter(|state| state.child.as_ref().is_some_and(|it| it.layout.has_claims))
-        {
-            let cache = self.terminating.get_or_init(|| self.start());
+    /// Also stops all writes for a subset in which a pod would lose its data if it were replaced.
+    pub async fn add_to(&self, namespace: &str, subsets: &mut [SubsetState<'_>]) -> Result<(), Unavailable> {
+        for state in subsets {
+            let Some(child) = state.child.as_ref().filter(|child| !child.layout.claims.is_empty()) else {
+                continue;
+            };
+            let cache = self.cache.get_or_init(|| self.start());
             match cache.ready().await {
                 // A role that was written for the first release does not cover claims.
                 Err(Unavailable::Forbidden(_)) => return Ok(()),
                 ready => ready?,
             }
-            let advice = cache.scan(namespace, |mut claims| {
-                let advise = |(claim, Terminating { volume }): (&str, &Terminating)| {
-                    let pod = state.pods.iter().find(|pod| pod.has_node && is_claim_of(claim, &pod.name))?;
-                    Some(rescue_advice(claim, &pod.name, volume))
-                };
-                (&mut claims).find_map(advise)
+            let stems = child.layout.claims.iter().map(|template| format!("{template}-{}", child.name));
+            state.claims = stems.flat_map(|stem| cache.indexed(namespace, &stem)).collect();
+            let advice = state.claims.iter().find_map(|claim| {
+                let volume = claim.doomed_volume.as_ref()?;
+                let pod =
+                    state.pods.iter().find(|pod| pod.has_node && is_claim_of(&claim.name, &pod.name))?;
+                Some(rescue_advice(&claim.name, &pod.name, volume))
             });
             state.blocker = advice.map(Error::ClaimTerminating).or(state.blocker.take());
         }
         Ok(())
     }
 
-    fn start(&self) -> Cache<Terminating> {
+    pub fn record(&self, claim: &Object) {
+        self.cache.get().inspect(|cache| cache.record(claim));
+    }
+
+    fn start(&self) -> Cache<ClaimSummary> {
         let queue = self.queue.clone();
-        self.context.cache(self.context.watch(&builtin::CLAIM).labels(SUBSET_LABEL), move |change| {
-            let Change::Object { namespace, .. } = change else { return queue.enqueue_all() };
-            let neighbours = queue.objects().into_iter().filter(|object| object.namespace() == namespace);
-            neighbours.for_each(|object| queue.enqueue(namespace, object.name()));
-        })
+        self.context.cache(
+            self.context.watch(&builtin::CLAIM).labels(SUBSET_LABEL),
+            move |change: Change<'_, ClaimSummary>| {
+                let Change::Object { namespace, name, old, new } = change else { return queue.enqueue_all() };
+                // An adopted workload may have any name, and a doomed claim must not be missed.
+                let is_doomed = old.into_iter().chain(new).any(|claim| claim.doomed_volume.is_some());
+                let may_own = |owner: &str| {
+                    is_doomed
+                        || name
+                            .match_indices('-')
+                            .any(|(at, _)| names::may_derive_from(&name[at + 1..], owner))
+                };
+                let owners = queue
+                    .objects()
+                    .into_iter()
+                    .filter(|it| it.namespace() == namespace && may_own(it.name()));
+                owners.for_each(|owner| queue.enqueue(namespace, owner.name()));
+            },
+        )
     }
 }

@@ -1,6 +1,7 @@
 //! The caches of workloads, their pods and revisions. Each is watched by label, and keeps a summary.
 
 pub mod assignment;
+mod claim;
 mod claims;
 mod pod;
 mod revision;
@@ -10,10 +11,14 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use self::assignment::Assignment;
+pub use self::claim::ClaimSummary;
 use self::claims::Claims;
 pub use self::pod::PodSummary;
 pub use self::revision::Revision;
 pub use self::workload::WorkloadSummary;
+#[cfg(test)]
+pub use self::workload::{Hashes, Layout, WorkloadStatus};
+use super::config::selector;
 use super::config::workload::WorkloadKind;
 use super::config::{Config, names};
 use super::error::Error;
@@ -102,6 +107,12 @@ impl Deref for LiveWorkload {
 impl LiveWorkload {
     pub fn of(kind: WorkloadKind, object: &Object) -> Option<Self> {
         Some(Self { kind, workload: Arc::new(WorkloadSummary::project(object)?) })
+    }
+
+    /// The pods that are ready, and have been for `minReadySeconds`.
+    pub fn available_pods(&self) -> i32 {
+        let status = &self.status;
+        if self.layout.awaits_availability { status.available.min(status.ready) } else { status.ready }
     }
 
     /// Such as `Deployment web-a`.
@@ -197,6 +208,22 @@ impl Caches {
     pub fn assign<'a>(&self, owner: &Object, config: &Config<'a>, clone_set: WorkloadKind) -> Assignment<'a> {
         let found = self.children(owner, &config.selector, clone_set);
         assignment::assign(config, owner, found, |child| self.pods_of(owner.namespace(), child))
+    }
+
+    /// Another UnitedDeployment whose pods this one selects, or the reverse. It looks at the whole namespace.
+    pub fn overlapping(&self, owner: &Object, config: &Config) -> Option<String> {
+        let terms = selector::terms(&config.spec.selector);
+        let rival = |(_, workload): (&str, &WorkloadSummary)| match &workload.owner {
+            Owner::UnitedDeployment { name, .. }
+                if **name != *owner.name() && selector::overlap(&terms, &workload.selector_terms) =>
+            {
+                Some(name.to_string())
+            }
+            _ => None,
+        };
+        self.workloads
+            .iter()
+            .find_map(|(_, cache)| cache.scan(owner.namespace(), |mut all| (&mut all).find_map(rival)))
     }
 
     /// The pods of a workload that have neither finished nor begun to terminate.

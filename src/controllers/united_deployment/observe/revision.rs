@@ -2,8 +2,9 @@
 
 use super::Owner;
 use crate::controllers::united_deployment::config::normalize;
-use crate::crd::keys::INPUTS_ANNOTATION;
-use crate::k8s::{Object, json};
+use crate::controllers::united_deployment::config::revision::{Content, subset_hashes};
+use crate::crd::keys::{CHANGE_CAUSE_ANNOTATION, INPUTS_ANNOTATION};
+use crate::k8s::Object;
 use crate::runtime::Projection;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -14,6 +15,9 @@ pub struct Revision {
     pub number: i64,
     /// Identifies the template in it.
     pub normalized_hash: Box<str>,
+    /// Identifies each subset in it. `None` if it has only the template.
+    pub subset_hashes: Option<Vec<Box<str>>>,
+    pub change_cause: Option<Box<str>>,
     /// Kruise wrote it, with its webhook's defaults in the template.
     pub is_inherited: bool,
 }
@@ -24,8 +28,7 @@ impl Projection for Revision {
         if object.is_deleting() {
             return None;
         }
-        let mut data = object.field("data");
-        let templates = json::take(&mut data, "spec", "template")?;
+        let Content { template: templates, subsets } = Content::of(object)?;
         // An ownerless revision may be a StatefulSet's.
         templates.as_object()?.keys().find(|field| field.ends_with("Template"))?;
         Some(Self {
@@ -34,6 +37,8 @@ impl Projection for Revision {
             owner,
             number: object.parse("revision").unwrap_or_default(),
             normalized_hash: normalize::of_templates(templates).into(),
+            subset_hashes: subsets.as_deref().map(subset_hashes),
+            change_cause: object.annotation(CHANGE_CAUSE_ANNOTATION).map(Box::from),
             is_inherited: object.annotation(INPUTS_ANNOTATION).is_none(),
         })
     }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::Owner;
-use crate::controllers::united_deployment::config::workload::Body;
+use crate::controllers::united_deployment::config::workload::{Body, MIN_READY_PATHS};
 use crate::controllers::united_deployment::config::{pod_half, selector};
 use crate::controllers::united_deployment::error::Error;
 use crate::crd::keys::{
@@ -26,6 +26,7 @@ pub struct WorkloadSummary {
     /// As its selector says, which cannot be edited as its label can.
     pub subset: Box<str>,
     pub selector: Box<str>,
+    pub selector_terms: Box<[u64]>,
     pub revision: Box<str>,
     pub pod_revision: Box<str>,
     pub layout: Layout,
@@ -40,7 +41,8 @@ pub struct Layout {
     pub partition: i32,
     pub first_ordinal: i32,
     pub is_on_delete: bool,
-    pub has_claims: bool,
+    /// The names of its claim templates.
+    pub claims: Box<[Box<str>]>,
     /// Whether ready pods count only after `minReadySeconds`.
     pub awaits_availability: bool,
 }
@@ -79,7 +81,8 @@ impl Projection for WorkloadSummary {
         let body = Body::of(object);
         let mut selector = Selector::deserialize(&body.spec["selector"]).ok()?;
         let subset = selector.match_labels.remove(SUBSET_LABEL)?;
-        let selector = selector::fingerprint(&selector);
+        let (selector, selector_terms) = (selector::fingerprint(&selector), selector::terms(&selector));
+        let layout = Layout::of(&body);
         let pod_revision = json::get(&body.spec, "template.metadata.labels")[REVISION_LABEL].as_str();
         Some(Self {
             name: object.name().into(),
@@ -89,11 +92,12 @@ impl Projection for WorkloadSummary {
             owner: Owner::of(object, || selector.clone())?,
             subset: subset.into(),
             selector: selector.into(),
+            selector_terms,
             revision: object.label(REVISION_LABEL).unwrap_or_default().into(),
             pod_revision: pod_revision.unwrap_or_default().into(),
-            layout: Layout::of(&body),
             hashes: Hashes::of(object, body),
-            status: WorkloadStatus::of(object),
+            status: WorkloadStatus::of(object, &layout),
+            layout,
         })
     }
 
@@ -114,8 +118,10 @@ impl Layout {
             partition: partition.map_or(0, |path| number(path).unwrap_or(-1)),
             first_ordinal: number("ordinals.start").unwrap_or(0),
             is_on_delete: body.is_on_delete(),
-            has_claims: !json::items(&body.spec, "volumeClaimTemplates").is_empty(),
-            awaits_availability: number("minReadySeconds").is_some_and(|seconds| seconds > 0),
+            claims: (json::items(&body.spec, "volumeClaimTemplates").iter())
+                .map(|claim| claim["metadata"]["name"].as_str().unwrap_or_default().into())
+                .collect(),
+            awaits_availability: MIN_READY_PATHS.into_iter().filter_map(number).any(|seconds| seconds > 0),
         }
     }
 }
@@ -153,7 +159,7 @@ struct Status {
 }
 
 impl WorkloadStatus {
-    fn of(object: &Object) -> Self {
+    fn of(object: &Object, layout: &Layout) -> Self {
         let status: Status = object.parse("status").unwrap_or_default();
         let progress = Condition::find(&status.conditions, "Progressing");
         Self {
@@ -168,7 +174,7 @@ impl WorkloadStatus {
             failure: status
                 .conditions
                 .iter()
-                .filter_map(failure)
+                .filter_map(|condition| failure(condition, &status, layout))
                 .min_by_key(|failure| failure.problem().severity),
             update_revision: status.update_revision.into(),
         }
@@ -176,8 +182,13 @@ impl WorkloadStatus {
 }
 
 /// The mildest of a workload's failures is the most telling: a missed deadline only follows from the others.
-fn failure(condition: &Condition) -> Option<Error> {
+fn failure(condition: &Condition, status: &Status, layout: &Layout) -> Option<Error> {
+    // Kruise leaves its failures in status after they have passed.
+    let is_unscaled = status.replicas != layout.size;
+    let is_behind = status.updated_replicas < layout.size - layout.partition.max(0);
     match (condition.r#type.as_str(), condition.status) {
+        ("FailedScale" | "FailedCreatePod", _) if !is_unscaled => None,
+        ("FailedUpdate" | "FailedUpdatePod", _) if !is_behind => None,
         ("ReplicaFailure" | "FailedScale" | "FailedCreatePod", ConditionStatus::True) => {
             Some(Error::PodCreationFailed(condition.message.clone()))
         }

@@ -58,7 +58,7 @@ fn hash_of_same_pods(config: &Config, subset: &Subset, live: &Body) -> Option<St
     let ignoring_restarts = |body: &Body| {
         let mut pods: Value = body.spec["template"].clone();
         restart::remove_marks(&mut pods);
-        normalize::of_pods(&pods)
+        normalize::of_pods(&pods, config.kind)
     };
     let live = ignoring_restarts(live);
     let mut as_kruise_reads_it = subset.clone();

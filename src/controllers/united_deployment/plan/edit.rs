@@ -1,5 +1,6 @@
 //! Turns a rendering into what is written, keeping what others may add to a workload.
 
+use super::claims;
 use super::{SubsetPlan, WorkloadChange};
 use crate::controllers::united_deployment::config::Config;
 use crate::controllers::united_deployment::config::workload::{Body, WorkloadKind};
@@ -22,6 +23,9 @@ pub fn rewritten(
         *json::slot(&mut wanted.spec, "template") = live_pods;
     } else {
         restart::keep_marks(&live_pods, json::slot(&mut wanted.spec, "template"));
+    }
+    if config.kind == WorkloadKind::StatefulSet {
+        claims::keep_template_sizes(&live.spec, &mut wanted.spec);
     }
     wanted.labels.insert(REVISION_LABEL.to_owned(), revision.to_owned());
     let managed = wanted.key_list();

@@ -1,101 +1,143 @@
-//! The ControllerRevisions: one for each distinct template.
+//! The ControllerRevisions: one for each distinct template, placement and set of patches.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::controllers::united_deployment::config::{Config, normalize};
+use crate::controllers::united_deployment::config::{Config, normalize, revision};
 use crate::controllers::united_deployment::observe::Revision;
-use crate::crd::keys::{INPUTS_ANNOTATION, REVISION_HASH_LABEL};
-use crate::k8s::json;
+use crate::crd::keys::{CHANGE_CAUSE_ANNOTATION, INPUTS_ANNOTATION, REVISION_HASH_LABEL, SUBSETS_ANNOTATION};
+use crate::k8s::hash::hash;
+use crate::k8s::{StringMap, json};
 
 const DEFAULT_LIMIT: i32 = 10;
+/// Most of what an object's annotations may hold.
+const MAX_ANNOTATED_BYTES: usize = 200 * 1024;
+const MAX_CAUSE_CHARACTERS: usize = 1024;
 
-pub struct Revisions {
-    /// The name of the template's revision.
+pub struct Revisions<'a> {
+    config: &'a Config<'a>,
+    /// The name of the spec's revision.
     pub target: String,
-    normalized_hash: String,
-    /// The revisions that mean the same as the template, with the target first if it exists.
-    matching: Vec<Arc<Revision>>,
+    template_hash: String,
+    /// The target, if it exists.
+    found: Option<Arc<Revision>>,
     /// The rest, oldest first.
     others: Vec<Arc<Revision>>,
+    /// The names of all that have the spec's template, whatever their subsets.
+    pub same_template: Vec<Box<str>>,
+    /// The names of those that must not expire.
+    pub in_use: Vec<Box<str>>,
 }
 
-/// What makes the template's revision the newest.
+/// What makes the spec's revision whole, and the newest.
 #[derive(Debug, PartialEq)]
-pub enum Promotion {
+pub enum RevisionWrite {
     Create(Value),
-    Renumber(i64),
+    Amend { number: i64, annotations: StringMap },
 }
 
-impl Revisions {
+impl<'a> Revisions<'a> {
     /// `in_use` are the revisions that workloads or status name.
-    pub fn new(config: &Config, mut revisions: Vec<Arc<Revision>>, in_use: &[&str]) -> Self {
-        let normalized_hash = normalize::of_templates(json!(config.spec.template));
+    pub fn new(config: &'a Config<'a>, mut others: Vec<Arc<Revision>>, in_use: Vec<Box<str>>) -> Self {
+        let template_hash = normalize::of_templates(json!(config.spec.template));
         // Applying the original manifest again drops the defaults that Kruise's webhook added.
-        let defaulted = revisions.iter().any(|revision| revision.is_inherited).then(|| {
+        let defaulted = others.iter().any(|revision| revision.is_inherited).then(|| {
             let mut templates = json!(config.spec.template);
             if let Some(pods) = templates.pointer_mut("/statefulSetTemplate/spec/template") {
                 normalize::add_kruise_defaults(pods);
             }
             normalize::of_templates(templates)
         });
-        revisions.sort_by_key(|revision| revision.number);
-        let (mut matching, others): (Vec<_>, Vec<_>) = revisions.into_iter().partition(|revision| {
-            *revision.normalized_hash == normalized_hash
+        let has_template = |revision: &Revision| {
+            *revision.normalized_hash == template_hash
                 || (revision.is_inherited && defaulted.as_deref() == Some(&revision.normalized_hash))
+        };
+        // Removing a subset changes no pod of the others, and so must not give a failed revision a new name.
+        let subsets = revision::subset_hashes(config.spec.subsets());
+        let has_subsets = |revision: &Revision| match &revision.subset_hashes {
+            Some(stored) => subsets.iter().all(|subset| stored.binary_search(subset).is_ok()),
+            None => stored_subsets(config).to_string().len() <= MAX_ANNOTATED_BYTES,
+        };
+        others.sort_by_key(|revision| revision.number);
+        let same_template = others.iter().filter(|it| has_template(it)).map(|it| it.name.clone()).collect();
+        let matching = others.iter().enumerate().filter(|(_, it)| has_template(it) && has_subsets(it));
+        let best = matching.min_by_key(|(_, it)| {
+            (
+                Reverse(it.subset_hashes.as_ref().map(|_| it.number)),
+                !in_use.contains(&it.name),
+                !it.is_inherited,
+            )
         });
-        matching.sort_by_key(|revision| (!in_use.contains(&&*revision.name), !revision.is_inherited));
-        let target = matching
-            .first()
-            .map_or_else(|| config.revision_name(&normalized_hash), |first| first.name.to_string());
-        Self { target, normalized_hash, matching, others }
+        let found = best.map(|(position, _)| position).map(|position| others.remove(position));
+        let target = found.as_ref().map_or_else(
+            || config.revision_name(&hash(&json!([template_hash, subsets]))),
+            |found| found.name.to_string(),
+        );
+        Self { config, target, template_hash, found, others, same_template, in_use }
     }
 
     pub fn lacks_target(&self) -> bool {
-        self.matching.is_empty()
+        self.found.is_none()
     }
 
-    pub fn matching_names(&self) -> Vec<&str> {
-        self.matching.iter().map(|revision| &*revision.name).collect()
+    /// The newest revision that a workload has, or else the target. It stands in for the stable one after a restore.
+    pub fn newest_in_use(&self) -> &str {
+        let used =
+            self.found.iter().chain(&self.others).filter(|revision| self.in_use.contains(&revision.name));
+        used.max_by_key(|revision| revision.number).map_or(&self.target, |revision| &revision.name)
     }
 
     pub fn orphans(&self) -> impl Iterator<Item = &Revision> {
-        self.matching
-            .iter()
-            .chain(&self.others)
-            .map(Arc::as_ref)
-            .filter(|revision| revision.owner.is_nobody())
+        self.found.iter().chain(&self.others).map(Arc::as_ref).filter(|revision| revision.owner.is_nobody())
     }
 
-    pub fn promotion(&self, config: &Config) -> Option<Promotion> {
+    pub fn write(&self, change_cause: Option<&str>) -> Option<RevisionWrite> {
         let newest = self.others.last().map_or(0, |revision| revision.number);
-        let next = newest.saturating_add(1);
-        match self.matching.first() {
-            Some(target) => (target.number < newest).then_some(Promotion::Renumber(next)),
-            None => Some(Promotion::Create(self.manifest(config, next))),
+        let cause = change_cause.map(|cause| cause.chars().take(MAX_CAUSE_CHARACTERS).collect::<String>());
+        let is_new = |cause: &String| {
+            self.found.as_ref().is_none_or(|found| found.change_cause.as_deref() != Some(cause))
+        };
+        let mut annotations = StringMap::from_iter(
+            cause.filter(is_new).map(|cause| (CHANGE_CAUSE_ANNOTATION.to_owned(), cause)),
+        );
+        let Some(found) = &self.found else {
+            return Some(RevisionWrite::Create(self.manifest(newest.saturating_add(1), annotations)));
+        };
+        if found.subset_hashes.is_none() {
+            annotations.insert(SUBSETS_ANNOTATION.to_owned(), stored_subsets(self.config).to_string());
         }
+        let number = if found.number < newest { newest.saturating_add(1) } else { found.number };
+        (number != found.number || !annotations.is_empty())
+            .then_some(RevisionWrite::Amend { number, annotations })
     }
 
     /// The oldest revisions beyond the limit, apart from the target and those in use.
-    pub fn expired(&self, config: &Config, in_use: &[&str]) -> Vec<&Revision> {
-        let limit = usize::try_from(config.spec.revision_history_limit.unwrap_or(DEFAULT_LIMIT)).unwrap_or(0);
-        let excess = (self.others.len() + self.matching.len().max(1)).saturating_sub(limit);
-        let spare = self.others.iter().chain(self.matching.iter().skip(1));
-        spare.map(Arc::as_ref).filter(|revision| !in_use.contains(&&*revision.name)).take(excess).collect()
+    pub fn expired(&self) -> Vec<&Revision> {
+        let limit =
+            usize::try_from(self.config.spec.revision_history_limit.unwrap_or(DEFAULT_LIMIT)).unwrap_or(0);
+        let spare =
+            self.others.iter().map(Arc::as_ref).filter(|revision| !self.in_use.contains(&revision.name));
+        spare.take((self.others.len() + 1).saturating_sub(limit)).collect()
     }
 
-    fn manifest(&self, config: &Config, number: i64) -> Value {
-        let mut templates = json!(config.spec.template);
+    fn manifest(&self, number: i64, mut annotations: StringMap) -> Value {
+        let mut templates = json!(self.config.spec.template);
         templates["$patch"] = "replace".into();
-        let mut labels = config.template_labels().clone();
+        let mut labels = self.config.template_labels().clone();
         *json::entry(&mut labels, REVISION_HASH_LABEL) = self.target.rsplit('-').next().into();
+        annotations.insert(INPUTS_ANNOTATION.to_owned(), self.template_hash.clone());
         json!({
             "apiVersion": "apps/v1",
             "kind": "ControllerRevision",
-            "metadata": {"name": self.target, "labels": labels, "annotations": {INPUTS_ANNOTATION: self.normalized_hash}},
-            "data": {"spec": {"template": templates}},
+            "metadata": {"name": self.target, "labels": labels, "annotations": annotations},
+            "data": {"spec": {"template": templates, "topology": {"subsets": stored_subsets(self.config)}}},
             "revision": number,
         })
     }
+}
+
+fn stored_subsets(config: &Config) -> Value {
+    config.spec.subsets().iter().map(revision::stored).collect()
 }

@@ -2,9 +2,15 @@
 
 pub mod adoption;
 pub mod allocation;
+pub mod changes;
+pub mod claims;
 pub mod edit;
 pub mod history;
+mod rebalance;
+pub mod rollout;
 pub mod schedulability;
+#[cfg(test)]
+mod simulation;
 pub mod sizing;
 mod subset;
 #[cfg(test)]
@@ -16,13 +22,15 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use self::allocation::{Mismatch, sum};
+use self::rollout::Rollout;
 use self::schedulability::Clock;
 pub use self::subset::{Step, SubsetPlan, WorkloadChange};
 use super::config::Config;
 use super::config::workload::WorkloadKind;
+use super::observe::LiveWorkload;
 use super::observe::PodSummary;
 use super::observe::assignment::SubsetState;
-use crate::crd::united_deployment::{Spec, Status, UpdateType};
+use crate::crd::united_deployment::Status;
 use crate::k8s::stateful_set::{self, Unready, split_ordinal};
 use crate::runtime::child::hashes::SyncState;
 
@@ -30,21 +38,36 @@ pub struct Plan<'a> {
     pub subsets: Vec<SubsetPlan<'a>>,
     pub total: i32,
     pub mismatch: Option<Mismatch>,
+    pub rollout: Rollout,
 }
 
 /// Plans each subset when it is asked for, as that may take a rendering. `clock` is there under `Adaptive`.
 pub fn plan<'a>(
-    config: &Config,
+    config: &'a Config,
     states: Vec<SubsetState<'a>>,
+    retiring: &[LiveWorkload],
     total: i32,
     previous: &Status,
     clock: Option<&Clock>,
-) -> (impl Iterator<Item = SubsetPlan<'a>>, Option<Mismatch>) {
-    let (sizings, mismatch) = sizing::size(config, &states, total, previous, clock);
+) -> (impl Iterator<Item = SubsetPlan<'a>> + use<'a>, Option<Mismatch>) {
+    let (mut sizings, mismatch) = sizing::size(config, &states, total, previous, clock);
+    rebalance::keep_available_pods(config.spec, &states, &mut sizings, retiring, total, previous);
     (states.into_iter().zip(sizings).map(|(state, sizing)| SubsetPlan::new(config, state, sizing)), mismatch)
 }
 
 impl Plan<'_> {
+    /// Plans on from what the last round of writes left.
+    pub fn advance(&mut self, config: &Config) {
+        keep_unreplaced_pods(config, &mut self.subsets);
+        self.rollout.advance(config, &mut self.subsets);
+    }
+
+    /// Whether a workload must be created while the spec's revision may not go any further.
+    pub fn creates_from_stable(&self, config: &Config) -> bool {
+        self.subsets.iter().any(|it| it.change == WorkloadChange::Create)
+            && self.rollout.withholds_target(config, &self.subsets)
+    }
+
     /// Whether stand-ins make up for all reserved pods that do not run.
     pub fn has_capacity(&self) -> bool {
         let due = sum(self.subsets.iter().map(|planned| planned.share)).min(self.total.into());
@@ -58,13 +81,18 @@ impl Plan<'_> {
 
     /// How long until the plan would change by itself.
     pub fn lifetime(&self, now: Timestamp) -> Option<Duration> {
-        let deadline = self.subsets.iter().filter_map(|planned| planned.schedulability.deadline).min()?;
+        let deadline = self
+            .subsets
+            .iter()
+            .filter_map(|planned| planned.schedulability.deadline)
+            .chain(self.rollout.next_change)
+            .min()?;
         Some(Duration::from_secs(u64::try_from(deadline - now.as_second()).unwrap_or(0)))
     }
 }
 
 /// Leaves the share of a subset whose workload cannot be made with the workloads that would have shrunk for it.
-pub fn keep_unreplaced_pods(config: &Config, subsets: &mut [SubsetPlan]) {
+fn keep_unreplaced_pods(config: &Config, subsets: &mut [SubsetPlan]) {
     let (mut unmade, made): (Vec<_>, Vec<_>) =
         subsets.iter_mut().partition(|planned| planned.child.is_none());
     unmade.retain(|planned| {
@@ -72,8 +100,10 @@ pub fn keep_unreplaced_pods(config: &Config, subsets: &mut [SubsetPlan]) {
     });
     for planned in made {
         for blocked in &mut unmade {
-            let kept = planned.surplus().min(blocked.share);
-            for (planned, change) in [(&mut *planned, kept), (&mut **blocked, -kept)] {
+            let unreplaced = (planned.surplus() + planned.kept).min(blocked.share);
+            let was_kept = unreplaced.min(planned.kept);
+            planned.kept -= was_kept;
+            for (planned, change) in [(&mut *planned, unreplaced - was_kept), (&mut **blocked, -unreplaced)] {
                 planned.share += change;
                 planned.partition = config.partition(planned.subset, planned.share);
             }
@@ -81,14 +111,15 @@ pub fn keep_unreplaced_pods(config: &Config, subsets: &mut [SubsetPlan]) {
     }
 }
 
-/// The next write for each subset.
-pub fn steps(spec: &Spec, subsets: &[SubsetPlan]) -> Vec<Option<Step>> {
+/// The next write for each subset. Without `may_roll`, none gets a new pod template.
+pub fn steps(subsets: &[SubsetPlan], may_roll: bool) -> Vec<Option<Step>> {
     // No workload gives up pods to a new one before the server has accepted that.
     let is_creating = subsets.iter().any(|planned| step(planned, false) == Some(Step::Create));
-    let next = |(planned, ahead): (&SubsetPlan, Option<&str>)| {
-        if is_creating && planned.surplus() > 0 { None } else { step(planned, ahead.is_some()) }
+    let next = |planned: &SubsetPlan| {
+        let is_queued = planned.wait.is_some() || planned.must_roll() && !may_roll;
+        if is_creating && planned.surplus() > 0 { None } else { step(planned, is_queued) }
     };
-    subsets.iter().zip(queue(spec, subsets)).map(next).collect()
+    subsets.iter().map(next).collect()
 }
 
 fn step(planned: &SubsetPlan, is_queued: bool) -> Option<Step> {
@@ -110,25 +141,6 @@ fn step(planned: &SubsetPlan, is_queued: bool) -> Option<Step> {
         (child.hashes.sync_state == SyncState::AwaitingHash && child.status.is_current)
             .then_some(Step::RecordSpecHash)
     }
-}
-
-/// For each subset whose new pod template has to wait, the subset that it waits for.
-pub fn queue<'a>(spec: &Spec, subsets: &[SubsetPlan<'a>]) -> Vec<Option<&'a str>> {
-    let is_sequential = spec.update_strategy.r#type == UpdateType::Sequential;
-    let mut unproven = None;
-    let mut ahead_of = |planned: &SubsetPlan<'a>| {
-        let must_roll = matches!(planned.change, WorkloadChange::Roll);
-        let ahead = if must_roll && !planned.subset.hold && !planned.is_stuck() { unproven } else { None };
-        let is_stalled =
-            matches!(&planned.change, WorkloadChange::Blocked(error) if error.problem().is_stalled());
-        let is_skipped = planned.subset.hold || is_stalled || planned.share == 0;
-        let is_proven = planned.pods_are_current && planned.has_its_pods();
-        if is_sequential && !is_skipped && !is_proven {
-            unproven.get_or_insert(planned.subset.name.as_str());
-        }
-        ahead
-    };
-    subsets.iter().map(&mut ahead_of).collect()
 }
 
 /// The pods that keep a StatefulSet from rolling: it waits for them to be ready before it would replace them.

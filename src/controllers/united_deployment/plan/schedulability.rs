@@ -18,6 +18,8 @@ pub struct Schedulability {
     pub condition: Option<SubsetCondition>,
     /// Whether allocation must treat the subset as full, or as unproven.
     pub is_unschedulable: bool,
+    /// Whether it was full too lately for pods to move back to it.
+    pub was_lately_full: bool,
     /// Whether each of the subset's pods is reserved. Empty unless pods are being reserved.
     pub reservations: Vec<bool>,
     /// The reserved pods, and those yet to appear that will be.
@@ -30,17 +32,20 @@ pub struct Clock {
     pub now: i64,
     critical: i64,
     recovery: i64,
+    pub move_back: Option<i64>,
     /// When the rollout that is under way began.
     updating_since: Option<i64>,
 }
 
 impl Clock {
     pub fn new(adaptive: &Adaptive, now: i64, updating_since: Option<i64>) -> Self {
+        let move_back = adaptive.move_back_after_seconds.filter(|_| !adaptive.reserve_unschedulable_pods);
         let recovery = adaptive.unschedulable_last_seconds.or(adaptive.unschedulable_duration);
         Self {
             now,
             critical: adaptive.reschedule_critical_seconds.unwrap_or(CRITICAL_SECONDS).into(),
-            recovery: recovery.unwrap_or(RECOVERY_SECONDS).into(),
+            recovery: recovery.unwrap_or(RECOVERY_SECONDS).min(move_back.unwrap_or(i32::MAX)).into(),
+            move_back: move_back.map(i64::from),
             updating_since,
         }
     }
@@ -83,17 +88,26 @@ pub fn with_timeout(state: &SubsetState, status: Option<&SubsetStatus>, clock: &
         (condition.status == ConditionStatus::False).then_some(since + clock.recovery)
     };
     let mut condition = schedulable(status).cloned();
-    if clock.has_come(condition.as_ref().and_then(recovery)) || state.child.is_none() {
-        condition = condition.map(|condition| clock.condition(Some(&condition), true, "recover"));
+    let due = condition.as_ref().and_then(recovery).filter(|due| *due <= clock.now);
+    if due.is_some() || state.child.is_none() {
+        // Dated when it was due, since the time to move back counts from there.
+        let then = Clock { now: due.unwrap_or(clock.now), ..*clock };
+        condition = condition.map(|condition| then.condition(Some(&condition), true, "recover"));
     }
     let timeouts = state.pods.iter().filter_map(|pod| clock.timeout(pod));
     if clock.has_come(timeouts.clone().min()) {
         condition = Some(clock.condition(condition.as_ref(), false, "reschedule"));
     }
     let retry = condition.as_ref().and_then(recovery).map(|moment| moment.max(clock.now + 1));
+    let recovered = condition.as_ref().and_then(|it| Some(it.last_transition_time.as_ref()?.0.as_second()));
+    let move_back = recovered
+        .zip(clock.move_back)
+        .map(|(since, wait)| since + wait - clock.recovery)
+        .filter(|due| *due > clock.now);
     Schedulability {
         is_unschedulable: retry.is_some(),
-        deadline: clock.next(timeouts.chain(retry)),
+        was_lately_full: retry.is_some() || move_back.is_some(),
+        deadline: clock.next(timeouts.chain(retry.or(move_back))),
         condition,
         ..Schedulability::default()
     }
@@ -137,6 +151,7 @@ pub fn with_reservations(
         reserved: (count(reserved_pods) + awaited).min(child.layout.size),
         deadline: clock.next(timeouts.chain(releases).chain(eviction)),
         reservations,
+        was_lately_full: false,
     }
 }
 

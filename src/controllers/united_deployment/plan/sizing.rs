@@ -8,11 +8,14 @@ use crate::controllers::united_deployment::config::{Config, Headroom};
 use crate::controllers::united_deployment::observe::LiveWorkload;
 use crate::controllers::united_deployment::observe::assignment::SubsetState;
 use crate::crd::united_deployment::Status;
+use crate::k8s::stateful_set::split_ordinal;
 
 #[derive(Default)]
 pub struct Sizing {
     pub schedulability: Schedulability,
     pub share: i32,
+    /// The pods that it keeps beyond its share until their replacements are available.
+    pub kept: i32,
     pub headroom: Option<Headroom>,
 }
 
@@ -42,8 +45,20 @@ pub fn size(
     let judged = judge(config, states, previous, clock);
     let is_complete = states.iter().all(|state| state.child.is_some());
     let occupy = |(state, judged)| occupancy(state, judged, rank(state, previous, is_complete));
-    let allocation =
-        allocation::allocate(config.spec, total, &states.iter().zip(&judged).map(occupy).collect::<Vec<_>>());
+    let mut occupancies: Vec<_> = states.iter().zip(&judged).map(occupy).collect();
+    let mut allocation = allocation::allocate(config.spec, total, &occupancies);
+    if clock.is_some_and(|clock| clock.move_back.is_some()) && allocation.mismatch.is_none() {
+        for (((seen, state), judged), share) in
+            occupancies.iter_mut().zip(states).zip(&judged).zip(allocation.replicas)
+        {
+            if judged.was_lately_full {
+                (seen.ready, seen.unschedulable) = (share, true);
+            } else if state.pods.iter().all(|pod| pod.is_ready()) {
+                seen.ready = anchored_pods(state);
+            }
+        }
+        allocation = allocation::allocate(config.spec, total, &occupancies);
+    }
     let serving: Vec<_> =
         states.iter().zip(&judged).map(|(state, judged)| serving_pods(state, judged)).collect();
     let is_covered = allocation::sum(serving.iter().copied()) >= i64::from(total);
@@ -63,9 +78,10 @@ pub fn size(
                     schedulability: schedulability::conclude(judged, share > state.size(), clock),
                     share,
                     headroom,
+                    kept: 0,
                 }
             }
-            _ => Sizing { schedulability: judged, share, headroom: None },
+            _ => Sizing { schedulability: judged, share, ..Sizing::default() },
         };
     (
         states.iter().zip(judged).zip(allocation.replicas).zip(serving).map(sizing).collect(),
@@ -95,16 +111,31 @@ fn judge(
 
 fn occupancy(state: &SubsetState, judged: &Schedulability, rank: i64) -> Occupancy {
     let (size, ready) = (state.size(), state.child.as_ref().map_or(0, |child| child.status.ready));
-    // A pod that found room in a full subset stays there, however long it takes to start.
-    let placed = count(state.pods.iter().filter(|pod| judged.is_unschedulable && pod.has_node));
+    // A pod that has a node keeps its place, ready or not. A StatefulSet keeps one only with all below it.
+    let placed = match state.ordinals() {
+        Some(pods) => pods
+            .filter(|(position, pod)| pod.has_node && *position < size)
+            .map(|(position, _)| position + 1)
+            .max()
+            .unwrap_or(0),
+        None => count(state.pods.iter().filter(|pod| pod.has_node)),
+    };
     // A rolling update's surge is no claim to more pods.
     Occupancy {
         size,
         rank,
-        ready: ready.max(placed).min(size),
+        ready: ready.max(placed).max(anchored_pods(state)).min(size),
         reserved: judged.reserved,
         unschedulable: judged.is_unschedulable,
     }
+}
+
+/// The size that keeps every pod whose claim is bound, since in another subset it would have another volume.
+fn anchored_pods(state: &SubsetState) -> i32 {
+    let first = state.child.as_ref().map_or(0, |child| child.layout.first_ordinal);
+    let positions =
+        state.claims.iter().filter_map(|claim| Some(split_ordinal(&claim.name)?.1.saturating_sub(first)));
+    positions.filter(|position| *position < state.size()).max().map_or(0, |last| last + 1)
 }
 
 /// Odd pods go to the subsets of the highest rank, which is twice their last share. The share stands in for the

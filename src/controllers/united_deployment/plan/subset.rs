@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use super::schedulability::Schedulability;
+use super::schedulability::{Schedulability, count};
 use super::sizing::Sizing;
 use crate::controllers::united_deployment::config::{Config, Headroom, pod_half};
 use crate::controllers::united_deployment::error::Error;
@@ -16,7 +16,15 @@ use crate::runtime::child::hashes::SyncState;
 pub struct SubsetPlan<'a> {
     pub state: SubsetState<'a>,
     pub schedulability: Schedulability,
+    /// The size that its workload should have now.
     pub share: i32,
+    /// How much of that it keeps only until the replacements in other subsets are available.
+    pub kept: i32,
+    /// Why it may not take the new revision yet.
+    pub wait: Option<Error>,
+    /// Whether it has missed the deadline of a sequence.
+    pub is_overdue: bool,
+    pub claim_failure: Option<Error>,
     pub partition: i32,
     pub headroom: Option<Headroom>,
     /// The hash of what the workload should be rendered from.
@@ -70,11 +78,16 @@ impl<'a> SubsetPlan<'a> {
     pub fn new(
         config: &Config,
         state: SubsetState<'a>,
-        Sizing { schedulability, share, headroom }: Sizing,
+        Sizing { schedulability, share, kept, headroom }: Sizing,
     ) -> Self {
+        let share = share + kept;
         let mut planned = Self {
             schedulability,
             share,
+            kept,
+            wait: None,
+            is_overdue: false,
+            claim_failure: None,
             partition: config.partition(state.subset, share),
             headroom,
             inputs: config.inputs(state.subset, headroom),
@@ -86,6 +99,13 @@ impl<'a> SubsetPlan<'a> {
         };
         planned.assess(config);
         planned
+    }
+
+    /// The plan to create the same subset from another revision.
+    pub fn under<'b>(&self, config: &Config<'b>) -> Option<SubsetPlan<'b>> {
+        let subset = config.spec.subsets().iter().find(|subset| subset.name == self.subset.name)?;
+        let sizing = Sizing { share: self.share, headroom: self.headroom, ..Sizing::default() };
+        Some(SubsetPlan::new(config, SubsetState::new(subset, None, Vec::new()), sizing))
     }
 
     /// Plans on from the workload as a write left it.
@@ -179,12 +199,40 @@ impl<'a> SubsetPlan<'a> {
         self.share - if self.child.as_ref().is_some_and(has_partition) { self.partition } else { 0 }
     }
 
-    /// The pods that are ready, and have been for `minReadySeconds`.
     pub fn available_pods(&self) -> i32 {
-        self.child.as_ref().map_or(0, |child| {
-            let status = &child.status;
-            if child.layout.awaits_availability { status.available.min(status.ready) } else { status.ready }
-        })
+        self.child.as_ref().map_or(0, LiveWorkload::available_pods)
+    }
+
+    /// The pods that are allocated to it.
+    pub fn allocated(&self) -> i32 {
+        self.share - self.kept
+    }
+
+    /// The pods on the subset's template, and the ready ones among them.
+    pub fn updated_pods(&self) -> (i32, i32) {
+        match &self.child {
+            None => (0, 0),
+            Some(_) if !self.pods_are_current => (0, 0),
+            // The workload's own numbers, where they tell, agree with `Ready` however far the watch of pods lags.
+            Some(child) if self.has_rolled() => (child.status.replicas, child.status.ready),
+            Some(child) => {
+                let updated = self.pods.iter().filter(|pod| pod.revision == child.pod_revision);
+                (count(updated.clone()), count(updated.filter(|pod| pod.is_ready())))
+            }
+        }
+    }
+
+    /// Whether all pods are on the template that the workload has.
+    pub fn has_rolled(&self) -> bool {
+        self.child
+            .as_ref()
+            .is_some_and(|child| child.status.is_current && child.status.updated == child.status.replicas)
+    }
+
+    /// Whether it lacks available pods for another reason than a change of size that is yet to be made.
+    pub fn is_down(&self) -> bool {
+        let is_observed = self.child.as_ref().is_some_and(|child| child.status.is_current);
+        is_observed && self.available_pods() < self.expected_pods().min(self.size())
     }
 
     /// Whether the workload has its share of pods, ready and on the template that it has.
@@ -196,6 +244,11 @@ impl<'a> SubsetPlan<'a> {
                 && child.status.updated >= self.expected_updated()
                 && self.available_pods() >= self.expected_pods()
         })
+    }
+
+    /// Whether it needs a new pod template, and may get one.
+    pub fn must_roll(&self) -> bool {
+        self.change == WorkloadChange::Roll && !self.subset.hold
     }
 
     /// Whether the workload is caught in an earlier rollout. Merely growing or losing a node is not that.

@@ -3,6 +3,8 @@ use serde_json::{Value, json};
 use super::schedulability::Clock;
 use super::sizing::Sizing;
 use super::*;
+use crate::controllers::united_deployment::observe::ClaimSummary;
+use crate::crd::united_deployment::Spec;
 
 use crate::controllers::united_deployment::config::{Config, Headroom};
 use crate::controllers::united_deployment::error::Error;
@@ -71,8 +73,10 @@ fn plan(strategy: &str, states: &[&str]) -> Vec<Option<Step>> {
         }
         sized(&wanted, planned, share)
     };
-    let subsets: Vec<_> = ('a'..).zip(states).zip(wanted.subsets()).map(planned).collect();
-    steps(&wanted, &subsets)
+    let mut subsets: Vec<_> = ('a'..).zip(states).zip(wanted.subsets()).map(planned).collect();
+    Rollout::new(&Object::default(), "new", "old", 0)
+        .advance(&Config::new("web", &wanted, None).unwrap(), &mut subsets);
+    steps(&subsets, true)
 }
 
 #[test]
@@ -92,7 +96,8 @@ fn a_sequence_rolls_a_subset_once_those_before_have_proved_the_template() {
         (["old held", "old", "old"], [None, roll, None]),
         (["old broken", "old", "old"], [None, roll, None]),
         (["old failing", "old", "old"], [None, None, None]),
-        (["old empty", "old", "old"], [roll, roll, None]),
+        (["old empty", "old", "old"], [scale, roll, None]),
+        (["old empty", "new", "new"], [roll, None, None]),
         (["new unready", "old empty", "old"], [None, scale, None]),
         (["bad", "bad stuck", "old"], [roll, roll, None]),
         (["old", "old unready", "old"], [roll, None, None]),
@@ -267,6 +272,21 @@ fn a_pod_that_is_still_starting_in_a_full_subset_stays_there() {
     let mut subsets = settled(&spec);
     populate(&mut subsets[0], &["starting", "pending"]);
     assert_eq!(shares(&spec, &subsets, 4, &Status::default()), [1, 3]);
+}
+
+#[test]
+fn pods_that_have_a_node_or_a_bound_claim_keep_their_place() {
+    let spec = adaptive(false);
+    let mut subsets = settled(&spec);
+    populate(&mut subsets[0], &[]);
+    populate(&mut subsets[1], &["starting", "starting"]);
+    assert_eq!(shares(&spec, &subsets, 2, &Status::default()), [0, 2]);
+
+    populate(&mut subsets[1], &["pending", "pending"]);
+    assert_eq!(shares(&spec, &subsets, 2, &Status::default()), [2, 0]);
+    subsets[1].claims =
+        vec![Arc::new(ClaimSummary { name: "data-web-b-1".into(), ..ClaimSummary::default() })];
+    assert_eq!(shares(&spec, &subsets, 2, &Status::default()), [0, 2]);
 }
 
 #[test]

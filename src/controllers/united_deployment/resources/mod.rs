@@ -101,7 +101,7 @@ impl Config<'_> {
             .chain(second.warnings.iter().map(|warning| format!("workloadPatch: {warning}")))
             .chain(self.settle_strategy(&mut body))
             .collect();
-        let normalized_hash = normalize::of_pods(&body.spec["template"]);
+        let normalized_hash = normalize::of_pods(&body.spec["template"], self.kind);
         Ok(Rendered { body, pod_revision: self.revision_name(&normalized_hash), normalized_hash, warnings })
     }
 

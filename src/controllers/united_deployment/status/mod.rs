@@ -2,16 +2,18 @@
 
 mod readiness;
 
-use super::config::Config;
-use super::error::PROGRESSING;
+use std::time::Duration;
+
+use super::config::{Config, pod_half};
+use super::error::{PROGRESSING, ROLLOUT_PAUSED};
 use super::observe::LiveWorkload;
 use super::observe::assignment::Leftovers;
 use super::plan::allocation::sum;
 use super::plan::schedulability::count;
 use super::plan::{Plan, SubsetPlan, WorkloadChange};
-use crate::crd::Condition;
 use crate::crd::keys::RESERVED_LABEL;
 use crate::crd::united_deployment::{Status, SubsetStatus, UpdateStatus};
+use crate::crd::{Condition, PAUSED};
 use crate::k8s::wording::listed;
 use crate::runtime::{Event, Outcome, Problem, Progress, Severity};
 
@@ -24,7 +26,8 @@ pub struct Reconciled<'a> {
     pub config: &'a Config<'a>,
     pub plan: &'a Plan<'a>,
     pub leftovers: &'a Leftovers,
-    pub revision: &'a str,
+    /// Another UnitedDeployment that selects the same pods.
+    pub overlapping: Option<String>,
     pub is_paused: bool,
     pub previous: &'a Status,
     pub previous_conditions: &'a [Condition],
@@ -39,22 +42,38 @@ impl Reconciled<'_> {
         });
         let progress = match problems.first() {
             None => Progress::Settled,
+            Some(gravest) if gravest.reason == ROLLOUT_PAUSED => Progress::Settled,
             Some(gravest) if gravest.reason == PROGRESSING => {
                 Progress::reconciling(PROGRESSING, &ready.message)
             }
             Some(gravest) => Problem { message: ready.message.clone(), ..*gravest }.progress(),
         };
-        let progress = progress.allowing(self.config.stated_patience());
+        let deadline = self.config.sequential().and_then(|it| it.progress_deadline_seconds).unwrap_or(0);
+        let progress = progress
+            .allowing(self.config.stated_patience().max(Duration::from_secs(deadline.unsigned_abs().into())));
+        let pause = problems.first().filter(|gravest| gravest.reason == ROLLOUT_PAUSED && !self.is_paused);
+        let pause = pause.map(|_| {
+            Condition::new(
+                PAUSED,
+                true,
+                ROLLOUT_PAUSED,
+                "spec.updateStrategy.paused holds back a new revision",
+            )
+        });
         let failures: Vec<_> =
             problems.into_iter().filter(|problem| problem.severity >= Severity::Failing).collect();
         let failure =
             condition_of(FAILURE, &failures).map(|failure| Condition { status: true.into(), ..failure });
-        let events =
+        let mut events =
             Vec::from_iter(warning(failure.as_ref(), self.previous_conditions, "FailedUpdateSubset"));
+        events.extend(self.overlapping.as_ref().map(|other| {
+let note = format!("the selector overlaps with that of UnitedDeployment {other}, so autoscalers and disruption budgets count the pods of both");
+Event::warning("SelectorOverlap", note)
+}));
 
         let mut conditions =
             vec![ready, self.provisioned(), self.written(), self.updated(&status), self.allocated()];
-        conditions.extend(failure);
+        conditions.extend(failure.into_iter().chain(pause));
         let ineffective = listed(self.config.ineffective_settings());
         if !ineffective.is_empty() {
             conditions.push(Condition::new("SettingsApplied", false, "SettingWithoutEffect", ineffective));
@@ -64,42 +83,79 @@ impl Reconciled<'_> {
 
     fn status(&self) -> Status {
         let subsets = &self.plan.subsets;
-        let over_subsets = |part: fn(&SubsetPlan) -> i32| clamp(sum(subsets.iter().map(part)));
+        let subset_statuses: Vec<_> = subsets.iter().map(|planned| self.subset_status(planned)).collect();
+        let over_subsets = |part: fn(&SubsetStatus) -> i32| clamp(sum(subset_statuses.iter().map(part)));
         let children = subsets.iter().filter_map(|planned| planned.child.as_ref());
         let (pods, ready) =
             pod_counts(children.chain(&self.leftovers.retiring).chain(&self.leftovers.contested));
-        let reserved = over_subsets(reserved_pods);
+        let reserved = over_subsets(|subset| subset.reserved_pods);
         let replicas = (pods - reserved).max(0);
-        let updated_ready = over_subsets(|planned| updated_pods(planned).1);
-
-        let is_rolled_out = updated_ready >= replicas
-            && subsets.iter().all(|planned| matches!(planned.change, WorkloadChange::Nothing));
-        let current =
-            self.previous.current_revision.clone().filter(|current| !is_rolled_out && !current.is_empty());
+        let held: Vec<_> = subsets.iter().filter(|it| it.subset.hold).map(|it| &*it.subset.name).collect();
+        let rollout = &self.plan.rollout;
         let mut selector = self.config.matcher.to_string();
         if self.config.spec.reserves_pods() {
             selector = format!("{selector},{RESERVED_LABEL}=false");
         }
-        let by_name = |part: fn(&SubsetPlan) -> i32| {
-            subsets.iter().map(|planned| (planned.subset.name.clone(), part(planned))).collect()
+        let by_name = |part: fn(&SubsetStatus) -> i32| {
+            subset_statuses.iter().map(|it| (it.name.clone(), part(it))).collect()
         };
         Status {
             replicas: Some(replicas),
             ready_replicas: Some(ready),
-            updated_replicas: Some(over_subsets(|planned| updated_pods(planned).0)),
-            updated_ready_replicas: Some(updated_ready),
+            updated_replicas: Some(over_subsets(|subset| subset.updated_replicas)),
+            updated_ready_replicas: Some(over_subsets(|subset| subset.updated_ready_replicas)),
             reserved_pods: Some(reserved),
-            current_revision: current.or_else(|| Some(self.revision.to_owned())),
-            updated_revision: Some(self.revision.to_owned()),
+            current_revision: Some(rollout.stable().to_owned()),
+            updated_revision: Some(rollout.target.clone()),
             collision_count: self.previous.collision_count,
             label_selector: Some(selector),
-            subset_statuses: subsets.iter().map(subset_status).collect(),
-            subset_replicas: by_name(|planned| planned.share),
+            held_subsets: (!held.is_empty()).then(|| held.join(",")),
+            subset_replicas: by_name(|subset| subset.replicas),
             update: Some(UpdateStatus {
-                updated_revision: Some(self.revision.to_owned()),
-                current_partitions: by_name(|planned| planned.partition),
+                updated_revision: Some(rollout.target.clone()),
+                current_partitions: by_name(|subset| subset.partition),
             }),
+            subset_statuses,
         }
+    }
+
+    fn subset_status(&self, planned: &SubsetPlan) -> SubsetStatus {
+        let (updated, updated_ready) =
+            if self.is_reverted(planned) { (0, 0) } else { planned.updated_pods() };
+        // A workload keeps the label of an older revision for as long as the newer ones do not change it.
+        let revision = |child: &LiveWorkload| {
+            if planned.change == WorkloadChange::Nothing {
+                self.plan.rollout.running().to_owned()
+            } else {
+                child.revision.to_string()
+            }
+        };
+        SubsetStatus {
+            name: planned.subset.name.clone(),
+            replicas: planned.allocated(),
+            ready_replicas: planned.child.as_ref().map_or(0, |child| child.status.ready),
+            updated_replicas: updated,
+            updated_ready_replicas: updated_ready,
+            revision: planned.child.as_ref().map(revision).unwrap_or_default(),
+            held: planned.subset.hold,
+            drained: planned.subset.drain,
+            partition: planned.partition,
+            reserved_pods: reserved_pods(planned),
+            conditions: Vec::from_iter(planned.schedulability.condition.clone()),
+        }
+    }
+
+    /// Whether an abort gives a subset other pods than the spec does.
+    fn is_reverted(&self, planned: &SubsetPlan) -> bool {
+        let differs = |subset| pod_half(&self.config.inputs(subset, None)) != pod_half(&planned.inputs);
+        self.plan.rollout.is_aborted()
+            && self
+                .config
+                .spec
+                .subsets()
+                .iter()
+                .find(|it| it.name == planned.subset.name)
+                .is_some_and(differs)
     }
 
     fn provisioned(&self) -> Condition {
@@ -123,7 +179,8 @@ impl Reconciled<'_> {
     }
 
     fn updated(&self, status: &Status) -> Condition {
-        let behind = self.plan.subsets.iter().filter(|planned| !is_updated(planned));
+        let behind =
+            self.plan.subsets.iter().filter(|planned| !is_updated(planned) || self.is_reverted(planned));
         let behind =
             listed(behind.map(|planned| format!("subset {} is not updated yet", planned.subset.name)));
         if behind.is_empty() && status.current_revision == status.updated_revision {
@@ -191,17 +248,6 @@ fn warning(condition: Option<&Condition>, previous: &[Condition], reason: &'stat
     condition.is_reworded(previous).then(|| Event::warning(reason, &condition.message))
 }
 
-fn subset_status(planned: &SubsetPlan) -> SubsetStatus {
-    SubsetStatus {
-        name: planned.subset.name.clone(),
-        replicas: planned.share,
-        ready_replicas: planned.child.as_ref().map_or(0, |child| child.status.ready),
-        partition: planned.partition,
-        reserved_pods: reserved_pods(planned),
-        conditions: Vec::from_iter(planned.schedulability.condition.clone()),
-    }
-}
-
 /// All pods, and the ready ones.
 fn pod_counts<'a>(children: impl Iterator<Item = &'a LiveWorkload>) -> (i32, i32) {
     children.fold((0, 0), |(pods, ready), child| {
@@ -213,29 +259,11 @@ fn reserved_pods(planned: &SubsetPlan) -> i32 {
     count(planned.schedulability.reservations.iter().filter(|is_reserved| **is_reserved))
 }
 
-/// The pods on the subset's template, and the ready ones among them.
-fn updated_pods(planned: &SubsetPlan) -> (i32, i32) {
-    match &planned.child {
-        None => (0, 0),
-        Some(_) if !planned.pods_are_current => (0, 0),
-        // The workload's own numbers, where they tell, agree with `Ready` however far the watch of pods lags.
-        Some(child) if has_rolled(child) => (child.status.replicas, child.status.ready),
-        Some(child) => {
-            let updated = planned.pods.iter().filter(|pod| pod.revision == child.pod_revision);
-            (count(updated.clone()), count(updated.filter(|pod| pod.is_ready())))
-        }
-    }
-}
-
 fn is_updated(planned: &SubsetPlan) -> bool {
     let has_only_new_pods =
         |child: &LiveWorkload| planned.pods.iter().all(|pod| pod.revision == child.pod_revision);
     planned.pods_are_current
-        && planned.child.as_ref().is_some_and(|child| has_rolled(child) || has_only_new_pods(child))
-}
-
-fn has_rolled(child: &LiveWorkload) -> bool {
-    child.status.is_current && child.status.updated == child.status.replicas
+        && planned.child.as_ref().is_some_and(|child| planned.has_rolled() || has_only_new_pods(child))
 }
 
 fn clamp(count: i64) -> i32 {

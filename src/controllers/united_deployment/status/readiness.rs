@@ -3,18 +3,17 @@
 use std::cmp::Reverse;
 
 use super::{Reconciled, reserved_pods};
-use crate::controllers::united_deployment::error::Error;
-use crate::controllers::united_deployment::observe::LiveWorkload;
-use crate::controllers::united_deployment::plan::{self, SubsetPlan, WorkloadChange};
+use crate::controllers::united_deployment::error::{Error, PROGRESSING};
+use crate::controllers::united_deployment::observe::{LiveWorkload, PodSummary};
+use crate::controllers::united_deployment::plan::{SubsetPlan, WorkloadChange};
 use crate::k8s::wording::listed;
 use crate::runtime::{Problem, Severity};
 
 /// Everything that keeps it from being ready, the gravest first.
 pub fn problems(reconciled: &Reconciled) -> Vec<Problem> {
     let Reconciled { plan, leftovers, is_paused, .. } = reconciled;
-    let queue = plan::queue(reconciled.config.spec, &plan.subsets);
-    let of_subset = |(planned, ahead)| Some(named(planned, problem(planned, ahead, *is_paused)?));
-    let mut problems: Vec<_> = plan.subsets.iter().zip(queue).filter_map(of_subset).collect();
+    let of_subset = |planned| Some(named(planned, problem(planned, *is_paused)?));
+    let mut problems: Vec<_> = plan.subsets.iter().filter_map(of_subset).collect();
     if problems.is_empty() && !plan.has_capacity() {
         let reserving = plan.subsets.iter().filter(|planned| planned.schedulability.reserved > 0);
         problems.extend(reserving.map(|planned| {
@@ -29,6 +28,7 @@ pub fn problems(reconciled: &Reconciled) -> Vec<Problem> {
     // What drains comes first among equals, since its message says how to end the wait.
     problems.splice(..0, draining.map(|error| error.problem()));
     problems.extend(duplicates.map(|error| error.problem()));
+    problems.splice(..0, plan.rollout.abort_notice().map(|error| error.problem()));
     problems.sort_by_key(|problem| Reverse(problem.severity));
     problems
 }
@@ -37,6 +37,10 @@ pub fn ready_message(subsets: &[SubsetPlan]) -> String {
     let remarks = subsets.iter().filter_map(|planned| {
         let name = &planned.subset.name;
         match reserved_pods(planned) {
+            0 if planned.subset.drain && !planned.claims.is_empty() => {
+                Some(format!("subset {name} is drained, and its claims stay where they are"))
+            }
+            0 if planned.subset.drain => Some(format!("subset {name} is drained")),
             0 => planned
                 .change
                 .needs_rendering()
@@ -60,19 +64,35 @@ pub fn unwritten(planned: &SubsetPlan) -> Problem {
     }
 }
 
-fn problem(planned: &SubsetPlan, ahead: Option<&str>, is_paused: bool) -> Option<Problem> {
+fn problem(planned: &SubsetPlan, is_paused: bool) -> Option<Problem> {
     let wants_write = planned.child.is_none() || (planned.change.needs_rendering() && !planned.subset.hold);
     let wants_resize = planned.child.as_ref().is_some_and(|child| child.layout.size != planned.share);
     if let WorkloadChange::Blocked(error) = &planned.change {
         Some(error.problem())
+    } else if let Some(error) = &planned.claim_failure {
+        Some(error.problem())
     } else if is_paused && (wants_write || wants_resize) {
         Some(Error::Paused.problem())
-    } else if let Some(ahead) = ahead {
-        Some(Error::WaitingForTurn(ahead.to_owned()).problem())
+    } else if let Some(wait) = &planned.wait {
+        // A fault of its own must not hide behind the wait, which has no deadline.
+        let cause = planned.pods.iter().find_map(|pod| of_pod(pod)).filter(|_| planned.is_down());
+        Some(cause.map_or_else(
+            || wait.problem(),
+            |cause| Problem { message: format!("{wait}, and {cause}"), ..cause },
+        ))
     } else if wants_write {
         Some(unwritten(planned))
+    } else if planned.has_its_pods() {
+        (planned.kept > 0).then(|| Error::Rebalancing(planned.kept).problem())
     } else {
-        planned.child.as_ref().and_then(|child| (!planned.has_its_pods()).then(|| explain(planned, child)))
+        let cause = explain(planned, planned.child.as_ref()?);
+        Some(match cause.reason {
+            _ if !planned.is_overdue => cause,
+            PROGRESSING => {
+                Error::ProgressDeadlineExceeded(format!("no progress by the deadline; {cause}")).problem()
+            }
+            _ => Problem { severity: Severity::Stalled, ..cause },
+        })
     }
 }
 
@@ -97,10 +117,12 @@ fn explain(planned: &SubsetPlan, child: &LiveWorkload) -> Problem {
 fn pod_problem(planned: &SubsetPlan) -> Option<Problem> {
     let child = planned.child.as_ref()?;
     let stays = |revision: &str| *child.pod_revision == *revision || child.layout.partition > 0;
-    planned.pods.iter().filter(|pod| stays(&pod.revision)).find_map(|pod| {
-        let problem = pod.problem.as_ref()?.problem();
-        Some(Problem { message: format!("pod {} {problem}", pod.name), ..problem })
-    })
+    planned.pods.iter().filter(|pod| stays(&pod.revision)).find_map(|pod| of_pod(pod))
+}
+
+fn of_pod(pod: &PodSummary) -> Option<Problem> {
+    let problem = pod.problem.as_ref()?.problem();
+    Some(Problem { message: format!("pod {} {problem}", pod.name), ..problem })
 }
 
 fn progress(planned: &SubsetPlan, child: &LiveWorkload) -> Problem {

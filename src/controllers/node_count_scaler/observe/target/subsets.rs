@@ -37,6 +37,7 @@ struct Subset {
     tolerations: Vec<Toleration>,
     patch: Value,
     workload_patch: Value,
+    drain: bool,
 }
 
 /// `None` if the spec is broken: counting some subsets and not others could remove healthy pods.
@@ -48,7 +49,8 @@ pub fn placements(united_deployment: &Object) -> Option<Vec<Placement>> {
         let patches = [subset.patch.get("spec"), subset.workload_patch.pointer("/spec/template/spec")];
         patches.into_iter().flatten().try_fold(pinned, patched)
     };
-    let placements: Vec<_> = spec.topology.subsets.iter().map(of_subset).collect::<Option<_>>()?;
+    let placements: Vec<_> =
+        spec.topology.subsets.iter().filter(|subset| !subset.drain).map(of_subset).collect::<Option<_>>()?;
     (!placements.is_empty()).then_some(placements)
 }
 

@@ -26,6 +26,9 @@ pub struct History {
     /// Higher counts that were wanted within the stabilization window, highest and oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     peaks: Vec<Peak>,
+    /// Higher counts that were set within the large-drop delay, highest and oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    highs: Vec<Peak>,
     #[serde(skip_serializing_if = "Option::is_none")]
     large_drop_since: Option<Time>,
 }
@@ -44,6 +47,8 @@ pub struct Demand {
     pub outlook: i32,
     /// No limit but the large-drop delay keeps more than this.
     pub ceiling: i32,
+    /// Whether no node counts, which is far more often a mistake than the truth.
+    pub lacks_nodes: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,15 +90,18 @@ impl History {
         peaks.retain(|peak| peak.replicas > request.wanted && now < after(&peak.until, window));
         let previous = self.wanted.unwrap_or(request.current);
         if previous > request.wanted && window.is_positive() {
-            let until = next_second(now);
-            let full = peaks.len() >= MAX_PEAKS;
-            match peaks.last_mut() {
-                // Extending a higher peak errs on the side of keeping replicas.
-                Some(last) if full || last.until == until => last.until = until,
-                _ => peaks.push(Peak { replicas: previous, until }),
-            }
+            add_peak(&mut peaks, previous, now);
         }
         peaks
+    }
+}
+
+fn add_peak(peaks: &mut Vec<Peak>, replicas: i32, now: Timestamp) {
+    let (until, full) = (next_second(now), peaks.len() >= MAX_PEAKS);
+    match peaks.last_mut() {
+        // Extending a higher peak errs on the side of keeping replicas.
+        Some(last) if full || last.until == until => last.until = until,
+        _ => peaks.push(Peak { replicas, until }),
     }
 }
 
@@ -105,14 +113,19 @@ pub fn allow(settings: ScaleDown, past: &History, request: Demand, now: Timestam
     let keepable = request.current.min(request.ceiling);
 
     let peaks = past.peaks_after(request, window, now);
-    let large_drop_since = |set: Option<i32>, current: i32| {
-        let floor = if disabled { keepable } else { 0 };
-        let waits = delay.is_positive() && is_large_drop(set?, Demand { current, ..request }, floor);
+    let mut highs = past.highs.clone();
+    // A drop that is being held stays large, and one by hand is the user's word that it is meant.
+    let counts = |high: &Peak| past.large_drop_since.is_some() || now < after(&high.until, delay);
+    highs.retain(|high| high.replicas > request.current && Some(request.current) >= past.set && counts(high));
+    let large_drop_since = |set: Option<i32>, current: i32, highs: &[Peak]| {
+        let (request, floor) = (Demand { current, ..request }, if disabled { keepable } else { 0 });
+        let from = set.map(|set| set.min(current)).max(highs.first().map(|high| high.replicas));
+        let is_large = request.lacks_nodes || from.is_some_and(|from| is_large_drop(from, request, floor));
+        let waits = delay.is_positive() && request.wanted.max(floor) < current && is_large;
         waits.then(|| past.large_drop_since.clone().unwrap_or_else(|| next_second(now)))
     };
-    let since = large_drop_since(past.set, request.current);
-    let delayed_until = since.map(|since| after(&since, delay)).filter(|end| now < *end);
-
+    let since = large_drop_since(past.set, request.current, &highs);
+    let delayed_until = since.as_ref().map(|since| after(since, delay)).filter(|end| now < *end);
     let (kept, limit) = match (delayed_until, peaks.first()) {
         (Some(until), _) => (request.current, Some(ScaleDownLimit::LargeDrop { until })),
         _ if disabled => (keepable, Some(ScaleDownLimit::Disabled)),
@@ -124,16 +137,24 @@ pub fn allow(settings: ScaleDown, past: &History, request: Demand, now: Timestam
     let replicas = request.wanted.max(kept);
     let held = replicas > request.wanted;
     let set = if held && replicas == request.current { past.set } else { Some(replicas) };
-    let large_drop_since = large_drop_since(set, replicas);
-    let history = History { set, wanted: Some(request.wanted), peaks, large_drop_since };
+    let left =
+        past.set.map(|set| set.min(request.current)).filter(|left| *left > replicas && delay.is_positive());
+    if since.is_some() && delayed_until.is_none() && !held {
+        highs.clear();
+    } else if let Some(left) = left {
+        add_peak(&mut highs, left, now);
+    }
+    highs.retain(|high| high.replicas > replicas);
+    let large_drop_since = large_drop_since(set, replicas, &highs);
+    let history = History { set, wanted: Some(request.wanted), peaks, highs, large_drop_since };
     Allowance { replicas, limit: if held { limit } else { None }, history }
 }
 
 /// A partition takes nodes out seconds apart, so its first small step is judged by where it leads.
-fn is_large_drop(set: i32, request: Demand, floor: i32) -> bool {
-    let (from, to) = (set.min(request.current), request.outlook.min(request.wanted).max(floor));
+fn is_large_drop(from: i32, request: Demand, floor: i32) -> bool {
+    let to = request.outlook.min(request.wanted).max(floor);
     let drop = from.saturating_sub(to);
-    request.wanted.max(floor) < request.current && drop > 2 && drop > to
+    drop > 2 && drop > to
 }
 
 /// `now` is rounded down to a whole second, so a delay that started then could be cut short.

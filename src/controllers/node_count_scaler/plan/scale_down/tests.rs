@@ -9,15 +9,28 @@ struct Run {
     history: History,
     current: i32,
     ceiling: i32,
+    lacks_nodes: bool,
 }
 
 impl Run {
     fn settled_at(current: i32, settings: &Value) -> Self {
-        Self { settings: read(settings), history: History::settled_at(current), current, ceiling: i32::MAX }
+        Self {
+            settings: read(settings),
+            history: History::settled_at(current),
+            current,
+            ceiling: i32::MAX,
+            lacks_nodes: false,
+        }
     }
 
     fn foresee(&mut self, second: i64, wanted: i32, outlook: i32) -> (i32, Option<ScaleDownLimit>) {
-        let request = Demand { current: self.current, wanted, outlook, ceiling: self.ceiling };
+        let request = Demand {
+            current: self.current,
+            wanted,
+            outlook,
+            ceiling: self.ceiling,
+            lacks_nodes: self.lacks_nodes,
+        };
         let allowance = allow(self.settings, &self.history, request, at(second));
         self.history = read(&json!(allowance.history));
         self.current = allowance.replicas;
@@ -118,4 +131,40 @@ fn an_interruption_restarts_the_delay() {
     run.want(0, 1);
     run.history = run.history.interrupted();
     assert_eq!(run.foresee(700, 1, 1), (9, Some(ScaleDownLimit::LargeDrop { until: at(1301) })));
+}
+
+#[test]
+fn many_small_steps_are_one_large_drop_unless_they_are_slow() {
+    let mut run = Run::settled_at(62, &json!({}));
+    let counts: Vec<_> = (1..=60).map(|step| run.want(step.into(), 62 - step)).collect();
+    assert_eq!((counts[30], counts[59]), (31, 31));
+    assert_eq!([run.want(632, 2), run.want(633, 2)], [31, 2]);
+    assert_eq!(run.history, History::settled_at(2));
+
+    let mut slow = Run::settled_at(16, &json!({}));
+    assert_eq!([slow.want(0, 10), slow.want(700, 6), slow.want(1400, 3)], [10, 6, 3]);
+}
+
+#[test]
+fn nothing_drops_at_once_when_no_node_counts() {
+    for history in [History::default(), History::settled_at(2)] {
+        let mut run = Run { history, lacks_nodes: true, ..Run::settled_at(2, &json!({})) };
+        assert_eq!([run.want(0, 1), run.want(600, 1), run.want(601, 1)], [2, 2, 1]);
+    }
+}
+
+proptest::proptest! {
+    #![proptest_config(crate::k8s::fixtures::seeded(256))]
+
+    #[test]
+    fn no_history_takes_more_than_half_sooner_than_the_delay(
+        steps in proptest::collection::vec((0..40_i64, -6..3_i32), 1..15),
+    ) {
+        let (mut run, mut second, mut wanted, mut highest) = (Run::settled_at(40, &json!({})), 0, 40, 40);
+        for (wait, change) in steps {
+            (second, wanted) = (second + wait, (wanted + change).max(1));
+            highest = highest.max(run.want(second, wanted));
+            proptest::prop_assert!(run.current * 2 >= highest && run.current >= wanted);
+        }
+    }
 }

@@ -1,18 +1,15 @@
 //! Allocation in two rounds over the subsets in list order: first the minimums, then up to the maximums.
 
-use super::{Allocation, Mismatch, Occupancy, resolve, sum, take};
+use super::{Allocation, Bounds, Mismatch, Occupancy, resolve, sum, take, weighted};
 use crate::crd::united_deployment::Spec;
-
-#[derive(Clone, Copy)]
-struct Bounds {
-    min: i32,
-    max: i32,
-}
 
 pub fn allocate(spec: &Spec, total: i32, occupancy: &[Occupancy]) -> Allocation {
     let mut crossed = None;
     let bounds: Vec<_> = (spec.subsets().iter())
         .map(|subset| {
+            if subset.drain {
+                return Bounds { min: 0, max: 0 };
+            }
             let min = subset.min_replicas.map_or(0, |share| resolve(share, total));
             let max = subset.max_replicas.map_or(i32::MAX, |share| resolve(share, total));
             if min > max {
@@ -22,19 +19,39 @@ pub fn allocate(spec: &Spec, total: i32, occupancy: &[Occupancy]) -> Allocation 
         })
         .collect();
 
-    let (mut replicas, unplaced) = if spec.reserves_pods() {
+    let weights: Vec<_> = spec.subsets().iter().map(|subset| subset.weight.unwrap_or(1)).collect();
+    let divide = |bounds: &[Bounds]| {
+        if spec.has_weights() { weighted::divide(&weights, bounds, total) } else { fill(bounds, total) }
+    };
+    let (mut replicas, unplaced) = if spec.reserves_pods() && spec.has_weights() {
+        let shares: Vec<_> =
+            bounds.iter().zip(divide(&bounds).0).map(|(bounds, min)| Bounds { min, ..*bounds }).collect();
+        with_stand_ins(&shares, total, occupancy)
+    } else if spec.reserves_pods() {
         with_stand_ins(&bounds, total, occupancy)
     } else if spec.adaptive().is_some() {
-        let moved: Vec<_> = bounds.iter().zip(occupancy).map(|(bounds, seen)| adapt(*bounds, seen)).collect();
-        fill(&moved, total)
+        let mut moved: Vec<_> =
+            bounds.iter().zip(occupancy).map(|(bounds, seen)| adapt(*bounds, seen)).collect();
+        // A lower total is divided by weight too, and not taken from the last subsets alone.
+        if spec.has_weights() && sum(moved.iter().map(|it| it.min)) > i64::from(total) {
+            moved
+                .iter_mut()
+                .zip(&bounds)
+                .for_each(|(it, stated)| *it = Bounds { min: stated.min, max: it.min });
+        }
+        divide(&moved)
     } else {
-        fill(&bounds, total)
+        divide(&bounds)
     };
-
     // Pods that fit nowhere are still asked for: a cluster autoscaler adds nodes only for pending pods.
     let mut missing = i32::try_from(i64::from(total) - sum(replicas.iter().copied())).unwrap_or(0);
     for (count, bounds) in replicas.iter_mut().zip(&bounds) {
         *count += take(&mut missing, bounds.max - *count);
+    }
+    let is_drained = |position: usize| spec.subsets()[position].drain;
+    if missing > 0 && (0..bounds.len()).any(is_drained) {
+        weighted::spread(&mut replicas, |position| !is_drained(position), missing);
+        return Allocation { replicas, mismatch: Some(Mismatch::AboveMaximum { pods: missing }) };
     }
     let shortfall = (missing > 0).then(|| Mismatch::Shortfall { placed: total - missing, total });
     let no_room = (unplaced > 0).then_some(Mismatch::NoRoom { pods: unplaced });
@@ -51,10 +68,10 @@ fn fill(bounds: &[Bounds], total: i32) -> (Vec<i32>, i32) {
     (replicas, budget)
 }
 
-/// Ready pods stay where they are, and a full subset gets no more.
+/// Pods that have a place keep it, and a full subset gets no more.
 fn adapt(bounds: Bounds, occupancy: &Occupancy) -> Bounds {
     let min = bounds.min.max(occupancy.ready);
-    if occupancy.unschedulable {
+    if occupancy.unschedulable && bounds.max > 0 {
         Bounds { min, max: min }
     } else {
         Bounds { min: min.min(bounds.max), ..bounds }
@@ -72,8 +89,8 @@ fn with_stand_ins(bounds: &[Bounds], total: i32, occupancy: &[Occupancy]) -> (Ve
             }
             let goal = match (first_round, seen.reserved > 0) {
                 (true, _) => bounds.min,
-                (false, true) => seen.size,
-                (false, false) => bounds.max,
+                (false, true) if bounds.max > 0 => seen.size,
+                (false, _) => bounds.max,
             };
             let proven = !seen.unschedulable && seen.reserved == 0;
             let capacity = if proven { i32::MAX } else { (seen.size - seen.reserved).max(0) };

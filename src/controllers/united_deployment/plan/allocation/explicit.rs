@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Allocation, Mismatch, Occupancy, resolve, sum, take};
+use super::{Allocation, Mismatch, Occupancy, resolve, sum, take, weighted};
 use crate::crd::united_deployment::{Share, Subset};
 
 pub fn allocate(subsets: &[Subset], total: i32, occupancy: &[Occupancy]) -> Allocation {
@@ -11,9 +11,19 @@ pub fn allocate(subsets: &[Subset], total: i32, occupancy: &[Occupancy]) -> Allo
     let mut budget = total;
     let mut replicas: Vec<i32> = shares.iter().map(|share| take(&mut budget, share.unwrap_or(0))).collect();
 
+    let drained = replicas.iter_mut().zip(subsets).filter(|(_, subset)| subset.drain);
+    let mut freed: i32 = drained.map(|(count, _)| std::mem::take(count)).sum();
+    let is_open =
+        |is_drained| subsets.iter().any(|subset| subset.replicas.is_none() && subset.drain == is_drained);
+    if is_open(false) {
+        budget += freed;
+    } else {
+        freed += if is_open(true) { std::mem::take(&mut budget) } else { 0 };
+        weighted::spread(&mut replicas, |position| !subsets[position].drain, freed);
+    }
     // Odd pods go to the largest workloads, so that a settled allocation never moves.
     let mut open: Vec<_> = (replicas.iter_mut().zip(subsets).zip(occupancy))
-        .filter(|((_, subset), _)| subset.replicas.is_none())
+        .filter(|((_, subset), _)| subset.replicas.is_none() && !subset.drain)
         .map(|((count, subset), occupancy)| (occupancy.rank, &subset.name, count))
         .collect();
     open.sort_by_key(|(rank, name, _)| (*rank, *name));

@@ -4,6 +4,7 @@ mod bounded;
 mod explicit;
 #[cfg(test)]
 mod tests;
+mod weighted;
 
 use crate::crd::united_deployment::{Share, Spec, Subset};
 
@@ -19,6 +20,12 @@ pub struct Occupancy {
     /// Pods that are kept although they are not expected to run.
     pub reserved: i32,
     pub unschedulable: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Bounds {
+    min: i32,
+    max: i32,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -47,6 +54,8 @@ pub enum Mismatch {
         "no subset has room for {pods} of the pods, which stay pending; add nodes or raise a maxReplicas"
     )]
     NoRoom { pods: i32 },
+    #[error("{pods} pods of drained subsets run above the maxReplicas of the others")]
+    AboveMaximum { pods: i32 },
 }
 
 impl Mismatch {
@@ -56,13 +65,14 @@ impl Mismatch {
             Self::Shortfall { .. } => "SharesFallShort",
             Self::CrossedBounds { .. } => "MinimumAboveMaximum",
             Self::NoRoom { .. } => "NoSchedulableSubset",
+            Self::AboveMaximum { .. } => "DrainExceedsMaximum",
         }
     }
 }
 
 /// Divides `total` pods. `occupancy` has one entry per subset.
 pub fn allocate(spec: &Spec, total: i32, occupancy: &[Occupancy]) -> Allocation {
-    if spec.adaptive().is_some() || spec.subsets().iter().any(Subset::is_bounded) {
+    if spec.adaptive().is_some() || spec.has_weights() || spec.subsets().iter().any(Subset::is_bounded) {
         bounded::allocate(spec, total, occupancy)
     } else {
         explicit::allocate(spec.subsets(), total, occupancy)

@@ -7,11 +7,15 @@ const FIXED: &str = "Fixed";
 const ADAPTIVE: &str = "Adaptive";
 const RESERVING: &str = "Reserving";
 
-/// Subsets a, b, c... from words: `-` is unset, `2` or `50%` a share, `1..3` bounds.
+/// Subsets a, b, c... from words: `-` is unset, `2` or `50%` a share, `1..3` bounds. Then `x2` is a weight,
+/// and `!` a drain.
 fn spec(strategy: &str, subsets: &str) -> Spec {
     let share = |text: &str| text.parse::<i32>().map_or_else(|_| json!(text), Value::from);
     let subsets = subsets.split(' ').enumerate().map(|(position, word)| {
         let mut subset = json!({"name": char::from(b'a' + u8::try_from(position).unwrap())});
+        let (word, is_drained) = word.strip_suffix('!').map_or((word, false), |word| (word, true));
+        let (word, weight) = word.split_once('x').unwrap_or((word, ""));
+        (subset["drain"], subset["weight"]) = (is_drained.into(), weight.parse::<u32>().ok().into());
         let (min, max) = word.split_once("..").unwrap_or_default();
         let exact = if word == "-" || word.contains("..") { "" } else { word };
         for (field, text) in [("replicas", exact), ("minReplicas", min), ("maxReplicas", max)] {
@@ -233,5 +237,57 @@ proptest! {
         for (count, percent) in found.replicas.iter().zip(percentages) {
             prop_assert!((count * 100 - total * percent).abs() < 100);
         }
+    }
+}
+
+#[test]
+fn weights_divide_in_proportion_within_the_bounds() {
+    check(
+        FIXED,
+        &[
+            (12, "-x2 - -", "", &[6, 3, 3], ""),
+            (4, "-x1 - -", "", &[2, 1, 1], ""),
+            (12, "..2x5 -x1 -x4", "", &[2, 2, 8], ""),
+            (6, "4..x1 -x9", "", &[4, 2], ""),
+            (5, "..3x1 -x0", "", &[3, 2], ""),
+            (i32::MAX, "-x1000000 -x0", "", &[i32::MAX, 0], ""),
+        ],
+    );
+    check(ADAPTIVE, &[(10, "-x5 -x1 -x3", "2! 0 0", &[2, 2, 6], ""), (4, "-x1 -x1", "4 4", &[2, 2], "")]);
+    check(RESERVING, &[(6, "-x2 -x1", "", &[4, 2], "")]);
+}
+
+#[test]
+fn a_drained_subset_gives_its_share_to_the_others_under_every_division() {
+    check(
+        FIXED,
+        &[
+            (9, "-! - -", "3 3 3", &[0, 4, 5], ""),
+            (9, "3! 2 -", "", &[0, 2, 7], ""),
+            (9, "3! 2 4", "", &[0, 3, 6], ""),
+            (8, "-! 25% 25%", "", &[0, 4, 4], ""),
+            (4, "100%! 0 0", "", &[0, 2, 2], ""),
+            (6, "2..! ..2 -", "", &[0, 2, 4], ""),
+            (6, "..2 -!", "", &[6, 0], "DrainExceedsMaximum"),
+            (6, "-x9! -x1 -x2", "", &[0, 2, 4], ""),
+        ],
+    );
+    check(ADAPTIVE, &[(4, "-! -", "4! 0", &[0, 4], "")]);
+    check(RESERVING, &[(4, "-! -", "4/2 2", &[0, 4], "")]);
+}
+
+proptest! {
+    #![proptest_config(crate::k8s::fixtures::seeded(128))]
+
+    #[test]
+    fn a_larger_total_never_takes_a_pod_from_a_weighted_subset(
+        subsets in prop::collection::vec((0..3_i32, 3..9_i32, 0..20_u32), 0..5),
+        total in 0..60_i32,
+    ) {
+        let words: Vec<_> = subsets.iter().map(|(min, max, weight)| format!("{min}..{max}x{weight}")).collect();
+        let spec = spec(FIXED, &[&["-x3".to_owned()], &words[..]].concat().join(" "));
+        let [smaller, larger] = [total, total + 1].map(|total| allocate(&spec, total, &occupancy("", words.len() + 1)).replicas);
+        prop_assert_eq!(sum(smaller.iter().copied()), i64::from(total));
+        prop_assert!(smaller.iter().zip(&larger).all(|(before, after)| before <= after));
     }
 }

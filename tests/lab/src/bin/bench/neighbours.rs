@@ -42,7 +42,9 @@ pub fn worst_cases(start: impl Fn() -> Arc<Lab>) {
     for (what, objects) in cases {
         beside(&start(), what, |kube| {
             let created: Vec<_> = objects.iter().map(|object| kube.create(object)).collect();
-            created.iter().for_each(|object| await_verdict(kube, object));
+            for object in &created {
+                await_verdict(kube, object);
+            }
         });
     }
     let lab = start();
@@ -55,11 +57,11 @@ pub fn worst_cases(start: impl Fn() -> Arc<Lab>) {
     });
 }
 
-/// Keeps asking for health, and editing an object in another namespace, for as long as `load` takes.
-fn beside(lab: &Lab, what: &str, load: impl FnOnce(&Kube)) {
+/// Keeps asking for health, and editing an object in another namespace, for as long as `work` takes.
+fn beside(lab: &Lab, what: &str, work: impl FnOnce(&Kube)) {
     let (loud, quiet) = (fleet::namespace(lab, "loud"), fleet::namespace(lab, "quiet"));
     let operator = lab.operator(|command| {
-        _ = command.arg("--leader-elect").args(["--leader-elect-namespace", "trefoil-system"])
+        command.arg("--leader-elect").args(["--leader-elect-namespace", "trefoil-system"]);
     });
     await_verdict(&quiet, &quiet.create(&united("web", 1, 0)));
     let (is_done, started) = (AtomicBool::new(false), Instant::now());
@@ -70,12 +72,16 @@ fn beside(lab: &Lab, what: &str, load: impl FnOnce(&Kube)) {
             step(round);
             started.elapsed()
         };
-        (1..).take_while(|round| *round == 1 || !is_done.load(Ordering::Relaxed)).map(time).max().unwrap()
+        (1..usize::MAX)
+            .take_while(|round| *round == 1 || !is_done.load(Ordering::Relaxed))
+            .map(time)
+            .max()
+            .unwrap()
     };
     let (health, edit, taken) = thread::scope(|scope| {
         let health = scope.spawn(|| slowest(&|_| drop(operator.fetch("/healthz").unwrap())));
         let edit = scope.spawn(|| slowest(&|round| scale(&quiet, round)));
-        load(&loud);
+        work(&loud);
         is_done.store(true, Ordering::Relaxed);
         let taken = started.elapsed();
         (health.join().unwrap(), edit.join().unwrap(), taken)

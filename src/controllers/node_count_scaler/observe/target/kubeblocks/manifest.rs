@@ -35,6 +35,7 @@ pub struct ComponentSpec {
     pub replicas: Option<i32>,
     pub stop: bool,
     pub component_def: Option<String>,
+    component_def_ref: Option<String>,
     instances: Vec<InstanceTemplate>,
     ordinals: Ordinals,
     volume_claim_templates: Vec<IgnoredAny>,
@@ -72,7 +73,11 @@ impl ComponentSpec {
         // KubeBlocks 1.x refuses to take such a component to zero. 0.9 is held to the same rule.
         let retains = self.persistent_volume_claim_retention_policy.when_scaled == "Retain";
         let needs_one = !self.volume_claim_templates.is_empty() && !retains;
+        // KubeBlocks 0.9 makes up a ComponentDefinition for such a component, with the default limit.
+        let is_legacy = self.component_def_ref.as_ref().is_some_and(|it| !it.is_empty())
+            && self.component_def.as_ref().is_none_or(String::is_empty);
         match self.templated_replicas() {
+            0 if is_legacy => Some(Limit::new(1, "componentDefRef")),
             0 => needs_one.then(|| Limit::new(1, "volumeClaimTemplates without whenScaled: Retain")),
             sum => Some(Limit::new(sum, "the sum of the component's instances")),
         }

@@ -57,6 +57,7 @@ fn the_tightest_limits_apply() {
     let retained = json!({"whenScaled": "Retain"});
     let cases = [
         (json!({}), None, [None, None]),
+        (json!({"componentDefRef": "mysql"}), None, [Some(1), None]),
         (json!({}), Some(&unlimited), [Some(1), Some(16_384)]),
         (json!({"instances": [{}]}), Some(&limited), [Some(2), Some(5)]),
         (json!({"instances": [{}, {"replicas": 2}]}), Some(&limited), [Some(3), Some(5)]),

@@ -1,13 +1,13 @@
-//! Runs the commands in `docs/etcd.md` as they are printed there.
+//! Runs the commands of a page in `docs/` as they are printed there.
 
 use std::fs;
 
-use trefoil_lab::{Kube, Lab, output_of, programs, project_path};
+use crate::{Kube, Lab, output_of, programs, project_path};
 
-/// Runs every shell block of the section with this title, in a folder that all sections share.
+/// Runs every shell block of the section with this title, after those under `Runbooks`. All share one folder.
 #[track_caller]
-pub fn follow(lab: &Lab, kube: &Kube, title: &str) {
-    let page = fs::read_to_string(project_path("docs/etcd.md")).unwrap();
+pub fn follow(lab: &Lab, kube: &Kube, page: &str, title: &str) {
+    let page = fs::read_to_string(project_path(&format!("docs/{page}.md"))).unwrap();
     let script = blocks(&page, "## Runbooks") + &blocks(&page, &format!("### {title}"));
     let namespace = kube.namespace();
     let prelude = format!(r#"kubectl() {{ "$KUBECTL" --namespace {namespace} "$@"; }}"#);

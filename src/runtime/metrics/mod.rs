@@ -1,26 +1,23 @@
 //! Prometheus metrics. Names and labels are public interface.
 
-use std::collections::BTreeMap;
+mod objects;
+
 use std::fmt;
-use std::sync::Arc;
 use std::time::Instant;
 
 use kube::core::ApiResource;
 use kube::runtime::reflector::Store;
-use parking_lot::Mutex;
-use prometheus_client::collector::Collector;
-use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, text};
-use prometheus_client::metrics::MetricType;
+use prometheus_client::encoding::text;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
-use crate::crd::{ConditionStatus, STALLED};
+use self::objects::{Exported, Objects};
+use crate::crd::Kind;
 use crate::k8s::Object;
-use crate::k8s::object::conditions_of;
 
 const DURATION_BUCKETS: [f64; 9] = [0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0];
 
@@ -37,7 +34,7 @@ pub struct Metrics {
     watch_errors: Family<TextLabels<1>, Counter>,
     cached: Family<TextLabels<1>, Gauge>,
     leader: Gauge,
-    conditions: Conditions,
+    objects: Objects,
 }
 
 impl Metrics {
@@ -52,7 +49,7 @@ impl Metrics {
             watch_errors: Family::default(),
             cached: Family::default(),
             leader: Gauge::default(),
-            conditions: Conditions::default(),
+            objects: Objects::default(),
         };
         let registry = &mut metrics.registry;
         registry.register("reconciles", "Passes over an object, by result", metrics.reconciles.clone());
@@ -72,7 +69,7 @@ impl Metrics {
             "The running version",
             Info::new([("version", env!("CARGO_PKG_VERSION"))]),
         );
-        registry.register_collector(Box::new(metrics.conditions.clone()));
+        registry.register_collector(Box::new(metrics.objects.clone()));
         metrics
     }
 
@@ -103,10 +100,9 @@ impl Metrics {
         ReconcileTimer { metrics: self, controller, started: Instant::now() }
     }
 
-    /// Exports the conditions of the objects in `store` until the result is dropped.
-    pub fn export_conditions(&self, resource: &ApiResource, store: Store<Object>) -> Exported {
-        self.conditions.0.lock().insert(resource.kind.clone(), store);
-        Exported { conditions: self.conditions.clone(), kind: resource.kind.clone() }
+    /// Exports the status of the objects in `store` until the result is dropped.
+    pub fn export<K: Kind>(&self, store: Store<Object>) -> Exported {
+        self.objects.export::<K>(store)
     }
 }
 
@@ -153,59 +149,5 @@ impl ReconcileTimer<'_> {
 impl Drop for ReconcileTimer<'_> {
     fn drop(&mut self) {
         self.metrics.in_flight.get_or_create(&[("controller", self.controller)]).dec();
-    }
-}
-
-/// Reads conditions from the stores at each scrape: no memory between scrapes, and no series outlives its object.
-#[derive(Debug, Clone, Default)]
-struct Conditions(Arc<Mutex<BTreeMap<String, Store<Object>>>>);
-
-impl Collector for Conditions {
-    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        let mut reasons = Vec::new();
-        let help = "A condition of an object: 1 for True, 0 for False, -1 for Unknown.";
-        let mut family = encoder.encode_descriptor("condition", help, None, MetricType::Gauge)?;
-        for (kind, store) in &*self.0.lock() {
-            for object in store.state() {
-                // The encoder does not escape, and anyone who may write status can invent a type or a reason.
-                let is_word = |text: &str| text.chars().all(char::is_alphanumeric);
-                for condition in conditions_of(&object).iter().filter(|condition| is_word(&condition.r#type))
-                {
-                    let labels = [
-                        ("kind", kind.as_str()),
-                        ("namespace", object.namespace()),
-                        ("name", object.name()),
-                        ("type", &condition.r#type),
-                    ];
-                    let value: i64 = match condition.status {
-                        ConditionStatus::True => 1,
-                        ConditionStatus::False => 0,
-                        ConditionStatus::Unknown => -1,
-                    };
-                    ConstGauge::new(value).encode(family.encode_family(&labels)?)?;
-                    if (value < 1 || condition.r#type == STALLED)
-                        && !condition.message.is_empty()
-                        && is_word(&condition.reason)
-                    {
-                        let labels = labels.into_iter().chain([("reason", condition.reason.as_str())]);
-                        reasons.push(labels.map(|(key, value)| (key, value.to_owned())).collect::<Vec<_>>());
-                    }
-                }
-            }
-        }
-        let help = "The reason of Stalled, and of a condition that is not True and says why.";
-        let mut family = encoder.encode_descriptor("condition_reason", help, None, MetricType::Gauge)?;
-        reasons.iter().try_for_each(|labels| ConstGauge::new(1_i64).encode(family.encode_family(labels)?))
-    }
-}
-
-pub struct Exported {
-    conditions: Conditions,
-    kind: String,
-}
-
-impl Drop for Exported {
-    fn drop(&mut self) {
-        self.conditions.0.lock().remove(&self.kind);
     }
 }

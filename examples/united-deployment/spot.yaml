@@ -1,0 +1,36 @@
+# Runs on spot nodes while there are any, and returns to them. Use your provider's label for the capacity type.
+apiVersion: apps.kruise.io/v1beta1
+kind: UnitedDeployment
+metadata:
+  name: batch
+spec:
+  replicas: 4
+  selector:
+    matchLabels: {app: batch}
+  template:
+    deploymentTemplate:
+      metadata:
+        labels: {app: batch}
+      spec:
+        template:
+          metadata:
+            labels: {app: batch}
+          spec:
+            containers:
+              - {name: main, image: "nginx:1.27"}
+  topology:
+    scheduleStrategy:
+      type: Adaptive
+      adaptive:
+        # Longer than a new spot node takes to start.
+        rescheduleCriticalSeconds: 120
+        moveBackAfterSeconds: 600
+    subsets:
+      - name: spot
+        nodeSelectorTerm:
+          matchExpressions:
+            - {key: karpenter.sh/capacity-type, operator: In, values: [spot]}
+      - name: on-demand
+        nodeSelectorTerm:
+          matchExpressions:
+            - {key: karpenter.sh/capacity-type, operator: NotIn, values: [spot]}

@@ -1,0 +1,36 @@
+//! What is kept of a subset's claim, once it is bound.
+
+use k8s_openapi::api::core::v1::PersistentVolumeClaimSpec;
+
+use crate::k8s::Object;
+use crate::k8s::quantity::quantity_bytes;
+use crate::k8s::stateful_set::split_ordinal;
+use crate::k8s::typed::requested_size;
+use crate::runtime::Projection;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ClaimSummary {
+    pub name: Box<str>,
+    pub uid: Box<str>,
+    pub requested_bytes: u64,
+    /// Its volume, if the claim is being deleted.
+    pub doomed_volume: Option<Box<str>>,
+}
+
+impl Projection for ClaimSummary {
+    fn project(claim: &Object) -> Option<Self> {
+        let spec: PersistentVolumeClaimSpec = claim.parse("spec").ok()?;
+        let volume = spec.volume_name.as_deref().filter(|_| claim.field("status")["phase"] == "Bound")?;
+        Some(Self {
+            name: claim.name().into(),
+            uid: claim.uid().into(),
+            requested_bytes: requested_size(&spec).and_then(quantity_bytes)?,
+            doomed_volume: claim.is_deleting().then(|| volume.into()),
+        })
+    }
+
+    /// By `<claim template>-<StatefulSet>`.
+    fn index_keys(&self) -> impl Iterator<Item = &str> {
+        split_ordinal(&self.name).map(|(stem, _)| stem).into_iter()
+    }
+}

@@ -1,0 +1,6 @@
+//! The planner against simulated workloads: chosen stories, and random histories.
+
+mod histories;
+mod stories;
+mod workload;
+mod world;

@@ -1,0 +1,199 @@
+//! A workload with its controller, its scheduler and its kubelet.
+
+use std::sync::Arc;
+
+use crate::controllers::united_deployment::config::workload::WorkloadKind;
+use crate::controllers::united_deployment::error::Error;
+use crate::controllers::united_deployment::observe::{
+    Hashes, Layout, LiveWorkload, Owner, PodSummary, WorkloadStatus, WorkloadSummary,
+};
+use crate::controllers::united_deployment::plan::schedulability::count;
+use crate::runtime::child::hashes::SyncState;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Template {
+    pub image: String,
+    pub revision: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct Pod {
+    pub template: Template,
+    pub ordinal: i32,
+    pub created: i64,
+    pub has_node: bool,
+    pub ready_since: Option<i64>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Zone {
+    pub room: i32,
+    pub fails_probes: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Workload {
+    pub is_stateful: bool,
+    pub template: Template,
+    pub inputs: String,
+    pub revision: String,
+    pub size: i32,
+    pub pods: Vec<Pod>,
+    /// As its controller last wrote it.
+    pub status: Option<WorkloadStatus>,
+    pub is_observed: bool,
+}
+
+impl Workload {
+    pub fn ready(&self) -> i32 {
+        count(self.pods.iter().filter(|pod| pod.ready_since.is_some()))
+    }
+
+    pub fn updated(&self) -> i32 {
+        count(self.pods.iter().filter(|pod| pod.template == self.template))
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        [count(self.pods.iter()), self.ready(), self.updated()] == [self.size; 3]
+    }
+
+    /// The pods that would still be ready once a smaller size has been carried out.
+    pub fn lasting(&self) -> i32 {
+        let stays = |pod: &&Pod| pod.ready_since.is_some() && (!self.is_stateful || pod.ordinal < self.size);
+        count(self.pods.iter().filter(stays)).min(self.size)
+    }
+
+    pub fn run(&mut self, zone: Zone, now: i64) {
+        let mut room = zone.room - count(self.pods.iter().filter(|pod| pod.has_node));
+        for pod in &mut self.pods {
+            if !pod.has_node && room > 0 {
+                (pod.has_node, room) = (true, room - 1);
+            }
+            let works = pod.has_node && !zone.fails_probes && !pod.template.image.starts_with("bad");
+            pod.ready_since = works.then(|| pod.ready_since.unwrap_or(now));
+        }
+        if self.is_stateful {
+            self.roll_in_order(now);
+        } else {
+            self.roll_with_surge(now);
+        }
+        let (replicas, ready, updated) = (count(self.pods.iter()), self.ready(), self.updated());
+        let was_rolling = self.status.as_ref().is_some_and(|status| status.is_rolling);
+        let is_rolling = updated < replicas || was_rolling && !self.is_healthy();
+        let update_revision = self.template.revision.as_str().into();
+        self.status = Some(WorkloadStatus {
+            is_current: true,
+            replicas,
+            ready,
+            available: ready,
+            updated,
+            is_rolling,
+            update_revision,
+            failure: None,
+        });
+        self.is_observed = true;
+    }
+
+    fn add_pod(&mut self, ordinal: i32, now: i64) {
+        self.pods.push(Pod {
+            template: self.template.clone(),
+            ordinal,
+            created: now,
+            has_node: false,
+            ready_since: None,
+        });
+    }
+
+    fn roll_in_order(&mut self, now: i64) {
+        self.pods.retain(|pod| pod.ordinal < self.size);
+        let outdated =
+            self.pods.iter().filter(|pod| pod.template != self.template).map(|pod| pod.ordinal).max();
+        if self.ready() == self.size {
+            self.pods.retain(|pod| Some(pod.ordinal) != outdated);
+        }
+        for ordinal in 0..self.size {
+            if self.pods.iter().all(|pod| pod.ordinal != ordinal) {
+                self.add_pod(ordinal, now);
+            }
+        }
+    }
+
+    fn roll_with_surge(&mut self, now: i64) {
+        let template = self.template.clone();
+        self.pods.retain(|pod| pod.template == template || pod.ready_since.is_some());
+        self.pods.sort_by_key(|pod| (pod.ready_since.is_none(), pod.template != template, !pod.has_node));
+        while self.ready() > self.size {
+            self.pods.remove(usize::try_from(self.ready()).unwrap() - 1);
+        }
+        let most = self.size + i32::from(self.updated() < count(self.pods.iter()));
+        self.pods.truncate(most.try_into().unwrap());
+        while count(self.pods.iter()) < most && self.updated() < self.size {
+            self.add_pod(self.pods.iter().map(|pod| pod.ordinal + 1).max().unwrap_or(0), now);
+        }
+    }
+
+    pub fn summary(&self, subset: &str, selector: &str) -> LiveWorkload {
+        let nothing = WorkloadStatus {
+            is_current: false,
+            replicas: 0,
+            ready: 0,
+            available: 0,
+            updated: 0,
+            is_rolling: false,
+            update_revision: "".into(),
+            failure: None,
+        };
+        let summary = WorkloadSummary {
+            name: subset.into(),
+            uid: subset.into(),
+            created: 0,
+            is_deleting: false,
+            owner: Owner::UnitedDeployment { name: "web".into(), uid: "1".into() },
+            subset: subset.into(),
+            selector: selector.into(),
+            selector_terms: Box::default(),
+            revision: self.revision.as_str().into(),
+            pod_revision: self.template.revision.as_str().into(),
+            layout: Layout {
+                size: self.size,
+                partition: 0,
+                first_ordinal: 0,
+                is_on_delete: false,
+                claims: Box::default(),
+                awaits_availability: false,
+            },
+            hashes: Hashes {
+                inputs: Some(self.inputs.as_str().into()),
+                content: "".into(),
+                sync_state: SyncState::Current,
+                pods_are_intact: true,
+                is_mutated: false,
+                adopted: None,
+            },
+            status: WorkloadStatus { is_current: self.is_observed, ..self.status.clone().unwrap_or(nothing) },
+        };
+        let kind = if self.is_stateful { WorkloadKind::StatefulSet } else { WorkloadKind::Deployment };
+        LiveWorkload { kind, workload: Arc::new(summary) }
+    }
+
+    pub fn pod_summaries(&self) -> Vec<Arc<PodSummary>> {
+        let summary = |pod: &Pod| {
+            let problem = match pod.has_node {
+                true if pod.template.image.starts_with("bad") => Some(Error::ImagePullFailed(String::new())),
+                true => None,
+                false => Some(Error::Unschedulable(String::new())),
+            };
+            Arc::new(PodSummary {
+                name: format!("web-{}", pod.ordinal).into(),
+                created: pod.created,
+                ready_since: pod.ready_since,
+                has_node: pod.has_node,
+                revision: pod.template.revision.as_str().into(),
+                native_revision: pod.template.revision.as_str().into(),
+                problem: problem.map(Box::new),
+                ..PodSummary::default()
+            })
+        };
+        self.pods.iter().map(summary).collect()
+    }
+}

@@ -1,0 +1,156 @@
+//! Rollouts in sequence on a bad day: failures, soak, gates, promotion and abort.
+
+use serde_json::{Value, json};
+use trefoil_lab::kubelet::State;
+use trefoil_lab::{Scenario, condition, runbook};
+
+use crate::support::*;
+
+const DEPLOYMENTS: &str = "deploymentTemplate";
+const STATEFUL_SETS: &str = "statefulSetTemplate";
+
+fn sequence(field: &str, settings: &Value) -> Scenario {
+    running(field, &json!({"updateStrategy": {"type": "Sequential", "sequential": settings}}))
+}
+
+fn annotate(s: &Scenario, verb: &str) {
+    let revision = s.get(UD, "web")["status"]["updatedRevision"].take();
+    s.patch(UD, "web", &json!({"metadata": {"annotations": {format!("trefoil.dev/{verb}"): revision}}}));
+}
+
+#[test]
+fn a_failed_revision_stays_failed_whatever_becomes_of_its_subset() {
+    let mut s = sequence(STATEFUL_SETS, &json!({}));
+    let later = s.pod_uids(&format!("{SUBSET}!=a"));
+    s.set_image(STATEFUL_SETS, "web:missing");
+    s.reports("Ready=False/ImagePullFailed");
+    let [b, c] = ["b", "c"].map(|name| zone(name, &json!({})));
+    for a in [json!({"hold": true}), json!({"drain": true}), json!({"replicas": 0})] {
+        s.set("/topology/subsets", json!([zone("a", &a), b, c]));
+        assert_mentions(
+            &s.reports("Stalled=True/RevisionUnproven"),
+            &["subset a took the revision", "trefoil.dev/abort"],
+        );
+        s.restart();
+    }
+    s.set("/topology/subsets", json!([b, c, zone("d", &json!({"nodeSelectorTerm": null}))]));
+    s.wait_gone(STATEFUL_SET, "web-a");
+    s.reports("Stalled=True/RevisionUnproven");
+    assert_eq!(s.images(STATEFUL_SET), ["web:1"; 3]);
+    assert!(later.iter().all(|pod| s.pod_uids("").contains(pod)));
+
+    s.set_image(STATEFUL_SETS, "web:2");
+    s.ready();
+    assert_eq!(s.images(STATEFUL_SET), ["web:2"; 3]);
+    s.assert_settled();
+}
+
+#[test]
+fn no_member_is_taken_down_while_another_is_and_a_hold_shows_in_the_table() {
+    let mut s = sequence(STATEFUL_SETS, &json!({}));
+    s.lab()
+        .kubelet()
+        .set_rule(s.namespace(), |pod| (pod["metadata"]["labels"][SUBSET] == "c").then_some(State::Unready));
+    s.wait(UD, "web", |web| web["status"]["readyReplicas"] == 2);
+    s.set_image(STATEFUL_SETS, "web:2");
+    s.wait("pod", "web-c-0", |pod| {
+        pod["spec"]["containers"][0]["image"] == "web:2" && pod["status"]["phase"] == "Running"
+    });
+    assert_mentions(&s.reports("Ready=False"), &["subset a: its update waits for subset c"]);
+    s.assert_settled();
+    assert_eq!(s.images(STATEFUL_SET), ["web:1", "web:1", "web:2"]);
+
+    s.set("/topology/subsets/2/hold", json!(true));
+    s.wait(UD, "web", |web| web["status"]["updatedReadyReplicas"] == 2);
+    assert!(s.kubectl(&["get", UD]).trim_end().ends_with(" c"));
+}
+
+#[test]
+fn soak_and_gate_outlast_a_restart_and_a_promotion_passes_one_of_them() {
+    let mut s = sequence(DEPLOYMENTS, &json!({"soakSeconds": 300, "pauseAfter": ["a"]}));
+    s.set_image(DEPLOYMENTS, "web:2");
+    let soaking = s.reports("Ready=False/Soaking");
+    s.restart_with_clock(200);
+    s.assert_settled();
+    assert_eq!(s.reports("Ready=False/Soaking"), soaking);
+    s.restart_with_clock(302);
+    assert_mentions(&s.reports("Ready=False/WaitingForPromotion"), &["trefoil.dev/promote=web-"]);
+    assert_eq!(s.images(DEPLOYMENT), ["web:2", "web:1", "web:1"]);
+
+    runbook::follow(s.lab(), &s, "rollouts", "Promote");
+    assert_mentions(&s.wait_event("web", "Promoted"), &["the gate after subset a"]);
+    assert_mentions(&s.reports("Ready=False/Soaking"), &["subset c: its update waits for subset b"]);
+    annotate(&s, "promote");
+    let web = s.ready();
+    assert_eq!(s.images(DEPLOYMENT), ["web:2"; 3]);
+    assert_eq!(web["status"]["currentRevision"], web["status"]["updatedRevision"]);
+    assert!(!web["metadata"]["annotations"].to_string().contains("trefoil.dev/"));
+    assert!(s.list("event", "").iter().any(|event| event.to_string().contains("image web:1 to web:2")));
+    s.assert_settled();
+}
+
+#[test]
+fn a_stateful_set_stalls_at_its_deadline_and_aborts_if_told_to() {
+    let mut s = sequence(STATEFUL_SETS, &json!({"progressDeadlineSeconds": 60}));
+    let is_new = |pod: &Value| pod["spec"]["containers"][0]["image"] == "web:2";
+    s.lab().kubelet().set_rule(s.namespace(), move |pod| is_new(pod).then_some(State::Unready));
+    s.set_image(STATEFUL_SETS, "web:2");
+    s.wait("pod", "web-a-0", is_new);
+    s.restart_with_clock(62);
+    assert_mentions(&s.reports("Stalled=True/ProgressDeadlineExceeded"), &["subset a"]);
+
+    s.edit(&json!({"updateStrategy": {"sequential": {"onFailure": "Abort"}}}));
+    s.reports("Stalled=True/Aborted");
+    s.wait("pod", "web-a-0", |pod| !is_new(pod) && condition(pod, "Ready")["status"] == "True");
+    s.set_image(STATEFUL_SETS, "web:3");
+    s.ready();
+    assert_eq!(s.images(STATEFUL_SET), ["web:3"; 3]);
+}
+
+#[test]
+fn the_emergency_runbook_undoes_a_patch_and_leaves_the_spec_alone() {
+    let mut s = sequence(STATEFUL_SETS, &json!({}));
+    let (stable, template) = (
+        s.ready()["status"]["currentRevision"].take(),
+        s.get(STATEFUL_SET, "web-b")["spec"]["template"].take(),
+    );
+    s.patch(UD, "web", &json!({"metadata": {"annotations": {"kubernetes.io/change-cause": "tune b"}}}));
+    s.set(
+        "/topology/subsets/1/patch",
+        json!({"spec": {"containers": [{"name": "main", "image": "web:missing"}]}}),
+    );
+    let failed = s.wait_condition(UD, "web", "Ready=False/ImagePullFailed");
+    let revision = s.get("controllerrevision", failed["status"]["updatedRevision"].as_str().unwrap());
+    assert_eq!(revision["metadata"]["annotations"]["kubernetes.io/change-cause"], "tune b");
+    assert_eq!(revision["data"]["spec"]["topology"]["subsets"][1], failed["spec"]["topology"]["subsets"][1]);
+
+    runbook::follow(s.lab(), &s, "rollouts", "Stop a bad rollout");
+    let aborted = s.wait(UD, "web", |web| {
+        web["status"]["readyReplicas"] == 3 && web["status"]["subsetStatuses"][1]["revision"] == stable
+    });
+    assert_eq!((&aborted["spec"], &aborted["status"]["updatedReplicas"]), (&failed["spec"], &json!(2)));
+    assert_eq!(s.get(STATEFUL_SET, "web-b")["spec"]["template"], template);
+    s.assert_settled();
+
+    runbook::follow(s.lab(), &s, "rollouts", "Read the history");
+    s.edit(&zones(&["a", "b", "c"]));
+    assert_eq!(s.ready()["status"]["updatedRevision"], stable);
+}
+
+#[test]
+fn a_paused_rollout_still_scales_and_is_not_reconciling() {
+    let mut s = running(DEPLOYMENTS, &json!({"updateStrategy": {"paused": true}}));
+    s.set_image(DEPLOYMENTS, "web:2");
+    s.edit(&json!({"replicas": 6}));
+    s.delete(DEPLOYMENT, "web-c");
+    s.wait_sizes(DEPLOYMENT, &[2, 2, 2]);
+    s.wait(UD, "web", |web| web["status"]["readyReplicas"] == 6);
+    assert_eq!(
+        condition(&s.wait_condition(UD, "web", "Paused=True/RolloutPaused"), "Reconciling"),
+        &Value::Null
+    );
+    assert_eq!(s.images(DEPLOYMENT), ["web:1"; 3]);
+    s.edit(&json!({"updateStrategy": null}));
+    assert_eq!(s.ready()["status"]["updatedReadyReplicas"], 6);
+    s.assert_settled();
+}
