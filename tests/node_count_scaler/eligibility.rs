@@ -42,7 +42,11 @@ fn tainted_nodes_are_left_out_and_cordoned_ones_are_not() {
 #[test]
 fn the_count_follows_labels_taints_and_the_template() {
     let site = Site::start(4);
-    site.add_pair("web", &json!({}), &eligible());
+    site.add_pair(
+        "web",
+        &json!({}),
+        &merged(eligible(), &json!({"scaleDown": {"largeDropDelaySeconds": 0}})),
+    );
     site.wait_replicas("deploy", "web", 4);
     site.edit_node(0, &taint("gpu"));
     site.wait_replicas("deploy", "web", 3);
@@ -120,7 +124,8 @@ fn the_count_is_the_daemon_set_controllers() {
         (0..).zip(pods).map(|(case, pod)| (format!("case-{case}"), merged(pod, &confined))).collect();
     for (name, pod) in &cases {
         site.create(&workload("DaemonSet", name, pod));
-        site.add_pair(name, pod, &merged(eligible(), &json!({"minReplicas": 0})));
+        let at_once = json!({"minReplicas": 0, "scaleDown": {"largeDropDelaySeconds": 0}});
+        site.add_pair(name, pod, &merged(eligible(), &at_once));
     }
     let mut counts = vec![];
     for (name, pod) in cases {

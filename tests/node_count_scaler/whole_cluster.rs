@@ -51,7 +51,8 @@ fn a_kubeblocks_component_follows_the_nodes_and_nothing_else_changes() {
     site.run_component("v1", "mytest", "mysql", 4);
 
     let scaler = site.wait_condition("ncs", "mytest", "ScaleReady=True");
-    let counts = json!([{"name": "mysql", "currentReplicas": 4, "readyReplicas": 4, "availableReplicas": 4, "desiredReplicas": 4}]);
+    let mut counts = json!([{"name": "mysql", "currentReplicas": 4, "readyReplicas": 4, "availableReplicas": 4, "desiredReplicas": 4}]);
+    (counts[0]["countedNodes"], counts[0]["countedCores"]) = (4.into(), 3004.into());
     assert_eq!(scaler["status"]["componentStatuses"], counts);
     let table = site.kubectl(&["get", "ncs", "mytest"]);
     let (header, row) = table.split_once('\n').unwrap();
