@@ -107,5 +107,8 @@ fn a_refused_service_holds_up_neither_a_larger_claim_nor_a_change_of_size() {
     tenant.patch("kmc", NAME, &json!({"spec": {"patches": [patch], "storage": {"etcd": etcd}}}));
     tenant.wait("sts", SET, |set| set["metadata"]["uid"] != before && set["spec"]["replicas"] == 1);
     tenant.wait_condition("kmc", NAME, "Stalled=True/Invalid");
+    // Even a crash straight after the removals leaves a quorum.
+    tenant.member(0).halt();
+    tenant.member(0).resume();
     assert!(tenant.has_key(0));
 }

@@ -75,6 +75,7 @@ fn soak_and_gate_outlast_a_restart_and_a_promotion_passes_one_of_them() {
     assert_eq!(s.reports("Ready=False/Soaking"), soaking);
     s.restart_with_clock(302);
     assert_mentions(&s.reports("Ready=False/WaitingForPromotion"), &["trefoil.dev/promote=web-"]);
+    s.reports("Paused=True/WaitingForPromotion");
     assert_eq!(s.images(DEPLOYMENT), ["web:2", "web:1", "web:1"]);
 
     runbook::follow(s.lab(), &s, "rollouts", "Promote");
@@ -87,6 +88,9 @@ fn soak_and_gate_outlast_a_restart_and_a_promotion_passes_one_of_them() {
     assert!(!web["metadata"]["annotations"].to_string().contains("trefoil.dev/"));
     assert!(s.list("event", "").iter().any(|event| event.to_string().contains("image web:1 to web:2")));
     s.assert_settled();
+
+    annotate(&s, "abort");
+    assert_mentions(&s.reports("SettingsApplied=False"), &["trefoil.dev/abort", "previous manifest"]);
 }
 
 #[test]

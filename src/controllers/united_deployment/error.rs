@@ -10,6 +10,7 @@ use crate::runtime::{Problem, Severity};
 pub const PROGRESSING: &str = "Progressing";
 pub const QUOTA_EXCEEDED: &str = "QuotaExceeded";
 pub const ROLLOUT_PAUSED: &str = "RolloutPaused";
+pub const WAITING_FOR_PROMOTION: &str = "WaitingForPromotion";
 const DETAIL_LIMIT: usize = 200;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -78,6 +79,8 @@ pub enum Error {
     Rebalancing(i32),
     #[error("claim {claim} cannot grow: {cause}; allow expansion in its storage class, or revert the size")]
     ClaimNotExpandable { claim: String, cause: String },
+    #[error("claim {claim} cannot grow: {cause:.DETAIL_LIMIT$}")]
+    ResizeFailed { claim: String, cause: String },
     #[error("{0} updates its pods only when they are deleted")]
     WaitingForPodDeletion(String),
     #[error("{0}")]
@@ -124,13 +127,13 @@ impl Error {
             Self::Paused => (Waiting, "Paused"),
             Self::WaitingForTurn(_) => (Queued, "WaitingForTurn"),
             Self::Soaking { .. } => (Queued, "Soaking"),
-            Self::WaitingForPromotion { .. } => (Queued, "WaitingForPromotion"),
+            Self::WaitingForPromotion { .. } => (Queued, WAITING_FOR_PROMOTION),
             Self::SubsetUnavailable(_) => (Queued, "SubsetUnavailable"),
             Self::Unproven { .. } => (Stalled, "RevisionUnproven"),
             Self::RolloutPaused => (Queued, ROLLOUT_PAUSED),
             Self::Aborted { .. } | Self::NoStableRevision { .. } => (Stalled, "Aborted"),
             Self::Rebalancing(_) => (Queued, "Rebalancing"),
-            Self::ClaimNotExpandable { .. } => (Stalled, "ClaimNotExpandable"),
+            Self::ClaimNotExpandable { .. } | Self::ResizeFailed { .. } => (Stalled, "ClaimNotExpandable"),
             Self::WaitingForPodDeletion(_) => (Waiting, "WaitingForPodDeletion"),
             Self::Progressing(_) => (Waiting, PROGRESSING),
             Self::PodsReserved => (Unhealthy, "PodsReserved"),

@@ -111,6 +111,7 @@ impl Controller {
         }
         let config = restored.as_ref().unwrap_or(wanted);
         self.caches.claims.add_to(object.namespace(), &mut assignment.subsets).await?;
+        rollout.mark_canaries(&mut assignment.subsets);
         let clock =
             config.spec.adaptive().map(|it| Clock::new(it, now, status::updating_since(&request.conditions)));
 

@@ -32,6 +32,6 @@ impl<'a> Executor<'a> {
                 }
             }
         }
-        planned.claim_failure = failure;
+        planned.claim_failure = failure.or_else(|| claims::resize_failure(planned));
     }
 }

@@ -40,7 +40,9 @@ impl Executor<'_> {
             match self.objects(&builtin::POD).delete(&pod.name, &pod.uid, Propagation::Background).await {
                 Ok(()) => {
                     self.caches.pods.forget(self.namespace(), &pod.name);
-                    self.journal.changes.push(format!("deleted pod {}, which blocked the rollout", pod.name));
+                    self.journal
+                        .changes
+                        .push(format!("deleted pod {}, which blocked its StatefulSet", pod.name));
                 }
                 Err(error) => self.journal.fail(error),
             }

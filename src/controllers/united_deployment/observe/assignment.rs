@@ -30,6 +30,8 @@ pub struct SubsetState<'a> {
     pub inherited_size: Option<i32>,
     /// Why nothing may be written for this subset.
     pub blocker: Option<Error>,
+    /// Whether it has yet to prove a revision, and so needs its pods.
+    pub is_canary: bool,
 }
 
 /// The workloads that no subset has.
@@ -53,7 +55,7 @@ impl<'a> SubsetState<'a> {
     pub fn new(subset: &'a Subset, child: Option<LiveWorkload>, pods: Vec<Arc<PodSummary>>) -> Self {
         let inherited_size =
             child.as_ref().filter(|child| child.owner.is_nobody()).map(|child| child.layout.size);
-        Self { subset, child, pods, claims: Vec::new(), inherited_size, blocker: None }
+        Self { subset, child, pods, claims: Vec::new(), inherited_size, blocker: None, is_canary: false }
     }
 
     /// The pods of a StatefulSet, each with its position from 0. A smaller size removes the highest.

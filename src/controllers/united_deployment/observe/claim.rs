@@ -1,6 +1,6 @@
 //! What is kept of a subset's claim, once it is bound.
 
-use k8s_openapi::api::core::v1::PersistentVolumeClaimSpec;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaimSpec, PersistentVolumeClaimStatus};
 
 use crate::k8s::Object;
 use crate::k8s::quantity::quantity_bytes;
@@ -15,16 +15,22 @@ pub struct ClaimSummary {
     pub requested_bytes: u64,
     /// Its volume, if the claim is being deleted.
     pub doomed_volume: Option<Box<str>>,
+    /// Why the driver could not give it the requested size.
+    pub resize_error: Option<Box<str>>,
 }
 
 impl Projection for ClaimSummary {
     fn project(claim: &Object) -> Option<Self> {
         let spec: PersistentVolumeClaimSpec = claim.parse("spec").ok()?;
-        let volume = spec.volume_name.as_deref().filter(|_| claim.field("status")["phase"] == "Bound")?;
+        let status: PersistentVolumeClaimStatus = claim.parse("status").ok()?;
+        let volume = spec.volume_name.as_deref().filter(|_| status.phase.as_deref() == Some("Bound"))?;
+        let mut conditions = status.conditions.into_iter().flatten();
+        let resize_error = conditions.find(|it| it.type_.ends_with("ResizeError") && it.status == "True");
         Some(Self {
             name: claim.name().into(),
             uid: claim.uid().into(),
             requested_bytes: requested_size(&spec).and_then(quantity_bytes)?,
+            resize_error: resize_error.map(|it| it.message.unwrap_or(it.type_).into()),
             doomed_volume: claim.is_deleting().then(|| volume.into()),
         })
     }

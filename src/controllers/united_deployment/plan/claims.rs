@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::subset::{SubsetPlan, WorkloadChange};
 use crate::controllers::united_deployment::config::Config;
 use crate::controllers::united_deployment::config::workload::CLAIM_SIZE_PATH;
+use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::observe::ClaimSummary;
 use crate::k8s::json;
 use crate::k8s::quantity::size_bytes;
@@ -27,6 +28,16 @@ pub fn outgrown<'a>(config: &Config<'a>, planned: &'a SubsetPlan<'a>) -> Vec<(&'
         planned.claims.iter().map(AsRef::as_ref).filter(is_outgrown).map(move |claim| (claim, size))
     };
     config.claim_sizes(planned.subset).flat_map(of_template).collect()
+}
+
+/// What a driver says of a claim that the server let grow.
+pub fn resize_failure(planned: &SubsetPlan) -> Option<Error> {
+    planned.claims.iter().find_map(|claim| {
+        Some(Error::ResizeFailed {
+            claim: claim.name.to_string(),
+            cause: claim.resize_error.as_deref()?.into(),
+        })
+    })
 }
 
 /// Puts the `live` spec's sizes into the claim templates of its successor, where that asks for more.

@@ -93,19 +93,22 @@ impl Plan<'_> {
 
 /// Leaves the share of a subset whose workload cannot be made with the workloads that would have shrunk for it.
 fn keep_unreplaced_pods(config: &Config, subsets: &mut [SubsetPlan]) {
-    let (mut unmade, made): (Vec<_>, Vec<_>) =
+    let (mut unmade, mut made): (Vec<_>, Vec<_>) =
         subsets.iter_mut().partition(|planned| planned.child.is_none());
     unmade.retain(|planned| {
         matches!(planned.change, WorkloadChange::Blocked(_)) && planned.inherited_size.is_none()
     });
-    for planned in made {
-        for blocked in &mut unmade {
-            let unreplaced = (planned.surplus() + planned.kept).min(blocked.share);
-            let was_kept = unreplaced.min(planned.kept);
-            planned.kept -= was_kept;
-            for (planned, change) in [(&mut *planned, unreplaced - was_kept), (&mut **blocked, -unreplaced)] {
-                planned.share += change;
-                planned.partition = config.partition(planned.subset, planned.share);
+    // Pods that are kept for it come first, as they are the available ones.
+    for takes_surplus in [false, true] {
+        for planned in &mut made {
+            for blocked in &mut unmade {
+                let was_kept = planned.kept.min(blocked.share);
+                let surplus = if takes_surplus { planned.surplus().min(blocked.share - was_kept) } else { 0 };
+                planned.kept -= was_kept;
+                for (planned, change) in [(&mut **planned, surplus), (&mut **blocked, -was_kept - surplus)] {
+                    planned.share += change;
+                    planned.partition = config.partition(planned.subset, planned.share);
+                }
             }
         }
     }
@@ -131,7 +134,7 @@ fn step(planned: &SubsetPlan, is_queued: bool) -> Option<Step> {
     };
     if planned.change.needs_rendering() && !planned.subset.hold && !is_queued {
         Some(Step::Rewrite)
-    } else if planned.must_repartition() {
+    } else if planned.must_repartition() && !(is_queued && planned.exposes_pods()) {
         Some(Step::Repartition)
     } else if child.layout.size != planned.share {
         Some(Step::Scale)
@@ -143,15 +146,30 @@ fn step(planned: &SubsetPlan, is_queued: bool) -> Option<Step> {
     }
 }
 
-/// The pods that keep a StatefulSet from rolling: it waits for them to be ready before it would replace them.
+/// The pod that keeps a StatefulSet from shrinking: it removes an unready pod only if that is the lowest such.
+fn blocking_surplus<'a>(planned: &'a SubsetPlan, child: &LiveWorkload) -> Option<&'a Arc<PodSummary>> {
+    let position =
+        |pod: &PodSummary| Some(split_ordinal(&pod.name)?.1.saturating_sub(child.layout.first_ordinal));
+    let unready: Vec<_> = planned.pods.iter().filter(|pod| !pod.is_ready()).collect();
+    let is_blocked = unready.len() > 1
+        && unready.iter().all(|pod| position(pod) >= Some(child.layout.size.max(planned.share)))
+        && schedulability::count(planned.pods.iter()) == child.status.replicas;
+    planned.pods.iter().max_by_key(|pod| position(pod)).filter(|last| is_blocked && !last.is_ready())
+}
+
+/// The pods that keep a StatefulSet from rolling or shrinking, since it waits for them to be ready first.
 pub fn blocking_pods<'a>(planned: &'a SubsetPlan) -> Vec<&'a Arc<PodSummary>> {
     let Some(child) = &planned.child else { return Vec::new() };
-    let is_rolling_as_asked = child.kind == WorkloadKind::StatefulSet
-        && !child.layout.is_on_delete
-        && child.status.is_current
+    if child.kind != WorkloadKind::StatefulSet || !child.status.is_current || planned.is_frozen {
+        return Vec::new();
+    }
+    if let Some(last) = blocking_surplus(planned, child) {
+        return vec![last];
+    }
+    let is_rolling_as_asked = !child.layout.is_on_delete
         && child.layout.partition == planned.partition
         && matches!(planned.change, WorkloadChange::Nothing);
-    if !is_rolling_as_asked || planned.subset.hold || planned.is_frozen {
+    if !is_rolling_as_asked || planned.subset.hold {
         return Vec::new();
     }
     let first_rolled = child.layout.first_ordinal.saturating_add(child.layout.partition);

@@ -30,7 +30,7 @@ pub fn keep_available_pods(
     let mut spare = (available - due + budget(spec, states, due)).max(0);
     let mut moving = moving_pods(states, sizings, previous);
     let mut donors: Vec<_> =
-        states.iter().zip(sizings).filter(|(state, it)| state.size() > it.share).collect();
+        states.iter().zip(sizings).rev().filter(|(state, it)| state.size() > it.share).collect();
     donors.sort_by_key(|(state, _)| !state.subset.drain);
     for (state, sizing) in donors {
         let loss = |size| i64::from(available_at(state, state.size()) - available_at(state, size));

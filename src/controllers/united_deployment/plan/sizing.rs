@@ -53,7 +53,7 @@ pub fn size(
         {
             if judged.was_lately_full {
                 (seen.ready, seen.unschedulable) = (share, true);
-            } else if state.pods.iter().all(|pod| pod.is_ready()) {
+            } else if !state.is_canary && state.pods.iter().all(|pod| pod.is_ready()) {
                 seen.ready = anchored_pods(state);
             }
         }

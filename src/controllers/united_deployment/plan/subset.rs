@@ -246,9 +246,40 @@ impl<'a> SubsetPlan<'a> {
         })
     }
 
-    /// Whether it needs a new pod template, and may get one.
+    /// Whether a lower partition would put more pods on the workload's template.
+    pub fn exposes_pods(&self) -> bool {
+        let is_lowered = self.child.as_ref().is_some_and(|child| child.layout.partition > self.partition);
+        is_lowered && self.must_repartition() && self.expected_updated() > 0 && !self.has_rolled()
+    }
+
+    /// Whether it has its pods, or lacks only the lower partition that it waits for.
+    pub fn is_steady(&self) -> bool {
+        let has_reached_partition = |child: &LiveWorkload| {
+            child.status.is_current && child.status.updated >= self.share - child.layout.partition
+        };
+        self.has_its_pods()
+            || self.exposes_pods()
+                && self.child.as_ref().is_some_and(has_reached_partition)
+                && self.available_pods() >= self.expected_pods()
+    }
+
+    /// Whether its pods need a new template, and may get one.
     pub fn must_roll(&self) -> bool {
-        self.change == WorkloadChange::Roll && !self.subset.hold
+        (self.change == WorkloadChange::Roll || self.exposes_pods()) && !self.subset.hold
+    }
+
+    /// Whether a hand edit of its pod template is to be undone.
+    pub fn must_repair(&self) -> bool {
+        self.change == WorkloadChange::Repair && !self.subset.hold
+    }
+
+    /// Whether the template that the workload has is known to work, and nothing says otherwise.
+    pub fn is_advancing(&self) -> bool {
+        self.child.as_ref().is_some_and(|child| {
+            child.status.failure.is_none()
+                && self.pods.iter().all(|pod| pod.problem.is_none())
+                && self.pods.iter().any(|pod| pod.is_ready() && pod.revision == child.pod_revision)
+        })
     }
 
     /// Whether the workload is caught in an earlier rollout. Merely growing or losing a node is not that.

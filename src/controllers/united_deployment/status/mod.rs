@@ -5,13 +5,13 @@ mod readiness;
 use std::time::Duration;
 
 use super::config::{Config, pod_half};
-use super::error::{PROGRESSING, ROLLOUT_PAUSED};
+use super::error::{PROGRESSING, ROLLOUT_PAUSED, WAITING_FOR_PROMOTION};
 use super::observe::LiveWorkload;
 use super::observe::assignment::Leftovers;
 use super::plan::allocation::sum;
 use super::plan::schedulability::count;
 use super::plan::{Plan, SubsetPlan, WorkloadChange};
-use crate::crd::keys::RESERVED_LABEL;
+use crate::crd::keys::{ABORT_ANNOTATION, RESERVED_LABEL};
 use crate::crd::united_deployment::{Status, SubsetStatus, UpdateStatus};
 use crate::crd::{Condition, PAUSED};
 use crate::k8s::wording::listed;
@@ -40,9 +40,12 @@ impl Reconciled<'_> {
         let ready = condition_of(READY, &problems).unwrap_or_else(|| {
             Condition::new(READY, true, "SubsetsReady", readiness::ready_message(&self.plan.subsets))
         });
+        // The user asked for these waits, so they are no work in progress.
+        let pause =
+            problems.first().filter(|it| [ROLLOUT_PAUSED, WAITING_FOR_PROMOTION].contains(&it.reason));
         let progress = match problems.first() {
             None => Progress::Settled,
-            Some(gravest) if gravest.reason == ROLLOUT_PAUSED => Progress::Settled,
+            Some(_) if pause.is_some() => Progress::Settled,
             Some(gravest) if gravest.reason == PROGRESSING => {
                 Progress::reconciling(PROGRESSING, &ready.message)
             }
@@ -51,15 +54,8 @@ impl Reconciled<'_> {
         let deadline = self.config.sequential().and_then(|it| it.progress_deadline_seconds).unwrap_or(0);
         let progress = progress
             .allowing(self.config.stated_patience().max(Duration::from_secs(deadline.unsigned_abs().into())));
-        let pause = problems.first().filter(|gravest| gravest.reason == ROLLOUT_PAUSED && !self.is_paused);
-        let pause = pause.map(|_| {
-            Condition::new(
-                PAUSED,
-                true,
-                ROLLOUT_PAUSED,
-                "spec.updateStrategy.paused holds back a new revision",
-            )
-        });
+        let pause =
+            pause.filter(|_| !self.is_paused).map(|it| Condition::new(PAUSED, true, it.reason, &it.message));
         let failures: Vec<_> =
             problems.into_iter().filter(|problem| problem.severity >= Severity::Failing).collect();
         let failure =
@@ -74,7 +70,10 @@ Event::warning("SelectorOverlap", note)
         let mut conditions =
             vec![ready, self.provisioned(), self.written(), self.updated(&status), self.allocated()];
         conditions.extend(failure.into_iter().chain(pause));
-        let ineffective = listed(self.config.ineffective_settings());
+        let late_abort = self.plan.rollout.is_abort_late.then(|| {
+            format!("{ABORT_ANNOTATION} names a revision that has finished its rollout; apply the previous manifest")
+        });
+        let ineffective = listed(self.config.ineffective_settings().into_iter().chain(late_abort));
         if !ineffective.is_empty() {
             conditions.push(Condition::new("SettingsApplied", false, "SettingWithoutEffect", ineffective));
         }

@@ -89,7 +89,10 @@ impl Gateway {
     }
 
     pub async fn remove(&self, member: MemberId) -> Result<(), GatewayError> {
-        self.change("cluster/member/remove", &json!({"ID": member.to_string()})).await
+        self.change("cluster/member/remove", &json!({"ID": member.to_string()})).await?;
+        // etcd notes on disk that an entry is committed only with the next one, which listing alarms is. A member that
+        // crashed before then would wait for the vote of the removed one, whose claim is about to go.
+        self.change("maintenance/alarm", &json!({"action": "GET"})).await
     }
 
     pub async fn move_leader(&self, to: MemberId) -> Result<(), GatewayError> {

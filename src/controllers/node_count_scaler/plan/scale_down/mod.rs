@@ -31,6 +31,9 @@ pub struct History {
     highs: Vec<Peak>,
     #[serde(skip_serializing_if = "Option::is_none")]
     large_drop_since: Option<Time>,
+    /// Whether a large drop was being held when the component was last looked at.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    was_held: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,7 +85,12 @@ impl History {
 
     /// For a component that is being left alone: time in which nobody looked counts towards no delay.
     pub fn interrupted(&self) -> Self {
-        self.set.map(Self::settled_at).unwrap_or_default()
+        let settled = self.set.map(Self::settled_at).unwrap_or_default();
+        Self { highs: self.highs.clone(), was_held: self.is_holding() && !self.highs.is_empty(), ..settled }
+    }
+
+    fn is_holding(&self) -> bool {
+        self.was_held || self.large_drop_since.is_some()
     }
 
     fn peaks_after(&self, request: Demand, window: SignedDuration, now: Timestamp) -> Vec<Peak> {
@@ -115,7 +123,7 @@ pub fn allow(settings: ScaleDown, past: &History, request: Demand, now: Timestam
     let peaks = past.peaks_after(request, window, now);
     let mut highs = past.highs.clone();
     // A drop that is being held stays large, and one by hand is the user's word that it is meant.
-    let counts = |high: &Peak| past.large_drop_since.is_some() || now < after(&high.until, delay);
+    let counts = |high: &Peak| past.is_holding() || now < after(&high.until, delay);
     highs.retain(|high| high.replicas > request.current && Some(request.current) >= past.set && counts(high));
     let large_drop_since = |set: Option<i32>, current: i32, highs: &[Peak]| {
         let (request, floor) = (Demand { current, ..request }, if disabled { keepable } else { 0 });
@@ -146,7 +154,8 @@ pub fn allow(settings: ScaleDown, past: &History, request: Demand, now: Timestam
     }
     highs.retain(|high| high.replicas > replicas);
     let large_drop_since = large_drop_since(set, replicas, &highs);
-    let history = History { set, wanted: Some(request.wanted), peaks, highs, large_drop_since };
+    let history =
+        History { set, wanted: Some(request.wanted), peaks, highs, large_drop_since, was_held: false };
     Allowance { replicas, limit: if held { limit } else { None }, history }
 }
 

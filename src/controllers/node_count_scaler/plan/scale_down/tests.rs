@@ -168,3 +168,11 @@ proptest::proptest! {
         }
     }
 }
+
+#[test]
+fn an_interruption_lifts_no_drop_that_came_in_steps() {
+    let mut run = Run::settled_at(62, &json!({}));
+    assert_eq!([run.want(0, 40), run.want(1, 25)], [40, 40]);
+    run.history = run.history.interrupted().interrupted();
+    assert_eq!([run.want(5000, 25), run.want(5601, 25)], [40, 25]);
+}

@@ -20,7 +20,7 @@ impl Rollout {
         if self.record.revision != self.target {
             self.begin(config, subsets);
         }
-        let changed = subsets.iter().filter(|planned| planned.change == WorkloadChange::Roll);
+        let changed = subsets.iter().filter(|it| it.change == WorkloadChange::Roll || it.exposes_pods());
         self.record.changed.extend(changed.map(|planned| planned.subset.name.clone()));
         let default = || DEFAULT_DEADLINE.max(config.stated_patience()).as_secs().cast_signed();
         let (deadline, now) = (settings.progress_deadline_seconds.map_or_else(default, i64::from), self.now);
@@ -28,8 +28,8 @@ impl Rollout {
             let Some(planned) = subsets.iter_mut().find(|planned| planned.subset.name == *name) else {
                 return canary.was_ready;
             };
-            canary.follow(planned, now);
             let is_active = !planned.subset.hold && can_prove(planned);
+            canary.follow(planned, is_active, now);
             let end = match (canary.since, canary.soak_end(settings)) {
                 (None, _) => return is_active && planned.change != WorkloadChange::Nothing,
                 (_, Some(end)) if end <= now => return false,
@@ -42,6 +42,16 @@ impl Rollout {
             self.next_change = self.next_change.into_iter().chain((end > now).then_some(end)).min();
             true
         });
+    }
+
+    /// Whether a subset that was ready took the pod template, and was then put where it cannot prove it.
+    pub(super) fn has_unproven_canary(&self, config: &Config, subsets: &[SubsetPlan]) -> bool {
+        let is_proving = |name: &String| {
+            subsets.iter().any(|it| it.subset.name == *name && can_prove(it) && it.has_its_pods())
+        };
+        let mut canaries = self.record.canaries.iter();
+        self.record.template == config.pod_template_hash
+            && canaries.any(|(name, it)| it.was_ready && it.since.is_some() && !is_proving(name))
     }
 
     pub(super) fn give_turn(&mut self, planned: &SubsetPlan) {
@@ -61,7 +71,9 @@ impl Rollout {
                     canary.is_stuck |= canary.since.is_some();
                     canary.since = canary.since.filter(|_| is_same_template);
                     canary.ready_since = None;
-                    canary.is_stuck && !planned.has_its_pods()
+                    canary.is_stuck
+                        && !planned.has_its_pods()
+                        && (is_same_template || !planned.is_advancing())
                 }
                 _ => is_same_template,
             }
@@ -71,7 +83,7 @@ impl Rollout {
                 // It has the revision already where the record was lost, or the strategy was changed midway.
                 let has_taken = planned.pods_are_current
                     && planned.child.as_ref().is_some_and(|it| *it.revision == *self.target);
-                if has_taken || planned.must_roll() {
+                if has_taken || planned.must_roll() && !planned.is_advancing() {
                     let canary = Canary { was_ready: has_taken, is_stuck: true, ..Canary::default() };
                     record.canaries.entry(planned.subset.name.clone()).or_insert(canary);
                 }
@@ -93,13 +105,17 @@ impl Canary {
         Some(self.ready_since? + soak + soak.min(1))
     }
 
-    fn follow(&mut self, planned: &SubsetPlan, now: i64) {
+    fn follow(&mut self, planned: &SubsetPlan, is_active: bool, now: i64) {
+        if is_active && self.is_idle {
+            (self.since, self.best) = (self.since.and(Some(now)), 0);
+        }
         if planned.must_roll() && self.since.is_some() {
             (self.is_stuck, self.ready_since) = (true, None);
         }
         if planned.pods_are_current && (self.is_stuck || self.since.is_none()) {
             *self = Self { was_ready: self.was_ready, since: Some(now), ..Self::default() };
         }
+        self.is_idle = !is_active;
         if can_prove(planned) && planned.pods_are_current && planned.has_its_pods() {
             // The pods tell of an unreadiness that Trefoil missed.
             let latest = planned.pods.iter().filter_map(|pod| pod.ready_since).max().unwrap_or(0);

@@ -14,6 +14,7 @@ use super::subset::{SubsetPlan, WorkloadChange};
 use crate::controllers::united_deployment::config::Config;
 use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::observe::LiveWorkload;
+use crate::controllers::united_deployment::observe::assignment::SubsetState;
 use crate::crd::keys::{ABORT_ANNOTATION, PROMOTE_ANNOTATION, ROLLOUT_ANNOTATION};
 use crate::crd::united_deployment::OnFailure;
 use crate::k8s::Object;
@@ -24,6 +25,8 @@ pub struct Rollout {
     pub target: String,
     record: Record,
     course: Course,
+    /// Whether an abort names the target, which is the stable revision already.
+    pub is_abort_late: bool,
     promotion: Promotion,
     /// Whether a canary has missed its deadline under `onFailure: Abort`.
     pub gives_up: bool,
@@ -50,7 +53,11 @@ enum Promotion {
 impl Rollout {
     /// `stable` is the best guess for an object that has no record.
     pub fn new(owner: &Object, target: &str, stable: &str, now: i64) -> Self {
-        let record = Record::of(owner).unwrap_or_else(|| Record::at_rest(stable));
+        let mut record = Record::of(owner).unwrap_or_else(|| Record::at_rest(stable));
+        if let Some(proved) = record.runner_up.take_if(|it| it != target).filter(|_| record.stable != target)
+        {
+            record.stable = proved;
+        }
         let names_target = |key| owner.annotation(key).map(str::trim) == Some(target);
         Self {
             target: target.to_owned(),
@@ -59,6 +66,7 @@ impl Rollout {
             } else {
                 Course::Forward
             },
+            is_abort_late: names_target(ABORT_ANNOTATION) && record.stable == target,
             promotion: if names_target(PROMOTE_ANNOTATION) { Promotion::Asked } else { Promotion::None },
             record,
             gives_up: false,
@@ -100,6 +108,12 @@ impl Rollout {
         !self.is_returning() && (config.spec.update_strategy.paused || is_underway)
     }
 
+    pub fn mark_canaries(&self, states: &mut [SubsetState]) {
+        for state in states {
+            state.is_canary = self.record.canaries.contains_key(&state.subset.name);
+        }
+    }
+
     /// Whether the record must be stored before a subset may roll.
     pub fn depends_on_record(&self) -> bool {
         !self.record.canaries.is_empty()
@@ -123,10 +137,8 @@ impl Rollout {
 
     /// Judges the subsets as they are now, and says of each what it waits for.
     pub fn advance(&mut self, config: &Config, subsets: &mut [SubsetPlan]) {
-        let is_done =
-            |it: &SubsetPlan| it.change == WorkloadChange::Nothing && it.has_its_pods() && it.has_rolled();
-        if !self.is_aborted() && subsets.iter().all(is_done) {
-            self.record.stable.clone_from(&self.target);
+        if !self.is_aborted() && !self.has_unproven_canary(config, subsets) {
+            self.note_proof(subsets);
         }
         self.next_change = None;
         for planned in &mut *subsets {
@@ -137,7 +149,8 @@ impl Rollout {
             self.judge_canaries(config, settings, subsets);
             self.gives_up = settings.on_failure == OnFailure::Abort && subsets.iter().any(|it| it.is_overdue);
         } else {
-            self.record = Record::at_rest(self.stable());
+            let runner_up = self.record.runner_up.take().filter(|it| it != self.stable());
+            self.record = Record { runner_up, ..Record::at_rest(self.stable()) };
         }
         if matches!(self.promotion, Promotion::Asked) {
             self.promotion = Promotion::Spent(self.promote(self.queue(config, subsets)));
@@ -153,6 +166,19 @@ impl Rollout {
             if proving.is_some() && planned.must_roll() && planned.wait.is_none() {
                 self.give_turn(planned);
             }
+        }
+    }
+
+    fn note_proof(&mut self, subsets: &[SubsetPlan]) {
+        let is_done =
+            |it: &SubsetPlan| it.change == WorkloadChange::Nothing && it.has_its_pods() && it.has_rolled();
+        let is_held_back = |it: &SubsetPlan| it.subset.hold && it.change.needs_rendering();
+        if subsets.iter().all(is_done) {
+            self.record.stable.clone_from(&self.target);
+        } else if subsets.iter().all(|it| is_done(it) || is_held_back(it))
+            && subsets.iter().any(|it| is_done(it) && it.share > 0)
+        {
+            self.record.runner_up = Some(self.target.clone());
         }
     }
 
@@ -174,7 +200,10 @@ impl Rollout {
 
     /// Passes the one gate or failure at which the rollout stands.
     fn promote(&mut self, waits: Vec<Option<Error>>) -> Event {
-        let passed = match waits.into_iter().flatten().find(|wait| !matches!(wait, Error::Rebalancing(_))) {
+        let wait = waits.into_iter().flatten().find(|wait| !matches!(wait, Error::Rebalancing(_)));
+        // Nothing waits for the last subset, yet it keeps the revision from being the stable one.
+        let last = || self.record.canaries.keys().next().cloned().map(Error::WaitingForTurn);
+        let passed = match wait.or_else(last) {
             Some(Error::WaitingForPromotion { subset, .. }) => {
                 self.record.opened.insert(subset.clone());
                 format!("the gate after subset {subset}")

@@ -15,6 +15,9 @@ impl Rollout {
         let Some(settings) = config.sequential() else { return vec![None; subsets.len()] };
         let limit = settings.max_unavailable_subsets.or(config.kind.is_stateful().then_some(1));
         let wait = |(position, planned): (usize, &SubsetPlan)| {
+            if planned.must_repair() && planned.has_its_pods() {
+                return over_budget(limit?, planned, subsets, &subsets[..position]);
+            }
             if !planned.must_roll() || self.is_urgent(planned) {
                 return None;
             }
@@ -25,7 +28,7 @@ impl Rollout {
             let ahead = if planned.allocated() == 0 { subsets } else { &subsets[..position] };
             (self.canary_in_the_way(settings, planned, ahead, subsets))
                 .or_else(|| ahead.iter().find_map(|earlier| self.obstacle(settings, earlier)))
-                .or_else(|| over_budget(limit?, planned, subsets))
+                .or_else(|| over_budget(limit?, planned, subsets, subsets))
         };
         let mut waits: Vec<_> = subsets.iter().enumerate().map(wait).collect();
         // Rolling a subset that is down anyway costs no availability, and may be what mends it.
@@ -98,8 +101,13 @@ impl Rollout {
     }
 }
 
-/// Says which subset is unready, if rolling `planned` would make too many so.
-fn over_budget(limit: u32, planned: &SubsetPlan, subsets: &[SubsetPlan]) -> Option<Error> {
+/// Says which subset is unready, if rolling `planned` would make too many so. Repairs among `sooner` come before it.
+fn over_budget(
+    limit: u32,
+    planned: &SubsetPlan,
+    subsets: &[SubsetPlan],
+    sooner: &[SubsetPlan],
+) -> Option<Error> {
     if planned.is_down() || planned.size() == 0 {
         return None;
     }
@@ -107,7 +115,7 @@ fn over_budget(limit: u32, planned: &SubsetPlan, subsets: &[SubsetPlan]) -> Opti
         other.subset.name != planned.subset.name
             && !other.subset.hold
             && other.allocated() > 0
-            && !other.has_its_pods()
+            && (!other.is_steady() || other.must_repair() && sooner.iter().any(|it| std::ptr::eq(it, *other)))
     };
     let last_straw = subsets.iter().filter(counts).nth(usize::try_from(limit).ok()?.saturating_sub(1))?;
     Some(Error::SubsetUnavailable(last_straw.subset.name.clone()))

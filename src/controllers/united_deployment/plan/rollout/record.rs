@@ -12,6 +12,10 @@ use crate::k8s::Object;
 pub struct Record {
     /// The last revision that every subset proved.
     pub stable: String,
+    /// A later one that only held subsets lack. It is the stable one as soon as the spec moves on, so that a forgotten
+    /// hold cannot make an abort go back many revisions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runner_up: Option<String>,
     /// The revision that the other fields are about. Only a sequence has them.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub revision: String,
@@ -40,6 +44,9 @@ pub struct Canary {
     /// Whether it is caught in an earlier rollout, and so waits for nothing.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_stuck: bool,
+    /// Whether it is held or has no pods to try. Its deadline starts again afterwards.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_idle: bool,
     /// When it last made progress, moved on by any time in soak. `None` until it has taken the revision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<i64>,

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::workload::Workload;
 use super::world::World;
 use crate::crd::keys::{ABORT_ANNOTATION, PROMOTE_ANNOTATION, ROLLOUT_ANNOTATION};
 use crate::crd::united_deployment::Status;
@@ -148,7 +149,81 @@ fn pods_move_back_only_as_they_find_room() {
     assert_eq!(world.sizes(), [1, 3, 0]);
     for _ in 0..15 {
         world.run(1);
-        assert!(world.workloads.values().map(super::workload::Workload::lasting).sum::<i32>() >= 4);
+        assert!(world.workloads.values().map(Workload::lasting).sum::<i32>() >= 4);
     }
     assert_eq!(world.sizes(), [3, 1, 0]);
+}
+
+#[test]
+fn lower_partitions_take_their_turns() {
+    let mut world = sequence(true, &json!({}));
+    world.changes["updateStrategy"]["manualUpdate"] = json!({"partitions": {"a": 2, "b": 2, "c": 2}});
+    assert_eq!(roll(&mut world, "bad:1", 10), "bad:1 bad:1 bad:1");
+    world.changes["updateStrategy"]["manualUpdate"] = json!({});
+    world.run(20);
+    assert_eq!(world.ready(), [1, 2, 2]);
+    assert_eq!(roll(&mut world, "good:2", 40), "good:2 good:2 good:2");
+    assert!(world.workloads.values().all(Workload::is_healthy));
+}
+
+#[test]
+fn hand_edits_are_undone_within_the_budget() {
+    let mut world = sequence(true, &json!({}));
+    for workload in world.workloads.values_mut() {
+        (workload.template.image, workload.is_edited) = ("good:by-hand".into(), true);
+    }
+    (0..10).for_each(|_| world.tick());
+    for _ in 0..20 {
+        world.run(1);
+        assert!(world.ready().iter().sum::<i32>() >= 5, "{:?}", world.ready());
+    }
+    assert_eq!(world.images(), "good:0 good:0 good:0");
+}
+
+#[test]
+fn a_failed_revision_does_not_become_stable_for_want_of_pods() {
+    for is_stateful in [false, true] {
+        let mut world = sequence(is_stateful, &json!({"progressDeadlineSeconds": 200}));
+        roll(&mut world, "bad:1", 5);
+        world.changes["replicas"] = 0.into();
+        world.run(40);
+        assert_eq!(world.status.current_revision.as_deref(), Some("good:0"));
+
+        // The time without pods counts towards no deadline.
+        world.changes["updateStrategy"]["sequential"]["onFailure"] = "Abort".into();
+        world.changes["replicas"] = 6.into();
+        assert_eq!(roll(&mut world, "bad:1", 10), "bad:1 good:0 good:0");
+        assert_eq!(roll(&mut world, "bad:1", 20), "good:0 good:0 good:0");
+    }
+}
+
+#[test]
+fn a_forgotten_hold_does_not_make_an_abort_go_further_back() {
+    let mut world = sequence(false, &json!({}));
+    world.subset(2)["hold"] = true.into();
+    assert_eq!(roll(&mut world, "good:1", 20), "good:1 good:1 good:0");
+    assert_eq!(world.status.current_revision.as_deref(), Some("good:0"));
+    roll(&mut world, "bad:2", 5);
+    world.annotate(ABORT_ANNOTATION);
+    assert_eq!(roll(&mut world, "bad:2", 20), "good:1 good:1 good:0");
+}
+
+#[test]
+fn a_subset_that_is_rolling_well_is_not_the_first_to_try_the_next_revision() {
+    let mut world = World::settled(false, &json!({"replicas": 12}));
+    world.image = "good:1".into();
+    while world.workloads["b"].updated() != 2 {
+        world.run(1);
+    }
+    assert_eq!(roll(&mut world, "bad:2", 20), "bad:2 good:1 good:0");
+}
+
+#[test]
+fn a_stateful_set_with_no_ready_pod_can_be_drained() {
+    let mut world = sequence(true, &json!({}));
+    world.zone(0).fails_probes = true;
+    world.run(2);
+    world.subset(0)["drain"] = true.into();
+    world.run(10);
+    assert!(world.workloads["a"].pods.is_empty());
 }

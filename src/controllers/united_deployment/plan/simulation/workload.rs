@@ -22,6 +22,8 @@ pub struct Pod {
     pub ordinal: i32,
     pub created: i64,
     pub has_node: bool,
+    /// Whether the scheduler has looked at it.
+    pub was_tried: bool,
     pub ready_since: Option<i64>,
 }
 
@@ -38,6 +40,11 @@ pub struct Workload {
     pub inputs: String,
     pub revision: String,
     pub size: i32,
+    pub partition: i32,
+    /// Whether its pod template was edited by hand.
+    pub is_edited: bool,
+    /// What the pods below the partition run.
+    pub settled_on: Template,
     pub pods: Vec<Pod>,
     /// As its controller last wrote it.
     pub status: Option<WorkloadStatus>,
@@ -69,6 +76,7 @@ impl Workload {
             if !pod.has_node && room > 0 {
                 (pod.has_node, room) = (true, room - 1);
             }
+            pod.was_tried = true;
             let works = pod.has_node && !zone.fails_probes && !pod.template.image.starts_with("bad");
             pod.ready_since = works.then(|| pod.ready_since.unwrap_or(now));
         }
@@ -96,18 +104,29 @@ impl Workload {
 
     fn add_pod(&mut self, ordinal: i32, now: i64) {
         self.pods.push(Pod {
-            template: self.template.clone(),
+            template: if ordinal < self.partition { &self.settled_on } else { &self.template }.clone(),
             ordinal,
             created: now,
             has_node: false,
+            was_tried: false,
             ready_since: None,
         });
     }
 
     fn roll_in_order(&mut self, now: i64) {
-        self.pods.retain(|pod| pod.ordinal < self.size);
-        let outdated =
-            self.pods.iter().filter(|pod| pod.template != self.template).map(|pod| pod.ordinal).max();
+        // Of several unready pods, a StatefulSet removes only the lowest.
+        self.pods.sort_by_key(|pod| pod.ordinal);
+        while self.pods.last().is_some_and(|last| {
+            let is_last_unready = count(self.pods.iter()) - self.ready() == 1;
+            last.ordinal >= self.size && (last.ready_since.is_some() || is_last_unready)
+        }) {
+            self.pods.pop();
+        }
+        if self.updated() == count(self.pods.iter()) && self.ready() > 0 {
+            self.settled_on = self.template.clone();
+        }
+        let rolls = |pod: &&Pod| pod.template != self.template && pod.ordinal >= self.partition;
+        let outdated = self.pods.iter().filter(rolls).map(|pod| pod.ordinal).max();
         if self.ready() == self.size {
             self.pods.retain(|pod| Some(pod.ordinal) != outdated);
         }
@@ -156,7 +175,7 @@ impl Workload {
             pod_revision: self.template.revision.as_str().into(),
             layout: Layout {
                 size: self.size,
-                partition: 0,
+                partition: self.partition,
                 first_ordinal: 0,
                 is_on_delete: false,
                 claims: Box::default(),
@@ -165,8 +184,8 @@ impl Workload {
             hashes: Hashes {
                 inputs: Some(self.inputs.as_str().into()),
                 content: "".into(),
-                sync_state: SyncState::Current,
-                pods_are_intact: true,
+                sync_state: if self.is_edited { SyncState::Drifted } else { SyncState::Current },
+                pods_are_intact: !self.is_edited,
                 is_mutated: false,
                 adopted: None,
             },
@@ -181,7 +200,7 @@ impl Workload {
             let problem = match pod.has_node {
                 true if pod.template.image.starts_with("bad") => Some(Error::ImagePullFailed(String::new())),
                 true => None,
-                false => Some(Error::Unschedulable(String::new())),
+                false => pod.was_tried.then(|| Error::Unschedulable(String::new())),
             };
             Arc::new(PodSummary {
                 name: format!("web-{}", pod.ordinal).into(),

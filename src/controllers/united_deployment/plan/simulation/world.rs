@@ -81,6 +81,10 @@ impl World {
         self.workloads.values().map(|it| it.size).collect()
     }
 
+    pub fn ready(&self) -> Vec<i32> {
+        self.workloads.values().map(Workload::ready).collect()
+    }
+
     pub fn spec(&self, image: &str) -> Spec {
         let field = if self.is_stateful { "statefulSetTemplate" } else { "deploymentTemplate" };
         let mut changes = self.changes.clone();
@@ -132,8 +136,9 @@ impl World {
             .collect();
         let (total, clock) =
             (spec.replicas.unwrap(), spec.adaptive().map(|it| Clock::new(it, self.now, None)));
-        let (subsets, mismatch) =
-            plan::plan(&config, states.collect(), &retiring, total, &self.status, clock.as_ref());
+        let mut states: Vec<_> = states.collect();
+        rollout.mark_canaries(&mut states);
+        let (subsets, mismatch) = plan::plan(&config, states, &retiring, total, &self.status, clock.as_ref());
         let mut plan = Plan { subsets: subsets.collect(), total, mismatch, rollout };
         plan.advance(&config);
         let (creates_from_stable, mut written) = (plan.creates_from_stable(&config), Vec::new());
@@ -183,6 +188,10 @@ impl World {
         let (subset, before) = (planned.subset.name.clone(), self.workloads.clone());
         let workload = self.workloads.entry(subset.clone()).or_default();
         if step != Step::Scale {
+            workload.partition = planned.partition;
+        }
+        if matches!(step, Step::Create | Step::Rewrite) {
+            workload.is_edited = false;
             workload.template = Template {
                 image: revision.to_owned(),
                 revision: planned.render(config).unwrap().pod_revision,
