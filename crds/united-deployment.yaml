@@ -2,6 +2,8 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  labels:
+    trefoil.dev/deletion-protection: "true"
   name: uniteddeployments.apps.kruise.io
 spec:
   group: apps.kruise.io

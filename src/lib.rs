@@ -1,5 +1,6 @@
 //! Trefoil is a Kubernetes operator: one process, three controllers.
 
+mod backup;
 mod cli;
 mod controllers;
 mod crd;

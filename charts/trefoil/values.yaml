@@ -28,6 +28,10 @@ controlPlane:
   # Lets anyone who may create a JoinTokenRequest get a token for a Cluster in any namespace.
   allowCrossNamespaceJoinTokens: false
 
+protection:
+  # Refuses the deletion of any object with the label trefoil.dev/deletion-protection=true, which Trefoil's CRDs have.
+  enabled: true
+
 # One replica works; the others stand by.
 replicaCount: 1
 # text or json.

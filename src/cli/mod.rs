@@ -1,6 +1,7 @@
 //! The command line. Flags and their variables are public interface.
 
 mod crds;
+mod job;
 mod render;
 mod run;
 mod selection;
@@ -27,6 +28,8 @@ enum Command {
     Crds(Selection),
     /// Print the workloads that UnitedDeployments yield, and check them, with no cluster
     Render(render::Args),
+    #[command(hide = true)]
+    Job(job::Args),
 }
 
 impl Cli {
@@ -36,6 +39,7 @@ impl Cli {
             Command::Run(args) => run::run(args),
             Command::Crds(selection) => crds::run(&selection),
             Command::Render(args) => render::run(&args),
+            Command::Job(args) => job::run(&args),
         }
     }
 }

@@ -36,6 +36,9 @@ pub struct Args {
     /// Let a JoinTokenRequest name a Cluster in another namespace
     #[arg(long, env = "TREFOIL_ALLOW_CROSS_NAMESPACE_JOIN_TOKENS", value_parser = BoolishValueParser::new())]
     allow_cross_namespace_join_tokens: bool,
+    /// Trefoil's own image, which the Jobs of backups and restores run
+    #[arg(long, env = "TREFOIL_JOB_IMAGE", value_name = "IMAGE", default_value = concat!("trefoil:", env!("CARGO_PKG_VERSION")))]
+    job_image: String,
     /// Format of the log on standard error; RUST_LOG sets the level
     #[arg(long, env = "TREFOIL_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
@@ -56,6 +59,7 @@ pub fn run(args: Args) -> ExitCode {
         leader_elect: args.leader_elect,
         leader_elect_namespace: args.leader_elect_namespace,
         http_addr: args.http_addr,
+        job_image: args.job_image,
         allow_cross_namespace_join_tokens: args.allow_cross_namespace_join_tokens,
     };
     let result = runtime::run(options, async |context| {

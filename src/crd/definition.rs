@@ -6,6 +6,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
+use super::keys::PROTECTION_LABEL;
 use super::{Condition, Kind, empty_keys};
 
 /// The CRD of `K`, under `api_group` if there is one and else under the original's group.
@@ -44,7 +45,7 @@ pub fn definition<K: Kind>(api_group: Option<&str>) -> Value {
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{}.{group}", names.plural)},
+        "metadata": {"name": format!("{}.{group}", names.plural), "labels": {PROTECTION_LABEL: "true"}},
         "spec": {
             "group": group,
             "names": spec_names,

@@ -8,6 +8,9 @@ pub const OWN_PREFIX: &str = "trefoil.dev/";
 /// `"true"` stops changes to the object's children and targets.
 pub const PAUSED_ANNOTATION: &str = "trefoil.dev/paused";
 
+/// `"true"` on any object makes the chart's admission policy refuse its deletion.
+pub const PROTECTION_LABEL: &str = "trefoil.dev/deletion-protection";
+
 // On children.
 
 /// The hash of what the child was rendered from: 16 hex digits, or two such joined by a dot on a subset's workload.
@@ -77,7 +80,25 @@ pub const DATA_CLAIMS_ANNOTATION: &str = "trefoil.dev/data-claims";
 /// Followed by a field's name, holds as JSON what k0smotron's conversion dropped from a v1beta1 `service`.
 pub const DROPPED_SERVICE_PREFIX: &str = "k0smotron.io/conversion-dropped-service.";
 
+/// A new value takes a backup. The Job carries the value that it answers.
+pub const BACKUP_REQUESTED_ANNOTATION: &str = "trefoil.dev/backup-requested";
+/// The last backup and the last failure, as JSON.
+pub const BACKUP_RECORD_ANNOTATION: &str = "trefoil.dev/backup-record";
+/// The ClusterRestore whose turn it is, as JSON.
+pub const RESTORE_ORDER_ANNOTATION: &str = "trefoil.dev/restore-order";
+/// How far the last restore has come, as JSON. Also on a ClusterRestore that is over.
+pub const RESTORE_RECORD_ANNOTATION: &str = "trefoil.dev/restore-record";
+/// Also on whatever holds the data: a hash for each ClusterRestore that was carried out, separated by commas.
+pub const RESTORES_ANNOTATION: &str = "trefoil.dev/restores";
+/// Likewise: what the keys in etcd start with, for data from a backup.
+pub const ETCD_PREFIX_ANNOTATION: &str = "trefoil.dev/etcd-prefix";
+
 // On a Cluster's children.
+
+/// On a restore's Job: `<restore's id>/<phase>`.
+pub const JOB_STEP_ANNOTATION: &str = "trefoil.dev/restore-step";
+/// `"true"` on a claim or Secret that has its deletion protection from its Cluster.
+pub const PROTECTION_INHERITED_ANNOTATION: &str = "trefoil.dev/protection-inherited";
 
 /// The part of the Cluster, by which `patches` select a child.
 pub const COMPONENT_LABEL: &str = "app.kubernetes.io/component";
@@ -121,7 +142,19 @@ pub const REQUEST_LABEL: &str = "k0smotron.io/token-request";
 pub const TOKEN_CLUSTER_LABEL: &str = "k0smotron.io/cluster";
 /// On the token's Secret: `worker` or `controller`.
 pub const TOKEN_ROLE_LABEL: &str = "k0smotron.io/role";
-/// On the token's Secret: an RFC 3339 time.
+/// On the token's Secret, and on a KubeconfigRequest that has had its kubeconfig: an RFC 3339 time.
 pub const EXPIRY_ANNOTATION: &str = "trefoil.dev/expires-at";
 /// On the hosted bootstrap token: its request, as `<namespace>/<name>`.
 pub const REQUEST_ANNOTATION: &str = "trefoil.dev/request";
+
+/// On the token's Secret, and on a KubeconfigRequest: the Cluster's last restore after which it was found to work.
+pub const CHECKED_RESTORE_ANNOTATION: &str = "trefoil.dev/checked-restore";
+
+// KubeconfigRequest and ClusterRestore. A KubeconfigRequest has `CLUSTER_UID_LABEL` too.
+
+pub const REVOCATION_FINALIZER: &str = "trefoil.dev/revoke";
+pub const RESTORE_FINALIZER: &str = "trefoil.dev/restore";
+/// On a kubeconfig's Secret: the request's name, shortened to 63 characters.
+pub const KUBECONFIG_REQUEST_LABEL: &str = "trefoil.dev/kubeconfig-request";
+/// On a kubeconfig's Secret: the UID of the hosted ServiceAccount to which its token is bound.
+pub const ACCOUNT_ANNOTATION: &str = "trefoil.dev/account-uid";

@@ -6,6 +6,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+/// The group of the kinds that have no original.
+pub const OWN_GROUP: &str = "trefoil.dev";
+
 /// One of Trefoil's own kinds. kube's derive is not used, since it fixes the group at compile time.
 pub trait Kind: 'static {
     /// The `spec` of every version. An absent `spec` is read as `{}`.
@@ -87,14 +90,25 @@ pub struct Scale {
     pub selector_path: &'static str,
 }
 
-/// A metric with a series for each entry of a list in status.
+/// A metric with a series for each entry of a list in status, or one for an object there. A time counts in seconds.
 #[derive(Debug, Clone, Copy)]
 pub struct StatusGauge {
     pub name: &'static str,
     pub help: &'static str,
     pub list: &'static str,
-    /// The label for an entry's `name`.
+    /// The label for an entry's `name`. Empty if `list` is an object.
     pub label: &'static str,
     /// The entry's fields, each with its value of the label `state`, if there is such a label.
     pub fields: &'static [(&'static str, Option<&'static str>)],
+}
+
+impl StatusGauge {
+    pub const fn of_object(
+        name: &'static str,
+        help: &'static str,
+        list: &'static str,
+        fields: &'static [(&'static str, Option<&'static str>)],
+    ) -> Self {
+        Self { name, help, list, label: "", fields }
+    }
 }

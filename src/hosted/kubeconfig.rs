@@ -43,7 +43,13 @@ impl Kubeconfig {
             "client-certificate-data": BASE64_STANDARD.encode(&self.client.certificate),
             "client-key-data": BASE64_STANDARD.encode(&self.client.key),
         });
-        document(&self.server, &self.authority, [&cluster, &user, &format!("{user}@{cluster}")], &credentials)
+        document(
+            &self.server,
+            &self.authority,
+            [&cluster, &user, &format!("{user}@{cluster}")],
+            &credentials,
+            None,
+        )
     }
 }
 
@@ -53,9 +59,10 @@ pub fn document(
     authority: &str,
     [cluster, user, context]: [&str; 3],
     credentials: &Value,
+    namespace: Option<&str>,
 ) -> String {
     let endpoint = json!({"server": server, "certificate-authority-data": BASE64_STANDARD.encode(authority)});
-    let document = json!({
+    let mut document = json!({
         "apiVersion": "v1",
         "kind": "Config",
         "clusters": [{"name": cluster, "cluster": endpoint}],
@@ -63,6 +70,9 @@ pub fn document(
         "contexts": [{"name": context, "context": {"cluster": cluster, "user": user}}],
         "current-context": context,
     });
+    if let Some(namespace) = namespace {
+        document["contexts"][0]["context"]["namespace"] = namespace.into();
+    }
     serde_saphyr::to_string(&document).unwrap_or_else(|_| document.to_string())
 }
 

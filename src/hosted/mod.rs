@@ -2,7 +2,9 @@
 
 pub mod address;
 pub mod client;
+pub mod clusters;
 pub mod kubeconfig;
 pub mod names;
+pub mod requests;
 pub mod tls;
 pub mod x509;

@@ -13,6 +13,16 @@ pub struct Names {
     pub namespace: String,
 }
 
+/// The Secret of a join token in the hosted `kube-system`.
+pub fn bootstrap_token(id: &str) -> String {
+    format!("bootstrap-token-{id}")
+}
+
+/// The hosted ServiceAccount and binding of a KubeconfigRequest. A successor of the same name must not revive a token.
+pub fn kubeconfig_account(request_uid: &str) -> String {
+    format!("trefoil-kubeconfig-{request_uid}")
+}
+
 impl Names {
     pub fn of(cluster: &Object) -> Self {
         Self { cluster: cluster.name().to_owned(), namespace: cluster.namespace().to_owned() }
@@ -63,6 +73,15 @@ impl Names {
 
     pub fn defrag(&self) -> String {
         self.child("-defrag", WORKLOAD_LIMIT)
+    }
+
+    pub fn backup(&self) -> String {
+        self.child("-backup", WORKLOAD_LIMIT)
+    }
+
+    /// A restore's Job, and the Secret by which that passes keys.
+    pub fn restore(&self) -> String {
+        self.child("-restore", WORKLOAD_LIMIT)
     }
 
     pub fn kubeconfig(&self) -> String {

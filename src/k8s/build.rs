@@ -56,3 +56,8 @@ pub fn exec_probe(command: &[&str], period: i32, timeout: i32) -> Probe {
     let exec = Some(ExecAction { command: Some(strings(command)) });
     Probe { exec, period_seconds: Some(period), timeout_seconds: Some(timeout), ..default() }
 }
+
+/// Keeps the kubelet from expanding `$(NAME)` in a command, an argument or a variable.
+pub fn literal(text: &str) -> String {
+    text.replace('$', "$$")
+}

@@ -18,6 +18,7 @@ pub static CRON_JOB: Kind = of::<batch::v1::CronJob>();
 pub static DEPLOYMENT: Kind = of::<apps::v1::Deployment>();
 pub static DISRUPTION_BUDGET: Kind = of::<policy::v1::PodDisruptionBudget>();
 pub static EVENT: Kind = of::<events::v1::Event>();
+pub static JOB: Kind = of::<batch::v1::Job>();
 pub static LEASE: Kind = of::<coordination::v1::Lease>();
 pub static NODE: Kind = of::<core::v1::Node>();
 pub static POD: Kind = of::<core::v1::Pod>();

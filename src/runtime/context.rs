@@ -26,6 +26,8 @@ pub struct Options {
     pub leader_elect_namespace: Option<String>,
     pub http_addr: SocketAddr,
     pub allow_cross_namespace_join_tokens: bool,
+    /// Trefoil's own image, for the Jobs of backups and restores.
+    pub job_image: String,
 }
 
 /// The client, options and shared caches of the process. Cheap to clone.

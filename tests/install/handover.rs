@@ -1,29 +1,12 @@
 //! Clusters where another release got to a CRD first. These are the commands of `docs/install.md`.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use trefoil_lab::{Lab, eventually};
 
 use crate::{
     helm::{NAMESPACE, chart_of, with_each_helm},
-    objects::{self, SCALER_GROUP, UNITED_GROUP, assert_intact},
+    objects::{self, SCALER_GROUP, UNITED_GROUP, assert_intact, original_crd},
 };
-
-fn original_crd(group: &str, kind: &str, versions: &[&str]) -> Value {
-    let plural = format!("{}s", kind.to_lowercase());
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let version = |name: &&str| json!({"name": name, "served": true, "storage": *name == versions[0], "schema": schema});
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.{group}")},
-        "spec": {
-            "group": group,
-            "scope": "Namespaced",
-            "names": {"kind": kind, "plural": plural},
-            "versions": versions.iter().map(version).collect::<Vec<_>>(),
-        },
-    })
-}
 
 fn is_trefoils(lab: &Lab, crd: &str) -> bool {
     let crd = lab.get("crd", crd);

@@ -7,7 +7,7 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use trefoil_lab::{Depth, Kube, Lab, Options, output_of, programs, project_path};
+use trefoil_lab::{Depth, Kube, Lab, Options, eventually, output_of, programs, project_path};
 
 use crate::objects::create_namespace;
 
@@ -83,7 +83,7 @@ pub fn with_each_helm(scenario: impl Fn(&Lab, &Helm)) {
         assert!(version.starts_with(major));
         scenario(&lab, &helm);
         helm.run("list --short", None).unwrap().lines().for_each(|release| helm.uninstall(release));
-        lab.kubectl(&["delete", "crd", "--all"]);
+        eventually("the policy to go", || lab.try_kubectl(&["delete", "crd", "--all"], ""));
     }
 }
 

@@ -6,6 +6,7 @@ mod k0smotron;
 mod lifecycle;
 mod node_tier;
 mod objects;
+mod protection;
 mod real;
 mod scopes;
 mod values;

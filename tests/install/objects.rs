@@ -112,3 +112,20 @@ pub fn create_namespace(kube: &Kube, name: &str) -> Kube {
     kube.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
     kube.within(name)
 }
+
+pub fn original_crd(group: &str, kind: &str, versions: &[&str]) -> Value {
+    let plural = format!("{}s", kind.to_lowercase());
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let version = |name: &&str| json!({"name": name, "served": true, "storage": *name == versions[0], "schema": schema});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": versions.iter().map(version).collect::<Vec<_>>(),
+        },
+    })
+}

@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-const LAYERS: [&str; 6] = ["cli", "controllers", "hosted", "runtime", "k8s", "crd"];
+const LAYERS: [&str; 7] = ["cli", "controllers", "backup", "hosted", "runtime", "k8s", "crd"];
 const PURE_PARTS: [&str; 5] = ["config", "error", "plan", "resources", "status"];
 const SIGNS_OF_IO: [&str; 9] =
     ["async ", "tokio", "std::fs", "std::env", "::now()", "&Api,", "Cache<", "&Context", "kube::Client"];

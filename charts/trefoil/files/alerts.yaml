@@ -26,7 +26,9 @@ groups:
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} needs a person; see its Stalled condition."
       - alert: TrefoilObjectNotReady
-        expr: max by (kind, namespace, name) (trefoil_condition{type=~"Ready|ScaleReady"}) < 1
+        expr: >-
+          max by (kind, namespace, name) (trefoil_condition{type=~"Ready|ScaleReady"}) < 1
+          unless on (kind, namespace, name) trefoil_condition_reason{kind="KubeconfigRequest", reason="Expired"}
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -45,3 +47,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.type }} of Cluster {{ $labels.namespace }}/{{ $labels.name }} is not True."
+      - alert: TrefoilBackupStale
+        # The second half also fires if status is no longer being written.
+        expr: >-
+          max by (namespace, name) (trefoil_condition_reason{kind="Cluster", type="BackedUp", reason!="NoBackupYet"})
+          or max by (namespace, name) (time() - trefoil_backup_next_timestamp_seconds) > 3600
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Cluster {{ $labels.namespace }}/{{ $labels.name }} lacks a backup that is due; see its BackedUp condition."

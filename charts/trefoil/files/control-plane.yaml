@@ -2,6 +2,8 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  labels:
+    trefoil.dev/deletion-protection: "true"
   name: clusters.k0smotron.io
 spec:
   group: k0smotron.io
@@ -30,6 +32,10 @@ spec:
     - jsonPath: .status.endpoint
       name: ENDPOINT
       type: string
+    - jsonPath: .status.backup.time
+      name: BACKUP
+      priority: 1
+      type: date
     - jsonPath: .metadata.creationTimestamp
       name: AGE
       type: date
@@ -55,6 +61,108 @@ spec:
                 type: NodePort
             description: The control plane to run.
             properties:
+              backup:
+                description: Backups of etcd, on a schedule and on request.
+                nullable: true
+                properties:
+                  ageRecipients:
+                    description: The public keys, as age-keygen prints them, of those who can open an archive.
+                    items:
+                      type: string
+                    maxItems: 32
+                    nullable: true
+                    type: array
+                  keep:
+                    description: How many backups of this Cluster stay in the store. Default 14.
+                    format: int32
+                    minimum: 1
+                    nullable: true
+                    type: integer
+                  schedule:
+                    description: >-
+                      When to take one, as five cron fields. Without it, only the annotation
+                      trefoil.dev/backup-requested takes one.
+                    maxLength: 256
+                    nullable: true
+                    type: string
+                  store:
+                    description: Where the archives go.
+                    properties:
+                      persistentVolumeClaim:
+                        description: A claim in the Cluster's namespace.
+                        nullable: true
+                        properties:
+                          claimName:
+                            description: It must exist.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - claimName
+                        type: object
+                      s3:
+                        description: A bucket of any server that speaks S3.
+                        nullable: true
+                        properties:
+                          bucket:
+                            description: It must exist.
+                            maxLength: 255
+                            pattern: ^[a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          endpoint:
+                            description: >-
+                              The server's URL, without the bucket, such as
+                              https://s3.eu-west-1.amazonaws.com.
+                            maxLength: 1024
+                            pattern: ^https?://[^@?#\s]+$
+                            type: string
+                          prefix:
+                            description: A folder in the bucket. Clusters can share one.
+                            maxLength: 512
+                            nullable: true
+                            type: string
+                          region:
+                            description: Default us-east-1.
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                          secretName:
+                            description: >-
+                              A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and ca.crt if the
+                              server has a private CA.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - bucket
+                        - endpoint
+                        - secretName
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set either s3 or persistentVolumeClaim
+                      rule: has(self.s3) != has(self.persistentVolumeClaim)
+                  suspend:
+                    description: Stops the schedule. A request still takes a backup.
+                    nullable: true
+                    type: boolean
+                  timeZone:
+                    description: The schedule's time zone, such as Europe/Berlin. Default UTC.
+                    maxLength: 64
+                    nullable: true
+                    type: string
+                  unencrypted:
+                    description: Lets whoever can read the store take over the cluster.
+                    nullable: true
+                    type: boolean
+                required:
+                - store
+                type: object
+                x-kubernetes-validations:
+                - message: "set either ageRecipients or unencrypted: true; a backup holds the cluster's CA and every Secret"
+                  rule: >-
+                    (has(self.ageRecipients) && size(self.ageRecipients) > 0) !=
+                    (has(self.unencrypted) && self.unencrypted)
               certificateRefs:
                 description: >-
                   Secrets with certificates of your own. Trefoil generates those that are not
@@ -344,6 +452,95 @@ spec:
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              restoreFrom:
+                description: The backup that a new Cluster starts from.
+                nullable: true
+                properties:
+                  backup:
+                    description: The backup's name. Default latest.
+                    maxLength: 128
+                    nullable: true
+                    type: string
+                  cluster:
+                    description: >-
+                      The Cluster that was backed up. Defaults to this one's name. Any other name
+                      makes a clone with keys of its own.
+                    maxLength: 63
+                    nullable: true
+                    pattern: ^[-a-z0-9]*$
+                    type: string
+                  identitySecretName:
+                    description: A Secret that holds an age identity, under any key.
+                    maxLength: 253
+                    nullable: true
+                    type: string
+                  namespace:
+                    description: >-
+                      Its namespace. Defaults to this one's, or else to the only one that the store
+                      has for that name.
+                    maxLength: 63
+                    nullable: true
+                    type: string
+                  store:
+                    description: Where the archives are.
+                    properties:
+                      persistentVolumeClaim:
+                        description: A claim in the Cluster's namespace.
+                        nullable: true
+                        properties:
+                          claimName:
+                            description: It must exist.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - claimName
+                        type: object
+                      s3:
+                        description: A bucket of any server that speaks S3.
+                        nullable: true
+                        properties:
+                          bucket:
+                            description: It must exist.
+                            maxLength: 255
+                            pattern: ^[a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          endpoint:
+                            description: >-
+                              The server's URL, without the bucket, such as
+                              https://s3.eu-west-1.amazonaws.com.
+                            maxLength: 1024
+                            pattern: ^https?://[^@?#\s]+$
+                            type: string
+                          prefix:
+                            description: A folder in the bucket. Clusters can share one.
+                            maxLength: 512
+                            nullable: true
+                            type: string
+                          region:
+                            description: Default us-east-1.
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                          secretName:
+                            description: >-
+                              A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and ca.crt if the
+                              server has a private CA.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - bucket
+                        - endpoint
+                        - secretName
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set either s3 or persistentVolumeClaim
+                      rule: has(self.s3) != has(self.persistentVolumeClaim)
+                required:
+                - store
+                type: object
               service:
                 description: The Service in front of the API server.
                 nullable: true
@@ -547,6 +744,30 @@ spec:
               observedGeneration: -1
             description: The observed state of the control plane.
             properties:
+              backup:
+                description: The last backup that succeeded, and the next.
+                properties:
+                  lastRequest:
+                    description: >-
+                      The last value of trefoil.dev/backup-requested whose backup has ended. BackedUp
+                      says how.
+                    type: string
+                  name:
+                    description: The name by which a restore asks for it.
+                    type: string
+                  nextTime:
+                    description: When the schedule asks for the next.
+                    format: date-time
+                    type: string
+                  sizeBytes:
+                    description: The size of its archive.
+                    format: int64
+                    type: integer
+                  time:
+                    description: When it was begun. It holds every write from before then.
+                    format: date-time
+                    type: string
+                type: object
               certificatesExpireAt:
                 description: When the first certificate in the Cluster's Secrets expires.
                 format: date-time
@@ -661,6 +882,10 @@ spec:
     - jsonPath: .status.endpoint
       name: ENDPOINT
       type: string
+    - jsonPath: .status.backup.time
+      name: BACKUP
+      priority: 1
+      type: date
     - jsonPath: .metadata.creationTimestamp
       name: AGE
       type: date
@@ -686,6 +911,108 @@ spec:
                 type: NodePort
             description: The control plane to run.
             properties:
+              backup:
+                description: Backups of etcd, on a schedule and on request.
+                nullable: true
+                properties:
+                  ageRecipients:
+                    description: The public keys, as age-keygen prints them, of those who can open an archive.
+                    items:
+                      type: string
+                    maxItems: 32
+                    nullable: true
+                    type: array
+                  keep:
+                    description: How many backups of this Cluster stay in the store. Default 14.
+                    format: int32
+                    minimum: 1
+                    nullable: true
+                    type: integer
+                  schedule:
+                    description: >-
+                      When to take one, as five cron fields. Without it, only the annotation
+                      trefoil.dev/backup-requested takes one.
+                    maxLength: 256
+                    nullable: true
+                    type: string
+                  store:
+                    description: Where the archives go.
+                    properties:
+                      persistentVolumeClaim:
+                        description: A claim in the Cluster's namespace.
+                        nullable: true
+                        properties:
+                          claimName:
+                            description: It must exist.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - claimName
+                        type: object
+                      s3:
+                        description: A bucket of any server that speaks S3.
+                        nullable: true
+                        properties:
+                          bucket:
+                            description: It must exist.
+                            maxLength: 255
+                            pattern: ^[a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          endpoint:
+                            description: >-
+                              The server's URL, without the bucket, such as
+                              https://s3.eu-west-1.amazonaws.com.
+                            maxLength: 1024
+                            pattern: ^https?://[^@?#\s]+$
+                            type: string
+                          prefix:
+                            description: A folder in the bucket. Clusters can share one.
+                            maxLength: 512
+                            nullable: true
+                            type: string
+                          region:
+                            description: Default us-east-1.
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                          secretName:
+                            description: >-
+                              A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and ca.crt if the
+                              server has a private CA.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - bucket
+                        - endpoint
+                        - secretName
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set either s3 or persistentVolumeClaim
+                      rule: has(self.s3) != has(self.persistentVolumeClaim)
+                  suspend:
+                    description: Stops the schedule. A request still takes a backup.
+                    nullable: true
+                    type: boolean
+                  timeZone:
+                    description: The schedule's time zone, such as Europe/Berlin. Default UTC.
+                    maxLength: 64
+                    nullable: true
+                    type: string
+                  unencrypted:
+                    description: Lets whoever can read the store take over the cluster.
+                    nullable: true
+                    type: boolean
+                required:
+                - store
+                type: object
+                x-kubernetes-validations:
+                - message: "set either ageRecipients or unencrypted: true; a backup holds the cluster's CA and every Secret"
+                  rule: >-
+                    (has(self.ageRecipients) && size(self.ageRecipients) > 0) !=
+                    (has(self.unencrypted) && self.unencrypted)
               certificateRefs:
                 description: >-
                   Secrets with certificates of your own. Trefoil generates those that are not
@@ -975,6 +1302,95 @@ spec:
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              restoreFrom:
+                description: The backup that a new Cluster starts from.
+                nullable: true
+                properties:
+                  backup:
+                    description: The backup's name. Default latest.
+                    maxLength: 128
+                    nullable: true
+                    type: string
+                  cluster:
+                    description: >-
+                      The Cluster that was backed up. Defaults to this one's name. Any other name
+                      makes a clone with keys of its own.
+                    maxLength: 63
+                    nullable: true
+                    pattern: ^[-a-z0-9]*$
+                    type: string
+                  identitySecretName:
+                    description: A Secret that holds an age identity, under any key.
+                    maxLength: 253
+                    nullable: true
+                    type: string
+                  namespace:
+                    description: >-
+                      Its namespace. Defaults to this one's, or else to the only one that the store
+                      has for that name.
+                    maxLength: 63
+                    nullable: true
+                    type: string
+                  store:
+                    description: Where the archives are.
+                    properties:
+                      persistentVolumeClaim:
+                        description: A claim in the Cluster's namespace.
+                        nullable: true
+                        properties:
+                          claimName:
+                            description: It must exist.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - claimName
+                        type: object
+                      s3:
+                        description: A bucket of any server that speaks S3.
+                        nullable: true
+                        properties:
+                          bucket:
+                            description: It must exist.
+                            maxLength: 255
+                            pattern: ^[a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          endpoint:
+                            description: >-
+                              The server's URL, without the bucket, such as
+                              https://s3.eu-west-1.amazonaws.com.
+                            maxLength: 1024
+                            pattern: ^https?://[^@?#\s]+$
+                            type: string
+                          prefix:
+                            description: A folder in the bucket. Clusters can share one.
+                            maxLength: 512
+                            nullable: true
+                            type: string
+                          region:
+                            description: Default us-east-1.
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                          secretName:
+                            description: >-
+                              A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and ca.crt if the
+                              server has a private CA.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - bucket
+                        - endpoint
+                        - secretName
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set either s3 or persistentVolumeClaim
+                      rule: has(self.s3) != has(self.persistentVolumeClaim)
+                required:
+                - store
+                type: object
               service:
                 description: The Service in front of the API server.
                 nullable: true
@@ -1178,6 +1594,30 @@ spec:
               observedGeneration: -1
             description: The observed state of the control plane.
             properties:
+              backup:
+                description: The last backup that succeeded, and the next.
+                properties:
+                  lastRequest:
+                    description: >-
+                      The last value of trefoil.dev/backup-requested whose backup has ended. BackedUp
+                      says how.
+                    type: string
+                  name:
+                    description: The name by which a restore asks for it.
+                    type: string
+                  nextTime:
+                    description: When the schedule asks for the next.
+                    format: date-time
+                    type: string
+                  sizeBytes:
+                    description: The size of its archive.
+                    format: int64
+                    type: integer
+                  time:
+                    description: When it was begun. It holds every write from before then.
+                    format: date-time
+                    type: string
+                type: object
               certificatesExpireAt:
                 description: When the first certificate in the Cluster's Secrets expires.
                 format: date-time
@@ -1280,6 +1720,8 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  labels:
+    trefoil.dev/deletion-protection: "true"
   name: jointokenrequests.k0smotron.io
 spec:
   group: k0smotron.io
@@ -1610,5 +2052,294 @@ spec:
         type: object
     served: true
     storage: false
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    trefoil.dev/deletion-protection: "true"
+  name: kubeconfigrequests.trefoil.dev
+spec:
+  group: trefoil.dev
+  names:
+    kind: KubeconfigRequest
+    listKind: KubeconfigRequestList
+    plural: kubeconfigrequests
+    shortNames:
+    - kcr
+    singular: kubeconfigrequest
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.clusterName
+      name: CLUSTER
+      type: string
+    - jsonPath: .spec.clusterRole
+      name: ROLE
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: READY
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: REASON
+      type: string
+    - jsonPath: .status.expiresAt
+      name: EXPIRES
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: AGE
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A kubeconfig for a Cluster, put in a Secret of the same name and revoked on
+          deletion.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: "The access to grant. It is granted once: to change it, make a new request."
+            properties:
+              clusterName:
+                description: The Cluster, in this request's namespace.
+                maxLength: 63
+                minLength: 1
+                type: string
+              clusterRole:
+                description: A ClusterRole of the hosted cluster, such as view.
+                maxLength: 253
+                minLength: 1
+                type: string
+              expiry:
+                default: 24h
+                description: How long the kubeconfig works, such as 720h. At least 10m.
+                maxLength: 64
+                type: string
+              namespace:
+                description: Grants the role only in this namespace of the hosted cluster.
+                maxLength: 63
+                nullable: true
+                type: string
+            required:
+            - clusterName
+            - clusterRole
+            type: object
+            x-kubernetes-validations:
+            - message: a kubeconfig is issued once, so make a new request
+              rule: self == oldSelf
+          status:
+            default:
+              observedGeneration: -1
+            description: The kubeconfig that was issued.
+            properties:
+              conditions:
+                description: The object's state, one aspect each.
+                items:
+                  description: One aspect of the object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last flipped.
+                      format: date-time
+                      type: string
+                    message:
+                      default: ""
+                      description: What is awaited or what to fix.
+                      type: string
+                    observedGeneration:
+                      description: The metadata.generation that this was judged for.
+                      format: int64
+                      type: integer
+                    reason:
+                      default: ""
+                      description: The cause, as one word in PascalCase.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              expiresAt:
+                description: When the kubeconfig stops working.
+                format: date-time
+                type: string
+              observedGeneration:
+                description: The metadata.generation that this status describes; -1 until the first visit.
+                format: int64
+                type: integer
+              user:
+                description: The user that the hosted cluster sees, as in its audit log.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    trefoil.dev/deletion-protection: "true"
+  name: clusterrestores.trefoil.dev
+spec:
+  group: trefoil.dev
+  names:
+    kind: ClusterRestore
+    listKind: ClusterRestoreList
+    plural: clusterrestores
+    shortNames: []
+    singular: clusterrestore
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.clusterName
+      name: CLUSTER
+      type: string
+    - jsonPath: .status.backup
+      name: BACKUP
+      type: string
+    - jsonPath: .status.phase
+      name: PHASE
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: REASON
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: AGE
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Replaces a Cluster's data with a backup, once. Deleting it earlier undoes it.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What to restore, from the store in the Cluster's spec.
+            properties:
+              backup:
+                description: The backup's name, or latest.
+                maxLength: 128
+                minLength: 1
+                type: string
+              clusterName:
+                description: The Cluster, in this namespace.
+                maxLength: 63
+                minLength: 1
+                type: string
+              identitySecretName:
+                description: A Secret that holds an age identity, under any key.
+                maxLength: 253
+                nullable: true
+                type: string
+              trial:
+                description: Only shows that the backup can be restored, and leaves the Cluster alone.
+                nullable: true
+                type: boolean
+            required:
+            - backup
+            - clusterName
+            type: object
+            x-kubernetes-validations:
+            - message: "a restore cannot change: delete it and make a new one"
+              rule: self == oldSelf
+          status:
+            default:
+              observedGeneration: -1
+            description: How far the restore has come.
+            properties:
+              backup:
+                description: The name of the backup, once it has been found.
+                type: string
+              conditions:
+                description: The object's state, one aspect each.
+                items:
+                  description: One aspect of the object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last flipped.
+                      format: date-time
+                      type: string
+                    message:
+                      default: ""
+                      description: What is awaited or what to fix.
+                      type: string
+                    observedGeneration:
+                      description: The metadata.generation that this was judged for.
+                      format: int64
+                      type: integer
+                    reason:
+                      default: ""
+                      description: The cause, as one word in PascalCase.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The metadata.generation that this status describes; -1 until the first visit.
+                format: int64
+                type: integer
+              phase:
+                description: The step that it is at. The condition Ready says more.
+                enum:
+                - Pending
+                - Verifying
+                - Stopping
+                - Loading
+                - Starting
+                - Cleaning
+                - Growing
+                - Reverting
+                - Succeeded
+                - Failed
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
     subresources:
       status: {}

@@ -2,6 +2,8 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  labels:
+    trefoil.dev/deletion-protection: "true"
   name: nodecountscalers.experimental.kubeblocks.io
 spec:
   group: experimental.kubeblocks.io

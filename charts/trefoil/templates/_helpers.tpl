@@ -6,6 +6,10 @@
 {{- .Values.serviceAccount.name | default (include "trefoil.name" .) -}}
 {{- end }}
 
+{{- define "trefoil.image" -}}
+{{- with .Values.image }}{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}{{ end -}}
+{{- end }}
+
 {{- define "trefoil.selector" -}}
 app.kubernetes.io/name: trefoil
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

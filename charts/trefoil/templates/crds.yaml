@@ -12,6 +12,7 @@ metadata:
   name: {{ $crd.spec.names.plural }}.{{ $group }}
   labels:
     {{- include "trefoil.labels" $ | nindent 4 }}
+    {{- toYaml $crd.metadata.labels | nindent 4 }}
   annotations:
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Delete=false,Prune=false

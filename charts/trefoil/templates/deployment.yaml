@@ -26,16 +26,15 @@ spec:
         {{- toYaml .Values.podSecurityContext | nindent 8 }}
       containers:
         - name: trefoil
-          {{- with .Values.image }}
-          image: "{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}"
-          imagePullPolicy: {{ .pullPolicy }}
-          {{- end }}
+          image: {{ include "trefoil.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - run
             - --leader-elect
             - --http-addr=[::]:8080
             - --log-format={{ .Values.logFormat }}
             - --controllers={{ include "trefoil.controllers" . | fromYaml | keys | sortAlpha | join "," }}
+            - --job-image={{ include "trefoil.image" . }}
             {{- with .Values.apiGroup }}
             - --api-group={{ . }}
             {{- end }}

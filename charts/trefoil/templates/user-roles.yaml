@@ -22,5 +22,10 @@ rules:
     verbs: {{ toJson $verbs }}
   {{- end }}
   {{- end }}
+  {{- if hasKey $enabled "control-plane" }}
+  - apiGroups: [{{ $.Values.apiGroup | default "trefoil.dev" }}]
+    resources: [kubeconfigrequests, clusterrestores]
+    verbs: {{ toJson $verbs }}
+  {{- end }}
 {{- end }}
 {{- end }}

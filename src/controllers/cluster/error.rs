@@ -63,6 +63,8 @@ pub enum Error {
     #[error("a change to etcd failed and will be tried again: {0}")]
     EtcdChangeFailed(String),
 
+    #[error("the keys wait for the backup in spec.restoreFrom")]
+    AwaitingBackup,
     #[error("private keys are being generated")]
     GeneratingKeys,
     #[error(
@@ -95,7 +97,7 @@ pub enum Error {
     Paused,
     #[error("the Cluster is being deleted")]
     Deleting,
-    #[error("waiting for the token of JoinTokenRequest {0} to be revoked")]
+    #[error("waiting for the token of {0} to be revoked")]
     RevokingJoinTokens(String),
     #[error("waiting for the finalizer {0}")]
     WaitingForFinalizers(String),
@@ -127,6 +129,7 @@ impl Error {
             Self::AwaitingClaims { .. } => waiting("AwaitingClaims"),
             Self::ClaimNotExpandable(_) => Problem::failure("ClaimNotExpandable", self.to_string()),
             Self::EtcdChangeFailed(_) => Problem::failure("ChangeFailed", self.to_string()),
+            Self::AwaitingBackup => Problem::new(Severity::Queued, "Restoring", self.to_string()),
             Self::GeneratingKeys => Problem::new(Severity::Queued, "GeneratingKeys", self.to_string()),
             Self::AuthorityMissing(_) => stalled("AuthorityMissing"),
             Self::CertificateMissing(_) => waiting("CertificateMissing"),

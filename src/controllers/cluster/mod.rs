@@ -23,7 +23,7 @@ use self::observe::keys::Keys;
 use self::observe::poll::Polls;
 use self::observe::running::{ProbeResult, Running, own_kubeconfig};
 use self::observe::{Observed, Source};
-use self::plan::{PHASES, PhaseResults, Plan, deletion, retention, spec};
+use self::plan::{PHASES, PhaseResults, Plan, deletion, protection, retention, spec};
 use crate::crd::cluster::{Cluster, ClusterStatus, ServiceType};
 use crate::hosted::client::ApiServer;
 use crate::hosted::names::Names;
@@ -89,11 +89,13 @@ impl Controller {
             };
             deletion = Some(wait);
         } else if !matches!(config, Err(Error::Unsupported(_))) {
-            let (plan, results) = (retention::secure(&seen), &mut PhaseResults::default());
-            // Neither a pause nor a broken spec may leave the data to the garbage collector.
-            let executor =
-                Executor { host: &host, request, config: None, seen: &mut seen, results, hold: None };
-            unsecured = executor.run(plan).await.err();
+            // Neither a pause nor a broken spec may leave the data to the garbage collector, or unprotected.
+            for plan in [retention::secure, protection::sync] {
+                let (plan, results) = (plan(&seen), &mut PhaseResults::default());
+                let executor =
+                    Executor { host: &host, request, config: None, seen: &mut seen, results, hold: None };
+                unsecured = unsecured.or(executor.run(plan).await.err());
+            }
         }
         let mut results = match config {
             Ok(config) => run_phases(&host, request, &config, &mut seen).await,
@@ -170,7 +172,8 @@ async fn run_phases(
             return results;
         }
     }
-    PhaseResults { storage: status::storage::describe(config, seen, &results), ..results }
+    let backup = status::backup::describe(config, seen, &results);
+    PhaseResults { storage: status::storage::describe(config, seen, &results), backup, ..results }
 }
 
 /// Succeeds when the Cluster has gone, and otherwise names what it waits for. A pause does not hold it up.
@@ -193,8 +196,9 @@ async fn finalize(host: &Host<'_>, request: &mut Request, seen: &mut Observed) -
             seen,
         )
         .await?;
-        seen.add_join_tokens(host.context).await?;
-        run(deletion::revoke_join_tokens(seen), seen).await?;
+        run(protection::sync(seen), seen).await?;
+        seen.add_requests(host.context).await?;
+        run(deletion::revoke_requests(seen), seen).await?;
         match &config {
             Ok(config) => run(retention::give_up(config, seen), seen).await?,
             Err(error) => {

@@ -5,15 +5,15 @@ use serde_json::json;
 
 use super::config::Config;
 use super::error::Error;
-use super::observe::{Caches, Issued, Observed};
+use super::observe::Issued;
 use super::plan::{self, Action};
 use super::resources::{self, KEY, Token, secret_metadata};
-use crate::hosted::client::{ApiServer, Hosted, HostedError};
-use crate::hosted::kubeconfig::Kubeconfig;
-use crate::k8s::{builtin, secret};
+use crate::hosted::client::{Hosted, HostedError};
+use crate::hosted::requests::{Caches, Observed};
+use crate::k8s::secret;
 use crate::runtime::child::owner::confirm_owner;
 use crate::runtime::child::write::Write;
-use crate::runtime::{Api, ApiError, Event, Problem, Request, Retry};
+use crate::runtime::{Api, ApiError, Event, Problem, Request};
 
 pub struct Executor<'a> {
     pub api: &'a Api,
@@ -48,12 +48,13 @@ impl Executor<'_> {
     }
 
     async fn deliver(&mut self, id: &str) -> Result<(), Error> {
-        let (Self { config, seen, .. }, (hosted, kubeconfig)) = (&*self, self.connect().await?);
+        let (Self { config, seen, .. }, (hosted, kubeconfig)) =
+            (&*self, self.seen.connect(self.api, &self.config.cluster).await?);
         let token = match plan::recover(config, seen, self.issued, id, read(&hosted, id).await?.as_ref())? {
             Some(token) => token,
             None => self.issue(&hosted, id).await?,
         };
-        let metadata = secret_metadata(config, &seen.request, &seen.owner, token.expires_at);
+        let metadata = secret_metadata(config, seen, token.expires_at);
         let (name, data) =
             (seen.request.name().to_owned(), secret::data(&[(KEY, &token.encode(config.role, &kubeconfig))]));
         let write = Write::secret(seen.secret.as_deref(), &name, "Opaque", &metadata, data);
@@ -74,7 +75,7 @@ impl Executor<'_> {
     }
 
     async fn revoke(&self, id: &str) -> Result<(), Error> {
-        let (hosted, _) = self.connect().await?;
+        let (hosted, _) = self.seen.connect(self.api, &self.config.cluster).await?;
         if read(&hosted, id)
             .await?
             .is_some_and(|found| plan::owns(self.config, self.seen, self.issued, &found))
@@ -84,23 +85,8 @@ impl Executor<'_> {
         Ok(())
     }
 
-    async fn connect(&self) -> Result<(Hosted, Kubeconfig), Error> {
-        let names = &self.config.cluster;
-        let unavailable = Error::ClusterNotFunctional(names.cluster.clone());
-        if !self.seen.cluster.as_ref().is_some_and(|cluster| cluster.is_functional) {
-            return Err(unavailable);
-        }
-        let target = ApiServer::find(self.api, names).await?;
-        // No watch of this controller reports that the kubeconfig is back.
-        let target = target.ok_or_else(|| Problem { retry: Retry::BackOff, ..unavailable.problem() })?;
-        Ok((target.connect(self.api.fence())?, target.kubeconfig))
-    }
-
     async fn write(&self, write: &Write) -> Result<(), ApiError> {
-        write
-            .send(&self.api.objects(&builtin::SECRET, self.seen.request.namespace()), &self.caches.secrets)
-            .await
-            .map(drop)
+        self.caches.write_secret(self.seen.request.namespace(), write).await
     }
 }
 

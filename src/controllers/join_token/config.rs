@@ -1,13 +1,12 @@
 //! A JoinTokenRequest's spec, checked and in one spelling.
 
-use std::time::Duration;
-
 use k8s_openapi::jiff::SignedDuration;
 
 use super::error::Error;
 use crate::crd::join_token_request::{JoinTokenRequest, Role};
 use crate::crd::keys::CLUSTER_NAMESPACE_ANNOTATION;
 use crate::hosted::names::Names;
+use crate::hosted::requests;
 use crate::k8s::Object;
 
 pub struct Config {
@@ -53,19 +52,10 @@ impl Config {
     }
 }
 
-/// Reads a Go duration such as `1.5h` or `2h45m`, rounded up to seconds. Zero means no expiry.
+/// Zero means no expiry.
 fn parse_expiry(text: &str) -> Result<Option<SignedDuration>, Error> {
-    const LONGEST: Duration = Duration::from_hours(100 * 366 * 24);
-    if text.is_empty() {
-        return Ok(None);
-    }
-    let parsed = text.parse::<kube::core::Duration>().ok().filter(|it| !it.is_negative());
-    let length = parsed.map(Duration::from).filter(|length| *length <= LONGEST).ok_or_else(|| {
-        Error::InvalidSpec(
-            "spec.expiry: must be a duration such as 1.5h or 2h45m, of at most 100 years".into(),
-        )
-    })?;
-    Ok((!length.is_zero()).then(|| SignedDuration::from_secs_f64(length.as_secs_f64().ceil())))
+    let length = if text.is_empty() { Ok(SignedDuration::ZERO) } else { requests::parse_expiry(text) };
+    Ok(Some(length.map_err(|fault| Error::InvalidSpec(fault.into()))?).filter(|length| !length.is_zero()))
 }
 
 #[cfg(test)]

@@ -4,9 +4,9 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::crd::keys::{PAUSED_ANNOTATION, TOKEN_ID_ANNOTATION};
 use crate::hosted::client::HostedError;
-use crate::hosted::names::Names;
+
 use crate::runtime::child::owner::OwnerError;
-use crate::runtime::{ApiError, Problem, Severity, Unavailable};
+use crate::runtime::{ApiError, Problem, Severity};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -16,10 +16,6 @@ pub enum Error {
         "the Cluster is in namespace {0}: make the request there, or have Trefoil run with --allow-cross-namespace-join-tokens"
     )]
     CrossNamespace(String),
-    #[error("there is no Cluster {}/{}", .0.namespace, .0.cluster)]
-    ClusterNotFound(Names),
-    #[error("waiting for the API server of Cluster {0} to answer")]
-    ClusterNotFunctional(String),
     #[error("the token waits until the annotation {PAUSED_ANNOTATION} is removed")]
     Paused,
     #[error("the token expired at {0}: make a new request")]
@@ -45,8 +41,6 @@ impl Error {
         match self {
             Self::InvalidSpec(_) => stalled("InvalidSpec"),
             Self::CrossNamespace(_) => stalled("CrossNamespaceForbidden"),
-            Self::ClusterNotFound(_) => waiting("ClusterNotFound"),
-            Self::ClusterNotFunctional(_) => waiting("ClusterNotFunctional"),
             Self::Paused => waiting("Paused"),
             Self::Expired(_) => stalled("TokenExpired"),
             Self::Revoked(_) => stalled("TokenRevoked"),
@@ -62,11 +56,5 @@ impl Error {
 impl From<ApiError> for Error {
     fn from(error: ApiError) -> Self {
         Self::Failed(error.into())
-    }
-}
-
-impl From<Unavailable> for Error {
-    fn from(unavailable: Unavailable) -> Self {
-        Self::Failed(unavailable.into())
     }
 }

@@ -14,10 +14,11 @@ mod status;
 use self::apply::Executor;
 use self::config::Config;
 use self::error::Error;
-use self::observe::{Caches, Issued};
+use self::observe::Issued;
 use self::plan::Plan;
 use crate::crd::join_token_request::{JoinTokenRequest, JoinTokenRequestStatus};
-use crate::crd::keys::JOIN_TOKEN_FINALIZER;
+use crate::crd::keys::{JOIN_TOKEN_FINALIZER, REQUEST_LABEL};
+use crate::hosted::requests::Caches;
 use crate::runtime::{Context, Event, Outcome, Queue, Reconciler, Request};
 
 pub struct Controller {
@@ -31,7 +32,10 @@ impl Reconciler for Controller {
     const NAME: &'static str = "join-token";
 
     fn start(context: Context, queue: Queue) -> Self {
-        Self { caches: Caches::start(&context, queue), context }
+        Self {
+            caches: Caches::new(&context, queue, |it| Some(Config::read(it).ok()?.cluster), REQUEST_LABEL),
+            context,
+        }
     }
 
     async fn reconcile(&self, request: &mut Request) -> Outcome<JoinTokenRequestStatus> {
@@ -58,7 +62,7 @@ impl Controller {
         let (api, options) = (self.context.api(), self.context.options());
         let config = Config::read(&request.object)?
             .within_reach(&request.object, options.allow_cross_namespace_join_tokens)?;
-        let seen = self.caches.observe(api, request, &config).await?;
+        let seen = self.caches.observe(request, &config.cluster).await?;
         let Plan { issued: known, actions } = if seen.request.is_deleting() {
             plan::revocation(&seen, issued.clone())
         } else {

@@ -7,15 +7,16 @@ use kube::core::ApiResource;
 
 use super::config::Config;
 use super::error::Error;
-use super::observe::{ClusterSummary, Issued, Observed};
+use super::observe::Issued;
 use super::resources::{self, KEY, Token, is_id, secret_metadata};
 use crate::crd::keys::{
-    CLUSTER_UID_LABEL, EXPIRY_ANNOTATION, JOIN_TOKEN_FINALIZER, REQUEST_LABEL, TOKEN_ID_ANNOTATION,
+    CHECKED_RESTORE_ANNOTATION, EXPIRY_ANNOTATION, JOIN_TOKEN_FINALIZER, REQUEST_LABEL, TOKEN_ID_ANNOTATION,
 };
+use crate::hosted::clusters;
+use crate::hosted::requests::{ClusterSummary, Observed};
 use crate::k8s::names::{LABEL_LIMIT, shorten};
-use crate::k8s::patch::LABELS;
 use crate::k8s::{JsonPatch, secret};
-use crate::runtime::child::owner::{check_owner, controller_reference, set_controller};
+use crate::runtime::child::owner::check_owner;
 use crate::runtime::child::write::Write;
 
 pub struct Plan {
@@ -42,7 +43,7 @@ pub enum Action {
 pub fn plan(config: &Config, seen: &Observed, mut issued: Issued, fresh_id: &str) -> Result<Plan, Error> {
     let request = &seen.request;
     let cluster = seen.cluster.as_ref().filter(|cluster| !cluster.is_deleting);
-    let cluster = cluster.ok_or_else(|| Error::ClusterNotFound(config.cluster.clone()))?;
+    let cluster = cluster.ok_or_else(|| clusters::not_found(&config.cluster))?;
     if let Some(secret) = &seen.secret {
         check_owner(
             request,
@@ -78,9 +79,12 @@ pub fn plan(config: &Config, seen: &Observed, mut issued: Issued, fresh_id: &str
         (_, Some(_)) if seen.is_paused => {}
         (_, None) if seen.is_paused => actions.push(Action::Stop(Error::Paused)),
         (_, Some((secret, (_, server))))
-            if wanted_server.is_none_or(|it| it == server) || !cluster.is_functional =>
+            if (wanted_server.is_none_or(|it| it == server) || !cluster.is_functional)
+                && seen
+                    .last_restore()
+                    .is_none_or(|last| secret.annotation(CHECKED_RESTORE_ANNOTATION) == Some(last)) =>
         {
-            let metadata = secret_metadata(config, request, &seen.owner, issued.expires_at);
+            let metadata = secret_metadata(config, seen, issued.expires_at);
             actions.extend(
                 adoption.into_iter().chain(Write::metadata(secret, &metadata).map(Action::WriteSecret)),
             );
@@ -106,16 +110,8 @@ pub fn revocation(seen: &Observed, issued: Issued) -> Plan {
 /// Ties the request to its Cluster and fixes the token's id, before any token exists.
 fn bind(config: &Config, seen: &Observed, cluster: &ClusterSummary, id: &str) -> Vec<Action> {
     let request = &seen.request;
-    let is_adopted = request.controller().is_none() && request.namespace() == config.cluster.namespace;
-    let owner = is_adopted
-        .then(|| controller_reference(&seen.cluster_resource, &config.cluster.cluster, &cluster.uid));
-    let mut labels = request.metadata.labels.clone().unwrap_or_default();
-    labels.insert(CLUSTER_UID_LABEL.into(), cluster.uid.clone());
-    let patch = JsonPatch::if_any(request, |patch| {
-        let patch =
-            patch.add_finalizer(request, JOIN_TOKEN_FINALIZER).annotate(request, TOKEN_ID_ANNOTATION, id);
-        let patch = patch.set_map(LABELS, request.metadata.labels.as_ref(), &labels);
-        if is_adopted { set_controller(patch, request, owner.as_ref()) } else { patch }
+    let (owner, patch) = seen.bind(&config.cluster, cluster, |patch| {
+        patch.add_finalizer(request, JOIN_TOKEN_FINALIZER).annotate(request, TOKEN_ID_ANNOTATION, id)
     });
     let confirmation = owner.map(|owner| Action::ConfirmOwner(seen.cluster_resource.clone(), owner));
     confirmation.into_iter().chain(patch.map(Action::PatchRequest)).collect()
@@ -162,6 +158,7 @@ mod tests {
     use crate::hosted::x509::Pair;
     use crate::k8s::builtin;
     use crate::k8s::fixtures::object;
+    use crate::runtime::child::owner::controller_reference;
 
     const SERVER: &str = "https://a.test:443";
 
@@ -180,6 +177,7 @@ mod tests {
             is_deleting: false,
             is_functional: true,
             endpoint: Some(endpoint.into()),
+            last_restore: None,
         };
         let seen = Observed {
             owner: controller_reference(&builtin::POD, "r", "1"),

@@ -7,7 +7,7 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use k8s_openapi::api::core::v1::Secret;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+
 use k8s_openapi::jiff::Timestamp;
 use kube::core::ObjectMeta;
 use secrecy::ExposeSecret;
@@ -16,11 +16,13 @@ use serde_json::json;
 use super::config::Config;
 use crate::crd::join_token_request::Role;
 use crate::crd::keys::{
-    COMPONENT_LABEL, EXPIRY_ANNOTATION, REQUEST_ANNOTATION, REQUEST_LABEL, TOKEN_CLUSTER_LABEL,
-    TOKEN_ROLE_LABEL,
+    CHECKED_RESTORE_ANNOTATION, COMPONENT_LABEL, EXPIRY_ANNOTATION, REQUEST_ANNOTATION, REQUEST_LABEL,
+    TOKEN_CLUSTER_LABEL, TOKEN_ROLE_LABEL,
 };
 use crate::hosted::address::host_of;
 use crate::hosted::kubeconfig::{self, Kubeconfig};
+use crate::hosted::names::bootstrap_token;
+use crate::hosted::requests::Observed;
 use crate::k8s::Object;
 use crate::k8s::names::{LABEL_LIMIT, shorten};
 use crate::runtime::child::metadata::Metadata;
@@ -53,7 +55,7 @@ pub fn is_id(text: &str) -> bool {
 
 /// The path of a token's Secret in the hosted cluster.
 pub fn path(id: &str) -> String {
-    format!("{SECRETS_PATH}/bootstrap-token-{id}")
+    format!("{SECRETS_PATH}/{}", bootstrap_token(id))
 }
 
 /// The request that a hosted Secret was issued for, if Trefoil issued it.
@@ -87,7 +89,7 @@ impl Token {
         entries.extend(self.expires_at.map(|time| ("expiration", time.to_string())));
         Secret {
             metadata: ObjectMeta {
-                name: Some(format!("bootstrap-token-{}", self.id)),
+                name: Some(bootstrap_token(&self.id)),
                 annotations: Some([(REQUEST_ANNOTATION.to_owned(), request.to_owned())].into()),
                 ..ObjectMeta::default()
             },
@@ -107,6 +109,7 @@ impl Token {
             &cluster.authority,
             ["k0s", user, "k0s"],
             &credentials,
+            None,
         );
         let mut archive = GzEncoder::new(Vec::new(), Compression::default());
         // Writing to memory cannot fail.
@@ -143,12 +146,8 @@ fn draw(length: usize) -> Option<String> {
 }
 
 /// The metadata of the request's own Secret.
-pub fn secret_metadata(
-    config: &Config,
-    request: &Object,
-    owner: &OwnerReference,
-    expires_at: Option<Timestamp>,
-) -> Metadata {
+pub fn secret_metadata(config: &Config, seen: &Observed, expires_at: Option<Timestamp>) -> Metadata {
+    let Observed { request, owner, .. } = seen;
     let mut metadata = Metadata { owner: Some(owner.clone()), ..Metadata::inherited_from(request) };
     let labels = [
         (TOKEN_CLUSTER_LABEL, &*config.cluster.cluster),
@@ -159,6 +158,9 @@ pub fn secret_metadata(
     metadata.labels.extend(labels.map(|(key, value)| (key.to_owned(), value.to_owned())));
     if let Some(end) = expires_at {
         metadata.annotate(EXPIRY_ANNOTATION, end.to_string());
+    }
+    if let Some(restore) = seen.last_restore() {
+        metadata.annotate(CHECKED_RESTORE_ANNOTATION, restore);
     }
     metadata
 }

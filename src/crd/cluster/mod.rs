@@ -3,6 +3,7 @@
 //! `v1beta1` and `v1beta2` share one schema. A setting that moved between them therefore has two spellings,
 //! and neither has a schema default: it would read as the user's choice and override the other.
 
+mod backup;
 mod status;
 mod storage;
 
@@ -12,9 +13,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use self::backup::{BackupSpec, BackupStatus, RestoreFrom, S3Store, Store};
 pub use self::status::{ClusterStatus, Deprecated, FUNCTIONAL, Summary};
 pub use self::storage::{EtcdSpec, Persistence, StorageSpec, StorageType};
-use super::{Column, Json, Kind, KindNames, Scale, Version};
+use super::{Column, Json, Kind, KindNames, Scale, StatusGauge, Version};
 
 /// The kind `Cluster`.
 pub struct Cluster;
@@ -38,7 +40,28 @@ impl Kind for Cluster {
         Column::integer("UP-TO-DATE", ".status.updatedReplicas"),
         Column::string("VERSION", ".status.version"),
         Column::string("ENDPOINT", ".status.endpoint"),
+        Column::date("BACKUP", ".status.backup.time").wide(),
         Column::AGE,
+    ];
+    const GAUGES: &'static [StatusGauge] = &[
+        StatusGauge::of_object(
+            "backup_last_success_timestamp_seconds",
+            "When a Cluster's last good backup was begun.",
+            "backup",
+            &[("time", None)],
+        ),
+        StatusGauge::of_object(
+            "backup_next_timestamp_seconds",
+            "When a Cluster's next backup is due.",
+            "backup",
+            &[("nextTime", None)],
+        ),
+        StatusGauge::of_object(
+            "backup_size_bytes",
+            "The size of a Cluster's last good backup.",
+            "backup",
+            &[("sizeBytes", None)],
+        ),
     ];
     const SCALE: Option<Scale> = Some(Scale { selector_path: ".status.selector" });
 
@@ -129,6 +152,10 @@ pub struct ClusterSpec {
     /// Patches to the objects that Trefoil makes, applied in order. Secrets cannot be patched.
     #[schemars(length(max = 64))]
     pub patches: Option<Vec<ChildPatch>>,
+    /// Backups of etcd, on a schedule and on request.
+    pub backup: Option<BackupSpec>,
+    /// The backup that a new Cluster starts from.
+    pub restore_from: Option<RestoreFrom>,
     /// Not implemented: a Cluster that sets it is left untouched.
     pub ingress: Option<Json>,
     /// Not implemented: a Cluster that enables it is left untouched.

@@ -4,6 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::backup::BackupStatus;
+
 /// The observed state of the control plane.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -29,6 +31,9 @@ pub struct ClusterStatus {
     /// When the first certificate in the Cluster's Secrets expires.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub certificates_expire_at: Option<Time>,
+    /// The last backup that succeeded, and the next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<BackupStatus>,
     #[serde(flatten)]
     pub v1beta1: Summary,
     /// Where v1beta2 keeps the fields of v1beta1.

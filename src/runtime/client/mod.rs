@@ -115,9 +115,13 @@ impl Api {
 
     async fn exchange<T: DeserializeOwned>(&self, request: http::Request<Vec<u8>>) -> Result<T, Cause> {
         // kube's typed call would log a body that it cannot parse, and this one may be a Secret.
-        let text = tokio::time::timeout(DEADLINE, self.client.request_text(request)).await;
-        let text = text.map_err(|_| Cause::TimedOut)??;
-        Ok(serde_json::from_str(&text).map_err(kube::Error::SerdeError)?)
+        Ok(serde_json::from_str(&self.text(request).await?).map_err(kube::Error::SerdeError)?)
+    }
+
+    async fn text(&self, request: http::Request<Vec<u8>>) -> Result<String, Cause> {
+        Ok(tokio::time::timeout(DEADLINE, self.client.request_text(request))
+            .await
+            .map_err(|_| Cause::TimedOut)??)
     }
 }
 
@@ -154,6 +158,14 @@ pub struct Objects<'a> {
 impl<'a> Objects<'a> {
     pub async fn get(&self, name: &str) -> Result<Option<Object>, ApiError> {
         absent_as_none(self.call("read", Method::GET, name, "", None).await)
+    }
+
+    /// The start of the log of a pod's container.
+    pub async fn log(&self, name: &str, container: &str) -> Result<String, ApiError> {
+        let request =
+            http::Request::get(format!("{}/{name}/log?container={container}&limitBytes=262144", self.path));
+        let read = async { self.api.text(request.body(Vec::new()).map_err(kube::Error::HttpError)?).await };
+        read.await.map_err(|cause| ApiError::new("read the log of", self.kind, name, cause))
     }
 
     /// Reads the `Scale` of an object.

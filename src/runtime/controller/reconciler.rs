@@ -56,11 +56,6 @@ impl Queue {
             self.sender.unbounded_send(ObjectRef::new_with(name, self.resource.clone()).within(namespace));
     }
 
-    /// The group and version in which the controller's objects are read.
-    pub fn resource(&self) -> &ApiResource {
-        &self.resource
-    }
-
     pub fn enqueue_all(&self) {
         self.objects().iter().for_each(|object| self.enqueue(object.namespace(), object.name()));
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use k8s_openapi::jiff::Timestamp;
 use kube::runtime::reflector::Store;
 use parking_lot::Mutex;
 use prometheus_client::collector::Collector;
@@ -38,12 +39,20 @@ impl Collector for Objects {
 fn encode_gauge(gauge: &StatusGauge, store: &Store<Object>, encoder: &mut DescriptorEncoder) -> fmt::Result {
     let mut family = encoder.encode_descriptor(gauge.name, gauge.help, None, MetricType::Gauge)?;
     for object in store.state() {
-        for entry in json::items(&object.field("status"), gauge.list) {
-            let Some(name) = entry["name"].as_str().filter(|name| needs_no_escape(name)) else { continue };
-            for (field, state) in gauge.fields {
-                let Some(value) = entry[field].as_i64() else { continue };
-                let mut labels =
-                    vec![("namespace", object.namespace()), ("name", object.name()), (gauge.label, name)];
+        let status = object.field("status");
+        let entries = if gauge.label.is_empty() {
+            std::slice::from_ref(&status[gauge.list])
+        } else {
+            json::items(&status, gauge.list)
+        };
+        for entry in entries {
+            let name = entry["name"].as_str().filter(|name| needs_no_escape(name));
+            let label = (!gauge.label.is_empty()).then_some(name);
+            for (field, state) in gauge.fields.iter().filter(|_| label != Some(None)) {
+                let seconds = || Some(entry[field].as_str()?.parse::<Timestamp>().ok()?.as_second());
+                let Some(value) = entry[field].as_i64().or_else(seconds) else { continue };
+                let mut labels = vec![("namespace", object.namespace()), ("name", object.name())];
+                labels.extend(label.flatten().map(|name| (gauge.label, name)));
                 labels.extend(state.map(|state| ("state", state)));
                 ConstGauge::new(value).encode(family.encode_family(&labels)?)?;
             }

@@ -20,6 +20,7 @@ use serde_json::Value;
 
 use crate::{
     Kube, Lab, Process, Sandbox, cluster, free_port, hosted_etcd,
+    hosted_jobs::HostedJobs,
     json::{items, text},
     kubelet::{Container, Placed, Runner, State, UNPULLABLE_TAG},
     ports::random,
@@ -28,10 +29,11 @@ use crate::{
 
 const PROBE_PERIOD: Duration = Duration::from_millis(200);
 
-/// Runs a real etcd and a real API server for each Cluster that is made in `namespace` from now on.
+/// Runs a real etcd, a real API server and the Jobs of each Cluster that is made in `namespace` from now on.
 pub fn host_control_planes(lab: &Lab, namespace: &str) {
     lab.kubelet().add_runner(namespace, hosted_etcd::HostedEtcd);
     lab.kubelet().add_runner(namespace, HostedApiServer::default());
+    lab.kubelet().add_runner(namespace, HostedJobs);
 }
 
 /// Give a clone to [`Kubelet::add_runner`](crate::kubelet::Kubelet::add_runner).

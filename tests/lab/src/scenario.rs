@@ -14,9 +14,14 @@ use serde_json::{Value, json};
 
 use crate::{Kube, Lab, Operator, Request, condition, operator::isolated, trefoil};
 
-const OWN_KINDS: [&str; 4] = ["nodecountscalers", "uniteddeployments", "clusters", "jointokenrequests"];
-const DEFAULT_GROUPS: [&str; 4] =
-    ["experimental.kubeblocks.io", "apps.kruise.io", "k0smotron.io", "k0smotron.io"];
+const OWN_KINDS: [(&str, &str); 6] = [
+    ("nodecountscalers", "experimental.kubeblocks.io"),
+    ("uniteddeployments", "apps.kruise.io"),
+    ("clusters", "k0smotron.io"),
+    ("jointokenrequests", "k0smotron.io"),
+    ("kubeconfigrequests", "trefoil.dev"),
+    ("clusterrestores", "trefoil.dev"),
+];
 
 /// A fresh namespace, as which it acts as an administrator's client.
 ///
@@ -137,8 +142,7 @@ impl Scenario {
         let api_group = self.flags.iter().skip_while(|flag| *flag != "--api-group").nth(1);
         let crds = OWN_KINDS
             .iter()
-            .zip(DEFAULT_GROUPS)
-            .map(|(plural, group)| format!("{plural}.{}", api_group.map_or(group, String::as_str)));
+            .map(|(plural, group)| format!("{plural}.{}", api_group.map_or(*group, String::as_str)));
         crds.filter(|crd| self.serves(crd)).flat_map(|crd| self.list(&crd, "")).collect()
     }
 }
@@ -158,7 +162,8 @@ pub fn assert_consistent(object: &Value) {
     assert!(!(is_true("Reconciling") && is_true("Stalled")), "both reconciling and stalled: {status}");
     let (summary, reasons_at_rest): (_, &[&str]) = match object["kind"].as_str().unwrap() {
         "NodeCountScaler" => ("ScaleReady", &[]),
-        "UnitedDeployment" => ("Ready", &[]),
+        "UnitedDeployment" | "ClusterRestore" => ("Ready", &[]),
+        "KubeconfigRequest" => ("Ready", &["Expired"]),
         "JoinTokenRequest" => ("JoinTokenSecretCreated", &["TokenExpired"]),
         _ => ("Available", &["ScaledToZero"]),
     };

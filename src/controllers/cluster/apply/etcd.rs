@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::claims;
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::observe::etcd::gateway::GatewayError;
@@ -97,7 +98,7 @@ async fn delete_pod(ordinal: usize, host: &Host<'_>, members: &Members) -> Resul
 
 async fn delete_claim(ordinal: usize, host: &Host<'_>, members: &Members) -> Result<(), ApiError> {
     let Some(claim) = members.state.claims.get(&ordinal) else { return Ok(()) };
-    host.objects(&CLAIM).delete(&claim_name(&host.names, ordinal), &claim.uid, Propagation::Background).await
+    claims::delete(host, &claim_name(&host.names, ordinal), &claim.uid).await
 }
 
 /// What to tell the user of a step that was taken. Writes to children are told where they are made.

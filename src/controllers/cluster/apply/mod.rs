@@ -1,6 +1,7 @@
 //! Carries out a plan. Every write for a Cluster starts here, so this is where a hold on writes is enforced.
 
 mod children;
+mod claims;
 mod etcd;
 pub mod hosted;
 
@@ -9,9 +10,12 @@ use super::config::children::{ChildId, ChildKind};
 use super::error::Error;
 use super::observe::Observed;
 use super::observe::host::Host;
+use super::observe::restore::HANDOVER_KEY;
 use super::plan::child::creation;
 use super::plan::{Action, Cached, PhaseResults, Plan};
-use crate::k8s::builtin;
+use super::resources::certificates::owned_metadata;
+use crate::backup::handover;
+use crate::k8s::{builtin, secret};
 use crate::runtime::child::write::Write;
 use crate::runtime::{ApiError, Event, Propagation, Request};
 
@@ -73,7 +77,25 @@ impl Executor<'_> {
             Action::DeletePod { name, uid } => {
                 host.objects(&builtin::POD).delete(&name, &uid, Propagation::Background).await?;
             }
-            Action::DeleteJoinToken { resource, namespace, name, uid } => {
+            Action::DeleteJob { name, uid } => {
+                host.objects(&builtin::JOB).delete(&name, &uid, Propagation::Background).await?;
+                host.caches.jobs(host.context).forget(&host.names.namespace, &name);
+            }
+            Action::DeleteSecret { name, uid } => {
+                host.objects(&builtin::SECRET).delete(&name, &uid, Propagation::Background).await?;
+            }
+            Action::DeleteClaim { name, uid } => claims::delete(host, &name, &uid).await?,
+            Action::CreateHandoverKey => {
+                let (live, metadata) =
+                    (self.seen.restore.handover.as_deref(), owned_metadata(&host.names, &self.seen.owner));
+                let data = secret::data(&[(HANDOVER_KEY, &handover::new_identity())]);
+                self.write(
+                    Cached::Secret,
+                    &Write::secret(live, &host.names.restore(), "Opaque", &metadata, data),
+                )
+                .await?;
+            }
+            Action::DeleteRequest { resource, namespace, name, uid } => {
                 host.context
                     .api()
                     .objects(&resource, &namespace)
@@ -112,6 +134,7 @@ impl Executor<'_> {
         let (resource, cache) = match kind {
             Cached::Secret => (&builtin::SECRET, &caches.secrets),
             Cached::Claim => (&builtin::CLAIM, &caches.claims),
+            Cached::Job => (&builtin::JOB, caches.jobs(self.host.context)),
             Cached::StatefulSet => (&builtin::STATEFUL_SET, caches.children(ChildKind::StatefulSet)),
         };
         let written = write.send(&self.host.objects(resource), cache).await?;

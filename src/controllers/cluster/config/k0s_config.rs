@@ -9,7 +9,7 @@ use super::version::Release;
 use super::{Config, Kine, Storage};
 use crate::controllers::cluster::error::Error;
 use crate::crd::Json;
-use crate::hosted::names::Names;
+
 use crate::k8s::json;
 use crate::k8s::names::is_host;
 
@@ -146,10 +146,10 @@ fn note_unused_storage(config: &Config, ignored: &mut Ignored) {
         note(&format!("/spec/storage/kine/{name}"), &Value::Null, "spec.storage.type is etcd");
     }
     let why = "the data is in the Cluster's own etcd, under the Cluster's name";
-    for (name, own) in external_etcd(&config.names).as_object().into_iter().flatten() {
+    for (name, own) in external_etcd(config).as_object().into_iter().flatten() {
         note(&format!("/spec/storage/etcd/externalCluster/{name}"), own, why);
     }
-    note("/spec/api/extraArgs/etcd-prefix", &json!(config.names.cluster), why);
+    note("/spec/api/extraArgs/etcd-prefix", &json!(config.etcd_prefix), why);
 }
 
 fn field(pointer: &str) -> String {
@@ -157,11 +157,11 @@ fn field(pointer: &str) -> String {
 }
 
 /// How the API server reaches the Cluster's etcd.
-pub fn external_etcd(names: &Names) -> Value {
+pub fn external_etcd(config: &Config) -> Value {
     json!({
-        "endpoints": [format!("https://{}:2379", names.etcd_service())],
+        "endpoints": [format!("https://{}:2379", config.names.etcd_service())],
         // Any other prefix would hide all existing data.
-        "etcdPrefix": names.cluster,
+        "etcdPrefix": config.etcd_prefix,
         "caFile": format!("{PKI_DIR}/etcd-ca.crt"),
         "clientCertFile": format!("{PKI_DIR}/apiserver-etcd-client.crt"),
         "clientKeyFile": format!("{PKI_DIR}/apiserver-etcd-client.key"),

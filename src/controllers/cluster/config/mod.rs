@@ -1,5 +1,6 @@
 //! A Cluster's spec with one spelling, every default filled in and every value checked.
 
+pub mod backup;
 pub mod built_in_volumes;
 pub mod children;
 pub mod etcd_arguments;
@@ -19,13 +20,14 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use self::backup::Backup;
 use self::patches::Patch;
 pub use self::resolve::unsupported;
 pub use self::storage::{check_data_source, is_sqlite};
 #[cfg(test)]
 pub use self::tests::fixture;
 
-use crate::crd::cluster::{CertificateType, ExtraMetadata, ServiceType};
+use crate::crd::cluster::{CertificateType, ExtraMetadata, RestoreFrom, ServiceType, Store};
 use crate::hosted::names::Names;
 use crate::runtime::child::metadata::Metadata;
 
@@ -44,6 +46,8 @@ pub fn is_leaf(pair: CertificateType) -> bool {
 pub struct Pins {
     pub k0s_version: String,
     pub etcd_image: String,
+    /// That of a clone, which keeps its source's.
+    pub etcd_prefix: Option<String>,
 }
 
 /// Everything that the builders need to know about a Cluster.
@@ -80,6 +84,12 @@ pub struct Config {
     pub topology_spread_constraints: Vec<Value>,
     pub kubeconfig_metadata: ExtraMetadata,
     pub patches: Vec<Patch>,
+    /// What the API server's keys start with.
+    pub etcd_prefix: String,
+    pub backup: Option<Result<Backup, String>>,
+    /// A restore needs it whatever else is wrong with `spec.backup`.
+    pub backup_store: Option<Store>,
+    pub restore_from: Option<RestoreFrom>,
     /// Parts of the spec that have no effect, each as a sentence for the user.
     pub ignored: Vec<String>,
 }
@@ -111,6 +121,13 @@ impl Config {
             pair == CertificateType::ApiserverEtcdClient && *name == self.names.generated_secret(pair)
         };
         self.certificate_refs.get(&pair).is_some_and(|name| !is_k0smotrons(name))
+    }
+
+    pub fn service_cidr(&self) -> &str {
+        self.k0s_config["spec"]["network"]["serviceCIDR"]
+            .as_str()
+            .filter(|it| !it.is_empty())
+            .unwrap_or("10.96.0.0/12")
     }
 
     pub fn etcd(&self) -> Option<&Etcd> {

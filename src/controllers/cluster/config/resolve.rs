@@ -3,6 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::backup::Backup;
 use super::patches::Patch;
 use super::spellings::{Ignored, given};
 use super::version::k0s_tag;
@@ -81,6 +82,10 @@ impl Config {
             topology_spread_constraints: values(spec.topology_spread_constraints),
             kubeconfig_metadata: spec.kubeconfig_secret_metadata.unwrap_or_default(),
             patches: Patch::parse_all(spec.patches.unwrap_or_default())?,
+            etcd_prefix: pins.etcd_prefix.clone().unwrap_or_else(|| names.cluster.clone()),
+            backup_store: spec.backup.as_ref().map(|backup| backup.store.clone()),
+            backup: spec.backup.map(Backup::resolve),
+            restore_from: spec.restore_from,
             ignored: Vec::new(),
             names,
         };

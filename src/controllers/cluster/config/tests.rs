@@ -10,7 +10,11 @@ use crate::k8s::names::is_dns_label;
 fn resolve(metadata: &Value, spec: Value) -> Result<Config, Error> {
     let mut cluster = json!({"metadata": {"name": "demo", "namespace": "tenant"}});
     json_patch::merge(&mut cluster["metadata"], metadata);
-    let pins = Pins { k0s_version: DEFAULT_K0S_VERSION.into(), etcd_image: DEFAULT_ETCD_IMAGE.into() };
+    let pins = Pins {
+        k0s_version: DEFAULT_K0S_VERSION.into(),
+        etcd_image: DEFAULT_ETCD_IMAGE.into(),
+        etcd_prefix: None,
+    };
     Config::resolve(&object(&cluster), serde_json::from_value(spec).unwrap(), &pins)
 }
 
@@ -235,7 +239,7 @@ fn a_field_without_effect_is_reported() {
 
 #[test]
 fn what_k0smotron_merged_into_the_config_and_a_newer_k0ss_fields_pass_without_a_word() {
-    let etcd = json!({"externalCluster": external_etcd(&fixture(json!({})).names)});
+    let etcd = json!({"externalCluster": external_etcd(&fixture(json!({})))});
     let mut newer = k0s_config_of(json!({"someNewSection": {}, "network": {"someNewField": 1}}));
     newer["version"] = json!("v1.37.0");
     for spec in

@@ -24,6 +24,8 @@ pub struct Caches {
     pub secrets: Cache<FullObject>,
     /// Started by the first NodePort Cluster that has no address.
     nodes: OnceLock<Cache<Node>>,
+    /// Started by the first backup or restore.
+    jobs: OnceLock<Cache<FullObject>>,
     queue: Queue,
 }
 
@@ -44,6 +46,7 @@ impl Caches {
             claims: watch(&builtin::CLAIM, WATCH_SELECTOR),
             secrets: watch(&builtin::SECRET, CLUSTER_LABEL),
             nodes: OnceLock::new(),
+            jobs: OnceLock::new(),
             queue: queue.clone(),
         }
     }
@@ -56,6 +59,11 @@ impl Caches {
             ChildKind::PodDisruptionBudget => &self.disruption_budgets,
             ChildKind::CronJob => &self.cron_jobs,
         }
+    }
+
+    pub fn jobs(&self, context: &Context) -> &Cache<FullObject> {
+        let (watch, queue) = (context.watch(&builtin::JOB).labels(WATCH_SELECTOR), self.queue.clone());
+        self.jobs.get_or_init(|| context.cache(watch, move |change| enqueue(&queue, &change)))
     }
 
     pub fn nodes(&self, context: &Context) -> &Cache<Node> {

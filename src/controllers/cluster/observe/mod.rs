@@ -6,10 +6,12 @@ pub mod certificates;
 pub mod data;
 pub mod etcd;
 pub mod host;
+pub mod jobs;
 pub mod keys;
 mod last_error;
 pub mod pods;
 pub mod poll;
+pub mod restore;
 pub mod running;
 pub mod workload;
 
@@ -23,6 +25,8 @@ use kube::core::ApiResource;
 use self::data::DataState;
 use self::etcd::Members;
 use self::host::Host;
+use self::jobs::JobView;
+use self::restore::RestoreView;
 use self::workload::Workload;
 use super::config::children::{ChildId, ChildKind, Component};
 use super::config::{Config, is_leaf};
@@ -31,7 +35,8 @@ use super::resources::certificates::Inventory;
 use super::resources::etcd::claim_name;
 use crate::crd::cluster::{CertificateType, ClusterStatus, ServiceType};
 use crate::crd::join_token_request::JoinTokenRequest;
-use crate::crd::keys::{ADDRESS_ANNOTATION, CLUSTER_UID_LABEL, ISSUED_ANNOTATION};
+use crate::crd::keys::{ADDRESS_ANNOTATION, ISSUED_ANNOTATION};
+use crate::crd::kubeconfig_request::KubeconfigRequest;
 use crate::hosted::address::host_of;
 use crate::hosted::kubeconfig::Kubeconfig;
 use crate::hosted::names::Names;
@@ -46,6 +51,7 @@ pub struct Observed {
     pub owner: OwnerReference,
     pub now: Timestamp,
     pub is_paused: bool,
+    pub job_image: String,
     pub children: Vec<(ChildId, Arc<Object>)>,
     pub control_plane: Workload,
     pub etcd: Workload,
@@ -68,7 +74,10 @@ pub struct Observed {
     pub has_unlabelled_claim: bool,
     pub node_address: Option<String>,
     pub members: Option<Members>,
-    pub join_tokens: Vec<(ApiResource, Object)>,
+    pub backup_job: Option<JobView>,
+    pub restore: RestoreView,
+    /// Its JoinTokenRequests and KubeconfigRequests.
+    pub requests: Vec<(ApiResource, Object)>,
 }
 
 /// What only some phases need, since it takes requests or time.
@@ -77,6 +86,8 @@ pub enum Source {
     KeyPairs,
     Nodes,
     EtcdMembers,
+    BackupJob,
+    Restore,
 }
 
 impl Observed {
@@ -86,6 +97,7 @@ impl Observed {
             owner: request.owner_reference(),
             now: request.now,
             is_paused: request.is_paused(),
+            job_image: host.context.options().job_image.clone(),
             ..Self::default()
         };
         if request.object.is_deleting() {
@@ -148,6 +160,13 @@ impl Observed {
                 // That can take seconds, and pods must not be judged by what they were before.
                 self.refresh(host, self.cluster.clone());
             }
+            Source::BackupJob => {
+                self.backup_job = jobs::observe(host, &self.cluster, &host.names.backup()).await?;
+            }
+            Source::Restore => {
+                self.add_key_pairs(host, config).await?;
+                self.restore = restore::observe(host, &self.cluster).await?;
+            }
             Source::Nodes | Source::EtcdMembers => {}
         }
         Ok(())
@@ -167,12 +186,12 @@ impl Observed {
         Ok(())
     }
 
-    pub async fn add_join_tokens(&mut self, context: &Context) -> Result<(), ApiError> {
-        let Some(resource) = context.served::<JoinTokenRequest>().await? else { return Ok(()) };
-        let everywhere =
-            context.api().objects(&resource, context.options().namespace.as_deref().unwrap_or_default());
-        let requests = everywhere.list(&format!("{CLUSTER_UID_LABEL}={}", self.cluster.uid())).await?;
-        self.join_tokens = requests.into_iter().map(|request| (resource.clone(), request)).collect();
+    pub async fn add_requests(&mut self, context: &Context) -> Result<(), ApiError> {
+        let tokens = restore::requests::<JoinTokenRequest>(context, &self.cluster).await?;
+        let kubeconfigs = restore::requests::<KubeconfigRequest>(context, &self.cluster).await?;
+        for (resource, requests) in tokens.into_iter().chain(kubeconfigs) {
+            self.requests.extend(requests.into_iter().map(|request| (resource.clone(), request)));
+        }
         Ok(())
     }
 

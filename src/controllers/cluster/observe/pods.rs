@@ -77,7 +77,7 @@ pub fn is_fault(problem: &Problem) -> bool {
     problem.severity > Severity::Waiting
 }
 
-async fn told_by_event(api: &Api, object: &Object) -> Option<Problem> {
+pub async fn told_by_event(api: &Api, object: &Object) -> Option<Problem> {
     let (reason, note) = latest_warning(api, object.namespace(), object.uid(), &TOLD_BY_EVENT).await?;
     Some(Problem::new(Severity::Unhealthy, reason, format!("{}: {note}", object.name())))
 }

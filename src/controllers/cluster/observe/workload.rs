@@ -40,6 +40,13 @@ impl Workload {
         })
     }
 
+    /// Whether it has no pod, and its controller knows that it is to make none.
+    pub fn is_stopped(&self) -> bool {
+        let is_idle =
+            |set: &StatefulSet| set.replicas() == 0 && set.is_observed() && set.status.replicas == 0;
+        self.pods.is_empty() && self.set.as_ref().is_none_or(is_idle)
+    }
+
     /// Whether the pod template is held back from every pod, for the server to judge it first.
     pub fn is_staged(&self) -> bool {
         self.set.as_ref().is_some_and(|set| set.partition() == i32::MAX)

@@ -37,7 +37,21 @@ pub enum Action {
         name: String,
         uid: String,
     },
-    DeleteJoinToken {
+    DeleteJob {
+        name: String,
+        uid: String,
+    },
+    DeleteSecret {
+        name: String,
+        uid: String,
+    },
+    DeleteClaim {
+        name: String,
+        uid: String,
+    },
+    /// Makes the Secret with which a restore's Job can pass the archive's keys.
+    CreateHandoverKey,
+    DeleteRequest {
         resource: ApiResource,
         namespace: String,
         name: String,
@@ -69,6 +83,7 @@ pub enum Cached {
     Secret,
     Claim,
     StatefulSet,
+    Job,
 }
 
 impl Plan {

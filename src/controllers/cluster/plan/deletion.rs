@@ -3,7 +3,7 @@
 use super::action::{Action, Plan};
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;
-use crate::crd::keys::{CLUSTER_FINALIZER, JOIN_TOKEN_FINALIZER};
+use crate::crd::keys::{CLUSTER_FINALIZER, JOIN_TOKEN_FINALIZER, REVOCATION_FINALIZER};
 use crate::k8s::{JsonPatch, Object};
 
 /// Whether there is anything to do before the finalizer goes. `--cascade=orphan` asks for all to stay as it is.
@@ -12,19 +12,19 @@ pub fn needs_cleanup(cluster: &Object) -> bool {
 }
 
 /// Deletes the Cluster's requests while its API server still runs, since kept data would keep their tokens valid.
-pub fn revoke_join_tokens(seen: &Observed) -> Plan {
+pub fn revoke_requests(seen: &Observed) -> Plan {
     let (mut actions, mut pending) = (Vec::new(), Vec::new());
-    for (resource, request) in &seen.join_tokens {
+    for (resource, request) in &seen.requests {
         // One that has lost its owner was orphaned on purpose.
         if request.controller().is_none() && request.namespace() == seen.cluster.namespace() {
             continue;
         }
         let [namespace, name, uid] = [request.namespace(), request.name(), request.uid()].map(str::to_owned);
-        if request.has_finalizer(JOIN_TOKEN_FINALIZER) {
-            pending.push(format!("{namespace}/{name}"));
+        if request.has_finalizer(JOIN_TOKEN_FINALIZER) || request.has_finalizer(REVOCATION_FINALIZER) {
+            pending.push(format!("{} {namespace}/{name}", resource.kind));
         }
         if !request.is_deleting() {
-            actions.push(Action::DeleteJoinToken { resource: resource.clone(), namespace, name, uid });
+            actions.push(Action::DeleteRequest { resource: resource.clone(), namespace, name, uid });
         }
     }
     actions

@@ -6,9 +6,9 @@
 use std::time::Duration;
 
 use super::action::{Action, Plan};
-use super::child;
 use super::etcd_steps::{Step, next_step};
 use super::results::PhaseResults;
+use super::{child, restore};
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::config::etcd_arguments::DEFAULT_QUOTA;
@@ -25,6 +25,12 @@ const POLL: Duration = Duration::from_secs(1);
 pub fn plan(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Plan, Error> {
     let (Some(etcd), Some(members)) = (config.etcd(), &seen.members) else { return Ok(Plan::default()) };
     let (set, step) = (members.state.set, next_step(&members.state, members.size));
+    // A restore decides the pods, but a corrected spec must still reach the one that it starts.
+    let step = match restore::etcd_replicas(seen) {
+        Some(1) if step == Some(Step::Restart(0)) && set.is_some_and(|set| set.replicas == 1) => step,
+        Some(replicas) => Some(Step::Scale(replicas)),
+        None => step,
+    };
     let claim_bytes = members.smallest_claim().unwrap_or(etcd.size_bytes);
     let builder = Builder {
         config,
@@ -64,11 +70,15 @@ pub fn plan(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Pl
     plan.optional.extend(change.map(Action::Etcd));
     plan.optional
         .extend((change.is_some() || members.state.is_in_flux()).then_some(Action::RequeueAfter(POLL)));
-    let must_restart = step == Some(Step::TakeOver) || seen.has_issued_leaves() && seen.etcd.is_unrecorded();
+    let is_replaced =
+        restore::etcd_replicas(seen).is_some() && set.is_some_and(|set| set.inherited && set.replicas == 0);
+    let must_restart =
+        step == Some(Step::TakeOver) || is_replaced || seen.has_issued_leaves() && seen.etcd.is_unrecorded();
     let apply = |child: Child| {
         Action::Apply(Child { force: must_restart && child.kind == ChildKind::StatefulSet, ..child })
     };
     if let (Some(Step::Scale(replicas)), Some(live)) = (step, &seen.etcd.set)
+        && set.is_some_and(|set| set.replicas != replicas)
         && children.iter().any(|child| child::would_rewrite(child, seen))
     {
         // Apart from any other change, whose refusal must not strand etcd at an even size.

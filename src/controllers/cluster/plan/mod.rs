@@ -5,6 +5,7 @@
 //! the executor handle.
 
 mod action;
+pub mod backup;
 mod certificates;
 pub mod child;
 mod claims;
@@ -13,7 +14,10 @@ mod data;
 pub mod deletion;
 mod etcd;
 pub mod etcd_steps;
+mod jobs;
 mod kubeconfig;
+pub mod protection;
+pub mod restore;
 pub mod results;
 pub mod retention;
 mod rollout;
@@ -39,8 +43,14 @@ pub struct Phase {
     pub reports_to: Slot,
 }
 
-pub const PHASES: [Phase; 11] = [
+pub const PHASES: [Phase; 14] = [
     Phase { is_due: always, observes: None, plan: spec::pin, reports_to: Slot::Cluster },
+    Phase {
+        is_due: restore::is_due,
+        observes: Some(Source::Restore),
+        plan: restore::plan,
+        reports_to: Slot::Restore,
+    },
     Phase {
         is_due: always,
         observes: Some(Source::KeyPairs),
@@ -71,6 +81,13 @@ pub const PHASES: [Phase; 11] = [
     Phase { is_due: has_pairs, observes: None, plan: kubeconfig::plan, reports_to: Slot::Kubeconfig },
     Phase { is_due: always, observes: None, plan: claims::grow, reports_to: Slot::Children },
     Phase { is_due: always, observes: None, plan: data::record, reports_to: Slot::Children },
+    Phase { is_due: restore::is_due, observes: None, plan: restore::report, reports_to: Slot::Restore },
+    Phase {
+        is_due: backup::is_due,
+        observes: Some(Source::BackupJob),
+        plan: backup::plan,
+        reports_to: Slot::Backup,
+    },
 ];
 
 fn always(_: &Observed, _: &PhaseResults) -> bool {
@@ -87,7 +104,9 @@ fn has_service(_: &Observed, results: &PhaseResults) -> bool {
 
 /// Trouble with etcd keeps a control plane from being created, but not from being repaired.
 fn may_run_k0s(seen: &Observed, results: &PhaseResults) -> bool {
-    has_pairs(seen, results) && (results.children.is_empty() || seen.control_plane.set.is_some())
+    has_pairs(seen, results)
+        && !restore::holds_control_plane(seen)
+        && (results.children.is_empty() || seen.control_plane.set.is_some())
 }
 
 /// Why nothing may be written, if that is so. The phases run all the same, so that the conditions stay true.
@@ -102,6 +121,7 @@ pub fn hold(config: &Config, seen: &Observed, results: &PhaseResults) -> Option<
         // Without their certificates, the pods could not follow a change to the Service.
         results.certificates.clone()
     } else {
-        data::check_restored(config, seen).err()
+        // A restore makes the claim that it needs.
+        data::check_restored(config, seen).err().filter(|_| !restore::is_under_way(config, seen))
     }
 }

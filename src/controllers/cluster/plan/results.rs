@@ -6,6 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::resources::hosted::HostedSpec;
+use crate::crd::cluster::BackupStatus;
 use crate::crd::{Condition, ConditionStatus};
 use crate::runtime::{Event, sooner};
 
@@ -20,6 +21,12 @@ pub struct PhaseResults {
     /// What stopped etcd's children, the control plane's or their claims from being written.
     pub children: Vec<Error>,
     pub kubeconfig: Option<Error>,
+    /// What a restore waits for.
+    pub restore: Option<Error>,
+    /// Whether that keeps the Cluster from running as its spec says.
+    pub is_restoring: bool,
+    pub backup_error: Option<Error>,
+    pub backup: Option<(Condition, BackupStatus)>,
     /// What a Cluster that is being deleted waits for.
     pub deletion: Option<Error>,
 
@@ -51,6 +58,8 @@ pub enum Slot {
     Exposure,
     Children,
     Kubeconfig,
+    Restore,
+    Backup,
 }
 
 /// A warning about how the user chose to keep the data, which no wait will clear.
@@ -70,6 +79,12 @@ impl PhaseResults {
             Slot::Exposure => self.exposure = Some(error),
             Slot::Children => self.children.push(error),
             Slot::Kubeconfig => self.kubeconfig = Some(error),
+            Slot::Restore => self.restore = Some(error),
+            // It is no failure of the reconcile, so no back-off brings it back.
+            Slot::Backup => {
+                self.requeue_within(Duration::from_secs(if error.problem().is_stale() { 1 } else { 30 }));
+                self.backup_error = Some(error);
+            }
         }
     }
 
@@ -98,7 +113,8 @@ impl PhaseResults {
     }
 
     pub fn errors(&self) -> impl Iterator<Item = &Error> {
-        self.deletion.iter().chain(self.obstacles()).chain(&self.kubeconfig)
+        let restore = self.restore.iter().filter(|_| self.is_restoring);
+        self.deletion.iter().chain(restore).chain(self.obstacles()).chain(&self.kubeconfig)
     }
 
     pub fn requeue_within(&mut self, pause: Duration) {

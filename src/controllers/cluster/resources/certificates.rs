@@ -69,6 +69,10 @@ pub fn pair_metadata(config: &Config, purpose: CertificateType, owner: &OwnerRef
     Metadata { labels: secret_labels(&config.names), owner, ..Metadata::default() }
 }
 
+pub fn owned_metadata(names: &Names, owner: &OwnerReference) -> Metadata {
+    Metadata { labels: secret_labels(names), owner: Some(owner.clone()), ..Metadata::default() }
+}
+
 pub fn kubeconfig_metadata(config: &Config, owner: &OwnerReference) -> Metadata {
     let mut labels = Component::Kubeconfig.labels(config);
     labels.extend(config.kubeconfig_metadata.labels.clone());

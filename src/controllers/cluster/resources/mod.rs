@@ -4,4 +4,5 @@ pub mod certificates;
 pub mod child;
 pub mod etcd;
 pub mod hosted;
+pub mod jobs;
 pub mod k0s;

@@ -1,5 +1,6 @@
 //! A Cluster's status, as a pure function of what a reconcile found and what is running.
 
+pub mod backup;
 mod conditions;
 pub mod storage;
 #[cfg(test)]
@@ -29,8 +30,16 @@ use crate::runtime::{Event, Outcome, Problem, Progress, Request, Severity};
 const BLIND_GRACE: Duration = Duration::from_secs(20);
 
 pub fn outcome(request: &Request, results: PhaseResults, running: &Running) -> Outcome<ClusterStatus> {
-    let (status, conditions, progress) =
+    let (mut status, mut conditions, progress) =
         describe(&request.object, &request.conditions, &results, running, request.now);
+    if let Some(error) = &results.unexamined {
+        // A spec that cannot be read stops backups too, and the last one is what a person needs to know then.
+        status.backup = request.status::<Cluster>().backup;
+        conditions.extend(status.backup.as_ref().map(|_| error.problem().condition(backup::BACKED_UP)));
+    } else if let Some((condition, fields)) = results.backup.clone() {
+        conditions.push(condition);
+        status.backup = Some(fields);
+    }
     let failure = results.errors().find_map(|error| error.problem().retried());
     let awaits_add_ons = running.probe.as_ref().is_some_and(|probe| !probe.drift.missing_add_ons.is_empty());
     // No watch covers strangers' objects and Events. A failure is retried with back-off, which a poll would cut short.
@@ -90,6 +99,7 @@ fn fields(Evidence { results, running, wanted, .. }: &Evidence) -> ClusterStatus
         version: running.version.clone(),
         endpoint: kubeconfig.map(|kubeconfig| kubeconfig.server.clone()),
         certificates_expire_at: ends.into_iter().flatten().min().map(Time),
+        backup: None,
         v1beta1: summary.clone(),
         deprecated: Some(Deprecated { v1beta1: Some(summary) }),
     }

@@ -63,6 +63,19 @@ pub fn endpoint(namespace: &str, stateful_set: &str) -> String {
     format!("https://127.0.0.1:{}", seat(namespace, &format!("{stateful_set}-0")).secure_port)
 }
 
+/// `text`, with the address of a member in it replaced by the one that the member has here.
+pub(crate) fn on_loopback(namespace: &str, text: &str) -> String {
+    let mut text = text.to_owned();
+    let mut hosts = text.split("https://").skip(1).filter_map(|rest| rest.split(':').next()?.split_once('.'));
+    if let Some((pod, service)) = hosts.find(|(pod, _)| pod.starts_with("kmc-")) {
+        let (seat, url) = (seat(namespace, pod), format!("https://{pod}.{service}"));
+        text = text
+            .replace(&format!("{url}:2379"), &format!("https://127.0.0.1:{}", seat.secure_port))
+            .replace(&format!("{url}:2380"), &format!("http://127.0.0.1:{}", seat.peer_port));
+    }
+    text
+}
+
 impl Seat {
     /// Calls the member's JSON gateway, at a path such as `kv/put`.
     pub fn call(&self, path: &str, request: &Value) -> io::Result<Value> {

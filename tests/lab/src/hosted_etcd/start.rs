@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use super::{SEATS, Seat, seat};
 use crate::{
     Kube, Sandbox, free_port,
+    hosted_jobs::claim_folder,
     json::{items, text},
     kubelet::{Placed, State},
     programs,
@@ -146,10 +147,7 @@ impl Starter {
     }
 
     fn mount_data(&self) -> Option<PathBuf> {
-        let claim = self.read("pvc", &format!("etcd-data-{}", self.name))?;
-        // By volume, so that a claim which is restored onto it finds the data again.
-        let folder = self.sandbox.path(&format!("etcd-{}", claim["spec"]["volumeName"].as_str()?));
-        fs::create_dir_all(&folder).ok()?;
+        let folder = claim_folder(&self.kube, &self.sandbox, &format!("etcd-data-{}", self.name))?;
         *self.seat.data.lock() = Some(folder.clone());
         Some(folder)
     }

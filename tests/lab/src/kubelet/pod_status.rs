@@ -20,6 +20,8 @@ pub enum State {
     Ready,
     /// In `CrashLoopBackOff`, having ended with this termination message.
     Crashing(String),
+    /// Over for good: the exit code and termination message of each container that ran, init containers first.
+    Ended(Vec<(i32, String)>),
 }
 
 impl State {
@@ -38,7 +40,9 @@ pub(super) fn write(placed: &Placed, state: &State) -> Result<(), Refusal> {
         State::Waiting(reason, message) => {
             (json!({"waiting": {"reason": reason, "message": message}}), json!({}))
         }
-        State::Unready | State::Ready => (json!({"running": {"startedAt": now}}), json!({})),
+        State::Unready | State::Ready | State::Ended(_) => {
+            (json!({"running": {"startedAt": now}}), json!({}))
+        }
         State::Crashing(message) => (
             json!({"waiting": {"reason": "CrashLoopBackOff", "message": "back-off restarting failed container"}}),
             json!({"terminated": {"exitCode": 1, "reason": "Error", "message": message}}),
@@ -52,7 +56,7 @@ pub(super) fn write(placed: &Placed, state: &State) -> Result<(), Refusal> {
     });
     let conditions = [("PodScheduled", true), ("Initialized", true), ("ContainersReady", is_ready), ("Ready", is_ready)]
         .map(|(name, holds)| json!({"type": name, "status": if holds { "True" } else { "False" }, "lastTransitionTime": now}));
-    let status = json!({
+    let mut status = json!({
         "phase": if matches!(state, State::Waiting(..)) { "Pending" } else { "Running" },
         "podIP": placed.ip,
         "podIPs": [{"ip": placed.ip}],
@@ -60,6 +64,9 @@ pub(super) fn write(placed: &Placed, state: &State) -> Result<(), Refusal> {
         "conditions": conditions,
         "containerStatuses": statuses.collect::<Vec<_>>(),
     });
+    if let State::Ended(ends) = state {
+        end(&mut status, &placed.pod, ends);
+    }
     let metadata = &placed.pod["metadata"];
     let name = format!("{}/status", metadata["name"].as_str().unwrap());
     // A merge would leave the former state beside the new one.
@@ -71,6 +78,22 @@ pub(super) fn write(placed: &Placed, state: &State) -> Result<(), Refusal> {
             .map(|(key, value)| json!({"op": "add", "path": format!("/status/{key}"), "value": value})),
     );
     placed.kube.try_patch("pod", &name, &steps.into()).map(drop)
+}
+
+fn end(status: &mut Value, pod: &Value, ends: &[(i32, String)]) {
+    status["phase"] = if ends.iter().all(|(code, _)| *code == 0) { "Succeeded" } else { "Failed" }.into();
+    let mut ends = ends.iter();
+    for (list, field) in [("initContainers", "initContainerStatuses"), ("containers", "containerStatuses")] {
+        let of = |container: &Value| {
+            let waiting = json!({"waiting": {"reason": "PodInitializing"}});
+            let state = ends.next().map_or(
+                waiting,
+                |(code, message)| json!({"terminated": {"exitCode": code, "message": message}}),
+            );
+            json!({"name": container["name"], "image": container["image"], "imageID": "", "restartCount": 0, "ready": false, "state": state})
+        };
+        status[field] = pod["spec"][list].as_array().into_iter().flatten().map(of).collect();
+    }
 }
 
 fn containers(pod: &Value) -> impl Iterator<Item = &Value> {

@@ -51,6 +51,25 @@ pub fn run(body: impl FnOnce(&NodeLab)) {
     enter(true, body);
 }
 
+/// [`run`], on one cluster and then on another. Nothing of the first is left but what it put in the given folder.
+pub fn run_twice(first: impl FnOnce(&NodeLab, &Path), second: impl FnOnce(&NodeLab, &Path)) {
+    const KEPT: &str = "TREFOIL_LAB_KEPT";
+    const FIRST_HAS_RUN: &str = "first-has-run";
+    if let Some(kept) = env::var_os(KEPT).map(PathBuf::from) {
+        let is_second = kept.join(FIRST_HAS_RUN).exists();
+        return run(|node| if is_second { second(node, &kept) } else { first(node, &kept) });
+    }
+    // In the stand-in's pod.
+    if env::var_os(k0s::VERSION_VARIABLE).is_some() {
+        return run(|_| {});
+    }
+    let kept = crate::Sandbox::create();
+    for _ in 0..2 {
+        run_test_outside(&[(KEPT, kept.path(""))]);
+        kept.write(FIRST_HAS_RUN, "");
+    }
+}
+
 /// [`run`], on a cluster with nothing of Trefoil's installed.
 pub fn run_bare(body: impl FnOnce(&NodeLab)) {
     enter(false, body);
@@ -83,7 +102,7 @@ pub fn run_program(arguments: &[&str], body: impl FnOnce(&NodeLab)) -> Result<()
     if let Some(obstacle) = sandbox::obstacle() {
         return Err(format!("the real k0s cannot run here, because {obstacle}"));
     }
-    if run_outside(arguments) { Ok(()) } else { Err("it failed in the node tier".to_owned()) }
+    if run_outside(arguments, &[]) { Ok(()) } else { Err("it failed in the node tier".to_owned()) }
 }
 
 /// One test runs in three roles: as the harness started it, inside the namespaces, and as `k0s` in a pod.
@@ -91,14 +110,19 @@ fn enter(install: bool, body: impl FnOnce(&NodeLab)) {
     if env::var_os(k0s::VERSION_VARIABLE).is_some() {
         k0s::main(&env::args().skip_while(|argument| argument != "--").skip(1).collect::<Vec<_>>());
     }
+    match sandbox::cgroup() {
+        Some(cgroup) => run_inside(&cgroup, &test_name(), install, body),
+        None => run_test_outside(&[]),
+    }
+}
+
+fn run_test_outside(variables: &[(&str, PathBuf)]) {
     let test = test_name();
-    if let Some(cgroup) = sandbox::cgroup() {
-        run_inside(&cgroup, &test, install, body);
-    } else if is_available(&test) {
+    if is_available(&test) {
         if programs::real_k0s().is_none() {
             notify(&format!("{test} runs the stand-in for k0s, because TREFOIL_LAB_K0S is not set"));
         }
-        assert!(run_outside(&sandbox::harness_arguments(&test)), "{test} failed in the node tier");
+        assert!(run_outside(&sandbox::harness_arguments(&test), variables), "{test} failed in the node tier");
     }
 }
 
@@ -106,13 +130,13 @@ fn test_name() -> String {
     thread::current().name().expect("the harness names a test's thread after it").to_owned()
 }
 
-fn run_outside(arguments: &[&str]) -> bool {
+fn run_outside(arguments: &[&str], variables: &[(&str, PathBuf)]) -> bool {
     // Two at once would starve each other.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock();
     // Installs the programs while there still is a network.
     assert!(programs::path("kubelet").exists() && programs::path("coredns").exists());
-    sandbox::rerun(arguments).unwrap()
+    sandbox::rerun(arguments, variables).unwrap()
 }
 
 fn run_inside(cgroup: &str, test: &str, install: bool, body: impl FnOnce(&NodeLab)) {

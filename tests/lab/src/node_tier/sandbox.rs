@@ -102,12 +102,13 @@ pub fn harness_arguments(test: &str) -> [&str; 4] {
 }
 
 /// Runs this executable inside new namespaces, passes its output on, and says whether it came to its end.
-pub fn rerun(arguments: &[&str]) -> io::Result<bool> {
+pub fn rerun(arguments: &[&str], variables: &[(&str, PathBuf)]) -> io::Result<bool> {
     let mut supervisor = Command::new("sh")
         .args(["-c", SUPERVISOR, "supervisor"])
         .arg(env::current_exe()?)
         .args(arguments)
         .env(CGROUP_VARIABLE, format!("trefoil-lab-{}", std::process::id()))
+        .envs(variables.iter().cloned())
         .env("TMPDIR", STATE)
         // Ctrl-C must spare the supervisor. The test learns of it when its standard input closes.
         .process_group(0)

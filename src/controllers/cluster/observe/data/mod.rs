@@ -20,9 +20,11 @@ use crate::controllers::cluster::config::{Config, DataVolume, Kine, Pins, Storag
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::resources::k0s;
 use crate::crd::keys::{
-    ANY_VERSION_ANNOTATION, ETCD_IMAGE_ANNOTATION, K0S_VERSION_ANNOTATION, STORE_ANNOTATION,
+    ANY_VERSION_ANNOTATION, ETCD_IMAGE_ANNOTATION, ETCD_PREFIX_ANNOTATION, K0S_VERSION_ANNOTATION,
+    RESTORES_ANNOTATION, STORE_ANNOTATION,
 };
 
+use crate::k8s::names::is_dns_label;
 use crate::k8s::typed::StatefulSet;
 use crate::k8s::{Object, StringMap};
 
@@ -39,6 +41,9 @@ pub struct DataState {
     pub k0s: Track,
     pub etcd: Track,
     allows_any_version: bool,
+    etcd_prefix: Option<String>,
+    /// The fingerprints of the ClusterRestores that have been carried out, oldest first.
+    pub restores: Vec<String>,
 }
 
 impl DataState {
@@ -56,8 +61,11 @@ impl DataState {
             .chain(claims.map(|it| ("claim", &**it)))
             .chain(authority.map(|it| ("Secret", &**it)))
             .collect();
-        let recorded =
-            |key| keepers.iter().filter_map(|(_, it)| it.annotation(key)).map(str::to_owned).collect();
+        let recorded = |key| -> Vec<_> {
+            keepers.iter().filter_map(|(_, it)| it.annotation(key)).map(str::to_owned).collect()
+        };
+        let own = |key| cluster.annotation(key).map(str::to_owned);
+        let restores = own(RESTORES_ANNOTATION).or_else(|| recorded(RESTORES_ANNOTATION).pop());
         let told = |store: &str, kind: &str, object: &Object| {
             (store.to_owned(), format!("{kind} {}", object.name()))
         };
@@ -76,6 +84,12 @@ impl DataState {
             store: stamped.or(of_etcd).or_else(|| unstamped_kine.map(|set| told("", "StatefulSet", set))),
             k0s: Track::new(control_plane, k0s::CONTAINER, recorded(K0S_VERSION_ANNOTATION), tag_of),
             etcd: Track::new(etcd, ETCD, recorded(ETCD_IMAGE_ANNOTATION), |image| Some(image)),
+            // What is on the data comes first, since any other prefix hides all of it.
+            etcd_prefix: recorded(ETCD_PREFIX_ANNOTATION)
+                .pop()
+                .or_else(|| own(ETCD_PREFIX_ANNOTATION))
+                .filter(|it| is_dns_label(it)),
+            restores: restores.iter().flat_map(|list| list.split(',')).map(str::to_owned).collect(),
             allows_any_version: cluster.annotation(ANY_VERSION_ANNOTATION) == Some("true"),
         }
     }
@@ -102,6 +116,7 @@ impl DataState {
         Pins {
             k0s_version: pin(K0S_VERSION_ANNOTATION, &self.k0s, DEFAULT_K0S_VERSION),
             etcd_image: pin(ETCD_IMAGE_ANNOTATION, &self.etcd, DEFAULT_ETCD_IMAGE),
+            etcd_prefix: self.etcd_prefix.clone(),
         }
     }
 
@@ -137,6 +152,8 @@ impl DataState {
             (STORE_ANNOTATION, Some(store(config))),
             (K0S_VERSION_ANNOTATION, ran(&self.k0s)),
             (ETCD_IMAGE_ANNOTATION, ran(&self.etcd)),
+            (ETCD_PREFIX_ANNOTATION, self.etcd_prefix.clone()),
+            (RESTORES_ANNOTATION, (!self.restores.is_empty()).then(|| self.restores.join(","))),
         ];
         entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
     }

@@ -118,7 +118,8 @@ fn kept_claims_give_a_new_cluster_its_versions() {
     let claim =
         kept_claim(&json!({K0S_VERSION_ANNOTATION: "v1.31.5-k0s.0", ETCD_IMAGE_ANNOTATION: "etcd:v3.5.13"}));
     let data = trace(&Workload::default(), &claim);
-    let pins = Pins { k0s_version: "v1.31.5-k0s.0".into(), etcd_image: "etcd:v3.5.13".into() };
+    let pins =
+        Pins { k0s_version: "v1.31.5-k0s.0".into(), etcd_image: "etcd:v3.5.13".into(), etcd_prefix: None };
     assert_eq!((data.pins(&Object::default()), data.has_data()), (pins, true));
     assert!(
         data.check_versions(&fixture(json!({"version": "v1.30.0", "etcd": {"image": "etcd:v3.5.13"}})))

@@ -5,8 +5,8 @@ pub mod pairs;
 mod tests;
 
 use super::action::{Action, Cached, Plan};
-use super::data;
 use super::results::PhaseResults;
+use super::{data, restore};
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;
@@ -20,6 +20,9 @@ use crate::runtime::child::owner::{OwnerError, check_owner};
 use crate::runtime::child::write::Write;
 
 pub fn plan(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Plan, Error> {
+    if restore::awaits_keys(config, seen) {
+        return Err(Error::AwaitingBackup);
+    }
     for secret in seen.secrets.values() {
         // One that is about to be collected with its former Cluster must not be built upon.
         if let Err(error @ OwnerError::Predecessor { .. }) =

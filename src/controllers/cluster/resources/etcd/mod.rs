@@ -30,6 +30,8 @@ pub const CLIENT_PORT: u16 = 2379;
 pub const PEER_PORT: u16 = 2380;
 const PORTS: [(&str, u16); 2] = [("client", CLIENT_PORT), ("peer", PEER_PORT)];
 pub const DATA_VOLUME: &str = "etcd-data";
+/// The user and group of the etcd image.
+pub const ETCD_ID: i64 = 1001;
 pub const FOUNDER_KEY: &str = "founder";
 
 /// Everything that shapes the children, apart from the number of replicas.

@@ -5,17 +5,17 @@ use k8s_openapi::api::core::v1::{
     ProjectedVolumeSource, Volume,
 };
 
-use super::{Builder, CLIENT_PORT, DATA_VOLUME, FOUNDER_KEY, PEER_PORT, PORTS};
+use super::{Builder, CLIENT_PORT, DATA_VOLUME, ETCD_ID, FOUNDER_KEY, PEER_PORT, PORTS};
 use crate::controllers::cluster::config::Defrag;
 use crate::controllers::cluster::config::etcd_arguments::{self, QUOTA_FLAG};
 use crate::controllers::cluster::resources::child::spread_apart;
-use crate::k8s::build::{container_of, container_port, default, exec_probe, mount, strings, variable};
+use crate::k8s::build::{
+    container_of, container_port, default, exec_probe, literal, mount, strings, variable,
+};
 use crate::k8s::secret::projected_pair;
 
 const DATA_DIR: &str = "/var/lib/k0s/etcd";
 const PKI: &str = "/var/lib/k0s/pki/etcd";
-/// The user and group of the etcd image.
-const ETCD_ID: i64 = 1001;
 
 pub fn member(builder: &Builder) -> PodSpec {
     let [ca, server, peer] = builder.secrets();
@@ -123,9 +123,4 @@ fn certificates_volume(ca: &str, leaves: &[(&str, &str)]) -> Volume {
         projected: Some(ProjectedVolumeSource { sources, default_mode: None }),
         ..default()
     }
-}
-
-/// Keeps the kubelet from expanding `$(NAME)` in an argument.
-fn literal(text: &str) -> String {
-    text.replace('$', "$$")
 }

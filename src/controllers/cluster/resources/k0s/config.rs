@@ -118,7 +118,7 @@ fn storage(config: &Config) -> Value {
         Storage::Kine(Kine::Url(url)) => kine(url),
         Storage::Kine(Kine::Secret(_)) => kine(DATA_SOURCE_PLACEHOLDER),
         Storage::Etcd(_) => {
-            let mut etcd = external_etcd(&config.names);
+            let mut etcd = external_etcd(config);
             if manages_external_etcd(config) {
                 etcd["caFile"] = json!(GUARDED_ETCD_CA);
             }

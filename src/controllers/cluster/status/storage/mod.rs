@@ -9,8 +9,8 @@ use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::observe::etcd::state::{
     EmptyVolume, MAX_MEMBERS, MemberPod, Set, Size, State, is_majority,
 };
-use crate::controllers::cluster::plan::PhaseResults;
 use crate::controllers::cluster::plan::results::EPHEMERAL_STORAGE;
+use crate::controllers::cluster::plan::{PhaseResults, restore};
 use crate::controllers::cluster::resources::etcd::claim_name;
 use crate::crd::keys::FOUNDED_ANNOTATION;
 use crate::crd::{Condition, ConditionStatus};
@@ -34,6 +34,9 @@ pub const NEEDS_A_PERSON: [&str; 7] = [
 
 /// `None` where there is nothing to say.
 pub fn describe(config: &Config, seen: &Observed, results: &PhaseResults) -> Option<Condition> {
+    if restore::etcd_replicas(seen).is_some() || restore::awaits_keys(config, seen) {
+        return Some(Condition::new(STORAGE_HEALTHY, false, "Restoring", "a backup is being restored"));
+    }
     let unknown = |reason, message: &str| {
         Some(Condition::new(STORAGE_HEALTHY, ConditionStatus::Unknown, reason, message))
     };

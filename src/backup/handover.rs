@@ -1,0 +1,59 @@
+//! Carries an archive's keys from a Job, which has no API token, to the operator.
+//!
+//! They are too large for a termination message. So they go through the Job's log, encrypted to a key that exists
+//! only for this restore.
+
+use std::collections::BTreeMap;
+
+use age::pq::{Identity, Recipient};
+use age::secrecy::ExposeSecret;
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::task::paths;
+use crate::crd::cluster::CertificateType;
+use crate::hosted::x509::{self, Pair};
+use crate::k8s::hash::digest;
+
+const MARK: &str = "sealed keys: ";
+
+/// The archive's files by path. It has no `Debug`.
+pub struct Keys(pub BTreeMap<String, String>);
+
+pub fn new_identity() -> String {
+    Identity::generate().to_string().expose_secret().to_owned()
+}
+
+pub fn recipient_of(identity: &str) -> Option<String> {
+    Some(identity.parse::<Identity>().ok()?.to_public().to_string())
+}
+
+/// Where a key pair's two files are, in the archive and in the backup's pod.
+pub fn paths_of(pair: CertificateType) -> [String; 2] {
+    ["tls.crt", "tls.key"].map(|file| format!("{}/{}/{file}", paths::SECRETS, pair.as_str()))
+}
+
+/// The same for a CA whose certificate has been renewed.
+pub fn fingerprint(authority: &Pair) -> String {
+    digest(x509::only_key(&authority.key))
+}
+
+impl Keys {
+    pub fn pair(&self, pair: CertificateType) -> Option<Pair> {
+        let [certificate, key] = paths_of(pair).map(|path| self.0.get(&path).cloned());
+        Some(Pair { certificate: certificate?, key: key? })
+    }
+
+    /// One line for the log.
+    pub fn seal(&self, recipient: &str) -> Option<String> {
+        let sealed =
+            age::encrypt(&recipient.parse::<Recipient>().ok()?, &serde_json::to_vec(&self.0).ok()?).ok()?;
+        Some(format!("{MARK}{}", BASE64_STANDARD.encode(sealed)))
+    }
+
+    pub fn open(log: &str, identity: &str) -> Option<Self> {
+        let sealed = BASE64_STANDARD.decode(log.lines().find_map(|line| line.strip_prefix(MARK))?).ok()?;
+        serde_json::from_slice(&age::decrypt(&identity.parse::<Identity>().ok()?, &sealed).ok()?)
+            .ok()
+            .map(Self)
+    }
+}

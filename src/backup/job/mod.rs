@@ -1,0 +1,5 @@
+//! The two things that Trefoil's own image does in a Job.
+
+pub mod fetch;
+mod stores;
+pub mod take;

@@ -1,0 +1,26 @@
+//! Opens the store that a task names.
+
+use std::io;
+
+use crate::backup::catalogue::Entry;
+use crate::backup::failure::{Failure, STORE_FAILED};
+use crate::backup::store::Store;
+use crate::backup::store::folder::Folder;
+use crate::backup::store::s3::S3;
+use crate::backup::task::paths;
+use crate::crd::cluster;
+
+pub fn open(spec: &cluster::Store) -> Result<Box<dyn Store>, Failure> {
+    Ok(match &spec.s3 {
+        Some(bucket) => Box::new(S3::open(bucket)?),
+        None => Box::new(Folder(paths::STORE.into())),
+    })
+}
+
+pub fn entries(store: &dyn Store, cluster: &str) -> Result<Vec<Entry>, Failure> {
+    Ok(store.list(cluster).map_err(failure)?.iter().filter_map(|key| Entry::parse(key)).collect())
+}
+
+pub fn failure(error: io::Error) -> Failure {
+    Failure::behind(error, STORE_FAILED, "the store")
+}

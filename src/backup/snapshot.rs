@@ -1,0 +1,76 @@
+//! Streams a snapshot from etcd's JSON gateway.
+
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::path::Path;
+
+use aws_lc_rs::digest::SHA256_OUTPUT_LEN;
+use k8s_openapi::ByteString;
+use serde::Deserialize;
+use ureq::BodyReader;
+use ureq::tls::{ClientCert, PrivateKey};
+
+use super::task::paths;
+use super::transport::{agent, certificates, read_text};
+use crate::hosted::x509;
+
+/// etcd sends 32 KiB to a line.
+const LINE_LIMIT: u64 = 4 << 20;
+
+pub struct Snapshot {
+    lines: BufReader<BodyReader<'static>>,
+    chunk: Cursor<Vec<u8>>,
+    /// With the hash at its end.
+    pub size: u64,
+}
+
+#[derive(Deserialize)]
+struct Line {
+    result: Chunk,
+}
+
+#[derive(Default, Deserialize)]
+struct Chunk {
+    blob: ByteString,
+    #[serde(alias = "remainingBytes")]
+    remaining_bytes: Option<String>,
+}
+
+impl Snapshot {
+    pub fn open(etcd_url: &str) -> io::Result<Self> {
+        let text = |file| read_text(&Path::new(paths::ETCD).join(file));
+        let key = x509::only_key(&text("client.key")?).unwrap_or_default();
+        let key = PrivateKey::from_pem(key.as_bytes()).map_err(io::Error::other)?;
+        let client = ClientCert::new_with_certs(&certificates(&text("client.crt")?), key);
+        let request =
+            agent(Some(&text("ca.crt")?), Some(client)).post(format!("{etcd_url}/v3/maintenance/snapshot"));
+        let mut lines =
+            BufReader::new(request.send("{}").map_err(ureq::Error::into_io)?.into_body().into_reader());
+        let Chunk { blob: ByteString(blob), remaining_bytes } = next_chunk(&mut lines)?;
+        let remaining: u64 = remaining_bytes.map_or(Ok(0), |text| text.parse()).map_err(io::Error::other)?;
+        Ok(Self {
+            size: remaining + (blob.len() + SHA256_OUTPUT_LEN) as u64,
+            lines,
+            chunk: Cursor::new(blob),
+        })
+    }
+}
+
+/// Empty at the end of the stream.
+fn next_chunk(lines: &mut impl BufRead) -> io::Result<Chunk> {
+    let mut line = String::new();
+    if lines.take(LINE_LIMIT).read_line(&mut line)? == 0 {
+        return Ok(Chunk::default());
+    }
+    // A line that was cut short holds data, which no message may quote.
+    let said = if line.contains("blob") { "its answer broke off" } else { line.trim() };
+    serde_json::from_str(&line).map(|Line { result }| result).map_err(|_| io::Error::other(said))
+}
+
+impl Read for Snapshot {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.chunk.fill_buf()?.is_empty() {
+            self.chunk = Cursor::new(next_chunk(&mut self.lines)?.blob.0);
+        }
+        self.chunk.read(buffer)
+    }
+}

@@ -1,0 +1,62 @@
+//! A store on a mounted claim.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use super::{Blamed, Store, Writing};
+use crate::backup::failure::{Failure, STORE_FAILED, STORE_FULL};
+
+/// One name for each Cluster, so that what a killed Job left is overwritten.
+const UNFINISHED: &str = ".unfinished";
+
+pub struct Folder(pub PathBuf);
+
+impl Store for Folder {
+    fn put(&self, key: &str, write: Writing) -> io::Result<()> {
+        let path = self.0.join(key);
+        let (folder, unfinished) = (path.parent().unwrap_or(&self.0), path.with_file_name(UNFINISHED));
+        let mut file = Blamed(
+            fs::create_dir_all(folder).and_then(|()| File::create(&unfinished)).map_err(blame)?,
+            blame,
+        );
+        let commit = |file: &File| {
+            file.sync_all()?;
+            fs::rename(&unfinished, &path)?;
+            File::open(folder)?.sync_all()
+        };
+        write(&mut file)
+            .and_then(|()| commit(&file.0).map_err(blame))
+            .inspect_err(|_| drop(fs::remove_file(&unfinished)))
+    }
+
+    fn get(&self, key: &str) -> io::Result<Box<dyn Read>> {
+        Ok(Box::new(Blamed(BufReader::new(File::open(self.0.join(key)).map_err(blame)?), blame)))
+    }
+
+    fn list(&self, folder: &str) -> io::Result<Vec<String>> {
+        let mut keys = Vec::new();
+        for namespace in names(&self.0.join(folder))? {
+            let files = names(&self.0.join(folder).join(&namespace))?;
+            keys.extend(files.iter().map(|file| format!("{folder}/{namespace}/{file}")));
+        }
+        Ok(keys)
+    }
+
+    fn delete(&self, key: &str) -> io::Result<()> {
+        fs::remove_file(self.0.join(key)).map_err(blame)
+    }
+}
+
+fn names(folder: &Path) -> io::Result<Vec<String>> {
+    if !folder.is_dir() {
+        return Ok(Vec::new());
+    }
+    let entries = fs::read_dir(folder).map_err(blame)?;
+    entries.map(|entry| Ok(entry.map_err(blame)?.file_name().to_string_lossy().into_owned())).collect()
+}
+
+fn blame(error: io::Error) -> io::Error {
+    let is_full = matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
+    Failure::behind(error, if is_full { STORE_FULL } else { STORE_FAILED }, "the store's claim").into()
+}

@@ -1,0 +1,110 @@
+//! How the Job of a backup or a restore is doing, and what its containers have reported.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::batch::v1::JobStatus;
+use k8s_openapi::api::core::v1::ContainerStatus;
+use k8s_openapi::jiff::Timestamp;
+use serde::de::DeserializeOwned;
+
+use super::host::Host;
+use super::pods::{self, told_by_event};
+use crate::backup::failure::{Failure, JOB_FAILED};
+use crate::backup::task::Report;
+use crate::controllers::cluster::error::Error;
+use crate::controllers::cluster::resources::jobs::TREFOIL_CONTAINER;
+use crate::k8s::typed::Pod;
+use crate::k8s::{Object, builtin};
+use crate::runtime::Problem;
+use crate::runtime::child::owner::check_owner;
+
+pub struct JobView {
+    pub job: Arc<Object>,
+    pub pod: Option<Pod>,
+    pub end: Option<End>,
+    /// What keeps its pod from starting.
+    pub problem: Option<Problem>,
+}
+
+pub struct End {
+    pub time: Timestamp,
+    /// What Kubernetes says of a Job that failed.
+    pub failure: Option<String>,
+}
+
+pub async fn observe(host: &Host<'_>, cluster: &Object, name: &str) -> Result<Option<JobView>, Error> {
+    let jobs = host.caches.jobs(host.context);
+    jobs.ready().await?;
+    let Some(job) = jobs.get(&host.names.namespace, name).map(|job| job.0.clone()) else { return Ok(None) };
+    check_owner(cluster, "Job", &job, true)?;
+    let selector = format!("batch.kubernetes.io/controller-uid={}", job.uid());
+    let pod = host.objects(&builtin::POD).list(&selector).await?.pop().map(|pod| Pod::from(Arc::new(pod)));
+    let (api, end) = (host.context.api(), end(&job));
+    let problem = match &pod {
+        _ if end.is_some() => None,
+        Some(pod) if pod.is_in_phase("Pending") => match pods::pod(pod, &[]) {
+            // The Job's end follows, with a better account.
+            Some(_) if containers(pod).any(|it| it.state.iter().any(|state| state.terminated.is_some())) => {
+                None
+            }
+            None => told_by_event(api, pod).await,
+            problem => problem,
+        },
+        Some(_) => None,
+        None => told_by_event(api, &job).await,
+    };
+    Ok(Some(JobView { job, pod, end, problem }))
+}
+
+fn end(job: &Object) -> Option<End> {
+    let mut conditions = job.parse::<JobStatus>("status").ok()?.conditions?.into_iter();
+    let end = conditions.find(|it| it.status == "True" && ["Complete", "Failed"].contains(&&*it.type_))?;
+    let failure = (end.type_ == "Failed").then(|| end.message.unwrap_or_default());
+    Some(End { time: end.last_transition_time?.0, failure })
+}
+
+fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
+    pod.status.init_container_statuses.iter().chain(&pod.status.container_statuses).flatten()
+}
+
+impl JobView {
+    pub fn created(&self) -> Timestamp {
+        self.job.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default()
+    }
+
+    pub fn is_scheduled(&self) -> bool {
+        self.pod.as_ref().is_some_and(|pod| pod.spec.node_name.is_some())
+    }
+
+    /// Whether it is certain that a container never ran.
+    pub fn never_reached(&self, container: &str) -> bool {
+        let waits =
+            |it: &ContainerStatus| it.name == container && it.state.iter().any(|it| it.waiting.is_some());
+        self.pod.as_ref().is_some_and(|pod| containers(pod).any(waits))
+    }
+
+    /// A container's termination message.
+    pub fn message(&self, container: &str) -> Option<&str> {
+        let status = containers(self.pod.as_ref()?).find(|it| it.name == container)?;
+        Some(status.state.as_ref()?.terminated.as_ref()?.message.as_deref()?.trim())
+    }
+
+    /// What Trefoil's container reported, for a Job that has ended.
+    pub fn report<T: DeserializeOwned>(&self) -> Report<T> {
+        let report = self.message(TREFOIL_CONTAINER).and_then(|text| serde_json::from_str(text).ok());
+        report.unwrap_or_else(|| Err(self.failure(None)))
+    }
+
+    /// The best account of an end that its container gave no reason for.
+    pub fn failure(&self, said: Option<&str>) -> Failure {
+        let of_pod = self
+            .pod
+            .as_ref()
+            .and_then(|pod| pod.status.message.clone().or(Some(pods::pod(pod, &[])?.message)));
+        let cause = said.map(str::to_owned).or(of_pod).or_else(|| self.end.as_ref()?.failure.clone());
+        Failure::new(
+            JOB_FAILED,
+            format!("Job {}: {}", self.job.name(), cause.as_deref().unwrap_or("it left no report")),
+        )
+    }
+}

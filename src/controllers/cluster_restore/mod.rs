@@ -1,0 +1,51 @@
+//! The ClusterRestore controller: places an order on a Cluster, and reports what becomes of it.
+//!
+//! The Cluster's controller does the restore, so that its children keep one writer.
+
+mod apply;
+mod config;
+mod observe;
+mod plan;
+mod status;
+
+use self::config::Config;
+use self::observe::Observed;
+use crate::crd::cluster_restore::{ClusterRestore, ClusterRestoreStatus};
+use crate::crd::keys::RESTORE_FINALIZER;
+use crate::hosted::clusters::Clusters;
+use crate::runtime::{Context, FullObject, Outcome, Problem, Queue, Reconciler, Request};
+
+pub struct Controller {
+    context: Context,
+    clusters: Clusters<FullObject>,
+}
+
+impl Reconciler for Controller {
+    type Kind = ClusterRestore;
+
+    const NAME: &'static str = "cluster-restore";
+
+    fn start(context: Context, queue: Queue) -> Self {
+        Self { clusters: Clusters::new(&context, &queue, |it| Some(Config::read(it).ok()?.cluster)), context }
+    }
+
+    async fn reconcile(&self, request: &mut Request) -> Outcome<ClusterRestoreStatus> {
+        let result = self.converge(request).await;
+        if request.object.is_deleting() && !request.object.has_finalizer(RESTORE_FINALIZER) {
+            return Outcome::default();
+        }
+        match result {
+            Ok((config, seen)) => status::outcome(&config, &seen),
+            Err(problem) => status::unobserved(request, problem),
+        }
+    }
+}
+
+impl Controller {
+    async fn converge(&self, request: &mut Request) -> Result<(Config, Observed), Problem> {
+        let config = Config::read(&request.object)?;
+        let seen = Observed::read(&self.context, &self.clusters, request, &config).await?;
+        apply::run(plan::plan(&config, &seen), self.context.api(), &self.clusters, request, &config).await?;
+        Ok((config, seen))
+    }
+}

@@ -1,0 +1,87 @@
+//! A restore's status, from the record that its Cluster keeps.
+
+use std::time::Duration;
+
+use super::config::Config;
+use super::observe::Observed;
+use crate::backup::records::RestoreRecord;
+use crate::crd::cluster_restore::{ClusterRestore, ClusterRestoreStatus, Phase};
+use crate::crd::{Condition, PAUSED, STALLED};
+use crate::hosted::clusters;
+use crate::k8s::object::conditions_of;
+use crate::k8s::wording::listed;
+use crate::runtime::{Outcome, Problem, Progress, Request, Severity};
+
+const READY: &str = "Ready";
+/// No watch reports the end of a restore whose finalizer was taken off by hand.
+const POLL: Duration = Duration::from_secs(15);
+
+pub fn outcome(config: &Config, seen: &Observed) -> Outcome<ClusterRestoreStatus> {
+    let record = seen.record.clone().unwrap_or_default();
+    let (ready, progress) = match (&record.failure, record.phase) {
+        (Some(failure), Phase::Failed) => {
+            let message =
+                format!("{failure}. The Cluster keeps its data; to try again, delete this and make it anew");
+            (
+                Condition::new(READY, false, &failure.reason, &message),
+                Progress::stalled(&failure.reason, message),
+            )
+        }
+        (_, Phase::Succeeded) => (success(config, &record), Progress::Settled),
+        _ => {
+            let (reason, message, progress) = under_way(config, seen, &record);
+            (Condition::new(READY, false, &reason, message), progress)
+        }
+    };
+    Outcome {
+        requeue_after: (record.phase == Phase::Pending && seen.order.is_some()).then_some(POLL),
+        status: Some(ClusterRestoreStatus { phase: Some(record.phase), backup: record.backup }),
+        conditions: vec![ready],
+        progress,
+        ..Outcome::default()
+    }
+}
+
+fn success(config: &Config, record: &RestoreRecord) -> Condition {
+    let (reason, said) = match &record.backup {
+        None => ("AlreadyRestored", None),
+        Some(name) if config.order.is_trial => ("Verified", Some(format!("backup {name} can be restored"))),
+        Some(name) => ("Restored", Some(format!("the data of backup {name} serves"))),
+    };
+    Condition::new(READY, true, reason, listed(said.into_iter().chain(record.remarks.iter().cloned())))
+}
+
+fn under_way(config: &Config, seen: &Observed, record: &RestoreRecord) -> (String, String, Progress) {
+    let of = |problem: Problem| (problem.reason.to_owned(), problem.message.clone(), problem.progress());
+    let Some(cluster) = &seen.cluster else { return of(clusters::not_found(&config.cluster)) };
+    let conditions = conditions_of(cluster);
+    let cluster_is = |r#type| Condition::find(&conditions, r#type).filter(|it| it.is_true());
+    let is_refused = Condition::find(&conditions, "SpecAccepted").is_some_and(|it| !it.is_true());
+    if let Some(obstacle) =
+        cluster_is(PAUSED).or(cluster_is(STALLED).filter(|_| is_refused && record.wait.is_none()))
+    {
+        let message = format!("Cluster {} is {}: {}", cluster.name(), obstacle.r#type, obstacle.message);
+        return of(Problem::new(Severity::Stalled, "ClusterBlocked", message));
+    }
+    match &record.wait {
+        None if seen.is_busy || seen.order.as_ref().is_some_and(|it| it.id != config.order.id) => of(
+            Problem::new(Severity::Queued, "WaitingForTurn", "another restore of the Cluster is under way"),
+        ),
+        None => of(Problem::new(Severity::Waiting, "Restoring", "waiting for the Cluster's controller")),
+        Some(wait) if wait.is_working => of(Problem::new(Severity::Queued, "Restoring", &wait.message)),
+        Some(wait) => {
+            let progress = if wait.is_stalled { Progress::stalled } else { Progress::reconciling };
+            (wait.reason.clone(), wait.message.clone(), progress(&wait.reason, wait.message.clone()))
+        }
+    }
+}
+
+pub fn unobserved(request: &Request, problem: Problem) -> Outcome<ClusterRestoreStatus> {
+    Outcome {
+        status: Some(request.status::<ClusterRestore>()),
+        conditions: vec![problem.condition(READY)],
+        progress: problem.progress(),
+        failure: problem.retried(),
+        ..Outcome::default()
+    }
+}

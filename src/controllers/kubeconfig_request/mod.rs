@@ -1,0 +1,63 @@
+//! The KubeconfigRequest controller: issues kubeconfigs that can be revoked.
+//!
+//! Each is a token of a hosted ServiceAccount of its own. The API server accepts it only while that very account exists.
+
+mod apply;
+mod config;
+mod error;
+mod observe;
+mod plan;
+mod resources;
+mod status;
+
+use self::apply::Executor;
+use self::config::Config;
+use self::error::Error;
+use crate::crd::keys::{KUBECONFIG_REQUEST_LABEL, REVOCATION_FINALIZER};
+use crate::crd::kubeconfig_request::{KubeconfigRequest, KubeconfigRequestStatus};
+use crate::hosted::requests::Caches;
+use crate::runtime::{Context, Event, Outcome, Queue, Reconciler, Request};
+
+pub struct Controller {
+    context: Context,
+    caches: Caches,
+}
+
+impl Reconciler for Controller {
+    type Kind = KubeconfigRequest;
+
+    const NAME: &'static str = "kubeconfig-request";
+
+    fn start(context: Context, queue: Queue) -> Self {
+        let caches =
+            Caches::new(&context, queue, |it| Some(Config::read(it).ok()?.cluster), KUBECONFIG_REQUEST_LABEL);
+        Self { context, caches }
+    }
+
+    async fn reconcile(&self, request: &mut Request) -> Outcome<KubeconfigRequestStatus> {
+        let mut events = Vec::new();
+        let result = self.converge(request, &mut events).await;
+        if request.object.is_deleting() && !request.object.has_finalizer(REVOCATION_FINALIZER) {
+            return Outcome::default();
+        }
+        Outcome { events, ..status::outcome(request, result.err().as_ref()) }
+    }
+}
+
+impl Controller {
+    async fn converge(&self, request: &mut Request, events: &mut Vec<Event>) -> Result<(), Error> {
+        let config = Config::read(&request.object)?;
+        let seen = self.caches.observe(request, &config.cluster).await?;
+        let actions = plan::plan(&config, &seen)?;
+        Executor {
+            api: self.context.api(),
+            caches: &self.caches,
+            request,
+            config: &config,
+            seen: &seen,
+            events,
+        }
+        .run(actions)
+        .await
+    }
+}

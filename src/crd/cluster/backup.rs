@@ -1,0 +1,118 @@
+//! The fields of a `Cluster` that say where backups go, and where its first data comes from.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Backups of etcd and of the keys that its data depends on.
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "(has(self.ageRecipients) && size(self.ageRecipients) > 0) != (has(self.unencrypted) && self.unencrypted)",
+    "message": "set either ageRecipients or unencrypted: true; a backup holds the cluster's CA and every Secret",
+}]))]
+pub struct BackupSpec {
+    /// When to take one, as five cron fields. Without it, only the annotation trefoil.dev/backup-requested takes one.
+    #[schemars(length(max = 256))]
+    pub schedule: Option<String>,
+    /// The schedule's time zone, such as Europe/Berlin. Default UTC.
+    #[schemars(length(max = 64))]
+    pub time_zone: Option<String>,
+    /// Stops the schedule. A request still takes a backup.
+    pub suspend: Option<bool>,
+    /// How many backups of this Cluster stay in the store. Default 14.
+    #[schemars(range(min = 1))]
+    pub keep: Option<i32>,
+    /// Where the archives go.
+    pub store: Store,
+    /// The public keys, as age-keygen prints them, of those who can open an archive.
+    #[schemars(length(max = 32))]
+    pub age_recipients: Option<Vec<String>>,
+    /// Lets whoever can read the store take over the cluster.
+    pub unencrypted: Option<bool>,
+}
+
+/// A place for archives.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.s3) != has(self.persistentVolumeClaim)",
+    "message": "set either s3 or persistentVolumeClaim",
+}]))]
+pub struct Store {
+    /// A bucket of any server that speaks S3.
+    pub s3: Option<S3Store>,
+    /// A claim in the Cluster's namespace.
+    pub persistent_volume_claim: Option<ClaimStore>,
+}
+
+/// A bucket.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct S3Store {
+    /// The server's URL, without the bucket, such as https://s3.eu-west-1.amazonaws.com.
+    #[schemars(length(max = 1024), extend("pattern" = "^https?://[^@?#\\s]+$"))]
+    pub endpoint: String,
+    /// Default us-east-1.
+    #[schemars(length(max = 64))]
+    pub region: Option<String>,
+    /// It must exist.
+    #[schemars(length(max = 255), extend("pattern" = "^[a-zA-Z0-9][-._a-zA-Z0-9]*$"))]
+    pub bucket: String,
+    /// A folder in the bucket. Clusters can share one.
+    #[schemars(length(max = 512))]
+    pub prefix: Option<String>,
+    /// A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and ca.crt if the server has a private CA.
+    #[schemars(length(min = 1, max = 253))]
+    pub secret_name: String,
+}
+
+/// A claim.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ClaimStore {
+    /// It must exist.
+    #[schemars(length(min = 1, max = 253))]
+    pub claim_name: String,
+}
+
+/// The backup that a new Cluster starts from. It is read only while the Cluster has no data.
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RestoreFrom {
+    /// Where the archives are.
+    pub store: Store,
+    /// The Cluster that was backed up. Defaults to this one's name. Any other name makes a clone with keys of its own.
+    #[schemars(length(max = 63), extend("pattern" = "^[-a-z0-9]*$"))]
+    pub cluster: Option<String>,
+    /// Its namespace. Defaults to this one's, or else to the only one that the store has for that name.
+    #[schemars(length(max = 63))]
+    pub namespace: Option<String>,
+    /// The backup's name. Default latest.
+    #[schemars(length(max = 128))]
+    pub backup: Option<String>,
+    /// A Secret that holds an age identity, under any key.
+    #[schemars(length(max = 253))]
+    pub identity_secret_name: Option<String>,
+}
+
+/// The last backup that succeeded, and the next.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BackupStatus {
+    /// The name by which a restore asks for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// When it was begun. It holds every write from before then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<Time>,
+    /// The size of its archive.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size_bytes: Option<i64>,
+    /// The last value of trefoil.dev/backup-requested whose backup has ended. BackedUp says how.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_request: Option<String>,
+    /// When the schedule asks for the next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_time: Option<Time>,
+}

@@ -1,0 +1,91 @@
+//! `ClusterRestore`: puts a backup in the place of a Cluster's data, once.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Column, Kind, KindNames, OWN_GROUP, Version};
+
+/// The kind `ClusterRestore`.
+pub struct ClusterRestore;
+
+impl Kind for ClusterRestore {
+    type Spec = ClusterRestoreSpec;
+    type Status = ClusterRestoreStatus;
+
+    const NAMES: KindNames = KindNames {
+        group: OWN_GROUP,
+        kind: "ClusterRestore",
+        plural: "clusterrestores",
+        short: &[],
+        categories: &[],
+    };
+    const DESCRIPTION: &'static str =
+        "Replaces a Cluster's data with a backup, once. Deleting it earlier undoes it.";
+    const VERSIONS: &'static [Version] = &["v1alpha1"];
+    const COLUMNS: &'static [Column] = &[
+        Column::string("CLUSTER", ".spec.clusterName"),
+        Column::string("BACKUP", ".status.backup"),
+        Column::string("PHASE", ".status.phase"),
+        Column::string("REASON", r#".status.conditions[?(@.type=="Ready")].reason"#),
+        Column::AGE,
+    ];
+
+    fn refine_schema(root: &mut Value) {
+        root["required"] = json!(["spec"]);
+    }
+}
+
+/// What to restore, from the store in the Cluster's spec.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "self == oldSelf",
+    "message": "a restore cannot change: delete it and make a new one",
+}]))]
+pub struct ClusterRestoreSpec {
+    /// The Cluster, in this namespace.
+    #[schemars(length(min = 1, max = 63))]
+    pub cluster_name: String,
+    /// The backup's name, or latest.
+    #[schemars(length(min = 1, max = 128))]
+    pub backup: String,
+    /// A Secret that holds an age identity, under any key.
+    #[schemars(length(max = 253))]
+    pub identity_secret_name: Option<String>,
+    /// Only shows that the backup can be restored, and leaves the Cluster alone.
+    pub trial: Option<bool>,
+}
+
+/// How far the restore has come.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+pub struct ClusterRestoreStatus {
+    /// The step that it is at. The condition Ready says more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<Phase>,
+    /// The name of the backup, once it has been found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<String>,
+}
+
+/// The steps of a restore.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum Phase {
+    #[default]
+    Pending,
+    Verifying,
+    Stopping,
+    Loading,
+    Starting,
+    Cleaning,
+    Growing,
+    Reverting,
+    Succeeded,
+    Failed,
+}
+
+impl Phase {
+    pub fn is_over(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed)
+    }
+}

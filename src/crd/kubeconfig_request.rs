@@ -1,0 +1,75 @@
+//! `KubeconfigRequest`: access to a hosted cluster that has one role, expires, and can be revoked.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Column, Kind, KindNames, OWN_GROUP, Version};
+
+/// The kind `KubeconfigRequest`.
+pub struct KubeconfigRequest;
+
+pub const DEFAULT_EXPIRY: &str = "24h";
+
+impl Kind for KubeconfigRequest {
+    type Spec = KubeconfigRequestSpec;
+    type Status = KubeconfigRequestStatus;
+
+    const NAMES: KindNames = KindNames {
+        group: OWN_GROUP,
+        kind: "KubeconfigRequest",
+        plural: "kubeconfigrequests",
+        short: &["kcr"],
+        categories: &[],
+    };
+    const DESCRIPTION: &'static str =
+        "A kubeconfig for a Cluster, put in a Secret of the same name and revoked on deletion.";
+    const VERSIONS: &'static [Version] = &["v1alpha1"];
+    const COLUMNS: &'static [Column] = &[
+        Column::string("CLUSTER", ".spec.clusterName"),
+        Column::string("ROLE", ".spec.clusterRole"),
+        Column::string("READY", r#".status.conditions[?(@.type=="Ready")].status"#),
+        Column::string("REASON", r#".status.conditions[?(@.type=="Ready")].reason"#),
+        Column::string("EXPIRES", ".status.expiresAt"),
+        Column::AGE,
+    ];
+
+    fn refine_schema(root: &mut Value) {
+        root["required"] = json!(["spec"]);
+    }
+}
+
+/// The access to grant. It is granted once: to change it, make a new request.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "self == oldSelf",
+    "message": "a kubeconfig is issued once, so make a new request",
+}]))]
+pub struct KubeconfigRequestSpec {
+    /// The Cluster, in this request's namespace.
+    #[schemars(length(min = 1, max = 63))]
+    pub cluster_name: String,
+    /// A ClusterRole of the hosted cluster, such as view.
+    #[schemars(length(min = 1, max = 253))]
+    pub cluster_role: String,
+    /// Grants the role only in this namespace of the hosted cluster.
+    #[schemars(length(max = 63))]
+    pub namespace: Option<String>,
+    /// How long the kubeconfig works, such as 720h. At least 10m.
+    #[schemars(length(max = 64), extend("default" = DEFAULT_EXPIRY))]
+    pub expiry: Option<String>,
+}
+
+/// The kubeconfig that was issued.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KubeconfigRequestStatus {
+    /// The user that the hosted cluster sees, as in its audit log.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    /// When the kubeconfig stops working.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Time>,
+}

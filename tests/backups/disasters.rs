@@ -1,0 +1,122 @@
+//! Real containers: the Jobs' images and volumes, Pod Security, and the loss of the management cluster.
+
+use std::{fs, path::Path};
+
+use serde_json::{Value, json};
+use trefoil_lab::{
+    Kube, Scenario,
+    node_tier::{self, NODE_ADDRESS, NodeLab},
+    s3::{self, S3, age_key},
+};
+
+use crate::site::*;
+
+fn open(node: &NodeLab, store: &Path, key: (String, String)) -> Site {
+    node.load_operator("trefoil:test", Path::new(env!("CARGO_BIN_EXE_trefoil")));
+    let mut scenario = Scenario::prepare(node);
+    scenario.flags.push("--job-image=trefoil:test".into());
+    scenario.restart();
+    Site::with(scenario, S3::start(node.sandbox(), NODE_ADDRESS, store), key)
+}
+
+/// Asks the API server whether the restricted profile admits the pod of the Job that is running.
+fn assert_restricted(site: &Site, job: &str) {
+    let spec = site.wait("job", job, |_| true)["spec"]["template"]["spec"].take();
+    assert_eq!(spec["automountServiceAccountToken"], false);
+    let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+    site.apply(
+        &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "strict", "labels": labels}}),
+    );
+    site.within("strict").wait("serviceaccount", "default", |_| true);
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "trial"}, "spec": spec});
+    site.request("POST", "/api/v1/namespaces/strict/pods?dryRun=All", "application/json", &pod).unwrap();
+}
+
+fn revision(guest: &Kube) -> u64 {
+    guest.read("/api/v1/namespaces").unwrap()["metadata"]["resourceVersion"]
+        .as_str()
+        .unwrap()
+        .parse()
+        .unwrap()
+}
+
+#[test]
+fn one_manifest_on_a_new_management_cluster_brings_everything_back_to_the_old_kubeconfig() {
+    s3::program("rclone");
+    let exposed = json!({"externalAddress": NODE_ADDRESS, "service": {"type": "NodePort"}});
+    let written: Vec<_> = (100..300).map(|number| format!("note-{number}")).collect();
+    node_tier::run_twice(
+        |node, kept| {
+            let site = open(node, kept, age_key(&[]));
+            site.add_cluster(NAME, &exposed);
+            site.wait_healthy_cluster(NAME);
+            let guest = site.hosted(NAME);
+            for name in &written {
+                write_note(&guest, name);
+            }
+            site.patch(
+                "kmc",
+                NAME,
+                &json!({"metadata": {"annotations": {"trefoil.dev/backup-requested": "now"}}}),
+            );
+            assert_restricted(&site, "kmc-demo-backup");
+            site.wait_condition("kmc", NAME, "BackedUp=True");
+            let kubeconfig = site.secret_text("demo-kubeconfig", "value");
+            for (file, text) in
+                [("kubeconfig", &kubeconfig), ("identity", &site.identity), ("recipient", &site.recipient)]
+            {
+                fs::write(kept.join(file), text).unwrap();
+            }
+        },
+        |node, kept| {
+            let key = ["identity", "recipient"].map(|file| fs::read_to_string(kept.join(file)).unwrap());
+            let mut site = open(node, kept, key.into());
+            let mut spec = exposed.clone();
+            spec["restoreFrom"] = site.restore_from(NAME);
+            site.add_cluster(NAME, &spec);
+            assert_restricted(&site, "kmc-demo-restore");
+            site.wait_healthy_cluster(NAME);
+            let guest = Kube::connect(&kept.join("kubeconfig"));
+            assert_eq!(notes(&guest), written);
+
+            write_note(&guest, "own");
+            let own = site.back_up();
+            assert_eq!(site.restore("back", &json!({"backup": own}))["reason"], "Restored");
+            site.wait_healthy_cluster(NAME);
+            assert_eq!(notes(&guest).len(), written.len() + 1);
+            assert_eq!(files(&node.volume_path(site.namespace(), "etcd-data-kmc-demo-etcd-0")), ["member"]);
+            assert!(site.find("secret", "kmc-demo-restore").is_none());
+            site.assert_settled();
+        },
+    );
+}
+
+#[test]
+fn a_worker_carries_on_after_a_restore_in_place() {
+    s3::program("rclone");
+    node_tier::run_real(|node| {
+        let site = open(node, &node.sandbox().path("s3"), age_key(&[]));
+        site.add_cluster(NAME, &node_tier::spec_for_worker());
+        site.wait_healthy_cluster(NAME);
+        let (worker, guest) = (node.join_worker(&site.join_token(NAME)), site.hosted(NAME));
+        worker.run_pod(&guest, "before");
+        site.back_up();
+        worker.run_pod(&guest, "lost");
+
+        // The second starts from the same snapshot, and must still go past what the first has reached.
+        for name in ["first", "second"] {
+            let seen = revision(&guest);
+            let ready: Value = site.restore(name, &json!({}));
+            assert!(
+                ready["reason"] == "Restored" && !ready["message"].to_string().contains("revision"),
+                "{ready}"
+            );
+            site.wait_healthy_cluster(NAME);
+            assert!(revision(&guest) > seen && guest.find("pod", "lost").is_none());
+        }
+        worker.run_pod(&guest, "after");
+        for pod in ["before", "after"] {
+            worker.check_pod(&guest, pod);
+        }
+    });
+}

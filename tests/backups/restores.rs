@@ -1,0 +1,225 @@
+//! Restores in place and clones, on real etcd members and API servers.
+
+use std::{
+    fs,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use serde_json::{Value, json};
+use trefoil_lab::{
+    Fault, Proxy, condition, eventually, eventually_within, hosted_etcd::seat, hosted_jobs::claim_folder,
+    kubelet::State, runbook, s3::age_key,
+};
+
+use crate::site::*;
+
+const TOKENS: &str =
+    "/api/v1/namespaces/kube-system/secrets?fieldSelector=type%3Dbootstrap.kubernetes.io%2Ftoken";
+
+fn first_claim(site: &Site) -> std::path::PathBuf {
+    claim_folder(site, site.lab().sandbox(), "etcd-data-kmc-demo-etcd-0").unwrap()
+}
+
+#[test]
+fn a_restore_brings_back_the_data_but_nothing_that_was_revoked_and_happens_once() {
+    let mut site = Site::start(&json!({}));
+    let guest = site.hosted(NAME);
+    write_note(&guest, "before");
+    let [kept, revoked] = ["kept", "revoked"].map(|name| site.grant(name, &json!({})));
+    let [kept_token, _] = ["kept-token", "revoked-token"].map(|name| site.issue_join_token(name));
+    runbook::follow(site.lab(), &site, "backups", "Take a backup now");
+
+    write_note(&guest, "after");
+    for (kind, name) in [("kcr", "revoked"), ("secret", "revoked"), ("jtr", "revoked-token")] {
+        site.kubectl(&["delete", kind, name, "--ignore-not-found"]);
+    }
+    // Under the name of the revoked one, as in a rotation.
+    let later = site.grant("revoked", &json!({}));
+    site.issue_join_token("later-token");
+    let first_copy = site.secret_text("revoked", "value");
+    runbook::follow(site.lab(), &site, "backups", "Restore in place");
+    site.wait_rest(NAME);
+
+    assert_eq!(notes(&guest), ["before"]);
+    assert_eq!(names(&guest, TOKENS), [format!("bootstrap-token-{kept_token}")]);
+    assert_eq!([&kept, &revoked, &later].map(|client| code(client, "/api/v1/namespaces")), [200, 401, 401]);
+    eventually("a new kubeconfig", || {
+        (site.secret_text("revoked", "value") != first_copy).then_some(()).ok_or("it is the same")
+    });
+    wait_code(&site.holder("revoked"), 200);
+    site.wait_condition("jtr", "later-token", "Stalled=True/TokenRevoked");
+    site.wait_condition("jtr", "kept-token", "JoinTokenSecretCreated=True");
+    assert_eq!(files(&first_claim(&site)), ["member"]);
+
+    write_note(&guest, "since");
+    let (pods, done) = (site.pod_uids(), site.list("clusterrestores", "").remove(0));
+    let name = done["metadata"]["name"].as_str().unwrap();
+    site.kubectl(&["delete", "clusterrestore", name]);
+    assert_eq!(site.restore(name, &done["spec"])["reason"], "AlreadyRestored");
+    assert_eq!((notes(&guest), site.pod_uids()), (vec!["before".into(), "since".into()], pods));
+    site.assert_settled();
+}
+
+#[test]
+fn a_backup_that_cannot_be_restored_leaves_the_cluster_untouched() {
+    let site = Site::start(&json!({"replicas": 0}));
+    let (backup, pods) = (site.back_up(), site.pod_uids());
+    let is_refused = |name: &str, spec: Value, reason: &str, mention: &str| {
+        let ready = site.restore(name, &spec);
+        assert!(ready["reason"] == reason && ready["message"].as_str().unwrap().contains(mention), "{ready}");
+        site.wait_condition("clusterrestores", name, "Stalled=True");
+    };
+    site.create(&secret("other", &age_key(&[]).0));
+    is_refused("wrong-key", json!({"identitySecretName": "other"}), "WrongIdentity", "any identity");
+    is_refused("no-key", json!({"identitySecretName": "absent"}), "WrongIdentity", "identitySecretName");
+    is_refused("typo", json!({"backup": "yesterday"}), "BackupNotFound", &backup);
+
+    let whole = fs::read(site.archive(&backup)).unwrap();
+    let mut flipped = whole.clone();
+    flipped[whole.len() / 2] ^= 1;
+    for (name, bytes) in [("flipped", &flipped[..]), ("cut", &whole[..whole.len() - 20])] {
+        fs::write(site.archive(&backup), bytes).unwrap();
+        is_refused(name, json!({}), "ArchiveCorrupt", "damaged");
+    }
+    fs::write(site.archive(&backup), whole).unwrap();
+    assert_eq!(site.restore("drill", &json!({"trial": true}))["reason"], "Verified");
+
+    site.edit(&json!({"k0sConfig": {"spec": {"network": {"serviceCIDR": "10.1.0.0/16"}}}}));
+    is_refused("network", json!({}), "IncompatibleBackup", "10.96.0.0/12");
+    site.edit(&json!({"k0sConfig": null, "version": "v1.33.1-k0s.0"}));
+    site.wait_rest(NAME);
+    is_refused("older", json!({}), "IncompatibleBackup", "v1.35.7");
+    assert_eq!(site.pod_uids(), pods);
+}
+
+#[test]
+fn lost_quorum_is_restored_while_the_operator_is_killed_after_each_write() {
+    let mut site = Site::start(&json!({"storage": {"etcd": {"members": 3}}}));
+    let guest = site.hosted(NAME);
+    write_note(&guest, "before");
+    site.back_up();
+    write_note(&guest, "after");
+    for pod in ["kmc-demo-etcd-0", "kmc-demo-etcd-1"] {
+        seat(site.namespace(), pod).wipe();
+    }
+    site.wait_condition("kmc", NAME, "StorageHealthy=False/QuorumLost");
+    site.delete("pvc", "etcd-data-kmc-demo-etcd-0");
+    site.delete("pod", "kmc-demo-etcd-0");
+
+    let (proxy, has_written) = (Proxy::start(site.lab()), Arc::new(AtomicBool::new(false)));
+    let gate = has_written.clone();
+    proxy.set_policy(move |call| {
+        match call.is_write && !call.path.contains("/events") && !call.path.contains("/status") {
+            true if gate.swap(true, Ordering::SeqCst) => Fault::Swallow,
+            true => Fault::LoseReply,
+            false => Fault::None,
+        }
+    });
+    site.variables.push(("KUBECONFIG", proxy.kubeconfig().into()));
+    site.restart();
+    site.order_restore("rescue", &json!({}));
+    let mut lives = 0;
+    let ready = eventually_within(Duration::from_mins(5), "the restore to end", || {
+        while has_written.load(Ordering::SeqCst) {
+            site.stop();
+            proxy.drain();
+            has_written.store(false, Ordering::SeqCst);
+            site.restart();
+            lives += 1;
+        }
+        site.restore_end("rescue")
+    });
+    assert!(ready["reason"] == "Restored" && lives > 15, "{ready} after {lives} lives");
+
+    proxy.set_policy(|_| Fault::None);
+    site.restart();
+    site.wait_rest(NAME);
+    assert_eq!(notes(&guest), ["before"]);
+    assert_eq!(seat(site.namespace(), "kmc-demo-etcd-2").members().unwrap().len(), 3);
+}
+
+#[test]
+fn deleting_a_restore_whose_data_does_not_serve_brings_the_earlier_data_back() {
+    let site = Site::start(&json!({"storage": {"etcd": {"members": 3}}}));
+    let guest = site.hosted(NAME);
+    site.back_up();
+    write_note(&guest, "after");
+    let running = site.get("pod", "kmc-demo-0")["metadata"]["uid"].take();
+    site.lab().kubelet().set_rule(site.namespace(), move |pod| {
+        (pod["metadata"]["name"] == "kmc-demo-0" && pod["metadata"]["uid"] != running)
+            .then_some(State::Unready)
+    });
+    site.order_restore("back", &json!({}));
+    site.wait("clusterrestores", "back", |it| {
+        condition(it, "Ready")["message"].to_string().contains("the API server to start")
+    });
+    site.order_restore("next", &json!({"trial": true}));
+    site.wait_condition("clusterrestores", "next", "Ready=False/WaitingForTurn");
+    assert_eq!(site.list("pvc", "").len(), 3);
+
+    site.kubectl(&["delete", "clusterrestore", "back", "--timeout=90s"]);
+    site.lab().kubelet().set_rule(site.namespace(), |_| None);
+    site.wait_condition("clusterrestores", "next", "Ready=True");
+    site.wait_rest(NAME);
+    assert_eq!((notes(&guest), files(&first_claim(&site))), (vec!["after".into()], vec!["member".into()]));
+}
+
+#[test]
+fn a_full_database_is_restored_with_its_alarm_cleared() {
+    let site = Site::start(
+        &json!({"replicas": 0, "storage": {"etcd": {"args": ["--quota-backend-bytes=4000000"]}}}),
+    );
+    let member = seat(site.namespace(), "kmc-demo-etcd-0");
+    let put = || member.call("kv/put", &json!({"key": "a2V5", "value": "AAAA".repeat(50_000)}));
+    while put().is_ok() {}
+    site.wait_condition("kmc", NAME, "StorageHealthy=False/DatabaseFull");
+    site.back_up();
+    assert_eq!(site.restore("back", &json!({}))["reason"], "Restored");
+    site.wait_rest(NAME);
+    put().unwrap();
+}
+
+#[test]
+fn a_clone_has_the_data_but_neither_the_keys_nor_the_nodes_and_credentials_of_its_source() {
+    let mut site = Site::start(&json!({}));
+    let source = site.hosted(NAME);
+    write_note(&source, "before");
+    source.create(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "worker"}}));
+    site.grant("admin", &json!({}));
+    site.issue_join_token("workers");
+    site.back_up();
+
+    let mut from = site.restore_from("dmeo");
+    site.add_cluster("copy", &json!({"restoreFrom": from}));
+    site.wait_condition("kmc", "copy", "Stalled=True/BackupNotFound");
+    assert_eq!(
+        site.list("sts", "cluster=copy").len() + site.list("secret", "trefoil.dev/cluster=copy").len(),
+        0
+    );
+    from["cluster"] = NAME.into();
+    site.patch("kmc", "copy", &json!({"spec": {"restoreFrom": from}}));
+    site.wait_healthy_cluster("copy");
+
+    let copy = site.hosted("copy");
+    assert_eq!(notes(&copy), ["before"]);
+    assert_ne!(site.secret_text("copy-sa", "tls.key"), site.secret_text("demo-sa", "tls.key"));
+    for collection in ["/api/v1/nodes", TOKENS, "/api/v1/serviceaccounts"] {
+        assert_eq!(
+            (names(&source, collection).len(), names(&copy, collection).len()),
+            (1, 0),
+            "{collection}"
+        );
+    }
+    site.assert_settled();
+
+    // Its claim remembers the prefix, and `restoreFrom` is not read again.
+    write_note(&copy, "own");
+    site.kubectl(&["delete", "kmc", "copy", "--cascade=foreground"]);
+    site.add_cluster("copy", &json!({"restoreFrom": from}));
+    site.wait_healthy_cluster("copy");
+    assert_eq!(notes(&site.hosted("copy")), ["before", "own"]);
+}
