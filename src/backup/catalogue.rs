@@ -9,6 +9,8 @@ use super::failure::{BACKUP_NOT_FOUND, Failure};
 use super::task::Wanted;
 
 pub const LATEST: &str = "latest";
+/// Ends the name of a backup of what a restore replaced. It is never the latest, and never pruned.
+pub const UNDO: &str = "-undo";
 const TIME_FORMAT: &str = "%Y%m%dT%H%M%SZ";
 const PLAIN: &str = ".tar";
 const ENCRYPTED: &str = ".tar.age";
@@ -38,7 +40,8 @@ impl Entry {
         let [cluster, namespace, file] = key.split('/').collect::<Vec<_>>()[..] else { return None };
         let name = stem(file)?;
         let (time, incarnation) = name.split_once('-')?;
-        let is_ours = DateTime::strptime(TIME_FORMAT, time).is_ok() && incarnation.len() == 8;
+        let is_ours =
+            DateTime::strptime(TIME_FORMAT, time).is_ok() && incarnation.trim_end_matches(UNDO).len() == 8;
         is_ours.then(|| Self {
             cluster: cluster.into(),
             namespace: namespace.into(),
@@ -48,7 +51,7 @@ impl Entry {
     }
 
     fn series(&self) -> (&str, &str, Option<&str>) {
-        (&self.cluster, &self.namespace, self.name.rsplit('-').next())
+        (&self.cluster, &self.namespace, self.name.split_once('-').map(|(_, rest)| rest))
     }
 }
 
@@ -88,13 +91,17 @@ pub fn find<'a>(all: &'a [Entry], wanted: &Wanted) -> Result<&'a Entry, Failure>
         .rev()
         .collect();
     let name = stem(backup).unwrap_or(backup);
-    newest_first.iter().copied().find(|it| name == LATEST || it.name == name).ok_or_else(|| {
-        let names: Vec<_> = newest_first.iter().take(5).map(|it| &*it.name).collect();
-        missing(format!(
-            "the store has no backup {backup} of Cluster {cluster}; the newest are {}",
-            names.join(", ")
-        ))
-    })
+    newest_first
+        .iter()
+        .copied()
+        .find(|it| name == LATEST && !it.name.ends_with(UNDO) || it.name == name)
+        .ok_or_else(|| {
+            let names: Vec<_> = newest_first.iter().take(5).map(|it| &*it.name).collect();
+            missing(format!(
+                "the store has no backup {backup} of Cluster {cluster}; the newest are {}",
+                names.join(", ")
+            ))
+        })
 }
 
 #[cfg(test)]

@@ -67,6 +67,7 @@ pub struct Order {
     pub backup: String,
     pub identity_secret_name: Option<String>,
     pub is_trial: bool,
+    pub created: Timestamp,
 }
 
 impl Order {
@@ -92,6 +93,10 @@ pub struct RestoreRecord {
     pub backup: Option<String>,
     /// How many members etcd had.
     pub members: usize,
+    /// Whether a Job that writes to the claim has been started once (1) or more often (2).
+    pub loads: u8,
+    /// When the Cluster first served from `restoreFrom`. Each later record carries it on.
+    pub founded: Option<Timestamp>,
     /// Why it failed, or is being undone.
     pub failure: Option<Failure>,
     /// What it waits for.

@@ -74,6 +74,7 @@ pub enum Phase {
     #[default]
     Pending,
     Verifying,
+    Saving,
     Stopping,
     Loading,
     Starting,

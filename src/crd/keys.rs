@@ -153,6 +153,8 @@ pub const CHECKED_RESTORE_ANNOTATION: &str = "trefoil.dev/checked-restore";
 // KubeconfigRequest and ClusterRestore. A KubeconfigRequest has `CLUSTER_UID_LABEL` too.
 
 pub const REVOCATION_FINALIZER: &str = "trefoil.dev/revoke";
+/// `"true"` on a KubeconfigRequest whose account was deleted in the hosted cluster, so that no restore brings it back.
+pub const REVOKED_ANNOTATION: &str = "trefoil.dev/revoked";
 pub const RESTORE_FINALIZER: &str = "trefoil.dev/restore";
 /// On a kubeconfig's Secret: the request's name, shortened to 63 characters.
 pub const KUBECONFIG_REQUEST_LABEL: &str = "trefoil.dev/kubeconfig-request";

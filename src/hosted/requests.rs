@@ -6,6 +6,7 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::core::ApiResource;
+use serde_json::{Value, json};
 
 use super::client::{ApiServer, Hosted};
 use super::clusters::{ClusterOf, Clusters};
@@ -13,9 +14,11 @@ use super::kubeconfig::Kubeconfig;
 use super::names::Names;
 use crate::crd::Condition;
 use crate::crd::cluster::FUNCTIONAL;
-use crate::crd::keys::{CLUSTER_UID_LABEL, RESTORES_ANNOTATION};
+use crate::crd::cluster_restore::Phase;
+use crate::crd::keys::{CLUSTER_UID_LABEL, RESTORE_RECORD_ANNOTATION, RESTORES_ANNOTATION};
 use crate::k8s::patch::LABELS;
 use crate::k8s::{JsonPatch, Object, builtin};
+use crate::runtime::child::metadata::Metadata;
 use crate::runtime::child::owner::{controller_reference, set_controller};
 use crate::runtime::child::write::Write;
 use crate::runtime::{
@@ -55,10 +58,15 @@ impl Projection for ClusterSummary {
         }
 
         let Status { conditions, endpoint } = cluster.parse("status").unwrap_or_default();
+        // Until a restore is on record, a credential that it took away would look revoked.
+        let restore: Option<Value> =
+            cluster.annotation(RESTORE_RECORD_ANNOTATION).and_then(|it| it.parse().ok());
+        let is_starting = restore.is_some_and(|record| record["phase"] == json!(Phase::Starting));
         Some(Self {
             uid: cluster.uid().to_owned(),
             is_deleting: cluster.is_deleting(),
-            is_functional: Condition::find(&conditions, FUNCTIONAL).is_some_and(Condition::is_true),
+            is_functional: !is_starting
+                && Condition::find(&conditions, FUNCTIONAL).is_some_and(Condition::is_true),
             endpoint,
             last_restore: cluster
                 .annotation(RESTORES_ANNOTATION)
@@ -87,6 +95,16 @@ impl Observed {
             if is_adopted { set_controller(patch, request, owner.as_ref()) } else { patch }
         });
         (owner, patch)
+    }
+
+    /// What the request passes on to its Secret, with the label that [`Self::bind`] may have given it only just now.
+    pub fn secret_metadata(&self) -> Metadata {
+        let mut metadata =
+            Metadata { owner: Some(self.owner.clone()), ..Metadata::inherited_from(&self.request) };
+        metadata
+            .labels
+            .extend(self.cluster.as_ref().map(|cluster| (CLUSTER_UID_LABEL.into(), cluster.uid.clone())));
+        metadata
     }
 
     pub fn last_restore(&self) -> Option<&str> {

@@ -63,6 +63,7 @@ fn a_kubeconfig_has_exactly_its_role_expires_and_is_revoked() {
     assert_eq!(names(&guest, ACCOUNTS).len(), 1);
 
     // The data stays, and so would the account.
+    site.restart_with_clock(0);
     site.kubectl(&["delete", "kmc", NAME]);
     site.wait_gone("sts", "kmc-demo");
     site.add_cluster(NAME, &json!({"backup": null}));

@@ -29,7 +29,7 @@ fn a_restore_brings_back_the_data_but_nothing_that_was_revoked_and_happens_once(
     let mut site = Site::start(&json!({}));
     let guest = site.hosted(NAME);
     write_note(&guest, "before");
-    let [kept, revoked] = ["kept", "revoked"].map(|name| site.grant(name, &json!({})));
+    let [kept, revoked, banned] = ["kept", "revoked", "banned"].map(|name| site.grant(name, &json!({})));
     let [kept_token, _] = ["kept-token", "revoked-token"].map(|name| site.issue_join_token(name));
     runbook::follow(site.lab(), &site, "backups", "Take a backup now");
 
@@ -37,6 +37,11 @@ fn a_restore_brings_back_the_data_but_nothing_that_was_revoked_and_happens_once(
     for (kind, name) in [("kcr", "revoked"), ("secret", "revoked"), ("jtr", "revoked-token")] {
         site.kubectl(&["delete", kind, name, "--ignore-not-found"]);
     }
+    let account =
+        format!("trefoil-kubeconfig-{}", site.get("kcr", "banned")["metadata"]["uid"].as_str().unwrap());
+    guest.within("kube-system").delete("serviceaccount", &account);
+    site.restart();
+    site.wait_condition("kcr", "banned", "Stalled=True/Revoked");
     // Under the name of the revoked one, as in a rotation.
     let later = site.grant("revoked", &json!({}));
     site.issue_join_token("later-token");
@@ -46,7 +51,10 @@ fn a_restore_brings_back_the_data_but_nothing_that_was_revoked_and_happens_once(
 
     assert_eq!(notes(&guest), ["before"]);
     assert_eq!(names(&guest, TOKENS), [format!("bootstrap-token-{kept_token}")]);
-    assert_eq!([&kept, &revoked, &later].map(|client| code(client, "/api/v1/namespaces")), [200, 401, 401]);
+    assert_eq!(
+        [&kept, &revoked, &banned, &later].map(|client| code(client, "/api/v1/namespaces")),
+        [200, 401, 401, 401]
+    );
     eventually("a new kubeconfig", || {
         (site.secret_text("revoked", "value") != first_copy).then_some(()).ok_or("it is the same")
     });
@@ -61,6 +69,12 @@ fn a_restore_brings_back_the_data_but_nothing_that_was_revoked_and_happens_once(
     site.kubectl(&["delete", "clusterrestore", name]);
     assert_eq!(site.restore(name, &done["spec"])["reason"], "AlreadyRestored");
     assert_eq!((notes(&guest), site.pod_uids()), (vec!["before".into(), "since".into()], pods));
+
+    let message = condition(&done, "Ready")["message"].as_str().unwrap();
+    let undo = message.split([' ', ';']).find(|word| word.ends_with("-undo")).unwrap();
+    assert_eq!(site.restore("regret", &json!({"backup": undo}))["reason"], "Restored");
+    site.wait_rest(NAME);
+    assert_eq!(notes(&guest), ["after", "before"]);
     site.assert_settled();
 }
 
@@ -161,6 +175,13 @@ fn deleting_a_restore_whose_data_does_not_serve_brings_the_earlier_data_back() {
     site.wait_condition("clusterrestores", "next", "Ready=False/WaitingForTurn");
     assert_eq!(site.list("pvc", "").len(), 3);
 
+    // A successor must not start the restored member together with the two earlier ones.
+    let spec = site.get("kmc", NAME)["spec"].take();
+    site.kubectl(&["delete", "kmc", NAME, "--cascade=foreground", "--timeout=90s"]);
+    site.add_cluster(NAME, &spec);
+    site.wait("sts", "kmc-demo-etcd", |set| set["spec"]["replicas"].as_i64() <= Some(1));
+    site.wait_condition("kmc", NAME, "StorageHealthy=False/Restoring");
+
     site.kubectl(&["delete", "clusterrestore", "back", "--timeout=90s"]);
     site.lab().kubelet().set_rule(site.namespace(), |_| None);
     site.wait_condition("clusterrestores", "next", "Ready=True");
@@ -195,6 +216,7 @@ fn a_clone_has_the_data_but_neither_the_keys_nor_the_nodes_and_credentials_of_it
 
     let mut from = site.restore_from("dmeo");
     site.add_cluster("copy", &json!({"restoreFrom": from}));
+    site.order_restore("from-git", &json!({"clusterName": "copy"}));
     site.wait_condition("kmc", "copy", "Stalled=True/BackupNotFound");
     assert_eq!(
         site.list("sts", "cluster=copy").len() + site.list("secret", "trefoil.dev/cluster=copy").len(),
@@ -204,6 +226,7 @@ fn a_clone_has_the_data_but_neither_the_keys_nor_the_nodes_and_credentials_of_it
     site.patch("kmc", "copy", &json!({"spec": {"restoreFrom": from}}));
     site.wait_healthy_cluster("copy");
 
+    site.wait_condition("clusterrestores", "from-git", "Ready=True/AlreadyRestored");
     let copy = site.hosted("copy");
     assert_eq!(notes(&copy), ["before"]);
     assert_ne!(site.secret_text("copy-sa", "tls.key"), site.secret_text("demo-sa", "tls.key"));

@@ -10,7 +10,7 @@ use std::{
 
 use serde_json::{Value, json};
 use trefoil_lab::{
-    Kube, Scenario, condition, eventually, eventually_within, host_control_planes,
+    Kube, Scenario, condition, eventually, eventually_within, free_port, host_control_planes,
     s3::{S3, age_key},
 };
 
@@ -65,6 +65,10 @@ impl Site {
     pub fn add_cluster(&self, name: &str, spec: &Value) {
         let backup = json!({"store": self.s3.store(), "ageRecipients": [self.recipient]});
         let mut all = json!({"service": {"type": "ClusterIP"}, "backup": backup});
+        // No Service leads anywhere in the API tier.
+        if self.lab().server().contains("127.0.0.1") {
+            (all["externalAddress"], all["service"]["apiPort"]) = ("127.0.0.1".into(), free_port().into());
+        }
         json_patch::merge(&mut all, spec);
         self.create(&json!({"apiVersion": "k0smotron.io/v1beta2", "kind": "Cluster", "metadata": {"name": name}, "spec": all}));
     }

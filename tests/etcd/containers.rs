@@ -165,23 +165,15 @@ fn no_acknowledged_write_is_lost_to_resizing_a_killed_pod_a_wiped_volume_or_an_e
 }
 
 #[test]
-fn the_runbooks_bring_back_a_snapshot_and_a_cluster_that_lost_its_quorum() {
+fn the_runbook_brings_back_a_cluster_that_lost_its_quorum_and_has_no_backup() {
     node_tier::run(|node| {
         let hosted = Hosted::start(node);
-        let follow = |title| trefoil_lab::runbook::follow(node, &hosted.host, "etcd", title);
         assert!(hosted.write("before"));
-        follow("Taking a snapshot");
-        assert!(hosted.write("after"));
-        follow("Restoring");
         hosted.edit(&json!({"storage": {"etcd": {"members": 3}}}));
-        assert!(hosted.stored().contains("before") && !hosted.stored().contains("after"));
-
-        hosted.acknowledged.lock().remove("after");
         hosted.while_writing("later", || {});
         (0..2).for_each(|ordinal| hosted.wipe(ordinal));
         hosted.host.wait_condition("kmc", NAME, "StorageHealthy=False/QuorumLost");
-        follow("Lost quorum");
-        follow("Restoring");
+        trefoil_lab::runbook::follow(node, &hosted.host, "etcd", "Lost quorum");
         await_health(&hosted.host);
         assert_eq!(hosted.voters(), 3);
         hosted.assert_nothing_lost();

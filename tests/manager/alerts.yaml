@@ -13,6 +13,10 @@ tests:
       - {series: 'trefoil_condition{kind="Cluster",namespace="a",name="c",type="Available"}', values: 1+0x60}
       - {series: 'trefoil_condition{kind="Cluster",namespace="a",name="c",type="CertificatesAvailable"}', values: 0+0x60}
       - {series: 'trefoil_condition_reason{kind="Cluster",namespace="a",name="c",type="CertificatesAvailable",reason="AuthorityMissing"}', values: 1+0x60}
+      - {series: 'trefoil_condition_reason{kind="Cluster",namespace="a",name="c",type="BackedUp",reason="NoBackupYet"}', values: 1+0x60}
+      - {series: 'trefoil_backup_next_timestamp_seconds{namespace="a",name="c"}', values: 7200+0x60}
+      - {series: 'trefoil_condition{kind="KubeconfigRequest",namespace="a",name="d",type="Ready"}', values: 0+0x60}
+      - {series: 'trefoil_condition_reason{kind="KubeconfigRequest",namespace="a",name="d",type="Ready",reason="Expired"}', values: 1+0x60}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 1h, exp_samples: []}
   - name: each trouble fires its alert
@@ -24,6 +28,8 @@ tests:
       - {series: 'trefoil_condition{kind="UnitedDeployment",namespace="a",name="b",type="Stalled"}', values: 1+0x60}
       - {series: 'trefoil_condition{kind="NodeCountScaler",namespace="a",name="b",type="ScaleReady"}', values: 0+0x60}
       - {series: 'trefoil_condition{kind="Cluster",namespace="a",name="b",type="Available"}', values: -1+0x60}
+      - {series: 'trefoil_condition_reason{kind="Cluster",namespace="a",name="b",type="BackedUp",reason="StoreFull"}', values: 1+0x60}
+      - {series: 'trefoil_backup_next_timestamp_seconds{namespace="a",name="c"}', values: -3600+0x60}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 40m
@@ -34,3 +40,4 @@ tests:
           - {labels: '{alertname="TrefoilObjectStalled"}', value: 1}
           - {labels: '{alertname="TrefoilObjectNotReady"}', value: 1}
           - {labels: '{alertname="TrefoilControlPlaneUnhealthy"}', value: 1}
+          - {labels: '{alertname="TrefoilBackupStale"}', value: 2}

@@ -2326,6 +2326,7 @@ spec:
                 enum:
                 - Pending
                 - Verifying
+                - Saving
                 - Stopping
                 - Loading
                 - Starting

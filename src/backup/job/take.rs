@@ -27,8 +27,11 @@ pub fn run(task: &Backup) -> Report<Stored> {
     };
     let (key, mut written) = (entry.key(), Tally::new());
     let mut refusal = None;
-    let stored = store.put(&key, &mut |store| pack(task, Output { store, written: &mut written, refusal: &mut refusal }));
-    stored.map_err(|error| refusal.unwrap_or_else(|| Failure::behind(error, SNAPSHOT_FAILED, "cannot take a snapshot of etcd")))?;
+    let stored = store
+        .put(&key, &mut |store| pack(task, Output { store, written: &mut written, refusal: &mut refusal }));
+    stored.map_err(|error| {
+        refusal.unwrap_or_else(|| Failure::behind(error, SNAPSHOT_FAILED, "cannot take a snapshot of etcd"))
+    })?;
     // One that is not known to be whole must not become the latest.
     read_back(&*store, &key, &written).inspect_err(|_| drop(store.delete(&key)))?;
     let prune_failure = prune(&*store, &entry, task.keep).err().map(|failure| failure.message);
@@ -99,7 +102,8 @@ struct Output<'a> {
 
 impl Write for Output<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let length = self.store.write(bytes).map_err(|error| self.refusal.insert(stores::failure(error)).clone())?;
+        let length =
+            self.store.write(bytes).map_err(|error| self.refusal.insert(stores::failure(error)).clone())?;
         self.written.write(&bytes[..length])
     }
 

@@ -23,8 +23,9 @@ use self::observe::keys::Keys;
 use self::observe::poll::Polls;
 use self::observe::running::{ProbeResult, Running, own_kubeconfig};
 use self::observe::{Observed, Source};
-use self::plan::{PHASES, PhaseResults, Plan, deletion, protection, retention, spec};
+use self::plan::{PHASES, PhaseResults, Plan, deletion, protection, restore, retention, spec};
 use crate::crd::cluster::{Cluster, ClusterStatus, ServiceType};
+use crate::crd::keys::CLUSTER_FINALIZER;
 use crate::hosted::client::ApiServer;
 use crate::hosted::names::Names;
 use crate::k8s::secret;
@@ -90,7 +91,7 @@ impl Controller {
             deletion = Some(wait);
         } else if !matches!(config, Err(Error::Unsupported(_))) {
             // Neither a pause nor a broken spec may leave the data to the garbage collector, or unprotected.
-            for plan in [retention::secure, protection::sync] {
+            for plan in [retention::secure, protection::sync, restore::bequeath] {
                 let (plan, results) = (plan(&seen), &mut PhaseResults::default());
                 let executor =
                     Executor { host: &host, request, config: None, seen: &mut seen, results, hold: None };
@@ -183,6 +184,9 @@ async fn finalize(host: &Host<'_>, request: &mut Request, seen: &mut Observed) -
             .run(plan)
             .await
     };
+    if seen.cluster.has_finalizer(CLUSTER_FINALIZER) {
+        run(restore::bequeath(seen), seen).await?;
+    }
     if deletion::needs_cleanup(&seen.cluster) && !host.has_orphans(&seen.children).await? {
         let config = match spec::resolve_storage(seen) {
             Ok(config) => complete(host, config, seen).await?,

@@ -20,6 +20,7 @@ impl Config {
             name: object.name().to_owned(),
             backup: spec.backup.trim().to_owned(),
             identity_secret_name: spec.identity_secret_name,
+            created: object.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default(),
             is_trial: spec.trial == Some(true),
         };
         Ok(Self {

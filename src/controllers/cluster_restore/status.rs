@@ -56,10 +56,9 @@ fn under_way(config: &Config, seen: &Observed, record: &RestoreRecord) -> (Strin
     let Some(cluster) = &seen.cluster else { return of(clusters::not_found(&config.cluster)) };
     let conditions = conditions_of(cluster);
     let cluster_is = |r#type| Condition::find(&conditions, r#type).filter(|it| it.is_true());
-    let is_refused = Condition::find(&conditions, "SpecAccepted").is_some_and(|it| !it.is_true());
-    if let Some(obstacle) =
-        cluster_is(PAUSED).or(cluster_is(STALLED).filter(|_| is_refused && record.wait.is_none()))
-    {
+    let refusal = Condition::find(&conditions, "SpecAccepted").filter(|it| !it.is_true());
+    let is_refusal = |stalled: &&Condition| refusal.is_some_and(|it| it.reason == stalled.reason);
+    if let Some(obstacle) = cluster_is(PAUSED).or(cluster_is(STALLED).filter(is_refusal)) {
         let message = format!("Cluster {} is {}: {}", cluster.name(), obstacle.r#type, obstacle.message);
         return of(Problem::new(Severity::Stalled, "ClusterBlocked", message));
     }

@@ -147,8 +147,7 @@ fn draw(length: usize) -> Option<String> {
 
 /// The metadata of the request's own Secret.
 pub fn secret_metadata(config: &Config, seen: &Observed, expires_at: Option<Timestamp>) -> Metadata {
-    let Observed { request, owner, .. } = seen;
-    let mut metadata = Metadata { owner: Some(owner.clone()), ..Metadata::inherited_from(request) };
+    let (request, mut metadata) = (&seen.request, seen.secret_metadata());
     let labels = [
         (TOKEN_CLUSTER_LABEL, &*config.cluster.cluster),
         (TOKEN_ROLE_LABEL, if config.role == Role::Worker { "worker" } else { "controller" }),

@@ -8,7 +8,9 @@ use super::error::Error;
 use super::observe::{HostedState, expiry, held_token};
 use super::plan::{self, Action};
 use super::resources::{ACCOUNTS, Grant, secret_metadata, token_request};
-use crate::crd::keys::{CHECKED_RESTORE_ANNOTATION, EXPIRY_ANNOTATION, REVOCATION_FINALIZER};
+use crate::crd::keys::{
+    CHECKED_RESTORE_ANNOTATION, EXPIRY_ANNOTATION, REVOCATION_FINALIZER, REVOKED_ANNOTATION,
+};
 use crate::hosted::client::{Hosted, HostedError};
 use crate::hosted::kubeconfig::KEY;
 use crate::hosted::requests::{Caches, Observed};
@@ -59,7 +61,11 @@ impl Executor<'_> {
         let (config, seen) = (self.config, self.seen);
         let (hosted, cluster) = seen.connect(self.api, &config.cluster).await?;
         let state = HostedState::read(&hosted, config, grant).await?;
-        plan::check_hosted(config, seen, &state)?;
+        let verdict = plan::check_hosted(config, seen, &state);
+        if matches!(verdict, Err(Error::Revoked(_))) {
+            self.request.patch(|patch, request| patch.annotate(request, REVOKED_ANNOTATION, "true")).await?;
+        }
+        verdict?;
         let account = match state.account_uid {
             Some(uid) => uid,
             None => text(&create(&hosted, ACCOUNTS, &grant.account()).await?["metadata"]["uid"]),

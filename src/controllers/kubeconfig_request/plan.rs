@@ -6,7 +6,9 @@ use super::config::Config;
 use super::error::Error;
 use super::observe::{HostedState, expiry, held_token};
 use super::resources::secret_label;
-use crate::crd::keys::{CHECKED_RESTORE_ANNOTATION, KUBECONFIG_REQUEST_LABEL, REVOCATION_FINALIZER};
+use crate::crd::keys::{
+    CHECKED_RESTORE_ANNOTATION, KUBECONFIG_REQUEST_LABEL, REVOCATION_FINALIZER, REVOKED_ANNOTATION,
+};
 use crate::hosted::clusters;
 use crate::hosted::names::kubeconfig_account;
 use crate::hosted::requests::Observed;
@@ -40,6 +42,9 @@ pub fn plan(config: &Config, seen: &Observed) -> Result<Vec<Action>, Error> {
             _ => vec![Action::RemoveFinalizer],
         };
         return Ok(revocation.into_iter().chain(expired.map(Action::Stop)).collect());
+    }
+    if request.annotation(REVOKED_ANNOTATION).is_some() {
+        return Err(Error::Revoked(kubeconfig_account(request.uid())));
     }
     let cluster = seen.cluster.as_ref().filter(|cluster| !cluster.is_deleting);
     let cluster = cluster.ok_or_else(|| clusters::not_found(&config.cluster))?;

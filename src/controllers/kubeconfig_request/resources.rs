@@ -112,8 +112,7 @@ pub fn secret_label(request: &Object) -> String {
 }
 
 pub fn secret_metadata(seen: &Observed, account_uid: &str) -> Metadata {
-    let mut metadata =
-        Metadata { owner: Some(seen.owner.clone()), ..Metadata::inherited_from(&seen.request) };
+    let mut metadata = seen.secret_metadata();
     metadata.labels.insert(KUBECONFIG_REQUEST_LABEL.into(), secret_label(&seen.request));
     metadata.annotate(ACCOUNT_ANNOTATION, account_uid);
     metadata

@@ -27,7 +27,7 @@ pub fn outcome(request: &Request, error: Option<&Error>) -> Outcome<KubeconfigRe
         )
     };
     let poll = match error {
-        None | Some(Error::Revoked(_)) => Some(SETTLED_POLL),
+        None => Some(SETTLED_POLL),
         Some(Error::RoleNotFound(_) | Error::NamespaceNotFound(_) | Error::Owner(_)) => Some(POLL),
         Some(_) => None,
     };

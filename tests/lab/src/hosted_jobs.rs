@@ -7,7 +7,10 @@ use std::{
     os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::Command,
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicU64, Ordering},
+    },
     thread,
     time::Duration,
 };
@@ -22,6 +25,13 @@ use crate::{
     kubelet::{Container, Placed, Runner, State, UNPULLABLE_TAG},
     programs, trefoil,
 };
+
+static PEAK: AtomicU64 = AtomicU64::new(0);
+
+/// The most memory that Trefoil's program has been seen to take in a Job since the last call.
+pub fn take_peak_kibibytes() -> u64 {
+    PEAK.swap(0, Ordering::Relaxed)
+}
 
 /// Give it to [`Kubelet::add_runner`](crate::kubelet::Kubelet::add_runner).
 pub struct HostedJobs;
@@ -69,6 +79,9 @@ impl Job {
             let mut process = self.sandbox.spawn(self.command(container).current_dir(&home));
             let status = loop {
                 state.upgrade()?;
+                if container["command"].is_null() {
+                    PEAK.fetch_max(process.kibibytes("VmHWM").unwrap_or(0), Ordering::Relaxed);
+                }
                 match process.exit_status() {
                     Some(status) => break status,
                     None => thread::sleep(Duration::from_millis(50)),

@@ -79,6 +79,12 @@ pub struct Process {
 }
 
 impl Process {
+    /// A line of its status in `/proc`, such as `VmHWM`.
+    pub fn kibibytes(&self, field: &str) -> Option<u64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).ok()?;
+        status.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().nth(1)?.parse().ok()
+    }
+
     /// The process id.
     pub fn id(&self) -> u32 {
         self.child.id()

@@ -13,7 +13,7 @@ use crate::controllers::cluster::resources::jobs::TREFOIL_CONTAINER;
 use crate::crd::Kind;
 use crate::crd::cluster_restore::Phase;
 use crate::crd::join_token_request::JoinTokenRequest;
-use crate::crd::keys::{CLUSTER_UID_LABEL, TOKEN_ID_ANNOTATION};
+use crate::crd::keys::{CLUSTER_UID_LABEL, REVOKED_ANNOTATION, TOKEN_ID_ANNOTATION};
 use crate::crd::kubeconfig_request::KubeconfigRequest;
 use crate::hosted::names::{bootstrap_token, kubeconfig_account};
 use crate::k8s::{Object, builtin, secret};
@@ -48,8 +48,12 @@ pub async fn observe(host: &Host<'_>, cluster: &Object) -> Result<RestoreView, E
         Some(Phase::Loading) => {
             let (_, tokens) = requests::<JoinTokenRequest>(host.context, cluster).await?.unzip();
             let (_, kubeconfigs) = requests::<KubeconfigRequest>(host.context, cluster).await?.unzip();
-            let live =
-                |requests: Option<Vec<Object>>| requests.into_iter().flatten().filter(|it| !it.is_deleting());
+            let live = |requests: Option<Vec<Object>>| {
+                requests
+                    .into_iter()
+                    .flatten()
+                    .filter(|it| !it.is_deleting() && it.annotation(REVOKED_ANNOTATION).is_none())
+            };
             let tokens =
                 live(tokens).filter_map(|it| it.annotation(TOKEN_ID_ANNOTATION).map(bootstrap_token));
             view.credentials =

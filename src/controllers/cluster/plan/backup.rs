@@ -6,15 +6,15 @@ use super::action::{Action, Cached, Plan};
 use super::jobs::{self, AGAIN, POLL};
 use super::restore;
 use super::results::PhaseResults;
-use crate::backup::catalogue;
+
 use crate::backup::records::{BackupRecord, Failing, Record};
-use crate::backup::task::{self, FORMAT, Manifest, Stored};
+use crate::backup::task::Stored;
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::config::backup::Backup;
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::observe::jobs::JobView;
-use crate::controllers::cluster::resources::etcd::{CLIENT_PORT, pod_name};
+use crate::controllers::cluster::resources::etcd::pod_name;
 use crate::controllers::cluster::resources::jobs::Jobs;
 use crate::crd::keys::{BACKUP_REQUESTED_ANNOTATION, INPUTS_ANNOTATION};
 use crate::k8s::hash::hash;
@@ -45,7 +45,9 @@ pub fn plan(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Pl
     let next = backup.schedule.as_ref().and_then(|schedule| schedule.next_after(record.since));
     let is_outdated = |view: &JobView| view.job.annotation(INPUTS_ANNOTATION) != Some(&inputs(backup, seen));
     match job.map(|view| (view, &view.end, &record.failing)) {
-        Some((view, None, _)) if view.problem.is_some() && is_outdated(view) => {
+        Some((view, None, _))
+            if restore::is_under_way(config, seen) || view.problem.is_some() && is_outdated(view) =>
+        {
             actions.extend([jobs::delete(view), AGAIN]);
         }
         Some((_, None, _)) => actions.push(Action::RequeueAfter(POLL)),
@@ -132,29 +134,10 @@ pub fn source(config: &Config, seen: &Observed) -> Result<usize, &'static str> {
 }
 
 fn start(config: &Config, backup: &Backup, seen: &Observed) -> Result<Option<Action>, Error> {
-    let (Ok(leader), Some(etcd), names) = (source(config, seen), config.etcd(), &config.names) else {
+    let (Ok(leader), names) = (source(config, seen), &config.names) else {
         return Ok(None);
     };
-    let manifest = Manifest {
-        format: FORMAT,
-        cluster: names.cluster.clone(),
-        namespace: names.namespace.clone(),
-        taken_at: seen.now,
-        // What has written the data, which during an upgrade is not what the spec says.
-        k0s_version: seen.data.k0s.newest_run(false).unwrap_or(&config.version).to_owned(),
-        etcd_image: seen.data.etcd.newest_run(false).unwrap_or(&etcd.image).to_owned(),
-        etcd_prefix: config.etcd_prefix.clone(),
-        service_cidr: config.service_cidr().to_owned(),
-        restores: seen.data.restores.clone(),
-    };
-    let task = task::Backup {
-        store: backup.store.clone(),
-        name: catalogue::name(seen.now, seen.cluster.uid()),
-        manifest,
-        etcd_url: format!("https://{}.{}:{CLIENT_PORT}", pod_name(names, leader), names.etcd_service()),
-        recipients: backup.recipients.clone(),
-        keep: backup.keep,
-    };
+    let task = jobs::backup_task(config, backup, seen, &pod_name(names, leader), seen.now);
     let mut annotations = StringMap::from([(INPUTS_ANNOTATION.to_owned(), inputs(backup, seen))]);
     let request = seen.cluster.annotation(BACKUP_REQUESTED_ANNOTATION);
     annotations.extend(request.map(|it| (BACKUP_REQUESTED_ANNOTATION.to_owned(), it.to_owned())));

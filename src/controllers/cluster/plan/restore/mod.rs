@@ -4,12 +4,14 @@
 //! that stops at any point carries on. Nothing stops before a Job has restored the backup on its own disk, and the
 //! earlier data stays on the claims until an API server is ready on the restored data.
 
+mod bequest;
 mod fit;
 mod run;
 mod state;
 mod steps;
 mod verify;
 
+pub use self::bequest::bequeath;
 use self::run::Run;
 pub use self::state::{active, awaits_keys, etcd_replicas, holds_control_plane, is_under_way};
 use super::action::{Action, Plan};
@@ -37,6 +39,7 @@ pub fn plan(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Pl
     let Some(record) = active(seen) else { return Ok(Plan::optional(begin(config, seen))) };
     let run = Run::new(config, seen, record)?;
     Ok(Plan::optional(match run.record.phase {
+        Phase::Saving => run.save(),
         Phase::Stopping => run.stop(),
         Phase::Loading => run.load(),
         Phase::Starting => run.start(),
@@ -48,7 +51,9 @@ pub fn plan(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Pl
 }
 
 fn begin(config: &Config, seen: &Observed) -> Vec<Action> {
-    let mut record = RestoreRecord { phase: Phase::Verifying, started: seen.now, ..RestoreRecord::default() };
+    let founded = RestoreRecord::of(&seen.cluster).and_then(|earlier| earlier.founded);
+    let mut record =
+        RestoreRecord { phase: Phase::Verifying, started: seen.now, founded, ..RestoreRecord::default() };
     if !awaits_keys(config, seen) {
         let Some(order) = state::new_order(seen) else { return Vec::new() };
         if config.etcd().is_none() {
@@ -57,6 +62,13 @@ fn begin(config: &Config, seen: &Observed) -> Vec<Action> {
         } else if !order.is_trial && seen.data.restores.contains(&order.fingerprint()) {
             record.phase = Phase::Succeeded;
             record.remarks.push("a ClusterRestore of this name did so earlier, and nothing was done now; use another name to restore again".into());
+        } else if !order.is_trial && Some(order.created) < founded {
+            // GitOps brings old ones along to a new management cluster.
+            record.phase = Phase::Succeeded;
+            record.remarks.push(
+                "the Cluster got its data from restoreFrom after this was created, and nothing more was done"
+                    .into(),
+            );
         }
         record.order = Some(order);
     }
@@ -67,7 +79,8 @@ fn begin(config: &Config, seen: &Observed) -> Vec<Action> {
 #[expect(clippy::unnecessary_wraps, reason = "all phases have one signature")]
 pub fn report(_: &Config, seen: &Observed, results: &mut PhaseResults) -> Result<Plan, Error> {
     let Some(mut record) = active(seen) else { return Ok(Plan::default()) };
-    results.is_restoring = record.order.is_none() || record.phase != Phase::Verifying;
+    results.is_restoring =
+        record.order.is_none() || ![Phase::Verifying, Phase::Saving].contains(&record.phase);
     let of_others = results.obstacles().filter(|_| results.is_restoring).map(Error::problem);
     let problems = results.restore.iter().map(Error::problem).chain(of_others);
     let Some(gravest) = problems.filter(|it| !it.is_stale()).min_by_key(|it| std::cmp::Reverse(it.severity))

@@ -1,6 +1,7 @@
 //! One restore, with the means that its steps share.
 
 use k8s_openapi::api::core::v1::PodSpec;
+use k8s_openapi::jiff::SignedDuration;
 use serde_json::json;
 
 use crate::backup::catalogue::LATEST;
@@ -124,13 +125,24 @@ impl<'a> Run<'a> {
             let job = Write::Create(self.jobs.job(&name, pod, annotations, &self.seen.owner));
             return Err(self.without_job([Action::Write(Cached::Job, job), wait(working)]));
         };
-        // An edit of the spec may be the cure for a Job that cannot start, or that has failed and changed nothing.
-        let is_stuck = view.problem.is_some()
-            || self.is_founding() && view.end.as_ref().is_some_and(|end| end.failure.is_some());
-        if is_stuck && view.job.annotation(INPUTS_ANNOTATION) != Some(&inputs) {
+        // An edit may be the cure for a Job that cannot start. In a new Cluster it may also choose another backup.
+        let has_failed = view.end.as_ref().is_some_and(|end| end.failure.is_some());
+        let may_replace = view.problem.is_some()
+            || self.is_founding() && (has_failed || self.record.phase == Phase::Verifying);
+        if may_replace && view.job.annotation(INPUTS_ANNOTATION) != Some(&inputs) {
             return Err(vec![jobs::delete(view), AGAIN, wait(working)]);
         }
         view.end.as_ref().map(|_| view).ok_or_else(|| vec![wait(view.problem.clone().unwrap_or(working))])
+    }
+
+    /// Like [`Self::ended`], for a Job that must not hold up the restore. `Ok(Err(..))` says why it did not succeed.
+    pub fn attempted(&self, pod: PodSpec, doing: &str) -> Result<Result<&'a JobView, String>, Vec<Action>> {
+        // A pod can be unschedulable for a moment, as while its predecessor goes.
+        let lasting = self.job().filter(|view| view.created() + SignedDuration::from_mins(1) < self.seen.now);
+        match lasting.and_then(|view| view.problem.as_ref()) {
+            Some(problem) => Ok(Err(problem.message.clone())),
+            None => self.ended(pod, doing).map(Ok),
+        }
     }
 
     /// Why the script failed, if it did.

@@ -5,13 +5,14 @@ use crate::backup::records::{Order, Record, RestoreRecord};
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::plan::data;
-use crate::controllers::cluster::resources::etcd::pod_name;
+use crate::controllers::cluster::resources::etcd::{claim_name, pod_name};
 use crate::crd::cluster_restore::Phase;
 use crate::hosted::names::Names;
-use crate::k8s::typed::Pod;
+use crate::k8s::typed::{Claim, Pod};
 
 pub fn active(seen: &Observed) -> Option<RestoreRecord> {
-    RestoreRecord::of(&seen.cluster).filter(|record| !record.phase.is_over())
+    let bequeathed = || RestoreRecord::of(first_claim(seen)?);
+    RestoreRecord::of(&seen.cluster).or_else(bequeathed).filter(|record| !record.phase.is_over())
 }
 
 /// An order that has not been taken up yet.
@@ -59,4 +60,9 @@ pub fn holds_control_plane(seen: &Observed) -> bool {
 pub fn first_member(seen: &Observed) -> Option<&Pod> {
     let name = pod_name(&Names::of(&seen.cluster), 0);
     seen.etcd.pods.iter().find(|pod| pod.name() == name)
+}
+
+pub fn first_claim(seen: &Observed) -> Option<&Claim> {
+    let name = claim_name(&Names::of(&seen.cluster), 0);
+    seen.etcd.claims.iter().find(|claim| claim.name() == name)
 }

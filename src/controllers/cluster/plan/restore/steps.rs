@@ -1,14 +1,16 @@
 //! The steps of a restore from the moment that the Cluster stops.
 
+use k8s_openapi::jiff::SignedDuration;
 use serde_json::json;
 
 use super::run::{Run, wait, wait_for};
-use super::state::first_member;
+use super::state::{first_claim, first_member};
 use crate::backup::failure::Failure;
 use crate::backup::records::{Order, RestoreRecord};
 use crate::backup::task::Fetched;
+use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::plan::action::{Action, Cached};
-use crate::controllers::cluster::plan::child;
+use crate::controllers::cluster::plan::{child, jobs};
 use crate::controllers::cluster::resources::etcd::{DATA_VOLUME, claim_name};
 use crate::controllers::cluster::resources::jobs::{BUMPED, Load, SCRIPT_CONTAINER};
 use crate::crd::cluster_restore::Phase;
@@ -18,6 +20,9 @@ use crate::runtime::child::write::Write;
 
 /// The list travels in a termination message.
 const REMEMBERED_RESTORES: usize = 100;
+
+/// How long the Cluster stays stopped for a Job that cannot start.
+const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
 
 impl Run<'_> {
     pub fn stop(&self) -> Vec<Action> {
@@ -41,14 +46,16 @@ impl Run<'_> {
     }
 
     pub fn load(&self) -> Vec<Action> {
-        match (self.cancellation(), self.job()) {
-            (Some(failure), None) => return self.undo(failure),
-            // One that may be writing is left to end.
-            (Some(failure), Some(view))
-                if view.end.is_none() && (!view.is_scheduled() || view.problem.is_some()) =>
-            {
-                return self.fail(failure);
-            }
+        // One that may be writing is left to end.
+        let stuck =
+            self.job().filter(|view| view.end.is_none() && (!view.is_scheduled() || view.problem.is_some()));
+        // The Job's own deadline would take its pod, and with it the proof that nothing has to be undone.
+        let overdue = stuck.filter(|view| !self.is_founding() && view.created() + PATIENCE < self.seen.now);
+        let overdue =
+            overdue.map(|view| view.failure(view.problem.as_ref().map(|problem| &*problem.message)));
+        match self.cancellation().or(overdue) {
+            Some(failure) if stuck.is_some() => return self.give_up(failure),
+            Some(failure) if self.job().is_none() => return self.undo(failure),
             _ => {}
         }
         if let Some(actions) = self.until_stopped().or_else(|| self.until_claimed()) {
@@ -61,11 +68,15 @@ impl Run<'_> {
         };
         let view = match self.ended(self.jobs.load(load), "writes the backup to etcd's first claim") {
             Ok(view) => view,
+            Err(actions) if self.job().is_none() => {
+                let record = RestoreRecord { loads: 2.min(self.record.loads + 1), ..self.record.clone() };
+                return jobs::store(self.seen, &record).into_iter().chain(actions).collect();
+            }
             Err(actions) => return actions,
         };
         match Self::script_failure(view).map(|failure| view.report::<Fetched>().err().unwrap_or(failure)) {
             Some(failure) if self.is_founding() => self.retry(view, &failure),
-            Some(failure) if view.never_reached(SCRIPT_CONTAINER) => self.fail(failure),
+            Some(failure) if view.never_reached(SCRIPT_CONTAINER) => self.give_up(failure),
             Some(failure) => self.undo(failure),
             None => {
                 let is_stale = view.message(SCRIPT_CONTAINER).is_some_and(|said| said != BUMPED);
@@ -73,7 +84,10 @@ impl Run<'_> {
                     "this etcd cannot raise the revision, so restart the workers' kubelets and controllers";
                 let note =
                     |record: &mut RestoreRecord| record.remarks.extend(is_stale.then(|| remark.to_owned()));
-                self.enter(Phase::Starting, note, &[(FOUNDED_ANNOTATION, "true".into())])
+                // Once the Cluster is marked as founded, nothing else withdraws the permit to start empty.
+                let mut actions = Action::prune(self.seen, ChildKind::ConfigMap, Component::Etcd, &[]);
+                actions.extend(self.enter(Phase::Starting, note, &[(FOUNDED_ANNOTATION, "true".into())]));
+                actions
             }
         }
     }
@@ -81,7 +95,7 @@ impl Run<'_> {
     /// Makes the first member's claim as its StatefulSet would.
     fn until_claimed(&self) -> Option<Vec<Action>> {
         let (etcd, name) = (&self.seen.etcd, claim_name(&self.config.names, 0));
-        if let Some(claim) = etcd.claims.iter().find(|claim| claim.name() == name) {
+        if let Some(claim) = first_claim(self.seen) {
             return claim
                 .is_deleting()
                 .then(|| self.without_job([wait_for(format!("the deleted claim {name} to go"))]));
@@ -103,7 +117,8 @@ impl Run<'_> {
             restores.extend(self.record.order.as_ref().map(Order::fingerprint));
             let restores = restores[restores.len().saturating_sub(REMEMBERED_RESTORES)..].join(",");
             let lineage = Vec::from_iter((!restores.is_empty()).then_some((RESTORES_ANNOTATION, restores)));
-            return self.enter(Phase::Cleaning, |_| {}, &lineage);
+            let founded = self.is_founding().then_some(self.seen.now).or(self.record.founded);
+            return self.enter(Phase::Cleaning, |record| record.founded = founded, &lineage);
         }
         if let Some(failure) = self.cancellation() {
             return self.undo(failure);
@@ -115,6 +130,11 @@ impl Run<'_> {
             "; deleting the ClusterRestore brings the earlier data back"
         };
         vec![wait_for(format!("{what} to start on the restored data{way_back}"))]
+    }
+
+    /// For a Job that has not written. An earlier one may have.
+    fn give_up(&self, failure: Failure) -> Vec<Action> {
+        if self.record.loads > 1 { self.undo(failure) } else { self.fail(failure) }
     }
 
     fn undo(&self, failure: Failure) -> Vec<Action> {
@@ -159,13 +179,9 @@ impl Run<'_> {
         let Some(node) = first_member(self.seen).and_then(|pod| pod.spec.node_name.as_deref()) else {
             return vec![wait_for("etcd's first member")];
         };
-        let failure = match self.ended(self.jobs.clean(self.id(), node), "deletes the earlier data") {
-            Ok(view) => Self::script_failure(view).map(|failure| failure.message),
-            // It must not keep etcd at one member.
-            Err(actions) => match self.job().and_then(|view| view.problem.as_ref()) {
-                Some(problem) => Some(problem.message.clone()),
-                None => return actions,
-            },
+        let failure = match self.attempted(self.jobs.clean(self.id(), node), "deletes the earlier data") {
+            Ok(ended) => ended.map_or_else(Some, |view| Some(Self::script_failure(view)?.message)),
+            Err(actions) => return actions,
         };
         let remark = failure.map(|cause| {
             format!("the earlier data is still in before-{} on claim {first}: {cause}", self.id())

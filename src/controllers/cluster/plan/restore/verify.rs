@@ -1,11 +1,12 @@
-//! The first step of a restore: a trial on the Job's own disk, while the Cluster runs on.
+//! The steps of a restore while the Cluster runs on: a trial on the Job's own disk, and a last backup.
 
 use super::fit;
 use super::run::{Run, wait};
+use crate::backup::catalogue::UNDO;
 use crate::backup::failure::Failure;
 use crate::backup::handover::recipient_of;
 use crate::backup::records::{Record, RestoreRecord};
-use crate::backup::task::Fetched;
+use crate::backup::task::{Backup, Fetched, Stored};
 use crate::controllers::cluster::observe::jobs::JobView;
 use crate::controllers::cluster::plan::action::Action;
 use crate::controllers::cluster::plan::jobs::{self, AGAIN};
@@ -41,6 +42,34 @@ impl Run<'_> {
             Err(failure) if self.is_founding() => self.retry(view, &failure),
             Err(failure) => self.fail(failure),
         }
+    }
+
+    /// Backs up the present data if that can be done, in case it is the wrong backup that is being restored.
+    pub fn save(&self) -> Vec<Action> {
+        if let Some(failure) = self.cancellation() {
+            return self.fail(failure);
+        }
+        let member = self.seen.etcd.pods.iter().find(|pod| pod.is_ready());
+        let saved = match (&self.config.backup, member) {
+            (Some(Ok(spec)), Some(member)) => {
+                let task =
+                    jobs::backup_task(self.config, spec, self.seen, member.name(), self.record.started);
+                let task = Backup { name: format!("{}{UNDO}", task.name), keep: usize::MAX, ..task };
+                match self.attempted(self.jobs.backup(task), "backs up the present data") {
+                    Ok(ended) => {
+                        ended.and_then(|view| view.report::<Stored>().map_err(|failure| failure.message))
+                    }
+                    Err(actions) => return actions,
+                }
+            }
+            (_, None) => Err("etcd had no quorum".to_owned()),
+            _ => Err("spec.backup is missing or wrong".to_owned()),
+        };
+        let remark = saved.map_or_else(
+            |cause| format!("the earlier data was not backed up: {cause}"),
+            |stored| format!("the earlier data is in backup {}", stored.name),
+        );
+        self.enter(Phase::Stopping, |record| record.remarks.push(remark), &[])
     }
 
     fn is_trial(&self) -> bool {
@@ -91,7 +120,11 @@ impl Run<'_> {
             name(record);
             record.members = members;
         };
-        actions.extend(self.enter(Phase::Stopping, begin, &lineage));
+        actions.extend(self.enter(
+            if self.is_founding() { Phase::Stopping } else { Phase::Saving },
+            begin,
+            &lineage,
+        ));
         Ok(actions)
     }
 }

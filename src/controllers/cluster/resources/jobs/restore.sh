@@ -30,7 +30,7 @@ unpack() {
     must $tool snapshot status snapshot.db
     revision=$(echo "$output" | awk -F ', ' '/^[0-9a-f]+, / { print $2 }')
     bump=$(($(date +%s) * 100000 - revision))
-    set -- --mark-compacted --bump-revision=$((bump > 1000000000 ? bump : 1000000000))
+    set -- --mark-compacted --bump-revision=$((bump > 0 ? bump : 1000000000))
     outcome=bumped
   fi
   must $tool snapshot restore snapshot.db --data-dir=new --name="$MEMBER" --initial-cluster="$MEMBER=$PEER_URL" \
@@ -42,7 +42,7 @@ unpack() {
 revoke() {
   must ctl get --prefix --keys-only "$root/$1"
   for key in $(echo "$output" | grep "$2" || true); do
-    case " $KEPT " in
+    case " ${KEPT:-} " in
       *" ${key##*/} "*) ;;
       *) must ctl del "$key" ;;
     esac

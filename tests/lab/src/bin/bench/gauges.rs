@@ -63,11 +63,11 @@ impl Usage for Operator {
     }
 
     fn peak_memory(&self) -> String {
-        mebibytes(self, "VmHWM:")
+        mebibytes(self, "VmHWM")
     }
 
     fn memory(&self) -> String {
-        mebibytes(self, "VmRSS:")
+        mebibytes(self, "VmRSS")
     }
 
     fn writes(&self) -> u32 {
@@ -88,9 +88,8 @@ impl Usage for Operator {
 }
 
 fn mebibytes(operator: &Operator, field: &str) -> String {
-    let status = fs::read_to_string(format!("/proc/{}/status", operator.id())).unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
-    format!("{:.1} MiB", line.trim_end_matches("kB").trim().parse::<f64>().unwrap() / 1024.0)
+    let kibibytes = u32::try_from(operator.kibibytes(field).unwrap()).unwrap();
+    format!("{:.1} MiB", f64::from(kibibytes) / 1024.0)
 }
 
 /// A watch on the metadata of one kind, which notes when each event arrived.

@@ -1,5 +1,6 @@
 //! Measures Trefoil's speed and memory beside a large fleet. `bench [PART...]` runs some parts only.
 
+mod backups;
 mod churn;
 mod clusters;
 mod failover;
@@ -13,8 +14,8 @@ use std::{env, process::ExitCode};
 
 use trefoil_lab::{Depth, Lab, Options};
 
-const PARTS: [&str; 8] =
-    ["united", "scaler", "unrelated", "tenfold", "clusters", "neighbours", "churn", "failover"];
+const PARTS: [&str; 9] =
+    ["united", "scaler", "unrelated", "tenfold", "clusters", "backups", "neighbours", "churn", "failover"];
 
 fn main() -> ExitCode {
     let chosen: Vec<String> = env::args().skip(1).collect();
@@ -46,6 +47,9 @@ fn main() -> ExitCode {
     }
     if wants("clusters") {
         clusters::some_never_answer(&start());
+    }
+    if wants("backups") {
+        backups::large_database(&Lab::start(&Options { audit: false, ..Options::default() }));
     }
     if wants("neighbours") {
         neighbours::worst_cases(start);

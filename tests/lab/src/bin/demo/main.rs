@@ -1,5 +1,6 @@
 //! Runs Trefoil on a throwaway local cluster.
 
+mod backups;
 mod real;
 mod simulated;
 

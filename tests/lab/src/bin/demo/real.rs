@@ -4,9 +4,10 @@ use serde_json::json;
 use trefoil_lab::{
     documents, example,
     node_tier::{self, NodeLab},
+    trefoil,
 };
 
-use crate::{show, stay_up, step};
+use crate::{backups, show, stay_up, step};
 
 const NAME: &str = "tenant";
 
@@ -16,7 +17,10 @@ k0s worker with kube-proxy and CoreDNS. A bridge stands in for kube-router. Noth
 
 pub fn run(node: &NodeLab, stays_up: bool) {
     step("Starting Trefoil, on a Kubernetes with one real node");
-    let mut operator = node.operator(|_| ());
+    node.load_operator("trefoil:demo", trefoil().get_program().as_ref());
+    let mut operator = node.operator(|command| {
+        command.arg("--job-image=trefoil:demo");
+    });
 
     step("Applying examples/cluster.yaml, without kube-router and metrics-server");
     let mut manifest = documents(&example("cluster")).remove(0);
@@ -47,6 +51,8 @@ pub fn run(node: &NodeLab, stays_up: bool) {
         node.patch("kmc", NAME, &json!({"spec": {"k0sConfig": config}}));
     });
     show(node, &["get", "kmc,pods"]);
+
+    backups::run(node, NAME);
 
     step("Running another pod on the worker, and trying the log, exec and DNS of both");
     worker.run_pod(&tenant, "after");

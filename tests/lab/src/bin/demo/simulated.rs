@@ -3,7 +3,7 @@
 use serde_json::Value;
 use trefoil_lab::{Lab, Options, ZONES, condition, eventually, example, host_control_planes, node};
 
-use crate::{show, stay_up, step};
+use crate::{backups, show, stay_up, step};
 
 /// Each example, its kind, and the conditions that make it healthy.
 const EXAMPLES: [(&str, &str, &[&str]); 3] = [
@@ -14,7 +14,7 @@ const EXAMPLES: [(&str, &str, &[&str]); 3] = [
 
 const SIMULATED: &str = "\
 Real: etcd, the API server, controller manager and scheduler, Trefoil under its chart's RBAC, and the hosted
-cluster's own etcd and API server, which run as local processes on the certificates that Trefoil issued.
+cluster's own etcd, API server and Jobs, which run as local processes on the certificates that Trefoil issued.
 Simulated: nodes and volumes. No container runs, so neither does k0s; a stand-in marks scheduled pods ready.
 To see the real k0s and a real worker, set TREFOIL_LAB_K0S as docs/node-tier.md describes.";
 
@@ -45,6 +45,7 @@ pub fn run(stays_up: bool) {
     await_health(&lab);
     show(&lab, &["get", "ncs,deployments"]);
 
+    backups::run(&lab, "tenant");
     operator.assert_running();
     step("What you saw");
     println!("{SIMULATED}");
