@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use trefoil_lab::{
     Kube, Scenario,
     node_tier::{self, NODE_ADDRESS, NodeLab},
-    s3::{self, S3, age_key},
+    s3::{S3, age_key},
 };
 
 use crate::site::*;
@@ -42,7 +42,6 @@ fn revision(guest: &Kube) -> u64 {
 
 #[test]
 fn one_manifest_on_a_new_management_cluster_brings_everything_back_to_the_old_kubeconfig() {
-    s3::program("rclone");
     let exposed = json!({"externalAddress": NODE_ADDRESS, "service": {"type": "NodePort"}});
     let written: Vec<_> = (100..300).map(|number| format!("note-{number}")).collect();
     node_tier::run_twice(
@@ -93,7 +92,6 @@ fn one_manifest_on_a_new_management_cluster_brings_everything_back_to_the_old_ku
 
 #[test]
 fn a_worker_carries_on_after_a_restore_in_place() {
-    s3::program("rclone");
     node_tier::run_real(|node| {
         let site = open(node, &node.sandbox().path("s3"), age_key(&[]));
         site.add_cluster(NAME, &node_tier::spec_for_worker());

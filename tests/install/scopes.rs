@@ -52,7 +52,14 @@ fn a_release_with_a_group_and_a_namespace_of_its_own_keeps_to_them() {
     let (tenant, other) = (create_namespace(&lab, "tenant"), create_namespace(&lab, "other"));
     let helm = Helm::v4(&restricted_namespace(&lab));
     helm.trefoil("install", &format!("--set apiGroup={GROUP} --set watchNamespace=tenant")).unwrap();
-    let plurals = ["clusters", "jointokenrequests", "nodecountscalers", "uniteddeployments"];
+    let plurals = [
+        "clusterrestores",
+        "clusters",
+        "jointokenrequests",
+        "kubeconfigrequests",
+        "nodecountscalers",
+        "uniteddeployments",
+    ];
     assert_eq!(crds(&lab), plurals.map(|plural| format!("{plural}.{GROUP}")));
     let unserved = other.create(&objects::united_deployment(GROUP));
 
@@ -89,7 +96,7 @@ fn each_controller_works_alone_with_only_its_own_crds_and_rights() {
     for (controller, own_crds, objects) in [
         ("nodeCountScaler", 1, vec![objects::scaled_deployment(), objects::scaler(SCALER_GROUP)]),
         ("unitedDeployment", 1, vec![objects::united_deployment(UNITED_GROUP)]),
-        ("controlPlane", 2, vec![objects::cluster(CLUSTER_GROUP)]),
+        ("controlPlane", 4, vec![objects::cluster(CLUSTER_GROUP)]),
     ] {
         let switches = ["nodeCountScaler", "unitedDeployment", "controlPlane"]
             .map(|name| format!("--set {name}.enabled={}", name == controller));

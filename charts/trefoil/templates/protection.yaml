@@ -1,4 +1,5 @@
-{{- if .Values.protection.enabled }}
+{{- /* An upgrade with --reuse-values from a release without this value has none. */}}
+{{- if dig "enabled" true (.Values.protection | default dict) }}
 {{- $name := printf "%s.%s.deletion-protection" .Release.Namespace (include "trefoil.name" .) }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -15,7 +15,7 @@ use crate::{Process, Sandbox, eventually, free_port, output_of, programs};
 const KEY: &str = "trefoil-key";
 const SECRET: &str = "trefoil/secret+text";
 
-/// One of `rclone`, `age` and `age-keygen`. Call it before entering the node tier, which has no network.
+/// One of `rclone`, `age` and `age-keygen`.
 pub fn program(name: &str) -> PathBuf {
     programs::installed("backup-tools", &["rclone", "age"]).join(name)
 }

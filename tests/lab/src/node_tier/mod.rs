@@ -23,7 +23,7 @@ use crate::{
     Depth, Lab, Options, Process, eventually,
     image::Image,
     json::{items, text},
-    programs,
+    programs, s3,
 };
 use images::Images;
 pub use worker::{Worker, spec_for_worker};
@@ -135,7 +135,11 @@ fn run_outside(arguments: &[&str], variables: &[(&str, PathBuf)]) -> bool {
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock();
     // Installs the programs while there still is a network.
-    assert!(programs::path("kubelet").exists() && programs::path("coredns").exists());
+    assert!(
+        [programs::path("kubelet"), programs::path("coredns"), s3::program("rclone")]
+            .iter()
+            .all(|it| it.exists())
+    );
     sandbox::rerun(arguments, variables).unwrap()
 }
 
