@@ -27,6 +27,18 @@ controlPlane:
   installCRDs: true
   # Lets anyone who may create a JoinTokenRequest get a token for a Cluster in any namespace.
   allowCrossNamespaceJoinTokens: false
+  # Fills in what a Cluster leaves out. A change reaches a running Cluster with its next rollout.
+  defaults:
+    # Replaces the registry of the default images, as in mirror.example/k8s.
+    registry: ""
+    # Secrets in each Cluster's own namespace, each as {name: mirror}.
+    imagePullSecrets: []
+    # Of the k0s container.
+    resources: {}
+    etcd:
+      resources: {}
+    nodeSelector: {}
+    tolerations: []
 
 protection:
   # Refuses the deletion of any object with the label trefoil.dev/deletion-protection=true, which Trefoil's CRDs have.

@@ -1,6 +1,7 @@
 //! The command line. Flags and their variables are public interface.
 
 mod crds;
+mod defaults;
 mod job;
 mod render;
 mod run;

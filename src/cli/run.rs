@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::net::SocketAddr;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::ValueEnum;
 use clap::builder::BoolishValueParser;
@@ -13,7 +14,9 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
+use super::defaults;
 use super::selection::Selection;
+use crate::crd::cluster::FleetDefaults;
 use crate::k8s::names::is_dns_label;
 use crate::runtime::{self, Options};
 
@@ -39,6 +42,9 @@ pub struct Args {
     /// Trefoil's own image, which the Jobs of backups and restores run
     #[arg(long, env = "TREFOIL_JOB_IMAGE", value_name = "IMAGE", default_value = concat!("trefoil:", env!("CARGO_PKG_VERSION")))]
     job_image: String,
+    /// What Clusters leave out, as JSON or YAML: registry, imagePullSecrets, resources, etcd.resources, nodeSelector, tolerations
+    #[arg(long, env = "TREFOIL_CONTROL_PLANE_DEFAULTS", value_name = "JSON", value_parser = defaults::parse)]
+    control_plane_defaults: Option<Arc<FleetDefaults>>,
     /// Format of the log on standard error; RUST_LOG sets the level
     #[arg(long, env = "TREFOIL_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
@@ -60,6 +66,7 @@ pub fn run(args: Args) -> ExitCode {
         leader_elect_namespace: args.leader_elect_namespace,
         http_addr: args.http_addr,
         job_image: args.job_image,
+        control_plane_defaults: args.control_plane_defaults.unwrap_or_default(),
         allow_cross_namespace_join_tokens: args.allow_cross_namespace_join_tokens,
     };
     let result = runtime::run(options, async |context| {

@@ -93,6 +93,11 @@ pub const RESTORES_ANNOTATION: &str = "trefoil.dev/restores";
 /// Likewise: what the keys in etcd start with, for data from a backup.
 pub const ETCD_PREFIX_ANNOTATION: &str = "trefoil.dev/etcd-prefix";
 
+/// Likewise: `<API port>,<konnectivity port>`, which a NodePort Cluster keeps while its spec names none.
+pub const NODE_PORTS_ANNOTATION: &str = "trefoil.dev/node-ports";
+/// `"true"` gives requests to containers that have no resources. A new Cluster gets it.
+pub const DEFAULT_REQUESTS_ANNOTATION: &str = "trefoil.dev/default-requests";
+
 // On a Cluster's children.
 
 /// On a restore's Job: `<restore's id>/<phase>`.
@@ -108,7 +113,7 @@ pub const CLUSTER_LABEL: &str = "trefoil.dev/cluster";
 pub const CLUSTER_API_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 /// On a Secret whose key pair Trefoil issued and did not adopt: an RFC 3339 time.
 pub const ISSUED_ANNOTATION: &str = "trefoil.dev/issued-at";
-/// On whatever holds or outlasts the data: `etcd`, `kine`, or `SQLite in <volume>[, file <path>]`.
+/// On whatever holds or outlasts the data: `etcd`, `kine`, `NATS[ of <n>]` or `SQLite in <volume>[, file <path>]`.
 pub const STORE_ANNOTATION: &str = "trefoil.dev/storage";
 /// On the control-plane StatefulSet: the host name or IP address that its pods were given.
 pub const ADDRESS_ANNOTATION: &str = "trefoil.dev/address";
@@ -118,6 +123,10 @@ pub const START_INPUTS_ANNOTATION: &str = "trefoil.dev/start-inputs";
 pub const RENEWED_ANNOTATION: &str = "trefoil.dev/renewed-at";
 /// On its pod template: a number that rises with each fix that only a rollout brings.
 pub const TEMPLATE_REVISION_ANNOTATION: &str = "trefoil.dev/template-revision";
+/// On either pod template: a hash of what the operator's defaults filled in, if they did.
+pub const DEFAULTS_ANNOTATION: &str = "trefoil.dev/defaults-hash";
+/// On either pod template: the first container's image, before the default registry replaced its own.
+pub const IMAGE_ANNOTATION: &str = "trefoil.dev/image";
 /// On etcd's pod template: 20 hex digits that change with the members' certificates. k0smotron's has none.
 pub const CERTIFICATES_ANNOTATION: &str = "trefoil.dev/certificates";
 /// On etcd's claims and their template: the storage class in the spec, whatever a patch made of it.

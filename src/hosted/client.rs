@@ -31,6 +31,13 @@ pub enum HostedError {
 }
 
 impl HostedError {
+    /// Whether what answered has no certificate from the cluster CA. rustls looks at the name only after the issuer.
+    pub fn is_of_another_issuer(&self) -> bool {
+        let Self::Unreachable(cause) = self else { return false };
+        cause.contains("invalid peer certificate")
+            && !["not valid", "expired"].iter().any(|it| cause.contains(it))
+    }
+
     pub fn problem(&self) -> Problem {
         let reason = if matches!(self, Self::Refused(_)) { REFUSED } else { UNREACHABLE };
         Problem::failure(reason, self.to_string())

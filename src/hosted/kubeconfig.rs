@@ -5,7 +5,7 @@ use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use super::names::Names;
-use super::x509::{Pair, Subject};
+use super::x509::{Pair, Subject, Usage};
 use crate::k8s::{Object, secret};
 
 pub const KEY: &str = "value";
@@ -20,7 +20,7 @@ pub struct Kubeconfig {
 }
 
 pub fn administrator() -> Subject {
-    Subject { common_name: "admin", organization: "system:masters", hosts: Vec::new() }
+    Subject { common_name: "admin", organization: "system:masters", hosts: Vec::new(), usage: Usage::Both }
 }
 
 impl Kubeconfig {

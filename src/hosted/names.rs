@@ -75,6 +75,40 @@ impl Names {
         self.child("-defrag", WORKLOAD_LIMIT)
     }
 
+    pub fn ingress(&self) -> String {
+        self.child("", LABEL_LIMIT)
+    }
+
+    pub fn api_route(&self) -> String {
+        self.child("-api", LABEL_LIMIT)
+    }
+
+    pub fn konnectivity_route(&self) -> String {
+        self.child("-konnectivity", LABEL_LIMIT)
+    }
+
+    /// The ConfigMap from which k0smotron's pods apply the proxies of a hosted cluster, and so their stack.
+    pub fn ingress_stack(&self) -> String {
+        self.child("-ingress", LABEL_LIMIT)
+    }
+
+    /// The ConfigMap with konnectivity's agents, for a k0s that cannot send its own through an ingress.
+    pub fn ingress_agents(&self) -> String {
+        format!("{}-konnectivity", self.ingress_stack())
+    }
+
+    pub fn monitoring(&self) -> String {
+        shorten(&format!("kmc-prometheus-{}-config", self.cluster), LABEL_LIMIT)
+    }
+
+    pub fn nats_service(&self) -> String {
+        self.child("-nats", LABEL_LIMIT)
+    }
+
+    pub fn nats_token(&self) -> String {
+        self.child("-nats-token", LABEL_LIMIT)
+    }
+
     pub fn backup(&self) -> String {
         self.child("-backup", WORKLOAD_LIMIT)
     }
@@ -88,7 +122,7 @@ impl Names {
         format!("{}-kubeconfig", self.cluster)
     }
 
-    /// The Secret that Trefoil generates for a key pair. `Settings::secret` also honours `certificateRefs`.
+    /// The Secret that Trefoil generates for a key pair. `Config::secret` also honours `certificateRefs`.
     pub fn generated_secret(&self, pair: CertificateType) -> String {
         format!("{}-{}", self.cluster, pair.as_str())
     }

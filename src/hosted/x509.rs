@@ -1,14 +1,17 @@
 //! Makes and reads keys and certificates, as PEM.
 
+use std::net::IpAddr;
+
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use pem::Pem;
+use rcgen::ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
 use rcgen::{
-    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
-    KeyPair, KeyUsagePurpose,
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, IsCa, Issuer, KeyPair, KeyUsagePurpose,
 };
 use time::OffsetDateTime;
 use x509_parser::certificate::X509Certificate;
 use x509_parser::der_parser::parse_der;
+use x509_parser::extensions::GeneralName;
 
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
 /// Allows for clocks that are behind the operator's.
@@ -37,6 +40,15 @@ pub struct Subject {
     pub common_name: &'static str,
     pub organization: &'static str,
     pub hosts: Vec<String>,
+    pub usage: Usage,
+}
+
+/// The ends of a connection that a leaf may be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Usage {
+    Server,
+    Client,
+    Both,
 }
 
 /// When a certificate is valid.
@@ -88,12 +100,14 @@ pub fn authority(common_name: &str, key: String, now: Timestamp) -> Result<Pair,
     Ok(Pair { certificate: parameters.self_signed(&KeyPair::from_pem(&key)?)?.pem(), key })
 }
 
-/// A certificate for both ends of a connection.
 pub fn leaf(subject: Subject, key: String, authority: &Pair, now: Timestamp) -> Result<Pair, SigningError> {
     let mut parameters = parameters(subject.common_name, subject.hosts, now, LEAF_DAYS)?;
     parameters.distinguished_name.push(DnType::OrganizationName, subject.organization);
-    parameters.extended_key_usages =
-        vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
+    parameters.extended_key_usages = match subject.usage {
+        Usage::Server => vec![ServerAuth],
+        Usage::Client => vec![ClientAuth],
+        Usage::Both => vec![ServerAuth, ClientAuth],
+    };
     parameters.use_authority_key_identifier_extension = true;
     let issuer =
         Issuer::from_ca_cert_pem(&only_certificates(&authority.certificate), read_key(&authority.key)?)?;
@@ -110,6 +124,21 @@ pub fn is_signed_by(certificate: &str, authority: &str) -> bool {
         inspect(authority, |it| leaf.verify_signature(Some(it.public_key())).is_ok())
     };
     inspect(certificate, verify).flatten().unwrap_or_default()
+}
+
+/// Whether the first certificate in `pem` names each of these hosts.
+pub fn has_hosts(pem: &str, hosts: &[String]) -> bool {
+    let is = |name: &GeneralName, host: &String| match (name, host.parse()) {
+        (GeneralName::IPAddress(bytes), Ok(IpAddr::V4(address))) => *bytes == address.octets(),
+        (GeneralName::IPAddress(bytes), Ok(IpAddr::V6(address))) => *bytes == address.octets(),
+        (GeneralName::DNSName(name), _) => name == host,
+        _ => false,
+    };
+    let has_all = |certificate: &X509Certificate| {
+        let names = &certificate.subject_alternative_name().ok()??.value.general_names;
+        Some(hosts.iter().all(|host| names.iter().any(|name| is(name, host))))
+    };
+    inspect(pem, has_all).flatten().unwrap_or_default()
 }
 
 /// Whether the key is known not to be that of the first certificate.
@@ -197,7 +226,8 @@ mod tests {
         for (position, save) in savings.iter().enumerate() {
             let saved = Pair { certificate: save(&clean.certificate), key: save(&clean.key) };
             assert_eq!(only_certificates(&saved.certificate), clean.certificate, "{position}");
-            let subject = Subject { common_name: "a", organization: "b", hosts: Vec::new() };
+            let subject =
+                Subject { common_name: "a", organization: "b", hosts: Vec::new(), usage: Usage::Both };
             assert!(
                 leaf(subject, key(), &saved, Timestamp::now()).is_ok() && is_one_chain(&saved.certificate),
                 "{position}"

@@ -1,8 +1,12 @@
 //! Short ways to fill k8s-openapi's types, whose fields are nearly all optional.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::core::v1::{
-    Container, ContainerPort, EnvVar, ExecAction, PodSpec, PodTemplateSpec, Probe, ServicePort, VolumeMount,
+    Capabilities, Container, ContainerPort, EnvVar, EnvVarSource, ExecAction, ObjectFieldSelector, PodSpec,
+    PodTemplateSpec, Probe, SeccompProfile, SecurityContext, ServicePort, VolumeMount,
 };
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
@@ -46,6 +50,30 @@ pub fn service_port(name: &str, port: i32) -> ServicePort {
 
 pub fn variable(name: &str, value: impl Into<String>) -> EnvVar {
     EnvVar { name: name.into(), value: Some(value.into()), value_from: None }
+}
+
+/// A variable that holds a field of the pod, such as `metadata.name`.
+pub fn field_variable(name: &str, path: &str) -> EnvVar {
+    let field_ref = Some(ObjectFieldSelector { field_path: path.into(), api_version: None });
+    EnvVar { name: name.into(), value: None, value_from: Some(EnvVarSource { field_ref, ..default() }) }
+}
+
+/// Requests or limits.
+pub fn amounts(entries: &[(&str, &str)]) -> BTreeMap<String, Quantity> {
+    entries.iter().map(|(name, amount)| ((*name).to_owned(), Quantity((*amount).to_owned()))).collect()
+}
+
+/// Passes the restricted Pod Security profile.
+pub fn unprivileged(user: i64) -> SecurityContext {
+    SecurityContext {
+        run_as_non_root: Some(true),
+        run_as_user: Some(user),
+        allow_privilege_escalation: Some(false),
+        read_only_root_filesystem: Some(true),
+        capabilities: Some(Capabilities { drop: Some(strings(&["ALL"])), add: None }),
+        seccomp_profile: Some(SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None }),
+        ..default()
+    }
 }
 
 pub fn mount(name: &str, path: &str, read_only: Option<bool>) -> VolumeMount {

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use k8s_openapi::api::{apps, batch, coordination, core, events, policy};
+use k8s_openapi::api::{apps, batch, coordination, core, events, networking, policy};
 use kube::core::{ApiResource, GroupVersionKind};
 
 type Kind = LazyLock<ApiResource>;
@@ -18,6 +18,7 @@ pub static CRON_JOB: Kind = of::<batch::v1::CronJob>();
 pub static DEPLOYMENT: Kind = of::<apps::v1::Deployment>();
 pub static DISRUPTION_BUDGET: Kind = of::<policy::v1::PodDisruptionBudget>();
 pub static EVENT: Kind = of::<events::v1::Event>();
+pub static INGRESS: Kind = of::<networking::v1::Ingress>();
 pub static JOB: Kind = of::<batch::v1::Job>();
 pub static LEASE: Kind = of::<coordination::v1::Lease>();
 pub static NODE: Kind = of::<core::v1::Node>();
@@ -25,6 +26,11 @@ pub static POD: Kind = of::<core::v1::Pod>();
 pub static SECRET: Kind = of::<core::v1::Secret>();
 pub static SERVICE: Kind = of::<core::v1::Service>();
 pub static STATEFUL_SET: Kind = of::<apps::v1::StatefulSet>();
+
+/// The Gateway API's, in the first of the versions that a server may have.
+pub static TLS_ROUTE: Kind =
+    LazyLock::new(|| resource("gateway.networking.k8s.io", TLS_ROUTE_VERSIONS[0], "TLSRoute", "tlsroutes"));
+pub const TLS_ROUTE_VERSIONS: [&str; 3] = ["v1", "v1alpha3", "v1alpha2"];
 
 /// A kind for which there is no Rust type.
 pub fn resource(group: &str, version: &str, kind: &str, plural: &str) -> ApiResource {

@@ -22,6 +22,7 @@ pub enum PodFault<'a> {
         is_rejected: bool,
     },
     ImagePull {
+        container: &'a str,
         image: &'a str,
     },
     NotCreated {
@@ -88,7 +89,7 @@ fn container_fault(status: &ContainerStatus) -> Option<PodFault<'_>> {
     let (container, waiting) = (&status.name, status.state.as_ref().and_then(|state| state.waiting.as_ref()));
     match waiting.and_then(|waiting| waiting.reason.as_deref()) {
         Some("ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull") => {
-            Some(PodFault::ImagePull { image: &status.image })
+            Some(PodFault::ImagePull { container, image: &status.image })
         }
         Some("CreateContainerConfigError" | "CreateContainerError") => {
             Some(PodFault::NotCreated { container, message: waiting?.message.as_deref().unwrap_or_default() })

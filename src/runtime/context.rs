@@ -8,8 +8,9 @@ use kube::core::ApiResource;
 use parking_lot::RwLock;
 
 use super::metrics::Metrics;
-use super::{Api, ApiError, Cache, Change, Projection, Watch};
+use super::{Api, ApiError, Cache, Change, Projection, Readings, Watch};
 use crate::crd::Kind;
+use crate::crd::cluster::FleetDefaults;
 use crate::k8s::builtin;
 use crate::k8s::node::Node;
 
@@ -28,6 +29,7 @@ pub struct Options {
     pub allow_cross_namespace_join_tokens: bool,
     /// Trefoil's own image, for the Jobs of backups and restores.
     pub job_image: String,
+    pub control_plane_defaults: Arc<FleetDefaults>,
 }
 
 /// The client, options and shared caches of the process. Cheap to clone.
@@ -59,6 +61,10 @@ impl Context {
 
     pub(super) fn metrics(&self) -> &Arc<Metrics> {
         &self.0.metrics
+    }
+
+    pub fn readings(&self) -> &Readings {
+        &self.0.metrics.readings
     }
 
     /// The time in whole seconds, which is all that Kubernetes stores.

@@ -21,6 +21,7 @@ pub use self::client::{Api, ApiError, Objects, Propagation};
 pub use self::context::{Context, Options};
 pub use self::controller::{Event, Outcome, Queue, Reconciler, Request, run_controller, sooner};
 pub use self::fair_share::PerNamespace;
+pub use self::metrics::readings::{Gauge, Reading, Readings};
 pub use self::problem::{Problem, Retry, Severity};
 pub use self::process::run;
 pub use self::progress::Progress;

@@ -1,7 +1,7 @@
 //! The three Service types, and the address that follows from each.
 
 use serde_json::json;
-use trefoil_lab::{Scenario, condition, node};
+use trefoil_lab::{Lab, Options, Scenario, condition, node};
 
 use crate::fixture::*;
 
@@ -65,7 +65,12 @@ fn a_node_port_that_is_taken_is_reported() {
     s.create(&json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "first"}, "spec": {"type": "NodePort", "ports": ports}}));
     s.create(&cluster("demo", &on_kine(&json!({"service": service}))));
     let refused = s.expect("ControlPlaneExposed=False/Invalid");
-    assert!(message(&refused, "ControlPlaneExposed").contains("already allocated"));
+    let expected = format!(
+        "node port {} is already allocated to Service {}/first: set spec.service.apiPort to a free node port",
+        service["apiPort"],
+        s.namespace()
+    );
+    assert_eq!(message(&refused, "ControlPlaneExposed"), expected);
     assert_eq!(condition(&refused, "Stalled")["status"], "True");
     s.edit(&json!({"service": node_port()}));
     s.expect("ControlPlaneExposed=True");
@@ -91,4 +96,59 @@ fn a_node_address_is_kept_until_its_node_goes() {
     );
     s.delete("node", "edge");
     s.wait(KMC, "demo", |cluster| cluster["status"]["endpoint"] == endpoint("127.0.0.1"));
+}
+
+#[test]
+fn clusters_that_name_no_ports_find_free_ones_and_keep_them_for_good() {
+    // The usual ports belong to the whole lab.
+    let mut s = Scenario::prepare(&Lab::start(&Options::default()));
+    s.restart();
+    let manifest = |name| cluster(name, &on_kine(&json!({"service": {"type": "NodePort"}})));
+    let ports = |s: &Scenario, name: &str| {
+        let endpoint = s.wait_condition(KMC, name, "ControlPlaneUpToDate=True")["status"]["endpoint"].take();
+        let ports = s.get("service", &format!("kmc-{name}-nodeport"))["spec"]["ports"].take();
+        let pod = s.get("sts", &format!("kmc-{name}"));
+        assert_eq!(pod["metadata"]["generation"], 1, "the pods were given other ports first");
+        let listening = &pod["spec"]["template"]["spec"]["containers"][0]["ports"];
+        assert_eq!(endpoint, format!("https://127.0.0.1:{}", ports[0]["nodePort"]));
+        [0, 1].map(|it| {
+            let port = &ports[it]["nodePort"];
+            assert_eq!(
+                [&ports[it]["port"], &ports[it]["targetPort"], &listening[it]["containerPort"]],
+                [port; 3]
+            );
+            port.as_u64().unwrap()
+        })
+    };
+    s.create(&manifest("first"));
+    assert_eq!(ports(&s, "first"), [30443, 30132]);
+    for name in ["demo", "third"] {
+        s.create(&manifest(name));
+    }
+    let found = ports(&s, "demo");
+    assert!(found != ports(&s, "third") && !found.contains(&30443));
+
+    s.delete(KMC, "first");
+    s.wait_gone("service", "kmc-first-nodeport");
+    let former = uid(&s.get("service", "kmc-demo-nodeport"));
+    s.delete("service", "kmc-demo-nodeport");
+    s.wait("service", "kmc-demo-nodeport", |service| uid(service) != former);
+    assert_eq!(ports(&s, "demo"), found);
+
+    s.delete(KMC, "demo");
+    for (kind, name) in [(KMC, "demo"), ("service", "kmc-demo-nodeport"), ("pod", "kmc-demo-0")] {
+        s.wait_gone(kind, name);
+    }
+    s.create(&manifest("demo"));
+    assert_eq!(ports(&s, "demo"), found);
+
+    s.create(&cluster(
+        "clash",
+        &on_kine(&json!({"service": {"type": "NodePort", "konnectivityPort": found[0]}})),
+    ));
+    let refused = s.wait_condition(KMC, "clash", "Stalled=True/Invalid");
+    assert!(
+        message(&refused, "Stalled")
+            .contains("kmc-demo-nodeport of Cluster demo: set spec.service.konnectivityPort")
+    );
 }

@@ -17,9 +17,15 @@ fn older(name: &str, spec: &Value) -> Value {
 
 /// Applies every file of a folder, and waits until each Cluster has its kubeconfig and pods on its spec.
 fn apply_folder(s: &Scenario, folder: &Path) {
-    let files = fs::read_dir(folder).unwrap().map(|entry| fs::read_to_string(entry.unwrap().path()).unwrap());
+    let files =
+        fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file());
+    let files = files.map(|path| fs::read_to_string(path).unwrap());
     for mut object in files.flat_map(|text| documents(&text)) {
         object["metadata"]["namespace"] = json!(s.namespace());
+        // Trefoil dials it.
+        if let Some(host) = object.pointer_mut("/spec/ingress/apiHost") {
+            *host = json!("localhost");
+        }
         s.try_kubectl(&["apply", "-f", "-"], &object.to_string()).unwrap();
     }
     for cluster in s.list(KMC, "") {
@@ -43,6 +49,9 @@ fn the_examples_apply() {
     assert_eq!(pod["tolerations"][0]["key"], "dedicated");
     assert_eq!(names(&s.list("cronjob", "")), ["kmc-production-defrag"]);
     assert_eq!(names(&s.list("pdb", "")), ["kmc-production", "kmc-production-etcd", "kmc-staging"]);
+    assert_eq!(s.get("ingress", "kmc-red")["spec"]["ingressClassName"], "haproxy");
+    assert_eq!(s.get("pod", "kmc-watched-0")["metadata"]["annotations"]["prometheus.io/port"], "8090");
+    assert_eq!(s.get("pvc", "nats-data-kmc-trial-0")["spec"]["resources"]["requests"]["storage"], "2Gi");
     s.wait_condition(JTR, "tenant-workers", "JoinTokenSecretCreated=False/ClusterNotFound");
 }
 
@@ -136,10 +145,10 @@ fn a_cluster_with_a_deferred_feature_is_left_untouched() {
     let mut s = Scenario::start();
     s.create(&cluster(
         "demo",
-        &json!({"ingress": {"apiHost": "api.example.test", "konnectivityHost": "k.example.test"}}),
+        &json!({"remoteHostCluster": {"kubeconfigRef": {"name": "host", "namespace": "a"}}}),
     ));
     let refused = s.expect("Available=False/Unsupported");
-    assert!(message(&refused, "Available").contains("spec.ingress"));
+    assert!(message(&refused, "Available").contains("spec.remoteHostCluster"));
     assert!(s.writes().iter().all(|write| ["clusters/status", "events"].contains(&&*write.resource)));
     s.assert_settled();
 }

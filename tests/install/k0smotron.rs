@@ -5,8 +5,8 @@ use std::{fs, path::Path, time::Duration};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 use trefoil_lab::{
-    Kube, condition, documents, eventually, eventually_within,
-    node_tier::{self, NodeLab, Worker},
+    Kube, condition, documents, eventually, eventually_within, ingress,
+    node_tier::{self, NODE_ADDRESS, NodeLab, Worker},
     programs, upstream_path,
 };
 
@@ -60,7 +60,20 @@ struct Story<'a> {
     helm: Helm,
 }
 
-impl Story<'_> {
+impl<'a> Story<'a> {
+    fn begin(node: &'a NodeLab) -> Option<Self> {
+        let (program, crds) = (programs::beside_real_k0s(NAME)?, upstream_path("upstream-crds/k0smotron")?);
+        node.load_program("k0smotron:1", &program);
+        node.load_operator(
+            concat!("trefoil:", env!("CARGO_PKG_VERSION")),
+            Path::new(env!("CARGO_BIN_EXE_trefoil")),
+        );
+        let helm = Helm::v4(&restricted_namespace(node));
+        let story = Story { node, original: create_namespace(node, NAME), manifest: manifest(&crds), helm };
+        story.install_k0smotron();
+        Some(story)
+    }
+
     fn install_k0smotron(&self) {
         let list = json!({"apiVersion": "v1", "kind": "List", "items": self.manifest}).to_string();
         self.original
@@ -94,8 +107,9 @@ impl Story<'_> {
         eventually("the former operator to go", || {
             if system.list("pod", "").len() == 1 { Ok(()) } else { Err("it runs") }
         });
-        let keys = ["k0s-version", "etcd-image", "etcd-founded", "data-claims"]
-            .map(|key| format!("trefoil.dev/{key}-"));
+        let keys =
+            ["k0s-version", "etcd-image", "etcd-founded", "data-claims", "node-ports", "default-requests"]
+                .map(|key| format!("trefoil.dev/{key}-"));
         self.node
             .kubectl(&[&["annotate", "kmc", "--all"][..], &keys.each_ref().map(String::as_str)].concat());
         for set in rewritten {
@@ -146,17 +160,7 @@ fn assert_whole(tenant: &Kube, worker: &Worker, stage: &str) {
 #[test]
 fn a_cluster_with_data_and_a_worker_goes_from_k0smotron_to_trefoil_and_back() {
     node_tier::run_real_bare(|node| {
-        let Some(program) = programs::beside_real_k0s(NAME) else { return };
-        let Some(crds) = upstream_path("upstream-crds/k0smotron") else { return };
-        node.load_program("k0smotron:1", &program);
-        node.load_operator(
-            concat!("trefoil:", env!("CARGO_PKG_VERSION")),
-            Path::new(env!("CARGO_BIN_EXE_trefoil")),
-        );
-        let helm = Helm::v4(&restricted_namespace(node));
-        let story = Story { node, original: create_namespace(node, NAME), manifest: manifest(&crds), helm };
-        story.install_k0smotron();
-
+        let Some(story) = Story::begin(node) else { return };
         let mut spec = node_tier::spec_for_worker();
         let pinned = json!({"version": "v1.35.7+k0s.0", "service": {"type": "NodePort"}, "storage": {"etcd": {"image": node_tier::ETCD_IMAGE}}});
         json_patch::merge(&mut spec, &pinned);
@@ -186,5 +190,53 @@ fn a_cluster_with_data_and_a_worker_goes_from_k0smotron_to_trefoil_and_back() {
 
         story.hand_back(&["kmc-demo", "kmc-demo-etcd"]);
         assert_whole(&tenant, &worker, "returned-again");
+    });
+}
+
+#[test]
+fn a_cluster_with_an_ingress_monitoring_and_nats_is_adopted_without_a_restart() {
+    node_tier::run_real_bare(|node| {
+        let Some(story) = Story::begin(node) else { return };
+        node.load_server("quay.io/k0sproject/prometheus:v2.44.0", "prometheus");
+        node.load_server("docker.io/library/nginx:1.19.10", "nginx");
+        let mut spec = node_tier::spec_for_worker();
+        let features = json!({
+            "version": "v1.35.7+k0s.0",
+            "externalAddress": NODE_ADDRESS,
+            "ingress": ingress::hosts_on_node(node, "demo", 8443),
+            // k0smotron's nginx.conf needs the users and folders of the real image.
+        "monitoring": {"enabled": true, "proxyImage": "idle:1"},
+            "storage": {"type": "nats"},
+        });
+        json_patch::merge(&mut spec, &features);
+        node.load_workload("idle:1");
+        let cluster = json!({"apiVersion": "k0smotron.io/v1beta2", "kind": "Cluster", "metadata": {"name": "demo"}, "spec": spec});
+        eventually("k0smotron's webhooks", || node.try_create(&cluster));
+        node.wait("ingress", "kmc-demo", |_| true);
+        let _proxy = ingress::pass_through(node, "default", &format!("{NODE_ADDRESS}:8443"));
+        eventually_within(Duration::from_mins(5), "k0smotron", || {
+            let available = condition(&node.get("kmc", "demo"), "Available").clone();
+            (available["status"] == "True").then_some(()).ok_or(available)
+        });
+        let (tenant, token) = (node.hosted("demo"), node.join_token("demo"));
+        tenant.kubectl(&["create", "configmap", "kept"]);
+        let proxies = || tenant.wait("ds", "k0smotron-haproxy", |_| true)["spec"].take();
+        let before = (story.containers(), proxies(), node.secret_text("demo-ingress-haproxy", "tls.key"));
+
+        story.hand_to_trefoil();
+        node.wait_condition("kmc", "demo", "RolloutPending=True");
+        assert_eq!(
+            (story.containers(), proxies(), node.secret_text("demo-ingress-haproxy", "tls.key")),
+            before
+        );
+        assert!(node.get("service", "kmc-demo")["metadata"]["annotations"]["prometheus.io/port"].is_null());
+
+        // With the first rollout, a worker needs no key copied to it.
+        let stored = json!({"spec": {"monitoring": {"proxyImage": "nginx:1.19.10"}}});
+        node.replace_control_plane("demo", || drop(node.patch("kmc", "demo", &stored)));
+        node.wait_gone("configmap", "kmc-demo-ingress");
+        let worker = node.join_worker(&token);
+        assert_whole(&tenant, &worker, "made");
+        worker.check_api_from_pod(&tenant, "client");
     });
 }

@@ -41,3 +41,18 @@ tests:
           - {labels: '{alertname="TrefoilObjectNotReady"}', value: 1}
           - {labels: '{alertname="TrefoilControlPlaneUnhealthy"}', value: 1}
           - {labels: '{alertname="TrefoilBackupStale"}', value: 2}
+  - name: a tenant's etcd fills, and its certificate runs out
+    interval: 1m
+    input_series:
+      - {series: 'trefoil_cluster_etcd_size_bytes{namespace="a",name="full"}', values: 81+0x90}
+      - {series: 'trefoil_cluster_etcd_quota_bytes{namespace="a",name="full"}', values: 100+0x90}
+      - {series: 'trefoil_cluster_etcd_size_bytes{namespace="a",name="fine"}', values: 79+0x90}
+      - {series: 'trefoil_cluster_etcd_quota_bytes{namespace="a",name="fine"}', values: 100+0x90}
+      - {series: 'trefoil_cluster_certificate_expiry_timestamp_seconds{namespace="a",name="old"}', values: 2500000+0x90}
+      - {series: 'trefoil_cluster_certificate_expiry_timestamp_seconds{namespace="a",name="fine"}', values: 2700000+0x90}
+    promql_expr_test:
+      - expr: 'count by (alertname, name) (ALERTS{alertstate="firing", namespace="a"})'
+        eval_time: 80m
+        exp_samples:
+          - {labels: '{alertname="TrefoilEtcdFilling", name="full"}', value: 1}
+          - {labels: '{alertname="TrefoilCertificateExpiring", name="old"}', value: 1}

@@ -38,7 +38,7 @@ groups:
         expr: >-
           max by (namespace, name, type) (trefoil_condition{kind="Cluster", type=~"Available|StorageHealthy|CertificatesAvailable"}) < 1
           unless on (namespace, name, type)
-          trefoil_condition_reason{kind="Cluster", reason=~"ScaledToZero|EphemeralStorage|StorageClassMismatch|Unsupported|InvalidSpec|InvalidPatch|ConfigRefused|(StorageChange|Downgrade|VersionSkip)Refused|VersionNotComparable"}
+          trefoil_condition_reason{kind="Cluster", reason=~"ScaledToZero|EphemeralStorage|ReplicatedNATS|StorageClassMismatch|Unsupported|InvalidSpec|InvalidPatch|ConfigRefused|(StorageChange|Downgrade|VersionSkip)Refused|VersionNotComparable"}
           unless on (namespace, name, type) (
             trefoil_condition_reason{kind="Cluster", reason=~"AuthorityMissing|CertificateMissing"}
             and on (namespace, name) trefoil_condition{kind="Cluster", type="Available"} == 1
@@ -56,3 +56,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Cluster {{ $labels.namespace }}/{{ $labels.name }} lacks a backup that is due; see its BackedUp condition."
+      - alert: TrefoilEtcdFilling
+        expr: max by (namespace, name) (trefoil_cluster_etcd_size_bytes / trefoil_cluster_etcd_quota_bytes) > 0.8
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The etcd of Cluster {{ $labels.namespace }}/{{ $labels.name }} is over 80% of its quota; defragment it or grow its claims."
+      - alert: TrefoilCertificateExpiring
+        # Trefoil renews its own months ahead, so this one is a CA or the user's, or its renewal fails.
+        expr: min by (namespace, name) (trefoil_cluster_certificate_expiry_timestamp_seconds) - time() < 30 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "A certificate of Cluster {{ $labels.namespace }}/{{ $labels.name }} expires within 30 days; see its CertificatesAvailable condition."

@@ -291,13 +291,69 @@ spec:
                 type: string
               image:
                 default: quay.io/k0sproject/k0s
-                description: The k0s image, without a tag.
+                description: The k0s image, without a tag. It may end in a digest.
                 type: string
               ingress:
-                description: "Not implemented: a Cluster that sets it is left untouched."
+                description: Reaches the control plane through a proxy that many Clusters share.
                 nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      nullable: true
+                      type: string
+                    description: >-
+                      Annotations of the Ingress or the TLSRoutes, such as the one that turns on TLS
+                      passthrough.
+                    nullable: true
+                    type: object
+                  apiHost:
+                    description: The DNS name at which users and workers reach the API server.
+                    maxLength: 253
+                    type: string
+                  className:
+                    description: The class of the Ingress.
+                    nullable: true
+                    type: string
+                  deploy:
+                    description: Whether Trefoil makes the Ingress. Default true.
+                    nullable: true
+                    type: boolean
+                  gateway:
+                    description: Makes two TLSRoutes instead of an Ingress.
+                    nullable: true
+                    properties:
+                      parentRefs:
+                        description: "Gateways with a listener in mode Passthrough, each as in a TLSRoute: `name`, `namespace`, `sectionName`."
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 32
+                        minItems: 1
+                        type: array
+                    required:
+                    - parentRefs
+                    type: object
+                  konnectivityHost:
+                    description: The DNS name that konnectivity agents dial.
+                    maxLength: 253
+                    type: string
+                  port:
+                    description: The proxy's port. Default 443.
+                    format: int32
+                    maximum: 65535
+                    minimum: 1
+                    nullable: true
+                    type: integer
+                  proxyImage:
+                    description: >-
+                      The HAProxy image through which the hosted cluster's pods reach their API
+                      server.
+                    nullable: true
+                    type: string
+                required:
+                - apiHost
+                - konnectivityHost
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               k0sConfig:
                 description: >-
                   A k0s ClusterConfig. Trefoil sets the API's address and port, the konnectivity
@@ -350,10 +406,22 @@ spec:
                 nullable: true
                 type: array
               monitoring:
-                description: "Not implemented: a Cluster that enables it is left untouched."
+                description: Sidecars that serve the control plane's metrics on port 8090.
                 nullable: true
+                properties:
+                  enabled:
+                    description: Whether the pods have the sidecars. Default false.
+                    nullable: true
+                    type: boolean
+                  prometheusImage:
+                    description: The Prometheus image, with its tag.
+                    nullable: true
+                    type: string
+                  proxyImage:
+                    description: The nginx image, with its tag.
+                    nullable: true
+                    type: string
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               mounts:
                 description: "Extra volumes of the k0s container: `path`, `readOnly` and the fields of a pod's volume source."
                 items:
@@ -553,13 +621,13 @@ spec:
                     nullable: true
                     type: object
                   apiPort:
-                    default: 30443
                     description: >-
-                      Port of the API server. For NodePort it is the node port too, so each Cluster
-                      needs its own.
+                      Port of the API server, and for NodePort its node port. Default 30443, or a
+                      free node port if that is taken.
                     format: int32
                     maximum: 65535
                     minimum: 1
+                    nullable: true
                     type: integer
                   externalTrafficPolicy:
                     allOf:
@@ -570,11 +638,11 @@ spec:
                     nullable: true
                     type: string
                   konnectivityPort:
-                    default: 30132
-                    description: Port that konnectivity agents dial. For NodePort it is the node port too.
+                    description: Port that konnectivity agents dial, likewise. Default 30132.
                     format: int32
                     maximum: 65535
                     minimum: 1
+                    nullable: true
                     type: integer
                   labels:
                     additionalProperties:
@@ -702,17 +770,34 @@ spec:
                         type: string
                     type: object
                   nats:
-                    description: Not implemented.
+                    description: >-
+                      The embedded NATS server, for type nats. It is experimental, and allows one
+                      replica.
                     nullable: true
+                    properties:
+                      persistence:
+                        description: The claim of the control-plane pod.
+                        nullable: true
+                        properties:
+                          size:
+                            description: >-
+                              Size of the claim. Default 1Gi. It can grow if the storage class allows
+                              expansion.
+                            nullable: true
+                            x-kubernetes-int-or-string: true
+                          storageClass:
+                            description: Storage class of the claim. When left out, the default class.
+                            nullable: true
+                            type: string
+                        type: object
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
                   type:
                     allOf:
                     - enum:
                       - etcd
                       - kine
                       - nats
-                    description: etcd (the default) or kine; nats is not implemented. It cannot be changed.
+                    description: etcd (the default), kine or nats. It cannot be changed.
                     nullable: true
                     type: string
                 type: object
@@ -1141,13 +1226,69 @@ spec:
                 type: string
               image:
                 default: quay.io/k0sproject/k0s
-                description: The k0s image, without a tag.
+                description: The k0s image, without a tag. It may end in a digest.
                 type: string
               ingress:
-                description: "Not implemented: a Cluster that sets it is left untouched."
+                description: Reaches the control plane through a proxy that many Clusters share.
                 nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      nullable: true
+                      type: string
+                    description: >-
+                      Annotations of the Ingress or the TLSRoutes, such as the one that turns on TLS
+                      passthrough.
+                    nullable: true
+                    type: object
+                  apiHost:
+                    description: The DNS name at which users and workers reach the API server.
+                    maxLength: 253
+                    type: string
+                  className:
+                    description: The class of the Ingress.
+                    nullable: true
+                    type: string
+                  deploy:
+                    description: Whether Trefoil makes the Ingress. Default true.
+                    nullable: true
+                    type: boolean
+                  gateway:
+                    description: Makes two TLSRoutes instead of an Ingress.
+                    nullable: true
+                    properties:
+                      parentRefs:
+                        description: "Gateways with a listener in mode Passthrough, each as in a TLSRoute: `name`, `namespace`, `sectionName`."
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 32
+                        minItems: 1
+                        type: array
+                    required:
+                    - parentRefs
+                    type: object
+                  konnectivityHost:
+                    description: The DNS name that konnectivity agents dial.
+                    maxLength: 253
+                    type: string
+                  port:
+                    description: The proxy's port. Default 443.
+                    format: int32
+                    maximum: 65535
+                    minimum: 1
+                    nullable: true
+                    type: integer
+                  proxyImage:
+                    description: >-
+                      The HAProxy image through which the hosted cluster's pods reach their API
+                      server.
+                    nullable: true
+                    type: string
+                required:
+                - apiHost
+                - konnectivityHost
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               k0sConfig:
                 description: >-
                   A k0s ClusterConfig. Trefoil sets the API's address and port, the konnectivity
@@ -1200,10 +1341,22 @@ spec:
                 nullable: true
                 type: array
               monitoring:
-                description: "Not implemented: a Cluster that enables it is left untouched."
+                description: Sidecars that serve the control plane's metrics on port 8090.
                 nullable: true
+                properties:
+                  enabled:
+                    description: Whether the pods have the sidecars. Default false.
+                    nullable: true
+                    type: boolean
+                  prometheusImage:
+                    description: The Prometheus image, with its tag.
+                    nullable: true
+                    type: string
+                  proxyImage:
+                    description: The nginx image, with its tag.
+                    nullable: true
+                    type: string
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               mounts:
                 description: "Extra volumes of the k0s container: `path`, `readOnly` and the fields of a pod's volume source."
                 items:
@@ -1403,13 +1556,13 @@ spec:
                     nullable: true
                     type: object
                   apiPort:
-                    default: 30443
                     description: >-
-                      Port of the API server. For NodePort it is the node port too, so each Cluster
-                      needs its own.
+                      Port of the API server, and for NodePort its node port. Default 30443, or a
+                      free node port if that is taken.
                     format: int32
                     maximum: 65535
                     minimum: 1
+                    nullable: true
                     type: integer
                   externalTrafficPolicy:
                     allOf:
@@ -1420,11 +1573,11 @@ spec:
                     nullable: true
                     type: string
                   konnectivityPort:
-                    default: 30132
-                    description: Port that konnectivity agents dial. For NodePort it is the node port too.
+                    description: Port that konnectivity agents dial, likewise. Default 30132.
                     format: int32
                     maximum: 65535
                     minimum: 1
+                    nullable: true
                     type: integer
                   labels:
                     additionalProperties:
@@ -1552,17 +1705,34 @@ spec:
                         type: string
                     type: object
                   nats:
-                    description: Not implemented.
+                    description: >-
+                      The embedded NATS server, for type nats. It is experimental, and allows one
+                      replica.
                     nullable: true
+                    properties:
+                      persistence:
+                        description: The claim of the control-plane pod.
+                        nullable: true
+                        properties:
+                          size:
+                            description: >-
+                              Size of the claim. Default 1Gi. It can grow if the storage class allows
+                              expansion.
+                            nullable: true
+                            x-kubernetes-int-or-string: true
+                          storageClass:
+                            description: Storage class of the claim. When left out, the default class.
+                            nullable: true
+                            type: string
+                        type: object
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
                   type:
                     allOf:
                     - enum:
                       - etcd
                       - kine
                       - nats
-                    description: etcd (the default) or kine; nats is not implemented. It cannot be changed.
+                    description: etcd (the default), kine or nats. It cannot be changed.
                     nullable: true
                     type: string
                 type: object

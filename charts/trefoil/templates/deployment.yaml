@@ -35,6 +35,9 @@ spec:
             - --log-format={{ .Values.logFormat }}
             - --controllers={{ include "trefoil.controllers" . | fromYaml | keys | sortAlpha | join "," }}
             - --job-image={{ include "trefoil.image" . }}
+            {{- with .Values.controlPlane.defaults }}
+            - {{ toJson . | replace "$" "$$" | printf "--control-plane-defaults=%s" | quote }}
+            {{- end }}
             {{- with .Values.apiGroup }}
             - --api-group={{ . }}
             {{- end }}

@@ -87,6 +87,11 @@ pub enum Error {
     #[error("no Node has an address: add a node, or set spec.externalAddress")]
     NoNodeAddress,
 
+    #[error(
+        "the API server does not serve {0}: install the CRDs of the Gateway API, or remove spec.ingress.gateway"
+    )]
+    KindNotServed(&'static str),
+
     #[error(transparent)]
     Owner(#[from] OwnerError),
     #[error("{0} is being deleted, and will be made again once it has gone")]
@@ -139,6 +144,8 @@ impl Error {
             Self::CertificateExpired { .. } => stalled("CertificateExpired"),
             Self::LoadBalancerPending(_) => waiting("LoadBalancerPending"),
             Self::NoNodeAddress => waiting(NO_NODE_ADDRESS),
+            // No watch announces a new CRD.
+            Self::KindNotServed(_) => Problem::failure("KindNotServed", self.to_string()),
             Self::Owner(error) => error.problem(),
             Self::ChildTerminating(_) | Self::Recreating(_) => waiting("ChildTerminating"),
             Self::Paused => waiting("Paused"),

@@ -18,6 +18,7 @@ use self::config::k0s_config::DATA_SOURCE_KEY;
 use self::config::{Config, Kine, Storage};
 use self::error::Error;
 use self::observe::caches::Caches;
+use self::observe::gauges::Gauges;
 use self::observe::host::Host;
 use self::observe::keys::Keys;
 use self::observe::poll::Polls;
@@ -69,6 +70,7 @@ impl Reconciler for Controller {
         self.probes.stop(&names);
         self.polls.stop(&names);
         self.keys.forget(&names);
+        self.gauges(&names).forget();
     }
 }
 
@@ -107,7 +109,17 @@ impl Controller {
         let mut running =
             Running::read(self.context.api(), &seen, results.unsettled_storage().is_some()).await;
         running.probe = self.probe(&host.names, &seen, &running, &results);
-        Ok(status::outcome(request, PhaseResults { deletion, ..results }, &running))
+        let outcome = status::outcome(request, PhaseResults { deletion, ..results }, &running);
+        let expiry =
+            outcome.status.as_ref().and_then(|status| Some(status.certificates_expire_at.as_ref()?.0));
+        let gauges = self.gauges(&host.names);
+        gauges.control_plane(running.version, expiry);
+        gauges.etcd(seen.members.as_ref());
+        Ok(outcome)
+    }
+
+    fn gauges(&self, names: &Names) -> Gauges {
+        Gauges::new(self.context.readings(), names)
     }
 
     /// Keeps the probe task running while there is an API server to ask, and gives its latest result.
@@ -121,12 +133,14 @@ impl Controller {
         let may_dial = running.replicas.is_some_and(|it| it.ready > 0) && results.unsupported().is_none();
         let (true, Some(kubeconfig)) = (may_dial, own_kubeconfig(seen)) else {
             self.probes.stop(names);
+            self.gauges(names).probe(None);
             return None;
         };
         let target = ApiServer::new(kubeconfig, names, seen.service(ServiceType::ClusterIP).as_ref());
         self.probes.watch(
             names,
             ProbeConfig { target, spec: results.hosted.clone(), ready_since: running.ready_since },
+            self.gauges(names),
         )
     }
 }

@@ -72,3 +72,13 @@ fn every_input_hashes_as_in_the_first_release() {
     // Not a snapshot, so that no tool offers to accept a change.
     assert_eq!(sections.concat(), include_str!("stored_hashes.txt"));
 }
+
+#[test]
+fn the_inputs_of_an_ingress_monitoring_and_nats_hash_as_when_they_came() {
+    let ingress = json!({"apiHost": "api.test", "konnectivityHost": "k.test"});
+    let spec = json!({"version": "v1.34.1", "ingress": ingress, "monitoring": {"enabled": true}, "storage": {"type": "nats"}});
+    assert_eq!(
+        hashes(spec, None).lines().last(),
+        Some("StatefulSet kmc-demo 6b40c3386a747652 962fc0966d6861df30e5")
+    );
+}

@@ -16,6 +16,10 @@ pub enum Error {
         "the Cluster is in namespace {0}: make the request there, or have Trefoil run with --allow-cross-namespace-join-tokens"
     )]
     CrossNamespace(String),
+    #[error(
+        "a Cluster behind an ingress has no address at which a controller could join: ask for role worker"
+    )]
+    ControllerBehindIngress,
     #[error("the token waits until the annotation {PAUSED_ANNOTATION} is removed")]
     Paused,
     #[error("the token expired at {0}: make a new request")]
@@ -39,7 +43,7 @@ impl Error {
         let stalled = |reason| Problem::new(Severity::Stalled, reason, self.to_string());
         let waiting = |reason| Problem::new(Severity::Waiting, reason, self.to_string());
         match self {
-            Self::InvalidSpec(_) => stalled("InvalidSpec"),
+            Self::InvalidSpec(_) | Self::ControllerBehindIngress => stalled("InvalidSpec"),
             Self::CrossNamespace(_) => stalled("CrossNamespaceForbidden"),
             Self::Paused => waiting("Paused"),
             Self::Expired(_) => stalled("TokenExpired"),

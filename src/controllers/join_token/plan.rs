@@ -9,6 +9,7 @@ use super::config::Config;
 use super::error::Error;
 use super::observe::Issued;
 use super::resources::{self, KEY, Token, is_id, secret_metadata};
+use crate::crd::join_token_request::Role;
 use crate::crd::keys::{
     CHECKED_RESTORE_ANNOTATION, EXPIRY_ANNOTATION, JOIN_TOKEN_FINALIZER, REQUEST_LABEL, TOKEN_ID_ANNOTATION,
 };
@@ -70,6 +71,9 @@ pub fn plan(config: &Config, seen: &Observed, mut issued: Issued, fresh_id: &str
         issued = Issued { id: Some(id.clone()), expires_at: noted.or_else(counted) };
     }
 
+    if config.role == Role::Controller && cluster.has_ingress && held.is_none() {
+        return Err(Error::ControllerBehindIngress);
+    }
     let mut actions = if seen.is_paused { Vec::new() } else { bind(config, seen, cluster, &id) };
     let wanted_server = cluster.endpoint.as_deref().map(|endpoint| resources::server(config.role, endpoint));
     let adoption =
@@ -177,7 +181,7 @@ mod tests {
             is_deleting: false,
             is_functional: true,
             endpoint: Some(endpoint.into()),
-            last_restore: None,
+            ..ClusterSummary::default()
         };
         let seen = Observed {
             owner: controller_reference(&builtin::POD, "r", "1"),

@@ -38,6 +38,8 @@ pub enum Error {
     Sharding(String),
     #[error("component {0} is stopped, and is left alone until it is started")]
     Stopped(String),
+    #[error("{0} keeps its data in NATS, whose size cannot change")]
+    FixedSize(Identity),
     #[error("{0} is being deleted")]
     Terminating(Identity),
     #[error("{component} is left to {rival}")]
@@ -98,7 +100,7 @@ impl Error {
             Self::TargetNotFound(_) | Self::NoSuchCluster(_) | Self::KindNotServed { .. } => {
                 (Waiting, "TargetNotFound")
             }
-            Self::NotScalable { .. } => (Stalled, "TargetNotScalable"),
+            Self::NotScalable { .. } | Self::FixedSize(_) => (Stalled, "TargetNotScalable"),
             // No watch announces a new grant.
             Self::Forbidden { .. } => {
                 return Problem { severity: Stalled, ..Problem::failure("Forbidden", self.to_string()) };

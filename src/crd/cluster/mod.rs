@@ -4,6 +4,8 @@
 //! and neither has a schema default: it would read as the user's choice and override the other.
 
 mod backup;
+mod defaults;
+mod ingress;
 mod status;
 mod storage;
 
@@ -14,8 +16,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::backup::{BackupSpec, BackupStatus, RestoreFrom, S3Store, Store};
+pub use self::defaults::FleetDefaults;
+pub use self::ingress::IngressSpec;
 pub use self::status::{ClusterStatus, Deprecated, FUNCTIONAL, Summary};
-pub use self::storage::{EtcdSpec, Persistence, StorageSpec, StorageType};
+pub use self::storage::{EtcdSpec, NatsSpec, Persistence, StorageSpec, StorageType};
 use super::{Column, Json, Kind, KindNames, Scale, StatusGauge, Version};
 
 /// The kind `Cluster`.
@@ -113,7 +117,7 @@ pub struct ClusterSpec {
     /// Number of control-plane pods. 0 stops the control plane and keeps its data.
     #[schemars(range(min = 0), extend("default" = 1))]
     pub replicas: Option<i32>,
-    /// The k0s image, without a tag.
+    /// The k0s image, without a tag. It may end in a digest.
     #[schemars(extend("default" = DEFAULT_IMAGE))]
     pub image: Option<String>,
     /// The k0s version, such as v1.35.7-k0s.0. When left out, the Cluster keeps the version it started with.
@@ -156,10 +160,10 @@ pub struct ClusterSpec {
     pub backup: Option<BackupSpec>,
     /// The backup that a new Cluster starts from.
     pub restore_from: Option<RestoreFrom>,
-    /// Not implemented: a Cluster that sets it is left untouched.
-    pub ingress: Option<Json>,
-    /// Not implemented: a Cluster that enables it is left untouched.
-    pub monitoring: Option<Json>,
+    /// Reaches the control plane through a proxy that many Clusters share.
+    pub ingress: Option<IngressSpec>,
+    /// Sidecars that serve the control plane's metrics on port 8090.
+    pub monitoring: Option<MonitoringSpec>,
     /// Not implemented: a Cluster that names a kubeconfigRef in it is left untouched.
     pub remote_host_cluster: Option<Json>,
 
@@ -187,11 +191,11 @@ pub struct ServiceSpec {
     #[serde(rename = "type")]
     #[schemars(extend("default" = "ClusterIP"))]
     pub type_: Option<ServiceType>,
-    /// Port of the API server. For NodePort it is the node port too, so each Cluster needs its own.
-    #[schemars(range(min = 1, max = 65535), extend("default" = DEFAULT_API_PORT))]
+    /// Port of the API server, and for NodePort its node port. Default 30443, or a free node port if that is taken.
+    #[schemars(range(min = 1, max = 65535))]
     pub api_port: Option<i32>,
-    /// Port that konnectivity agents dial. For NodePort it is the node port too.
-    #[schemars(range(min = 1, max = 65535), extend("default" = DEFAULT_KONNECTIVITY_PORT))]
+    /// Port that konnectivity agents dial, likewise. Default 30132.
+    #[schemars(range(min = 1, max = 65535))]
     pub konnectivity_port: Option<i32>,
     /// Extra labels of the Service.
     pub labels: Option<BTreeMap<String, String>>,
@@ -211,6 +215,18 @@ pub enum ServiceType {
     ClusterIP,
     NodePort,
     LoadBalancer,
+}
+
+/// Sidecars that serve the control plane's metrics.
+#[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MonitoringSpec {
+    /// Whether the pods have the sidecars. Default false.
+    pub enabled: Option<bool>,
+    /// The Prometheus image, with its tag.
+    pub prometheus_image: Option<String>,
+    /// The nginx image, with its tag.
+    pub proxy_image: Option<String>,
 }
 
 /// A Secret with `tls.crt` and `tls.key`, in the Cluster's namespace.
@@ -234,6 +250,11 @@ pub enum CertificateType {
     ApiserverEtcdClient,
     EtcdPeer,
     EtcdServer,
+    // Users cannot bring these two.
+    #[serde(skip)]
+    IngressProxy,
+    #[serde(skip)]
+    MetricsClient,
 }
 
 impl CertificateType {
@@ -247,6 +268,8 @@ impl CertificateType {
             Self::ApiserverEtcdClient => "apiserver-etcd-client",
             Self::EtcdPeer => "etcd-peer",
             Self::EtcdServer => "etcd-server",
+            Self::IngressProxy => "ingress-haproxy",
+            Self::MetricsClient => "metrics-client",
         }
     }
 }

@@ -9,15 +9,22 @@ use crate::crd::json::Json;
 /// Where the hosted cluster keeps its objects.
 #[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
 pub struct StorageSpec {
-    /// etcd (the default) or kine; nats is not implemented. It cannot be changed.
+    /// etcd (the default), kine or nats. It cannot be changed.
     #[serde(rename = "type")]
     pub type_: Option<StorageType>,
     /// The Cluster's own etcd, for type etcd.
     pub etcd: Option<EtcdSpec>,
     /// The SQL database, for type kine.
     pub kine: Option<KineSpec>,
-    /// Not implemented.
-    pub nats: Option<Json>,
+    /// The embedded NATS server, for type nats. It is experimental, and allows one replica.
+    pub nats: Option<NatsSpec>,
+}
+
+/// A NATS server inside kine.
+#[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
+pub struct NatsSpec {
+    /// The claim of the control-plane pod.
+    pub persistence: Option<ClaimSpec>,
 }
 
 /// The kind of data store.

@@ -1,6 +1,7 @@
 //! Prometheus metrics. Names and labels are public interface.
 
 mod objects;
+pub mod readings;
 
 use std::fmt;
 use std::time::Instant;
@@ -16,6 +17,7 @@ use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
 use self::objects::{Exported, Objects};
+use self::readings::Readings;
 use crate::crd::Kind;
 use crate::k8s::Object;
 
@@ -35,6 +37,7 @@ pub struct Metrics {
     cached: Family<TextLabels<1>, Gauge>,
     leader: Gauge,
     objects: Objects,
+    pub readings: Readings,
 }
 
 impl Metrics {
@@ -50,6 +53,7 @@ impl Metrics {
             cached: Family::default(),
             leader: Gauge::default(),
             objects: Objects::default(),
+            readings: Readings::default(),
         };
         let registry = &mut metrics.registry;
         registry.register("reconciles", "Passes over an object, by result", metrics.reconciles.clone());
@@ -70,6 +74,7 @@ impl Metrics {
             Info::new([("version", env!("CARGO_PKG_VERSION"))]),
         );
         registry.register_collector(Box::new(metrics.objects.clone()));
+        registry.register_collector(Box::new(metrics.readings.clone()));
         metrics
     }
 

@@ -62,7 +62,7 @@ fn encode_gauge(gauge: &StatusGauge, store: &Store<Object>, encoder: &mut Descri
 }
 
 /// The encoder does not escape, and anyone who may write status can invent a name, a type or a reason.
-fn needs_no_escape(text: &str) -> bool {
+pub fn needs_no_escape(text: &str) -> bool {
     text.chars().all(|letter| letter.is_alphanumeric() || matches!(letter, '-' | '.'))
 }
 

@@ -10,6 +10,7 @@ pub mod hosted_api_server;
 pub mod hosted_etcd;
 pub mod hosted_jobs;
 pub mod image;
+pub mod ingress;
 mod json;
 pub mod kubelet;
 pub mod node_tier;

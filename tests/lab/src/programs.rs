@@ -54,6 +54,21 @@ pub fn beside_real_k0s(name: &str) -> Option<PathBuf> {
     path
 }
 
+/// Whether this machine has these programs, which conda-forge lacks. If not, it says that their test is skipped, or
+/// panics in CI.
+pub fn are_installed(names: &[&str]) -> bool {
+    let missing: Vec<_> = names.iter().filter(|name| on_search_path(name).is_none()).collect();
+    if !missing.is_empty() {
+        assert!(env::var_os("CI").is_none(), "CI needs {missing:?}");
+        eprintln!("*** SKIPPED: {missing:?} must be installed ***");
+    }
+    missing.is_empty()
+}
+
+pub(crate) fn on_search_path(name: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
+}
+
 /// A command that runs one of the lab's programs.
 pub fn command(name: &str) -> Command {
     Command::new(path(name))

@@ -26,8 +26,8 @@ impl Executor<'_> {
             self.seen.children.push((child.id(), live.clone()));
         }
         let patch = |patch| Write::Patch { name: child.name.clone(), patch };
-        let (objects, cache) =
-            (self.host.objects(child.kind.resource()), self.host.caches.children(child.kind));
+        let (resource, cache) = self.host.watched(child.kind)?;
+        let objects = self.host.objects(resource);
         let (title, mut change) = (
             format!("{} {}", child.kind.name(), child.name),
             live.as_ref().map(|live| update(child, live, owner)),
@@ -46,7 +46,11 @@ impl Executor<'_> {
             }
         }
         let (write, reason) = match change {
-            None => (Write::Create(creation(child, owner)), Some("Created")),
+            None => {
+                let mut object = creation(child, owner);
+                object["apiVersion"] = resource.api_version.clone().into();
+                (Write::Create(object), Some("Created"))
+            }
             Some(Update::Nothing) => return Ok(()),
             Some(Update::Metadata(_)) if self.hold.is_some() => return Ok(()),
             Some(Update::Metadata(change)) => (patch(change), None),
@@ -87,11 +91,9 @@ impl Executor<'_> {
     }
 
     async fn find(&self, child: &Child) -> Result<Option<Arc<Object>>, Error> {
-        let (Host { context, caches, names, .. }, kind) = (self.host, child.kind);
-        let live = caches
-            .children(kind)
-            .get_or_fetch(context.api(), kind.resource(), &names.namespace, &child.name)
-            .await?;
+        let (Host { context, names, .. }, kind) = (self.host, child.kind);
+        let (resource, cache) = self.host.watched(kind)?;
+        let live = cache.get_or_fetch(context.api(), resource, &names.namespace, &child.name).await?;
         if let Some(live) = &live {
             check_child(&self.seen.cluster, child.component, kind.name(), live)?;
             if live.is_deleting() {

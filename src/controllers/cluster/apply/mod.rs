@@ -4,9 +4,12 @@ mod children;
 mod claims;
 mod etcd;
 pub mod hosted;
+mod node_ports;
+
+use std::time::Duration;
 
 use super::config::Config;
-use super::config::children::{ChildId, ChildKind};
+use super::config::children::ChildId;
 use super::error::Error;
 use super::observe::Observed;
 use super::observe::host::Host;
@@ -14,10 +17,12 @@ use super::observe::restore::HANDOVER_KEY;
 use super::plan::child::creation;
 use super::plan::{Action, Cached, PhaseResults, Plan};
 use super::resources::certificates::owned_metadata;
+use super::resources::k0s::nats;
 use crate::backup::handover;
+use crate::crd::keys::ISSUED_ANNOTATION;
 use crate::k8s::{builtin, secret};
 use crate::runtime::child::write::Write;
-use crate::runtime::{ApiError, Event, Propagation, Request};
+use crate::runtime::{ApiError, Event, Problem, Propagation, Request};
 
 pub struct Executor<'a> {
     pub host: &'a Host<'a>,
@@ -50,7 +55,7 @@ impl Executor<'_> {
         let host = self.host;
         // Whether a child needs a write is known only once it has been read.
         if let Some(hold) = &self.hold
-            && !matches!(action, Action::Apply(_))
+            && !matches!(action, Action::Apply(_) | Action::ApplyNodePorts(..))
         {
             return Err(hold.clone());
         }
@@ -65,13 +70,16 @@ impl Executor<'_> {
         );
         match action {
             Action::Apply(child) => self.apply(&child, has_written).await?,
+            Action::ApplyNodePorts(service, open) => {
+                self.apply_node_ports(service, open, has_written).await?;
+            }
             Action::DryRun(child) => {
                 host.objects(child.kind.resource())
                     .dry_run_create(&creation(&child, &self.seen.owner))
                     .await?;
             }
             Action::Delete { id: ChildId { kind, name, .. }, uid } => {
-                host.objects(kind.resource()).delete(&name, &uid, Propagation::Background).await?;
+                host.objects(host.watched(kind)?.0).delete(&name, &uid, Propagation::Background).await?;
                 self.results.events.push(Event::normal("Deleted", format!("deleted {} {name}", kind.name())));
             }
             Action::DeletePod { name, uid } => {
@@ -95,6 +103,7 @@ impl Executor<'_> {
                 )
                 .await?;
             }
+            Action::CreateNatsToken => self.create_nats_token().await?,
             Action::DeleteRequest { resource, namespace, name, uid } => {
                 host.context
                     .api()
@@ -117,9 +126,7 @@ impl Executor<'_> {
             },
             Action::OrderKeys(count) => host.keys.order(&host.names, count),
 
-            Action::SyncHosted { config, api_port } => {
-                (self.results.hosted.config, self.results.hosted.api_port) = (config, api_port);
-            }
+            Action::SyncHosted(spec) => self.results.hosted = *spec,
             Action::Publish(event) => self.results.events.push(event),
             // A poll would cut the back-off short.
             Action::RequeueAfter(_) if self.results.etcd_failure().is_some() => {}
@@ -129,13 +136,27 @@ impl Executor<'_> {
         Ok(())
     }
 
+    async fn create_nats_token(&mut self) -> Result<(), Error> {
+        let (names, mut bytes) = (&self.host.names, [0; 32]);
+        aws_lc_rs::rand::fill(&mut bytes)
+            .map_err(|_| Problem::failure("InternalError", "the system gave no random numbers"))?;
+        let mut metadata = owned_metadata(names, &self.seen.owner);
+        metadata.annotate(ISSUED_ANNOTATION, self.seen.now.to_string());
+        let data = secret::data(&[(nats::TOKEN_KEY, &hex::encode(bytes))]);
+        self.write(Cached::Secret, &Write::secret(None, &names.nats_token(), "Opaque", &metadata, data))
+            .await?;
+        // The next reconcile restarts the members that have the former one.
+        self.results.requeue_within(Duration::from_secs(1));
+        Ok(())
+    }
+
     async fn write(&mut self, kind: Cached, write: &Write) -> Result<(), ApiError> {
         let caches = self.host.caches;
         let (resource, cache) = match kind {
             Cached::Secret => (&builtin::SECRET, &caches.secrets),
             Cached::Claim => (&builtin::CLAIM, &caches.claims),
             Cached::Job => (&builtin::JOB, caches.jobs(self.host.context)),
-            Cached::StatefulSet => (&builtin::STATEFUL_SET, caches.children(ChildKind::StatefulSet)),
+            Cached::StatefulSet => (&builtin::STATEFUL_SET, &caches.stateful_sets),
         };
         let written = write.send(&self.host.objects(resource), cache).await?;
         if let (Cached::Secret, Some(config)) = (kind, self.config) {

@@ -18,10 +18,13 @@ pub enum ChildKind {
     StatefulSet,
     PodDisruptionBudget,
     CronJob,
+    Ingress,
+    TlsRoute,
 }
 
 impl ChildKind {
-    pub const ALL: [Self; 5] =
+    /// Those that are watched from the start.
+    pub const USUAL: [Self; 5] =
         [Self::Service, Self::ConfigMap, Self::StatefulSet, Self::PodDisruptionBudget, Self::CronJob];
 
     pub fn resource(self) -> &'static ApiResource {
@@ -31,6 +34,8 @@ impl ChildKind {
             Self::StatefulSet => &builtin::STATEFUL_SET,
             Self::PodDisruptionBudget => &builtin::DISRUPTION_BUDGET,
             Self::CronJob => &builtin::CRON_JOB,
+            Self::Ingress => &builtin::INGRESS,
+            Self::TlsRoute => &builtin::TLS_ROUTE,
         }
     }
 
@@ -53,6 +58,9 @@ pub enum Component {
     Telemetry,
     Kubeconfig,
     Etcd,
+    Ingress,
+    Monitoring,
+    Nats,
 }
 
 impl Component {
@@ -65,6 +73,9 @@ impl Component {
             Self::Telemetry => "telemetry",
             Self::Kubeconfig => "kubeconfig",
             Self::Etcd => "etcd",
+            Self::Ingress => "ingress",
+            Self::Monitoring => "monitoring",
+            Self::Nats => "nats",
         }
     }
 
@@ -102,7 +113,7 @@ pub struct ChildId {
 type Namer = fn(&Names) -> String;
 
 /// Every child that any spec can ask for. A new one is added here, and is then found, patched and pruned.
-pub const CHILDREN: [(ChildKind, Component, Namer); 14] = [
+pub const CHILDREN: [(ChildKind, Component, Namer); 21] = [
     (ChildKind::Service, Component::ControlPlane, |names| names.service(ServiceType::ClusterIP)),
     (ChildKind::Service, Component::ControlPlane, |names| names.service(ServiceType::NodePort)),
     (ChildKind::Service, Component::ControlPlane, |names| names.service(ServiceType::LoadBalancer)),
@@ -117,4 +128,11 @@ pub const CHILDREN: [(ChildKind, Component, Namer); 14] = [
     (ChildKind::StatefulSet, Component::Etcd, Names::etcd),
     (ChildKind::PodDisruptionBudget, Component::Etcd, Names::etcd),
     (ChildKind::CronJob, Component::Etcd, Names::defrag),
+    (ChildKind::Ingress, Component::Ingress, Names::ingress),
+    (ChildKind::TlsRoute, Component::Ingress, Names::api_route),
+    (ChildKind::TlsRoute, Component::Ingress, Names::konnectivity_route),
+    (ChildKind::ConfigMap, Component::Ingress, Names::ingress_stack),
+    (ChildKind::ConfigMap, Component::Ingress, Names::ingress_agents),
+    (ChildKind::ConfigMap, Component::Monitoring, Names::monitoring),
+    (ChildKind::Service, Component::Nats, Names::nats_service),
 ];

@@ -72,7 +72,7 @@ pub fn check(config: &Config) -> Result<(), Error> {
         .filter_map(|word| word.split('=').next());
     let names_endpoint = kine["extraArgs"]["endpoint"].is_string()
         || raw.any(|name| ["-endpoint", "--endpoint"].contains(&name));
-    if names_endpoint && matches!(config.storage, Storage::Kine(Kine::Sqlite)) {
+    if names_endpoint && matches!(config.storage, Storage::Kine(Kine::Sqlite | Kine::Nats(_))) {
         let complaint = "an endpoint argument would move the data unseen: use spec.storage.kine";
         return Err(refusal("k0sConfig.spec.storage.kine", complaint));
     }
@@ -98,9 +98,15 @@ impl Config {
 pub fn note_overridden(config: &Config, ignored: &mut Ignored) {
     let storage_type = if config.etcd().is_some() { "etcd" } else { "kine" };
     let data_source = match &config.storage {
-        Storage::Kine(Kine::Url(url)) => Some(url.as_str()),
-        Storage::Kine(Kine::Secret(_)) => Some(DATA_SOURCE_PLACEHOLDER),
+        Storage::Kine(Kine::Url(url)) => Some(url.clone()),
+        Storage::Kine(Kine::Nats(nats)) => Some(nats.data_source()),
+        Storage::Kine(Kine::Secret(_)) => Some(DATA_SOURCE_PLACEHOLDER.into()),
         Storage::Kine(Kine::Sqlite) | Storage::Etcd(_) => None,
+    };
+    let ingress = config.ingress_settings();
+    let (address, source) = match &ingress["api"]["externalAddress"] {
+        Value::Null => (json!(config.external_address), "spec.externalAddress sets it"),
+        address => (address.clone(), "spec.ingress sets it"),
     };
     for (pointer, winner, why) in [
         ("/spec/api/port", json!(config.service.api_port), "spec.service.apiPort sets it"),
@@ -109,7 +115,7 @@ pub fn note_overridden(config: &Config, ignored: &mut Ignored) {
             json!(config.service.konnectivity_port),
             "spec.service.konnectivityPort sets it",
         ),
-        ("/spec/api/externalAddress", json!(config.external_address), "spec.externalAddress sets it"),
+        ("/spec/api/externalAddress", address, source),
         ("/spec/api/address", Value::Null, "each pod listens on its own address"),
         ("/spec/storage/type", json!(storage_type), "spec.storage.type sets it"),
         ("/spec/storage/kine/dataSource", json!(data_source), "spec.storage.kine sets it"),

@@ -1,6 +1,6 @@
 //! Finds what k0s would refuse or overlook in `k0sConfig`, before a pod is restarted to read it.
 
-use std::net::IpAddr;
+use ipnet::IpNet;
 
 use serde_json::Value;
 
@@ -105,7 +105,10 @@ pub fn check_type(field_type: &str, value: &Value, path: &str) -> Result<(), Err
             value.as_str().is_some_and(|text| text.parse::<kube::core::Duration>().is_ok()),
             "must be a duration in hours, minutes or seconds, such as 2160h",
         ),
-        "cidr" => (value.as_str().is_some_and(is_cidr), "must be an address range, such as 10.96.0.0/12"),
+        "cidr" => (
+            value.as_str().is_some_and(|text| text.parse::<IpNet>().is_ok()),
+            "must be an address range, such as 10.96.0.0/12",
+        ),
         "provider" => (
             ["kuberouter", "calico", "custom"].iter().any(|name| value == name),
             "must be kuberouter, calico or custom",
@@ -113,15 +116,6 @@ pub fn check_type(field_type: &str, value: &Value, path: &str) -> Result<(), Err
         _ => (value.is_string(), "must be a string: put it in quotes"),
     };
     if is_valid { Ok(()) } else { Err(refusal(path, complaint)) }
-}
-
-fn is_cidr(text: &str) -> bool {
-    let Some((address, bits)) = text.split_once('/') else { return false };
-    match (address.parse(), bits.parse::<u8>()) {
-        (Ok(IpAddr::V4(_)), Ok(bits)) => bits <= 32,
-        (Ok(IpAddr::V6(_)), Ok(bits)) => bits <= 128,
-        _ => false,
-    }
 }
 
 pub fn refusal(path: &str, complaint: &str) -> Error {

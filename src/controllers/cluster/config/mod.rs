@@ -5,10 +5,13 @@ pub mod built_in_volumes;
 pub mod children;
 pub mod etcd_arguments;
 mod flags;
+pub mod images;
+mod ingress;
 pub mod k0s_config;
 mod k0s_schema;
 pub mod patches;
 mod resolve;
+mod service;
 mod spellings;
 mod storage;
 #[cfg(test)]
@@ -17,37 +20,54 @@ pub mod version;
 mod volumes;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use self::backup::Backup;
 use self::patches::Patch;
 pub use self::resolve::unsupported;
+pub use self::service::PORT_FIELDS;
 pub use self::storage::{check_data_source, is_sqlite};
 #[cfg(test)]
 pub use self::tests::fixture;
 
-use crate::crd::cluster::{CertificateType, ExtraMetadata, RestoreFrom, ServiceType, Store};
+use crate::crd::cluster::{CertificateType, ExtraMetadata, FleetDefaults, RestoreFrom, ServiceType, Store};
 use crate::hosted::names::Names;
+use crate::k8s::StringMap;
 use crate::runtime::child::metadata::Metadata;
 
 /// The authorities that every Cluster has, whatever its storage.
 pub const SHARED_AUTHORITIES: [CertificateType; 3] =
     [CertificateType::Ca, CertificateType::Sa, CertificateType::Proxy];
-const LEAVES: [CertificateType; 3] =
+const ETCD_LEAVES: [CertificateType; 3] =
     [CertificateType::ApiserverEtcdClient, CertificateType::EtcdServer, CertificateType::EtcdPeer];
+/// The leaves of the cluster CA. The control plane runs without them, and a new one restarts none of its pods.
+pub const FEATURE_LEAVES: [CertificateType; 2] =
+    [CertificateType::IngressProxy, CertificateType::MetricsClient];
+
+/// The authority that signs a pair, if that is a leaf.
+pub fn issuer_of(pair: CertificateType) -> Option<CertificateType> {
+    let of_etcd = ETCD_LEAVES.contains(&pair).then_some(CertificateType::Etcd);
+    of_etcd.or(FEATURE_LEAVES.contains(&pair).then_some(CertificateType::Ca))
+}
 
 pub fn is_leaf(pair: CertificateType) -> bool {
-    LEAVES.contains(&pair)
+    issuer_of(pair).is_some()
 }
 
 /// What a Cluster runs where its spec names nothing.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Pins {
     pub k0s_version: String,
     pub etcd_image: String,
     /// That of a clone, which keeps its source's.
     pub etcd_prefix: Option<String>,
+    pub node_ports: Option<[i32; 2]>,
+    /// The size with which the Cluster's NATS was made.
+    pub nats_members: Option<i32>,
+    pub defaults: Arc<FleetDefaults>,
+    pub has_default_requests: bool,
 }
 
 /// Everything that the builders need to know about a Cluster.
@@ -64,6 +84,11 @@ pub struct Config {
     pub image: String,
     pub external_address: Option<String>,
     pub service: ApiService,
+    pub ingress: Option<Ingress>,
+    pub monitoring: Option<Monitoring>,
+    /// Not among any child's inputs, so that a change waits for the next rollout.
+    pub defaults: Arc<FleetDefaults>,
+    pub has_default_requests: bool,
     /// The `k0sConfig` document, or a bare one.
     pub k0s_config: Value,
     /// `controlPlaneFlags` as written.
@@ -103,15 +128,19 @@ impl Config {
     /// The key pairs that the Cluster needs, authorities first.
     pub fn pairs(&self) -> Vec<CertificateType> {
         let for_etcd =
-            self.etcd().into_iter().flat_map(|_| [CertificateType::Etcd].into_iter().chain(LEAVES));
-        SHARED_AUTHORITIES.into_iter().chain(for_etcd).collect()
+            self.etcd().into_iter().flat_map(|_| [CertificateType::Etcd].into_iter().chain(ETCD_LEAVES));
+        let for_features = [
+            self.ingress.as_ref().map(|_| CertificateType::IngressProxy),
+            self.monitoring.as_ref().map(|_| CertificateType::MetricsClient),
+        ];
+        SHARED_AUTHORITIES.into_iter().chain(for_etcd).chain(for_features.into_iter().flatten()).collect()
     }
 
     /// The key pairs that k0s reads at start.
     pub fn mounted_pairs(&self) -> impl Iterator<Item = CertificateType> + use<> {
         self.pairs()
             .into_iter()
-            .filter(|pair| !matches!(pair, CertificateType::EtcdServer | CertificateType::EtcdPeer))
+            .filter(|pair| !is_leaf(*pair) || *pair == CertificateType::ApiserverEtcdClient)
     }
 
     /// Whether the user has undertaken to provide a pair.
@@ -137,13 +166,17 @@ impl Config {
         }
     }
 
+    pub fn nats(&self) -> Option<&Nats> {
+        if let Storage::Kine(Kine::Nats(nats)) = &self.storage { Some(nats) } else { None }
+    }
+
     /// Whether the hosted cluster's objects are in a file on the data volume.
     pub fn uses_sqlite(&self) -> bool {
         match &self.storage {
             Storage::Kine(Kine::Sqlite) => true,
             Storage::Kine(Kine::Url(url)) => is_sqlite(url),
             Storage::Kine(Kine::Secret(_)) => self.has_sqlite_secret,
-            Storage::Etcd(_) => false,
+            Storage::Kine(Kine::Nats(_)) | Storage::Etcd(_) => false,
         }
     }
 
@@ -151,6 +184,9 @@ impl Config {
     pub fn data_outlives_cluster(&self) -> bool {
         match (self.etcd(), &self.data_volume) {
             (Some(etcd), _) => !etcd.auto_delete_claims,
+            (None, volume) if self.nats().is_some() => {
+                !matches!(volume, DataVolume::Claim { auto_delete: true, .. })
+            }
             _ if !self.uses_sqlite() => true,
             (None, DataVolume::EmptyDir) => false,
             (None, DataVolume::HostPath(_)) => true,
@@ -164,9 +200,54 @@ pub struct ApiService {
     pub type_: ServiceType,
     pub api_port: i32,
     pub konnectivity_port: i32,
+    /// For each of the two, whether it is a node port that the spec leaves open.
+    pub unnamed: [bool; 2],
+    /// Whether the Cluster has had node ports, which workers may dial.
+    pub has_pinned_ports: bool,
     pub metadata: ExtraMetadata,
     pub load_balancer_class: Option<String>,
     pub external_traffic_policy: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Ingress {
+    pub api_host: String,
+    pub konnectivity_host: String,
+    pub port: i32,
+    pub routes: Routes,
+    pub annotations: StringMap,
+    pub proxy_image: Option<String>,
+}
+
+/// What tells the shared proxy about a Cluster.
+#[derive(Clone)]
+pub enum Routes {
+    Ingress {
+        class: Option<String>,
+    },
+    Gateway {
+        parents: Vec<Value>,
+    },
+    /// Something that the user keeps.
+    Users,
+}
+
+/// An image is `None` where the spec leaves it to Trefoil.
+#[derive(Clone)]
+pub struct Monitoring {
+    pub prometheus_image: Option<String>,
+    pub proxy_image: Option<String>,
+}
+
+impl Monitoring {
+    /// That of the proxy, and that of Prometheus behind it.
+    pub const PORTS: [i32; 2] = [8090, 9090];
+
+    pub fn annotations() -> StringMap {
+        let entries =
+            [("scrape", "true".into()), ("port", Self::PORTS[0].to_string()), ("path", "/metrics".into())];
+        entries.map(|(key, value)| (format!("prometheus.io/{key}"), value)).into()
+    }
 }
 
 #[derive(Clone)]
@@ -207,6 +288,29 @@ pub enum Kine {
     Sqlite,
     Url(String),
     Secret(String),
+    Nats(Nats),
+}
+
+/// The NATS server that kine embeds.
+#[derive(Clone, PartialEq)]
+pub struct Nats {
+    /// Fixed when the data is made. Only k0smotron makes more than one.
+    pub members: i32,
+    /// The size of each claim, as a quantity.
+    pub size: String,
+    pub storage_class: Option<String>,
+}
+
+impl Nats {
+    pub const VOLUME: &str = "nats-data";
+    pub const CONFIG_FILE: &str = "/etc/nats/nats.conf";
+    /// Where a StatefulSet tells its size, also while it is scaled to zero.
+    pub const MEMBERS_VARIABLE: &str = "K0SMOTRON_NATS_REPLICAS";
+
+    pub fn data_source(&self) -> String {
+        let replicas = if self.members > 1 { format!("&replicas={}", self.members) } else { String::new() };
+        format!("nats://?serverConfig={}{replicas}", Self::CONFIG_FILE)
+    }
 }
 
 /// The volume behind k0s's data directory.

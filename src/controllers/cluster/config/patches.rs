@@ -4,6 +4,7 @@ use json_patch::PatchOperation;
 use serde_json::{Value, json};
 
 use super::children::{CHILDREN, ChildKind, Component};
+use super::{Config, Routes};
 use crate::controllers::cluster::error::Error;
 use crate::crd::cluster::{ChildPatch, PatchType};
 use crate::k8s::footprint::{self, CopyBudget, MIB};
@@ -86,11 +87,20 @@ impl Patch {
     }
 
     /// Whether a Cluster can have a child that this patch applies to.
-    pub fn has_target(&self, has_etcd: bool) -> bool {
-        // etcd's ConfigMap lasts only until the first member runs.
-        let lasts =
-            |kind, component| component != Component::Etcd || has_etcd && kind != ChildKind::ConfigMap;
-        CHILDREN.iter().any(|&(kind, component, _)| self.targets(kind, component) && lasts(kind, component))
+    pub fn has_target(&self, config: &Config) -> bool {
+        let may_exist = |kind, component| match (component, config.ingress.as_ref().map(|it| &it.routes)) {
+            // etcd's ConfigMap lasts only until the first member runs.
+            (Component::Etcd, _) => config.etcd().is_some() && kind != ChildKind::ConfigMap,
+            (Component::Monitoring, _) => config.monitoring.is_some(),
+            (Component::Nats, _) => config.nats().is_some(),
+            (Component::Ingress, _) if kind == ChildKind::ConfigMap => config.needs_own_agents(),
+            (Component::Ingress, Some(Routes::Ingress { .. })) => kind == ChildKind::Ingress,
+            (Component::Ingress, Some(Routes::Gateway { .. })) => kind == ChildKind::TlsRoute,
+            (component, _) => component != Component::Ingress,
+        };
+        CHILDREN
+            .iter()
+            .any(|&(kind, component, _)| self.targets(kind, component) && may_exist(kind, component))
     }
 
     /// `original` is the child as it was before any patch.

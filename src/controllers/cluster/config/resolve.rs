@@ -1,29 +1,21 @@
 //! Turns a Cluster into [`Config`], or says which field is wrong.
 
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::backup::Backup;
 use super::patches::Patch;
 use super::spellings::{Ignored, given};
-use super::version::k0s_tag;
 use super::{
-    ApiService, Config, DataVolume, Pins, etcd_arguments, flags, k0s_config, k0s_schema, storage, volumes,
+    Config, DataVolume, Monitoring, Pins, etcd_arguments, flags, images, ingress, k0s_config, k0s_schema,
+    service, storage, volumes,
 };
 use crate::controllers::cluster::error::Error;
 use crate::crd::Json;
-use crate::crd::cluster::{
-    ClusterSpec, DEFAULT_API_PORT, DEFAULT_IMAGE, DEFAULT_KONNECTIVITY_PORT, ExtraMetadata, ServiceSpec,
-    ServiceType, StorageType,
-};
-use crate::crd::keys::DROPPED_SERVICE_PREFIX;
+use crate::crd::cluster::{ClusterSpec, MonitoringSpec};
 use crate::hosted::names::Names;
 use crate::k8s::Object;
 use crate::k8s::names::{is_dns_label, is_host};
 use crate::runtime::child::metadata::Metadata;
-
-/// Ports on which k0s and its components listen inside the pod.
-const RESERVED_PORTS: [i32; 5] = [8092, 8133, 9443, 10257, 10259];
 
 /// Every child gets a copy of the Cluster's labels and annotations.
 const MAX_INHERITED: usize = 1000;
@@ -32,9 +24,6 @@ const MAX_INHERITED: usize = 1000;
 pub fn unsupported(spec: &ClusterSpec) -> Option<Error> {
     let field = |json: &Option<Json>, name| json.as_ref().and_then(|json| json.0.get(name).cloned());
     let features = [
-        ("spec.ingress", spec.ingress.is_some()),
-        ("spec.monitoring", field(&spec.monitoring, "enabled") == Some(json!(true))),
-        ("spec.storage.type nats", spec.storage.as_ref().and_then(|it| it.type_) == Some(StorageType::Nats)),
         ("spec.remoteHostCluster", field(&spec.remote_host_cluster, "kubeconfigRef").is_some()),
         ("spec.kubeconfigRef", spec.kubeconfig_ref.is_some()),
     ];
@@ -52,7 +41,7 @@ impl Config {
         }
         let mut ignored = Ignored::default();
         let storage = storage::resolve(&mut spec, pins, &mut ignored)?;
-        let version = k0s_tag(&given(spec.version).unwrap_or_else(|| pins.k0s_version.clone()));
+        let (image, version) = images::k0s(spec.image, spec.version, &pins.k0s_version)?;
         let older_flags = ("controllerPlaneFlags", spec.controller_plane_flags);
         let flags =
             ignored.pick(older_flags, ("controlPlaneFlags", spec.control_plane_flags)).unwrap_or_default();
@@ -62,12 +51,16 @@ impl Config {
             .flatten()
             .map(|it| (it.type_, given(it.name).unwrap_or_else(|| names.generated_secret(it.type_))));
         let mut config = Self {
-            inherited: Metadata::inherited_from(cluster),
+            inherited: inherited(cluster),
             replicas: spec.replicas.unwrap_or(1),
-            image: image(given(spec.image).as_deref().unwrap_or(DEFAULT_IMAGE), &version)?,
+            image,
             version,
             external_address: given(spec.external_address),
-            service: service(cluster, spec.service.unwrap_or_default(), &mut ignored)?,
+            service: service::resolve(cluster, spec.service.unwrap_or_default(), pins, &mut ignored)?,
+            ingress: spec.ingress.map(|it| ingress::resolve(it, &mut ignored)).transpose()?,
+            monitoring: spec.monitoring.filter(|it| it.enabled == Some(true)).map(monitoring).transpose()?,
+            defaults: pins.defaults.clone(),
+            has_default_requests: pins.has_default_requests,
             k0s_config: k0s_config::resolve(spec.k0s_config)?,
             arguments: flags::arguments(&flags, &mut ignored)?,
             flags,
@@ -90,10 +83,13 @@ impl Config {
             names,
         };
         config.check()?;
+        if config.ingress.is_some() {
+            ingress::complete(&mut config)?;
+        }
         k0s_schema::check(&config.k0s_config, &config.version, &mut ignored)?;
         k0s_config::check(&config)?;
         k0s_config::note_overridden(&config, &mut ignored);
-        for patch in config.patches.iter().filter(|patch| !patch.has_target(config.etcd().is_some())) {
+        for patch in config.patches.iter().filter(|patch| !patch.has_target(&config)) {
             ignored.note(&format!("patches[{}]", patch.position), "no child has that kind and component");
         }
         config.ignored = ignored.0;
@@ -126,6 +122,15 @@ impl Config {
             etcd_arguments::check(&etcd.args)
                 .map_err(|complaint| Error::invalid("storage.etcd.args", complaint))?;
         }
+        let ports = [self.service.api_port, self.service.konnectivity_port];
+        if let Some(position) =
+            ports.iter().position(|port| self.monitoring.is_some() && Monitoring::PORTS.contains(port))
+        {
+            return Err(Error::invalid(
+                service::PORT_FIELDS[position],
+                "the monitoring sidecars use this port",
+            ));
+        }
         volumes::check(self)
     }
 
@@ -139,55 +144,18 @@ fn values(list: Option<Vec<Json>>) -> Vec<Value> {
     list.into_iter().flatten().map(|json| json.0).collect()
 }
 
-fn image(repository: &str, tag: &str) -> Result<String, Error> {
-    let last_part = repository.rsplit('/').next().unwrap_or_default();
-    if last_part.contains([':', '@']) || repository.contains(char::is_whitespace) {
-        return Err(Error::invalid("image", "must be an image without a tag: spec.version gives the tag"));
-    }
-    if tag.len() > 128 || !tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte)) {
-        return Err(Error::invalid("version", "must be a k0s version, such as v1.35.7-k0s.0"));
-    }
-    Ok(format!("{repository}:{tag}"))
+fn monitoring(spec: MonitoringSpec) -> Result<Monitoring, Error> {
+    Ok(Monitoring {
+        prometheus_image: images::checked("monitoring.prometheusImage", spec.prometheus_image)?,
+        proxy_image: images::checked("monitoring.proxyImage", spec.proxy_image)?,
+    })
 }
 
-fn service(cluster: &Object, spec: ServiceSpec, ignored: &mut Ignored) -> Result<ApiService, Error> {
-    let port =
-        |field: &str, port: Option<i32>, default| match port.filter(|port| *port != 0).unwrap_or(default) {
-            port if RESERVED_PORTS.contains(&port) => Err(Error::invalid(field, "k0s uses this port itself")),
-            port @ 1..=65535 => Ok(port),
-            _ => Err(Error::invalid(field, "must be between 1 and 65535")),
-        };
-    let mut service = ApiService {
-        type_: spec.type_.unwrap_or_default(),
-        api_port: port("service.apiPort", spec.api_port, DEFAULT_API_PORT)?,
-        konnectivity_port: port(
-            "service.konnectivityPort",
-            spec.konnectivity_port,
-            DEFAULT_KONNECTIVITY_PORT,
-        )?,
-        metadata: ExtraMetadata {
-            labels: spec.labels.or_else(|| dropped(cluster, "labels")).unwrap_or_default(),
-            annotations: spec.annotations.or_else(|| dropped(cluster, "annotations")).unwrap_or_default(),
-        },
-        load_balancer_class: given(
-            spec.load_balancer_class.or_else(|| dropped(cluster, "loadBalancerClass")),
-        ),
-        external_traffic_policy: given(
-            spec.external_traffic_policy.or_else(|| dropped(cluster, "externalTrafficPolicy")),
-        ),
-    };
-    if service.api_port == service.konnectivity_port {
-        return Err(Error::invalid("service.konnectivityPort", "must differ from apiPort"));
+/// k0smotron leaves the scrape annotations of its pods on the Cluster, and they are wrong for any other child.
+fn inherited(cluster: &Object) -> Metadata {
+    let (mut metadata, scrape) = (Metadata::inherited_from(cluster), Monitoring::annotations());
+    if scrape.iter().all(|(key, value)| metadata.annotations.get(key) == Some(value)) {
+        metadata.annotations.retain(|key, _| !scrape.contains_key(key));
     }
-    if service.type_ != ServiceType::LoadBalancer && service.load_balancer_class.take().is_some() {
-        ignored.note("service.loadBalancerClass", "it needs type LoadBalancer");
-    }
-    if service.type_ == ServiceType::ClusterIP && service.external_traffic_policy.take().is_some() {
-        ignored.note("service.externalTrafficPolicy", "it needs type NodePort or LoadBalancer");
-    }
-    Ok(service)
-}
-
-fn dropped<T: DeserializeOwned>(cluster: &Object, field: &str) -> Option<T> {
-    serde_json::from_str(cluster.annotation(&format!("{DROPPED_SERVICE_PREFIX}{field}"))?).ok()
+    metadata
 }

@@ -5,15 +5,14 @@ use serde_json::json;
 
 use super::k0s_config::DATA_SOURCE_PLACEHOLDER;
 use super::spellings::{Ignored, given};
-use super::{Defrag, Etcd, Kine, Pins, Storage};
+use super::{Defrag, Etcd, Kine, Nats, Pins, Storage, images};
 use crate::controllers::cluster::error::Error;
-use crate::crd::cluster::{ClusterSpec, EtcdSpec, StorageType};
+use crate::crd::cluster::{ClusterSpec, EtcdSpec, NatsSpec, StorageType};
 use crate::k8s::names::is_host;
 use crate::k8s::quantity::quantity_bytes;
 
 const DEFAULT_CLAIM_SIZE: &str = "1Gi";
 const DEFAULT_DEFRAG_SCHEDULE: &str = "0 12 * * *";
-const DEFAULT_DEFRAG_IMAGE: &str = "ghcr.io/ahrtr/etcd-defrag:v0.16.0";
 const DEFAULT_DEFRAG_RULE: &str = "dbQuotaUsage > 0.8 || dbSize - dbSizeInUse > 200*1024*1024";
 
 pub fn resolve(spec: &mut ClusterSpec, pins: &Pins, ignored: &mut Ignored) -> Result<Storage, Error> {
@@ -37,6 +36,9 @@ pub fn resolve(spec: &mut ClusterSpec, pins: &Pins, ignored: &mut Ignored) -> Re
     if storage_type != Some(StorageType::Kine) {
         if url.is_some() || secret.is_some() {
             ignored.note("storage.kine", "it needs storage.type kine");
+        }
+        if storage_type == Some(StorageType::Nats) {
+            return Ok(Storage::Kine(Kine::Nats(nats(newer.nats.unwrap_or_default(), pins)?)));
         }
         let older = spec.etcd.take().unwrap_or_default();
         return Ok(Storage::Etcd(Box::new(etcd(older, newer.etcd.unwrap_or_default(), pins, ignored)?)));
@@ -77,7 +79,7 @@ fn etcd(older: EtcdSpec, newer: EtcdSpec, pins: &Pins, ignored: &mut Ignored) ->
                 schedule: pick!("defragJob.schedule", given(older_job.schedule), given(newer_job.schedule))
                     .unwrap_or_else(|| DEFAULT_DEFRAG_SCHEDULE.into()),
                 image: pick!("defragJob.image", given(older_job.image), given(newer_job.image))
-                    .unwrap_or_else(|| DEFAULT_DEFRAG_IMAGE.into()),
+                    .unwrap_or_else(|| images::DEFRAG.into()),
                 rule: pick!("defragJob.rule", given(older_job.rule), given(newer_job.rule))
                     .unwrap_or_else(|| DEFAULT_DEFRAG_RULE.into()),
             }
@@ -99,6 +101,15 @@ fn etcd(older: EtcdSpec, newer: EtcdSpec, pins: &Pins, ignored: &mut Ignored) ->
             .unwrap_or_default(),
         defrag,
     })
+}
+
+fn nats(spec: NatsSpec, pins: &Pins) -> Result<Nats, Error> {
+    let claim = spec.persistence.unwrap_or_default();
+    let size = size(claim.size).unwrap_or_else(|| DEFAULT_CLAIM_SIZE.into());
+    if quantity_bytes(&size).is_none() {
+        return Err(Error::invalid("storage.nats.persistence.size", "must be a quantity, such as 2Gi"));
+    }
+    Ok(Nats { members: pins.nats_members.unwrap_or(1), size, storage_class: given(claim.storage_class) })
 }
 
 /// k0smotron stores a size of 0 where the user wrote nothing.

@@ -13,7 +13,7 @@ fn resolve(metadata: &Value, spec: Value) -> Result<Config, Error> {
     let pins = Pins {
         k0s_version: DEFAULT_K0S_VERSION.into(),
         etcd_image: DEFAULT_ETCD_IMAGE.into(),
-        etcd_prefix: None,
+        ..Pins::default()
     };
     Config::resolve(&object(&cluster), serde_json::from_value(spec).unwrap(), &pins)
 }
@@ -261,12 +261,71 @@ fn deferred_features_are_named() {
         |spec| unsupported(&serde_json::from_value(spec).unwrap()).map(|problem| problem.to_string());
     assert_eq!(message(json!({"monitoring": {"enabled": false}, "remoteHostCluster": {}})), None);
     for (spec, field) in [
-        (json!({"ingress": {}}), "spec.ingress"),
-        (json!({"monitoring": {"enabled": true}}), "spec.monitoring"),
-        (json!({"storage": {"type": "nats"}}), "nats"),
         (json!({"kubeconfigRef": {}}), "spec.kubeconfigRef"),
         (json!({"remoteHostCluster": {"kubeconfigRef": {}}}), "spec.remoteHostCluster"),
     ] {
         assert!(message(spec).unwrap().contains(field));
     }
+}
+
+#[test]
+fn an_ingress_that_could_not_work_is_refused_by_field() {
+    let with = |changes: Value| {
+        let mut spec = json!({"ingress": {"apiHost": "api.test", "konnectivityHost": "k.test"}});
+        json_patch::merge(&mut spec, &changes);
+        resolve(&json!({}), spec)
+    };
+    let balancing = json!({"spec": {"network": {"nodeLocalLoadBalancing": {"enabled": true}}}});
+    for (changes, complaint) in [
+        (json!({"ingress": {"apiHost": "192.0.2.1"}}), "apiHost: must be a DNS name"),
+        (json!({"ingress": {"apiHost": "https://api.test"}}), "apiHost: must be a DNS name"),
+        (
+            json!({"ingress": {"konnectivityHost": "k.test\n  bind :1"}}),
+            "konnectivityHost: must be a DNS name",
+        ),
+        (json!({"ingress": {"konnectivityHost": "API.test."}}), "must differ from apiHost"),
+        (json!({"ingress": {"port": 65536}}), "ingress.port"),
+        (json!({"k0sConfig": balancing}), "nodeLocalLoadBalancing"),
+        (
+            json!({"monitoring": {"enabled": true}, "service": {"apiPort": 8090}}),
+            "the monitoring sidecars use",
+        ),
+    ] {
+        assert!(with(changes).err().unwrap().to_string().contains(complaint), "{complaint}");
+    }
+    for (version, has_own_agents) in [
+        ("v1.30.14", None),
+        ("v1.31.12", None),
+        ("v1.31.13", Some(true)),
+        ("v1.33.5", None),
+        ("v1.33.6", Some(true)),
+        ("v1.34.0", None),
+        ("v1.34.1", Some(true)),
+        ("v1.35.0", Some(true)),
+        ("v1.35.1", Some(false)),
+        ("latest", None),
+    ] {
+        assert_eq!(
+            with(json!({"version": version})).ok().map(|it| it.needs_own_agents()),
+            has_own_agents,
+            "{version}"
+        );
+    }
+}
+
+#[test]
+fn what_k0smotron_stores_for_an_ingress_is_neither_mounted_twice_nor_warned_of() {
+    let manifest = |name: &str, source: &str| json!({"name": name, "configMap": {"name": source}});
+    let config = resolve(
+        &json!({"annotations": {"prometheus.io/scrape": "true", "prometheus.io/port": "8090", "prometheus.io/path": "/metrics", "a": "b"}}),
+        json!({
+            "version": "v1.34.1",
+            "ingress": {"apiHost": "api.test", "konnectivityHost": "k.test", "port": 443, "deploy": true},
+            "manifests": [manifest("kmc-demo-ingress", "kmc-demo-ingress"), manifest("konnectivity", "kmc-demo-ingress-konnectivity")],
+            "k0sConfig": {"spec": {"api": {"externalAddress": "api.test:443"}, "konnectivity": {"externalAddress": "k.test"}}},
+        }),
+    )
+    .unwrap();
+    assert_eq!(config.manifests.iter().map(|it| &it.name).collect::<Vec<_>>(), ["konnectivity"]);
+    assert_eq!((config.ignored.len(), config.inherited.annotations.len()), (0, 1));
 }

@@ -53,6 +53,11 @@ impl Release {
         (self.major, self.minor) > (older.major, older.minor.saturating_add(1))
     }
 
+    /// Such as `1.31`.
+    pub fn minor_version(self) -> String {
+        format!("{}.{}", self.major, self.minor)
+    }
+
     /// The minor version after this one, such as `v1.32`.
     pub fn next_series(self) -> String {
         format!("v{}.{}", self.major, self.minor.saturating_add(1))

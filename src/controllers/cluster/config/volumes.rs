@@ -65,8 +65,8 @@ fn claim_template(names: &Names, claim: &Value, auto_delete: bool) -> Result<Dat
 }
 
 pub fn manifests(names: &Names, entries: Vec<Json>) -> Result<Vec<Volume>, Error> {
-    // k0smotron writes its own manifests into the spec; Trefoil mounts those anyway.
-    let built_in = [names.endpoint(), names.telemetry()];
+    // k0smotron writes its own manifests into the spec; Trefoil sees to those anyway.
+    let built_in = [names.endpoint(), names.telemetry(), names.ingress_stack(), names.ingress_agents()];
     let is_built_in = |entry: &Json| built_in.iter().any(|name| entry.0["configMap"]["name"] == **name);
     let volume = |(position, entry): (usize, Json)| {
         let mut source = fields(entry);

@@ -10,12 +10,12 @@ use crate::crd::keys::CLUSTER_LABEL;
 use crate::k8s::node::Node;
 use crate::k8s::stateful_set::split_ordinal;
 use crate::k8s::{Object, builtin};
-use crate::runtime::{Cache, Change, Context, FullObject, Queue, Unavailable};
+use crate::runtime::{ApiError, Cache, Change, Context, FullObject, Queue, Unavailable};
 
 pub struct Caches {
     services: Cache<FullObject>,
     config_maps: Cache<FullObject>,
-    stateful_sets: Cache<FullObject>,
+    pub stateful_sets: Cache<FullObject>,
     disruption_budgets: Cache<FullObject>,
     cron_jobs: Cache<FullObject>,
     pub pods: Cache<FullObject>,
@@ -26,6 +26,9 @@ pub struct Caches {
     nodes: OnceLock<Cache<Node>>,
     /// Started by the first backup or restore.
     jobs: OnceLock<Cache<FullObject>>,
+    /// Both are started by the first Cluster that has, or had, an ingress.
+    ingresses: OnceLock<Cache<FullObject>>,
+    tls_routes: OnceLock<(ApiResource, Cache<FullObject>)>,
     queue: Queue,
 }
 
@@ -47,23 +50,48 @@ impl Caches {
             secrets: watch(&builtin::SECRET, CLUSTER_LABEL),
             nodes: OnceLock::new(),
             jobs: OnceLock::new(),
+            ingresses: OnceLock::new(),
+            tls_routes: OnceLock::new(),
             queue: queue.clone(),
         }
     }
 
-    pub fn children(&self, kind: ChildKind) -> &Cache<FullObject> {
-        match kind {
+    /// The kind as the server has it, and its cache. `None` for a kind that is not watched.
+    pub fn children(&self, kind: ChildKind) -> Option<(&ApiResource, &Cache<FullObject>)> {
+        let cache = match kind {
             ChildKind::Service => &self.services,
             ChildKind::ConfigMap => &self.config_maps,
             ChildKind::StatefulSet => &self.stateful_sets,
             ChildKind::PodDisruptionBudget => &self.disruption_budgets,
             ChildKind::CronJob => &self.cron_jobs,
-        }
+            ChildKind::Ingress => self.ingresses.get()?,
+            ChildKind::TlsRoute => return self.tls_routes.get().map(|(resource, cache)| (resource, cache)),
+        };
+        Some((kind.resource(), cache))
     }
 
     pub fn jobs(&self, context: &Context) -> &Cache<FullObject> {
-        let (watch, queue) = (context.watch(&builtin::JOB).labels(WATCH_SELECTOR), self.queue.clone());
-        self.jobs.get_or_init(|| context.cache(watch, move |change| enqueue(&queue, &change)))
+        self.jobs.get_or_init(|| self.watch(context, &builtin::JOB))
+    }
+
+    /// Watches Ingresses, and TLSRoutes if the server has them.
+    pub async fn watch_routes(&self, context: &Context) -> Result<(), ApiError> {
+        self.ingresses.get_or_init(|| self.watch(context, &builtin::INGRESS));
+        let ApiResource { group, kind, .. } = &*builtin::TLS_ROUTE;
+        for version in builtin::TLS_ROUTE_VERSIONS {
+            if self.tls_routes.get().is_none()
+                && let Some(served) = context.api().discover(&format!("{group}/{version}"), kind).await?
+            {
+                self.tls_routes
+                    .get_or_init(|| (served.resource.clone(), self.watch(context, &served.resource)));
+            }
+        }
+        Ok(())
+    }
+
+    fn watch(&self, context: &Context, resource: &ApiResource) -> Cache<FullObject> {
+        let queue = self.queue.clone();
+        context.cache(context.watch(resource).labels(WATCH_SELECTOR), move |change| enqueue(&queue, &change))
     }
 
     pub fn nodes(&self, context: &Context) -> &Cache<Node> {
@@ -73,8 +101,8 @@ impl Caches {
 
     /// Nodes are left out: only a NodePort Cluster without an address needs them.
     pub async fn ready(&self) -> Result<(), Unavailable> {
-        let children = ChildKind::ALL.map(|kind| self.children(kind));
-        for cache in children.into_iter().chain([&self.pods, &self.claims, &self.secrets]) {
+        let children = ChildKind::USUAL.into_iter().filter_map(|kind| Some(self.children(kind)?.1));
+        for cache in children.chain([&self.pods, &self.claims, &self.secrets]) {
             cache.ready().await?;
         }
         Ok(())

@@ -9,13 +9,14 @@ use super::keys::Keys;
 use super::workload::Workload;
 use crate::controllers::cluster::config::SHARED_AUTHORITIES;
 use crate::controllers::cluster::config::children::{CHILDREN, ChildId, ChildKind, Component};
+use crate::controllers::cluster::error::Error;
 use crate::crd::cluster::CertificateType;
 use crate::crd::keys::CLUSTER_LABEL;
 use crate::hosted::names::Names;
 use crate::k8s::stateful_set::split_ordinal;
 use crate::k8s::{Object, builtin};
 use crate::runtime::child::owner::{OwnerError, check_owner};
-use crate::runtime::{ApiError, Context, Objects};
+use crate::runtime::{ApiError, Cache, Context, FullObject, Objects};
 
 /// One Cluster's way to its children. The caches include what this reconcile has written so far.
 pub struct Host<'a> {
@@ -31,7 +32,12 @@ impl<'a> Host<'a> {
     }
 
     pub fn cached(&self, kind: ChildKind, name: &str) -> Option<Arc<Object>> {
-        Some(self.caches.children(kind).get(&self.names.namespace, name)?.0.clone())
+        Some(self.caches.children(kind)?.1.get(&self.names.namespace, name)?.0.clone())
+    }
+
+    /// The kind as the server has it, and its cache.
+    pub fn watched(&self, kind: ChildKind) -> Result<(&'a ApiResource, &'a Cache<FullObject>), Error> {
+        self.caches.children(kind).ok_or(Error::KindNotServed(kind.name()))
     }
 
     pub fn cached_secret(&self, name: &str) -> Option<Arc<Object>> {
@@ -78,11 +84,14 @@ impl<'a> Host<'a> {
 
     /// The authorities that Trefoil generated or has adopted.
     pub fn generated_authorities(&self) -> Vec<Arc<Object>> {
-        let purposes = SHARED_AUTHORITIES.into_iter().chain([CertificateType::Etcd]);
-        purposes
-            .filter_map(|purpose| self.cached_secret(&self.names.generated_secret(purpose)))
-            .filter(|it| it.label(CLUSTER_LABEL) == Some(&self.names.cluster))
-            .collect()
+        self.generated(SHARED_AUTHORITIES.into_iter().chain([CertificateType::Etcd]))
+    }
+
+    pub fn generated(&self, purposes: impl IntoIterator<Item = CertificateType>) -> Vec<Arc<Object>> {
+        let secrets = purposes
+            .into_iter()
+            .filter_map(|purpose| self.cached_secret(&self.names.generated_secret(purpose)));
+        secrets.filter(|it| it.label(CLUSTER_LABEL) == Some(&self.names.cluster)).collect()
     }
 
     pub fn workload(&self, cluster: &Object, component: Component, name: &str) -> Workload {

@@ -5,6 +5,7 @@ pub mod caches;
 pub mod certificates;
 pub mod data;
 pub mod etcd;
+pub mod gauges;
 pub mod host;
 pub mod jobs;
 pub mod keys;
@@ -29,20 +30,22 @@ use self::jobs::JobView;
 use self::restore::RestoreView;
 use self::workload::Workload;
 use super::config::children::{ChildId, ChildKind, Component};
-use super::config::{Config, is_leaf};
+use super::config::{Config, FEATURE_LEAVES, Pins, is_leaf, issuer_of};
 use super::error::Error;
 use super::resources::certificates::Inventory;
 use super::resources::etcd::claim_name;
-use crate::crd::cluster::{CertificateType, ClusterStatus, ServiceType};
+use crate::crd::cluster::{CertificateType, ClusterStatus, FleetDefaults, ServiceType};
 use crate::crd::join_token_request::JoinTokenRequest;
-use crate::crd::keys::{ADDRESS_ANNOTATION, ISSUED_ANNOTATION};
+use crate::crd::keys::{
+    ADDRESS_ANNOTATION, DEFAULT_REQUESTS_ANNOTATION, ISSUED_ANNOTATION, NODE_PORTS_ANNOTATION,
+};
 use crate::crd::kubeconfig_request::KubeconfigRequest;
 use crate::hosted::address::host_of;
 use crate::hosted::kubeconfig::Kubeconfig;
 use crate::hosted::names::Names;
 use crate::k8s::typed::Service;
 use crate::k8s::{Object, StringMap, builtin};
-use crate::runtime::{ApiError, Context, Problem, Request};
+use crate::runtime::{ApiError, Context, Problem, Request, Unavailable};
 
 /// What is known of a Cluster. The fields from `secrets` on are filled when a phase names their [`Source`].
 #[derive(Default)]
@@ -52,12 +55,15 @@ pub struct Observed {
     pub now: Timestamp,
     pub is_paused: bool,
     pub job_image: String,
+    pub defaults: Arc<FleetDefaults>,
     pub children: Vec<(ChildId, Arc<Object>)>,
     pub control_plane: Workload,
     pub etcd: Workload,
     /// The Secret that has the kubeconfig's name, whoever owns it.
     pub kubeconfig: Option<Arc<Object>>,
     pub generated_authorities: Vec<Arc<Object>>,
+    /// Those that exist, whether or not the spec still has their feature.
+    pub feature_leaves: Vec<Arc<Object>>,
     /// For a Cluster that is being deleted: the Secrets in its namespace that are too.
     pub going_secrets: Vec<Arc<Object>>,
     /// The private keys that are ready for use.
@@ -73,6 +79,7 @@ pub struct Observed {
     /// Whether etcd's first claim exists without the labels that would bring it into the cache.
     pub has_unlabelled_claim: bool,
     pub node_address: Option<String>,
+    pub nats_token: Option<Arc<Object>>,
     pub members: Option<Members>,
     pub backup_job: Option<JobView>,
     pub restore: RestoreView,
@@ -85,6 +92,8 @@ pub struct Observed {
 pub enum Source {
     KeyPairs,
     Nodes,
+    Routes,
+    NatsToken,
     EtcdMembers,
     BackupJob,
     Restore,
@@ -98,6 +107,7 @@ impl Observed {
             now: request.now,
             is_paused: request.is_paused(),
             job_image: host.context.options().job_image.clone(),
+            defaults: host.context.options().control_plane_defaults.clone(),
             ..Self::default()
         };
         if request.object.is_deleting() {
@@ -123,6 +133,7 @@ impl Observed {
         self.etcd = host.workload(&cluster, Component::Etcd, &names.etcd());
         self.kubeconfig = host.cached_secret(&names.kubeconfig()).or(self.kubeconfig.take());
         self.generated_authorities = host.generated_authorities();
+        self.feature_leaves = host.generated(FEATURE_LEAVES);
         self.cluster = cluster;
         self.take_stock(host);
     }
@@ -148,7 +159,9 @@ impl Observed {
         match source {
             Source::KeyPairs => self.add_key_pairs(host, config).await?,
             Source::Nodes
-                if config.service.type_ == ServiceType::NodePort && config.external_address.is_none() =>
+                if config.service.type_ == ServiceType::NodePort
+                    && config.external_address.is_none()
+                    && config.ingress.is_none() =>
             {
                 let (nodes, present) = (host.caches.nodes(host.context), self.present_address());
                 nodes.ready().await?;
@@ -167,7 +180,11 @@ impl Observed {
                 self.add_key_pairs(host, config).await?;
                 self.restore = restore::observe(host, &self.cluster).await?;
             }
-            Source::Nodes | Source::EtcdMembers => {}
+            Source::Routes => self.add_routes(host, config).await?,
+            Source::NatsToken if config.nats().is_some() => {
+                self.nats_token = host.secret(&host.names.nats_token()).await?;
+            }
+            Source::Nodes | Source::EtcdMembers | Source::NatsToken => {}
         }
         Ok(())
     }
@@ -183,6 +200,26 @@ impl Observed {
             self.has_unlabelled_claim =
                 host.objects(&builtin::CLAIM).get(&claim_name(&host.names, 0)).await?.is_some();
         }
+        Ok(())
+    }
+
+    /// The proxies' leaf goes last when an ingress is removed, so it tells where routes may remain.
+    async fn add_routes(&mut self, host: &Host<'_>, config: &Config) -> Result<(), Error> {
+        let leaf = host.names.generated_secret(CertificateType::IngressProxy);
+        if config.ingress.is_none() && self.feature_leaves.iter().all(|secret| secret.name() != leaf) {
+            return Ok(());
+        }
+        host.caches.watch_routes(host.context).await?;
+        for (_, cache) in [ChildKind::Ingress, ChildKind::TlsRoute]
+            .into_iter()
+            .filter_map(|kind| host.caches.children(kind))
+        {
+            match cache.ready().await {
+                Ok(()) | Err(Unavailable::Absent(_)) => {}
+                Err(unavailable) => return Err(unavailable.into()),
+            }
+        }
+        self.children = host.children(&self.cluster);
         Ok(())
     }
 
@@ -227,14 +264,35 @@ impl Observed {
         })
     }
 
+    /// What the Cluster runs where its spec names nothing.
+    pub fn pins(&self) -> Pins {
+        let recorded = self.cluster.annotation(NODE_PORTS_ANNOTATION).or(self.data.node_ports.as_deref());
+        let recorded = recorded
+            .and_then(|ports| ports.split_once(','))
+            .and_then(|(api, agents)| Some([api.parse().ok()?, agents.parse().ok()?]));
+        let of_service = || {
+            let ports = self.service(ServiceType::NodePort)?.spec.ports?;
+            let port = |name| ports.iter().find(|port| port.name.as_deref() == Some(name))?.node_port;
+            Some([port("api")?, port("konnectivity")?])
+        };
+        // A LimitRange might refuse them, which must not be found out in the middle of an older Cluster's rollout.
+        let requests = self.cluster.annotation(DEFAULT_REQUESTS_ANNOTATION);
+        Pins {
+            node_ports: recorded.or_else(of_service),
+            defaults: self.defaults.clone(),
+            has_default_requests: requests.map_or(!self.data.has_data(), |given| given == "true"),
+            ..self.data.pins(&self.cluster)
+        }
+    }
+
     pub fn lacks_authority(&self, config: &Config) -> bool {
         config.pairs().iter().any(|pair| !is_leaf(*pair) && !self.pairs.contains_key(pair))
     }
 
-    /// Whether Trefoil has issued one of the leaves, which adopted pods then have yet to read.
+    /// Whether Trefoil has issued one of etcd's leaves, which adopted pods then have yet to read.
     pub fn has_issued_leaves(&self) -> bool {
-        self.secrets
-            .iter()
-            .any(|(pair, secret)| is_leaf(*pair) && secret.annotation(ISSUED_ANNOTATION).is_some())
+        self.secrets.iter().any(|(pair, secret)| {
+            issuer_of(*pair) == Some(CertificateType::Etcd) && secret.annotation(ISSUED_ANNOTATION).is_some()
+        })
     }
 }

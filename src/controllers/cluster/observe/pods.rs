@@ -39,7 +39,9 @@ pub fn pod(pod: &Pod, claims: &[Claim]) -> Option<Problem> {
         PodFault::Unscheduled { message, .. } => {
             ("Unschedulable", format!("pod {name} cannot be scheduled: {message}"))
         }
-        PodFault::ImagePull { image } => ("ImagePullFailed", format!("pod {name} cannot pull image {image}")),
+        PodFault::ImagePull { container, image } => {
+            ("ImagePullFailed", format!("pod {name} cannot pull image {image} for container {container}"))
+        }
         PodFault::NotCreated { container, message } => {
             ("ContainerFailed", format!("container {container} of pod {name} cannot be created: {message}"))
         }
@@ -100,8 +102,14 @@ mod tests {
             json!({"conditions": [{"type": "PodScheduled", "status": "False", "message": "no room"}]});
         for (status, expected) in [
             (unschedulable, Some("pod p-0 cannot be scheduled: no room")),
-            (container(waiting("ErrImagePull"), json!({})), Some("pod p-0 cannot pull image k0s:x")),
-            (container(waiting("ImagePullBackOff"), json!({})), Some("pod p-0 cannot pull image k0s:x")),
+            (
+                container(waiting("ErrImagePull"), json!({})),
+                Some("pod p-0 cannot pull image k0s:x for container k0s"),
+            ),
+            (
+                container(waiting("ImagePullBackOff"), json!({})),
+                Some("pod p-0 cannot pull image k0s:x for container k0s"),
+            ),
             (
                 container(waiting("CreateContainerConfigError"), json!({})),
                 Some("container k0s of pod p-0 cannot be created: secret \"db\" not found"),

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use super::Observed;
 use super::etcd::connect;
 use super::etcd::gateway::Gateway;
+use super::gauges::Gauges;
 use super::host::Host;
 use crate::controllers::cluster::resources::certificates::digest_of;
 use crate::crd::cluster::CertificateType::{ApiserverEtcdClient, Etcd};
@@ -47,11 +48,12 @@ impl Polls {
                 expected.leader.as_ref().and_then(|(address, _)| connect(*address, host, &seen.pairs).ok());
             let (api, queue, names, copy) =
                 (host.context.api().clone(), self.queue.clone(), host.names.clone(), expected.clone());
+            let gauges = Gauges::new(host.context.readings(), &names);
             let task = Task::spawn(async move {
                 loop {
                     tokio::time::sleep(INTERVAL).await;
                     // Boxed, so that the task is small while it waits.
-                    if !Box::pin(copy.still_holds(&api, &names.namespace, leader.as_ref())).await {
+                    if !Box::pin(copy.still_holds(&api, &names.namespace, leader.as_ref(), &gauges)).await {
                         queue.enqueue(&names.namespace, &names.cluster);
                     }
                 }
@@ -81,7 +83,13 @@ impl Expected {
         }
     }
 
-    async fn still_holds(&self, api: &Api, namespace: &str, leader: Option<&Gateway>) -> bool {
+    async fn still_holds(
+        &self,
+        api: &Api,
+        namespace: &str,
+        leader: Option<&Gateway>,
+        gauges: &Gauges,
+    ) -> bool {
         for (name, version) in &self.secrets {
             let secret = api.objects(&builtin::SECRET, namespace).get(name).await;
             if secret.is_ok_and(|secret| secret.is_none_or(|secret| secret.resource_version() != version)) {
@@ -89,9 +97,8 @@ impl Expected {
             }
         }
         let Some(leader) = leader else { return true };
-        leader
-            .status()
-            .await
-            .is_ok_and(|answer| answer.leader.is_some() && !answer.out_of_space && !answer.corrupt)
+        let Ok(answer) = leader.status().await else { return false };
+        gauges.etcd_size(Some(answer.database_bytes));
+        answer.leader.is_some() && !answer.out_of_space && !answer.corrupt
     }
 }

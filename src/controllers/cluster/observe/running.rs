@@ -90,6 +90,8 @@ pub struct HostedDrift {
     pub config_refusal: Option<String>,
     /// Why it does not take the port of its `kubernetes` Endpoints.
     pub endpoints_refusal: Option<String>,
+    /// Why it does not take the proxies of an ingress.
+    pub proxies_refusal: Option<String>,
     pub missing_add_ons: Vec<&'static str>,
 }
 

@@ -1,7 +1,9 @@
 //! One of a Cluster's two StatefulSets, with what it made.
 
+use serde_json::json;
+
 use crate::controllers::cluster::resources::k0s::TEMPLATE_REVISION;
-use crate::crd::keys::{INPUTS_ANNOTATION, TEMPLATE_REVISION_ANNOTATION};
+use crate::crd::keys::{INPUTS_ANNOTATION, START_INPUTS_ANNOTATION, TEMPLATE_REVISION_ANNOTATION};
 use crate::k8s::StringMap;
 use crate::k8s::stateful_set::{is_claim_of, rescue_advice};
 use crate::k8s::typed::{Claim, Pod, StatefulSet};
@@ -55,6 +57,19 @@ impl Workload {
     /// Whether the StatefulSet is as k0smotron left it, and has yet to be adopted.
     pub fn is_unrecorded(&self) -> bool {
         self.set.as_ref().is_some_and(|set| set.annotation(INPUTS_ANNOTATION).is_none())
+    }
+
+    /// Whether the control plane's template or one of its pods is still k0smotron's.
+    pub fn is_inherited(&self) -> bool {
+        self.set.is_some() && self.template_annotation(START_INPUTS_ANNOTATION).is_none()
+            || self.pods.iter().any(|pod| pod.annotation(START_INPUTS_ANNOTATION).is_none())
+    }
+
+    /// Whether the template or a pod mounts the ConfigMap or Secret of this name.
+    pub fn mounts(&self, name: &str) -> bool {
+        let template = self.set.as_ref().and_then(|set| set.spec.template.spec.as_ref());
+        let mut specs = template.into_iter().chain(self.pods.iter().map(|pod| &*pod.spec));
+        specs.any(|spec| json!(spec.volumes).to_string().contains(&json!(name).to_string()))
     }
 
     /// Whether the control-plane pods lack fixes that only a rollout brings.

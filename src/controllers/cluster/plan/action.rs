@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use kube::core::ApiResource;
-use serde_json::Value;
 
 use super::etcd_steps::Step;
 use crate::controllers::cluster::config::children::{ChildId, ChildKind, Component};
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::resources::child::Child;
+use crate::controllers::cluster::resources::hosted::HostedSpec;
 use crate::k8s::{JsonPatch, Object};
 use crate::runtime::Event;
 use crate::runtime::child::metadata::Metadata;
@@ -27,6 +27,8 @@ pub struct Plan {
 pub enum Action {
     /// Creates, adopts or updates a child that has been patched. A change of metadata alone is optional.
     Apply(Child),
+    /// Applies the NodePort Service. A port that is marked as free to choose gives way to another if it is taken.
+    ApplyNodePorts(Child, [bool; 2]),
     /// Fails if the server would refuse the child as the successor of the one that has its name.
     DryRun(Child),
     Delete {
@@ -51,6 +53,7 @@ pub enum Action {
     },
     /// Makes the Secret with which a restore's Job can pass the archive's keys.
     CreateHandoverKey,
+    CreateNatsToken,
     DeleteRequest {
         resource: ApiResource,
         namespace: String,
@@ -67,11 +70,8 @@ pub enum Action {
     Etcd(Step),
     OrderKeys(usize),
 
-    /// Lets the probe task write these into the hosted cluster.
-    SyncHosted {
-        config: Option<Value>,
-        api_port: Option<i32>,
-    },
+    /// Lets the probe task write this into the hosted cluster.
+    SyncHosted(Box<HostedSpec>),
     Publish(Event),
     RequeueAfter(Duration),
     Stop(Error),

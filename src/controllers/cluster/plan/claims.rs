@@ -9,14 +9,15 @@ use crate::controllers::cluster::config::{Config, DataVolume};
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::resources::etcd::DATA_VOLUME;
+use crate::controllers::cluster::resources::k0s::nats;
 use crate::k8s::json;
-use crate::k8s::quantity::quantity_bytes;
-use crate::k8s::quantity::size_bytes;
+use crate::k8s::quantity::{quantity_bytes, size_bytes};
 use crate::k8s::typed::{Claim, requested_size};
 use crate::runtime::Event;
 use crate::runtime::child::write::Write;
 
 const ETCD_FIELD: &str = "storage.etcd.persistence.size";
+const NATS_FIELD: &str = "storage.nats.persistence";
 const DATA_FIELD: &str = "persistence.persistentVolumeClaim";
 
 #[expect(clippy::unnecessary_wraps, reason = "all phases have one signature")]
@@ -27,17 +28,20 @@ pub fn grow(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
             seen.etcd.claims_of(DATA_VOLUME).into_iter().map(|claim| (claim, json!(etcd.size), ETCD_FIELD)),
         );
     }
-    if let DataVolume::Claim { name, template, .. } = &config.data_volume {
-        let (claims, class) =
-            (seen.control_plane.claims_of(name), template["spec"]["storageClassName"].as_str());
-        if class.is_some() && claims.iter().any(|claim| claim.spec.storage_class_name.as_deref() != class) {
-            results
-                .ignored
-                .push(format!("spec.{DATA_FIELD} is ignored: a claim cannot change its storage class"));
-        }
-        let size = json::get(template, "spec.resources.requests.storage");
-        wanted.extend(claims.into_iter().map(|claim| (claim, size.clone(), DATA_FIELD)));
+    let mut templates = Vec::from_iter(config.nats().map(|it| (json!(nats::claim_template(it)), NATS_FIELD)));
+    if let DataVolume::Claim { template, .. } = &config.data_volume {
+        templates.push((template.clone(), DATA_FIELD));
     }
+    for (template, field) in templates {
+        let claims = seen.control_plane.claims_of(template["metadata"]["name"].as_str().unwrap_or_default());
+        let class = template["spec"]["storageClassName"].as_str();
+        if class.is_some() && claims.iter().any(|claim| claim.spec.storage_class_name.as_deref() != class) {
+            results.ignored.push(format!("spec.{field} is ignored: a claim cannot change its storage class"));
+        }
+        let size = json::get(&template, "spec.resources.requests.storage");
+        wanted.extend(claims.into_iter().map(|claim| (claim, size.clone(), field)));
+    }
+
     let mut actions = Vec::new();
     for (claim, size, field) in wanted {
         let (present, target) = (requested_size(&claim.spec).and_then(quantity_bytes), size_bytes(&size));

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::action::{Action, Plan};
 use super::results::PhaseResults;
-use super::{child, rollout};
+use super::{child, ingress, rollout};
 use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::config::k0s_config::DATA_SOURCE_KEY;
 use crate::controllers::cluster::config::{Config, Kine, Storage, check_data_source};
@@ -15,7 +15,9 @@ use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::observe::workload::Workload;
 use crate::controllers::cluster::resources::certificates::digest_of;
 use crate::controllers::cluster::resources::child::Child;
+use crate::controllers::cluster::resources::hosted::HostedSpec;
 use crate::controllers::cluster::resources::k0s::{self, RuntimeInputs};
+use crate::crd::cluster::CertificateType;
 use crate::crd::keys::{ADDRESS_ANNOTATION, START_INPUTS_ANNOTATION};
 use crate::k8s::hash::digest;
 use crate::k8s::{Object, StringMap, json};
@@ -23,6 +25,9 @@ use crate::runtime::Event;
 
 pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Result<Plan, Error> {
     let Some(address) = &results.address else { return Ok(Plan::default()) };
+    if config.monitoring.is_some() && !seen.pairs.contains_key(&CertificateType::MetricsClient) {
+        return Err(Error::GeneratingKeys);
+    }
     let runtime = runtime_inputs(config, seen, address, results.service_ips.clone())?;
     let (live, mut children) = (&seen.control_plane, render(config, seen, &runtime)?);
     results
@@ -52,10 +57,13 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
         plan.required.extend(Action::prune(seen, kind, Component::ControlPlane, &children));
     }
 
-    // k0smotron's pods may leave the Endpoints to the API server.
-    let are_own_pods = live.pods.iter().all(|pod| pod.annotation(START_INPUTS_ANNOTATION).is_some());
-    let api_port = if are_own_pods { k0s::endpoints_port(config) } else { None };
-    plan.optional.push(Action::SyncHosted { config: k0s::hosted_config(config, &runtime), api_port });
+    let hosted = hosted_spec(config, seen, &runtime, &set);
+    plan.optional.push(Action::SyncHosted(Box::new(HostedSpec {
+        add_ons: results.hosted.add_ons.clone(),
+        static_network: results.hosted.static_network.clone(),
+        ..hosted
+    })));
+    results.awaiting_defaults.extend(rollout::awaits_defaults(&set, seen).then(|| set.name.clone()));
     if let Some(due) = rollout::renewal_time(config, live) {
         plan.optional.push(Action::RequeueAfter(due.duration_since(seen.now).unsigned_abs()));
     }
@@ -68,6 +76,21 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
         plan.optional.push(Action::Publish(Event::normal("PodReplaced", note)));
     }
     Ok(plan)
+}
+
+fn hosted_spec(config: &Config, seen: &Observed, runtime: &RuntimeInputs, set: &Child) -> HostedSpec {
+    let live = &seen.control_plane;
+    // k0smotron's pods may leave the Endpoints to the API server.
+    let are_own_pods = live.pods.iter().all(|pod| pod.annotation(START_INPUTS_ANNOTATION).is_some());
+    let wanted = set.object["spec"]["template"]["metadata"]["annotations"][START_INPUTS_ANNOTATION].as_str();
+    let is_rolled_out = live.pods.iter().all(|pod| pod.annotation(START_INPUTS_ANNOTATION) == wanted);
+    HostedSpec {
+        config: k0s::hosted_config(config, runtime),
+        api_port: if are_own_pods { k0s::endpoints_port(config) } else { None },
+        proxies: ingress::proxies(config, seen),
+        former_proxies: (config.ingress.is_none() && is_rolled_out).then(|| config.names.ingress_stack()),
+        ..HostedSpec::default()
+    }
 }
 
 /// Has the server judge a pod template with new ports before the Service moves to them. Were it refused
@@ -131,7 +154,7 @@ fn render(config: &Config, seen: &Observed, runtime: &RuntimeInputs) -> Result<V
     let is_waking = live.pods.is_empty()
         && config.replicas > 0
         && live.set.as_ref().is_some_and(|set| set.replicas() == 0);
-    set.force = adopts_old_pods || is_waking && live.lacks_fixes();
+    set.force = adopts_old_pods || is_waking && (live.lacks_fixes() || rollout::awaits_defaults(set, seen));
 
     // A pod template of this release needs this release's config and entrypoint.
     let rolls_out = child::would_rewrite(set, seen);

@@ -2,7 +2,7 @@
 
 use super::action::{Action, Cached, Plan};
 use super::results::PhaseResults;
-use crate::controllers::cluster::config::{Config, DataVolume};
+use crate::controllers::cluster::config::{Config, DataVolume, Nats};
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::resources::etcd::DATA_VOLUME;
@@ -78,6 +78,7 @@ pub fn record(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<
 fn claims<'a>(config: &Config, seen: &'a Observed) -> Option<Vec<&'a Claim>> {
     match &config.data_volume {
         _ if config.etcd().is_some() => Some(seen.etcd.claims_of(DATA_VOLUME)),
+        _ if config.nats().is_some() => Some(seen.control_plane.claims_of(Nats::VOLUME)),
         DataVolume::Claim { name, .. } if config.uses_sqlite() => Some(seen.control_plane.claims_of(name)),
         _ => None,
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::action::{Action, Plan};
 use super::etcd_steps::{Step, next_step};
 use super::results::PhaseResults;
-use super::{child, restore};
+use super::{child, restore, rollout};
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::config::etcd_arguments::DEFAULT_QUOTA;
@@ -22,7 +22,7 @@ use crate::crd::cluster::CertificateType;
 /// No watch reports progress inside etcd, so a change under way is polled.
 const POLL: Duration = Duration::from_secs(1);
 
-pub fn plan(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Plan, Error> {
+pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Result<Plan, Error> {
     let (Some(etcd), Some(members)) = (config.etcd(), &seen.members) else { return Ok(Plan::default()) };
     let (set, step) = (members.state.set, next_step(&members.state, members.size));
     // A restore decides the pods, but a corrected spec must still reach the one that it starts.
@@ -62,6 +62,8 @@ pub fn plan(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Pl
         children.sort_by_key(|child| child.kind != ChildKind::StatefulSet);
     }
 
+    let awaiting = children.iter().filter(|child| rollout::awaits_defaults(child, seen));
+    results.awaiting_defaults.extend(awaiting.map(|child| child.name.clone()));
     let mut plan = Plan::default();
     if let (Some(Step::Recreate), Some(set)) = (step, set) {
         plan.optional.push(Action::DryRun(builder.stateful_set(set.replicas).patched(config)?));

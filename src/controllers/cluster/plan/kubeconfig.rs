@@ -50,7 +50,7 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
         }
         (_, None) => return Ok(Plan::awaiting_keys(1)),
     };
-    let server = address::url(address, config.service.api_port);
+    let server = address::url(address, config.endpoint_port());
     let wanted = Kubeconfig { server, authority: x509::only_certificates(&authority.certificate), client };
     let metadata = kubeconfig_metadata(config, &seen.owner);
     if let Some(live) = live

@@ -14,8 +14,11 @@ mod data;
 pub mod deletion;
 mod etcd;
 pub mod etcd_steps;
+mod ingress;
 mod jobs;
 mod kubeconfig;
+mod leftovers;
+mod nats;
 pub mod protection;
 pub mod restore;
 pub mod results;
@@ -43,7 +46,7 @@ pub struct Phase {
     pub reports_to: Slot,
 }
 
-pub const PHASES: [Phase; 14] = [
+pub const PHASES: [Phase; 17] = [
     Phase { is_due: always, observes: None, plan: spec::pin, reports_to: Slot::Cluster },
     Phase {
         is_due: restore::is_due,
@@ -71,6 +74,18 @@ pub const PHASES: [Phase; 14] = [
         reports_to: Slot::Exposure,
     },
     Phase {
+        is_due: has_service,
+        observes: Some(Source::Routes),
+        plan: ingress::plan,
+        reports_to: Slot::Routes,
+    },
+    Phase {
+        is_due: has_pairs,
+        observes: Some(Source::NatsToken),
+        plan: nats::plan,
+        reports_to: Slot::Children,
+    },
+    Phase {
         is_due: has_pairs,
         observes: Some(Source::EtcdMembers),
         plan: etcd::plan,
@@ -81,6 +96,7 @@ pub const PHASES: [Phase; 14] = [
     Phase { is_due: has_pairs, observes: None, plan: kubeconfig::plan, reports_to: Slot::Kubeconfig },
     Phase { is_due: always, observes: None, plan: claims::grow, reports_to: Slot::Children },
     Phase { is_due: always, observes: None, plan: data::record, reports_to: Slot::Children },
+    Phase { is_due: follows_spec, observes: None, plan: leftovers::prune, reports_to: Slot::Children },
     Phase { is_due: restore::is_due, observes: None, plan: restore::report, reports_to: Slot::Restore },
     Phase {
         is_due: backup::is_due,
@@ -100,6 +116,10 @@ fn has_pairs(_: &Observed, results: &PhaseResults) -> bool {
 
 fn has_service(_: &Observed, results: &PhaseResults) -> bool {
     results.exposure.is_none()
+}
+
+fn follows_spec(_: &Observed, results: &PhaseResults) -> bool {
+    results.obstacles().next().is_none()
 }
 
 /// Trouble with etcd keeps a control plane from being created, but not from being repaired.

@@ -32,6 +32,9 @@ pub struct PhaseResults {
 
     /// The host name or IP address at which the API server is reached.
     pub address: Option<String>,
+    /// Whether the pods have yet to be given it.
+    pub is_new_address: bool,
+    pub has_ingress: bool,
     /// The cluster IPs of the Service behind it.
     pub service_ips: Vec<String>,
     /// Parts of the spec that have no effect.
@@ -39,8 +42,10 @@ pub struct PhaseResults {
     pub certificates_expire_at: Option<Timestamp>,
     /// Says that a certificate which Trefoil does not renew is about to expire.
     pub expiry_notice: Option<String>,
-    /// Says that the load balancer behind a given external address is not there yet.
+    /// Says that the load balancer behind a given external address is not there yet, or that a Gateway refuses a route.
     pub exposure_notice: Option<String>,
+    /// The StatefulSets whose pods lack a change to the defaults.
+    pub awaiting_defaults: Vec<String>,
     /// `StorageHealthy`, where there is something to say.
     pub storage: Option<Condition>,
 
@@ -56,14 +61,16 @@ pub enum Slot {
     Cluster,
     Certificates,
     Exposure,
+    Routes,
     Children,
     Kubeconfig,
     Restore,
     Backup,
 }
 
-/// A warning about how the user chose to keep the data, which no wait will clear.
+/// Warnings about how the user chose to keep the data, which no wait will clear.
 pub const EPHEMERAL_STORAGE: &str = "EphemeralStorage";
+pub const REPLICATED_NATS: &str = "ReplicatedNATS";
 
 impl PhaseResults {
     /// For a Cluster whose spec could not be turned into a config.
@@ -77,6 +84,11 @@ impl PhaseResults {
             Slot::Cluster => *self = Self::unexamined(error),
             Slot::Certificates => self.certificates = Some(error),
             Slot::Exposure => self.exposure = Some(error),
+            // The pods are still repaired, but never moved to an address that leads nowhere.
+            Slot::Routes => {
+                self.exposure = Some(error);
+                self.address.take_if(|_| self.is_new_address);
+            }
             Slot::Children => self.children.push(error),
             Slot::Kubeconfig => self.kubeconfig = Some(error),
             Slot::Restore => self.restore = Some(error),
@@ -99,9 +111,10 @@ impl PhaseResults {
 
     /// `StorageHealthy`, if etcd is unwell or in the middle of a change.
     pub fn unsettled_storage(&self) -> Option<&Condition> {
-        self.storage
-            .as_ref()
-            .filter(|storage| storage.status == ConditionStatus::False && storage.reason != EPHEMERAL_STORAGE)
+        self.storage.as_ref().filter(|storage| {
+            storage.status == ConditionStatus::False
+                && ![EPHEMERAL_STORAGE, REPLICATED_NATS].contains(&&*storage.reason)
+        })
     }
 
     /// Whatever keeps the pods from following the spec, root causes first.

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::action::{Action, Cached, Plan};
 use super::child;
-use crate::controllers::cluster::config::{Config, DataVolume, is_leaf};
+use crate::controllers::cluster::config::{Config, DataVolume, Nats, is_leaf};
 use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::observe::workload::Workload;
 use crate::controllers::cluster::resources::etcd::DATA_VOLUME;
@@ -47,10 +47,15 @@ pub fn keep(config: &Config, seen: &Observed) -> Plan {
 pub fn give_up(config: &Config, seen: &Observed) -> Plan {
     let mut actions = Vec::new();
     if deletes_etcd_claims(config) {
-        actions.extend(give_up_claims(seen, &seen.etcd, DATA_VOLUME, &config.names.etcd()));
+        actions.extend(give_up_claims(seen, &seen.etcd, &[DATA_VOLUME], &config.names.etcd()));
     }
     if let Some(template) = disposable_template(config) {
-        actions.extend(give_up_claims(seen, &seen.control_plane, template, &config.names.control_plane()));
+        actions.extend(give_up_claims(
+            seen,
+            &seen.control_plane,
+            &[template, Nats::VOLUME],
+            &config.names.control_plane(),
+        ));
     }
     if !config.data_outlives_cluster() {
         actions.extend(authorities(seen).filter_map(|secret| control(secret, Some(&seen.owner))));
@@ -97,11 +102,13 @@ fn keep_claims(seen: &Observed, workload: &Workload) -> Vec<Action> {
 }
 
 /// A foreground deletion may have taken the StatefulSet already. Its policy covers a claim that it has yet to make.
-fn give_up_claims(seen: &Observed, workload: &Workload, template: &str, set_name: &str) -> Vec<Action> {
-    let (stem, owner) =
-        (format!("{template}-{set_name}"), OwnerReference { controller: None, ..seen.owner.clone() });
-    let own =
-        workload.claims.iter().filter(|claim| split_ordinal(claim.name()).is_some_and(|(it, _)| it == stem));
+fn give_up_claims(seen: &Observed, workload: &Workload, templates: &[&str], set_name: &str) -> Vec<Action> {
+    let owner = OwnerReference { controller: None, ..seen.owner.clone() };
+    let is_own = |stem: &str| templates.iter().any(|template| stem == format!("{template}-{set_name}"));
+    let own = workload
+        .claims
+        .iter()
+        .filter(|claim| split_ordinal(claim.name()).is_some_and(|(stem, _)| is_own(stem)));
     let unowned = own.filter(|claim| !claim.owner_references().contains(&owner));
     let claims = unowned.filter_map(|claim| {
         set_owners(claim, &[claim.owner_references(), std::slice::from_ref(&owner)].concat())

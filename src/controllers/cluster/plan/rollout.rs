@@ -4,11 +4,16 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::certificates::pairs::spread;
+use super::child;
+use crate::controllers::cluster::config::children::ChildKind;
 use crate::controllers::cluster::config::{Config, DataVolume};
+use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::observe::workload::Workload;
 use crate::controllers::cluster::resources::child::Child;
 use crate::controllers::cluster::resources::k0s::CONTAINER;
-use crate::crd::keys::{NATIVE_REVISION_LABEL, RENEWED_ANNOTATION, START_INPUTS_ANNOTATION};
+use crate::crd::keys::{
+    DEFAULTS_ANNOTATION, IMAGE_ANNOTATION, NATIVE_REVISION_LABEL, RENEWED_ANNOTATION, START_INPUTS_ANNOTATION,
+};
 use crate::hosted::x509::{BACKDATING, DAY};
 use crate::k8s::stateful_set::{Unready, blocking_pods};
 use crate::k8s::typed::{Pod, StatefulSet};
@@ -58,7 +63,21 @@ pub fn staged(wanted: &Child, live: &StatefulSet) -> Child {
 /// Whether a StatefulSet that Trefoil did not write runs another image, or on other ports, than `wanted`.
 pub fn differs_plainly(live: &StatefulSet, wanted: &Child) -> bool {
     let image = live.container(CONTAINER).and_then(|container| container.image.as_deref());
-    image != k0s_container(wanted)["image"].as_str() || moves_ports(live, wanted)
+    let images = [&k0s_container(wanted)["image"], template_annotation(wanted, IMAGE_ANNOTATION)];
+    images.iter().all(|wanted| image != wanted.as_str()) || moves_ports(live, wanted)
+}
+
+/// Whether a StatefulSet stays as it is although its next rollout would get other defaults.
+pub fn awaits_defaults(wanted: &Child, seen: &Observed) -> bool {
+    let mut sets = [&seen.control_plane, &seen.etcd].into_iter().filter_map(|workload| workload.set.as_ref());
+    let live = sets.find(|set| wanted.kind == ChildKind::StatefulSet && set.name() == wanted.name);
+    let defaults = template_annotation(wanted, DEFAULTS_ANNOTATION).as_str();
+    live.is_some_and(|live| live.template_annotation(DEFAULTS_ANNOTATION) != defaults)
+        && !child::would_rewrite(wanted, seen)
+}
+
+fn template_annotation<'a>(set: &'a Child, key: &str) -> &'a Value {
+    &set.object["spec"]["template"]["metadata"]["annotations"][key]
 }
 
 /// Whether the live pods listen on a port that the `wanted` ones do not.

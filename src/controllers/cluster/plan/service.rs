@@ -10,14 +10,23 @@ use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::observe::address::of_load_balancer;
 use crate::controllers::cluster::resources::k0s;
 use crate::crd::cluster::ServiceType;
+use crate::crd::keys::NODE_PORTS_ANNOTATION;
 use crate::hosted::address::of_cluster_ip_service;
+use crate::k8s::JsonPatch;
 use crate::runtime::Problem;
 
 pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Result<Plan, Error> {
     let service = k0s::service(config, &seen.selector(Component::ControlPlane)).patched(config)?;
     let may_move_ports = results.certificates.is_none() && child::is_outdated(&service, seen);
     let staging = if may_move_ports { control_plane::stage_ports(config, seen)? } else { None };
-    Ok(Plan::required(staging.into_iter().chain([Action::Apply(service)])))
+    let wanted = &config.service;
+    let apply = match wanted.type_ {
+        ServiceType::NodePort => {
+            Action::ApplyNodePorts(service, wanted.unnamed.map(|it| it && !wanted.has_pinned_ports))
+        }
+        _ => Action::Apply(service),
+    };
+    Ok(Plan::required(staging.into_iter().chain([apply])))
 }
 
 pub fn choose_address(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Result<Plan, Error> {
@@ -31,8 +40,9 @@ pub fn choose_address(config: &Config, seen: &Observed, results: &mut PhaseResul
         let address = of_load_balancer(&service, seen.present_address().as_deref());
         address.ok_or_else(|| Error::LoadBalancerPending(config.names.service(service_type)))
     };
-    results.address = Some(match (&config.external_address, service_type) {
-        (Some(given), ServiceType::LoadBalancer) => {
+    let given = config.ingress.as_ref().map(|ingress| &ingress.api_host).or(config.external_address.as_ref());
+    results.address = Some(match (given, service_type) {
+        (Some(given), ServiceType::LoadBalancer) if config.ingress.is_none() => {
             results.exposure_notice = of_balancer().err().map(|pending| pending.to_string());
             given.clone()
         }
@@ -41,5 +51,9 @@ pub fn choose_address(config: &Config, seen: &Observed, results: &mut PhaseResul
         (None, ServiceType::LoadBalancer) => of_balancer()?,
         (None, ServiceType::NodePort) => seen.node_address.clone().ok_or(Error::NoNodeAddress)?,
     });
-    Ok(Plan::default())
+    results.is_new_address = results.address != seen.present_address();
+    let pin = seen.data.node_ports_to_keep(config).and_then(|ports| {
+        JsonPatch::if_any(&seen.cluster, |patch| patch.annotate(&seen.cluster, NODE_PORTS_ANNOTATION, &ports))
+    });
+    Ok(Plan::optional(pin.map(Action::PatchCluster)))
 }

@@ -1,18 +1,21 @@
 //! Judges the spec before anything is written, and pins what it leaves open.
 
 use super::action::{Action, Plan};
-use super::data;
 use super::results::PhaseResults;
+use super::{data, nats};
 use crate::controllers::cluster::config::children::Component;
+use crate::controllers::cluster::config::version::tag_of;
 use crate::controllers::cluster::config::{Config, Kine, Storage, is_sqlite, unsupported};
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::resources::etcd::Builder;
 use crate::controllers::cluster::resources::hosted::HostedSpec;
+use crate::controllers::cluster::resources::ingress::routes;
 use crate::controllers::cluster::resources::k0s::{self, RuntimeInputs};
-use crate::crd::cluster::Cluster;
-use crate::crd::cluster::ClusterSpec;
-use crate::crd::keys::{CLUSTER_FINALIZER, ETCD_IMAGE_ANNOTATION, K0S_VERSION_ANNOTATION};
+use crate::crd::cluster::{Cluster, ClusterSpec};
+use crate::crd::keys::{
+    CLUSTER_FINALIZER, DEFAULT_REQUESTS_ANNOTATION, ETCD_IMAGE_ANNOTATION, K0S_VERSION_ANNOTATION,
+};
 use crate::k8s::{JsonPatch, json};
 
 /// The config. Where kine's data source is in a Secret, [`with_data_source`] completes it.
@@ -36,7 +39,7 @@ pub fn resolve_storage(seen: &Observed) -> Result<Config, Error> {
 fn resolve_part(seen: &Observed, part: fn(ClusterSpec) -> ClusterSpec) -> Result<Config, Error> {
     let spec = part(seen.cluster.spec::<Cluster>().map_err(|error| Error::InvalidSpec(error.to_string()))?);
     unsupported(&spec).map_or(Ok(()), Err)?;
-    Config::resolve(&seen.cluster, spec, &seen.data.pins(&seen.cluster))
+    Config::resolve(&seen.cluster, spec, &seen.pins())
 }
 
 pub fn with_data_source(mut config: Config, seen: &Observed) -> Result<Config, Error> {
@@ -50,10 +53,14 @@ pub fn with_data_source(mut config: Config, seen: &Observed) -> Result<Config, E
 
 /// The results that the phases start from.
 pub fn judge(config: &Config, seen: &Observed) -> PhaseResults {
-    let checked = seen.data.check_versions(config).and_then(|()| check_patches(config, seen));
+    let checked = (seen.data.check_versions(config))
+        .and_then(|()| check_digest(config, seen))
+        .and_then(|()| nats::check_replicas(config))
+        .and_then(|()| check_patches(config, seen));
     PhaseResults {
         ignored: config.ignored.iter().chain(checked.iter().flatten()).cloned().collect(),
         refusal: checked.err(),
+        has_ingress: config.ingress.is_some(),
         hosted: HostedSpec {
             add_ons: k0s::stacks::add_ons(config),
             static_network: k0s::static_network(config),
@@ -61,6 +68,22 @@ pub fn judge(config: &Config, seen: &Observed) -> PhaseResults {
         },
 
         ..PhaseResults::default()
+    }
+}
+
+/// A digest wins over a tag, so the pods would go on as they are under the name of another version.
+fn check_digest(config: &Config, seen: &Observed) -> Result<(), Error> {
+    let live =
+        seen.control_plane.set.as_ref().and_then(|set| set.container(k0s::CONTAINER)?.image.as_deref());
+    let digests = live.and_then(|live| live.split_once('@')).zip(config.image.split_once('@'));
+    match (digests, live.and_then(tag_of)) {
+        (Some(((_, present), (_, wanted))), Some(tag)) if present == wanted && tag != config.version => {
+            Err(Error::invalid(
+                "version",
+                format!("the digest is still that of {tag}: change both, or remove the digest"),
+            ))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -72,6 +95,7 @@ fn check_patches(config: &Config, seen: &Observed) -> Result<Vec<String>, Error>
     let selector = seen.selector(Component::ControlPlane);
     let mut children = k0s::workload(config, &selector, &RuntimeInputs::stand_in(config));
     children.push(k0s::service(config, &selector));
+    children.extend(routes(config));
     if let Some(etcd) = config.etcd() {
         children.extend(Builder::stand_in(config, etcd, &seen.selector(Component::Etcd)).children(
             Some(1),
@@ -97,7 +121,10 @@ pub fn pin(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Pla
             names("etcd.image") || names("storage.etcd.image"),
         ),
     ];
-    let patch = JsonPatch::if_any(cluster, |patch| {
+    let patch = JsonPatch::if_any(cluster, |mut patch| {
+        if config.has_default_requests {
+            patch = patch.annotate(cluster, DEFAULT_REQUESTS_ANNOTATION, "true");
+        }
         pins.into_iter().fold(
             patch.add_finalizer(cluster, CLUSTER_FINALIZER),
             |patch, (key, value, track, is_in_spec)| {

@@ -153,7 +153,7 @@ impl World {
         log: &mut Vec<String>,
     ) -> Result<(), Error> {
         let (kind, verb, write) = match action {
-            Action::Apply(child) => {
+            Action::Apply(child) | Action::ApplyNodePorts(child, _) => {
                 let patch = |patch| Write::Patch { name: child.name.clone(), patch };
                 let live = self.objects.get(&format!("{}/{}", child.kind.name(), child.name));
                 let (verb, write) = match live.map(|live| child::update(&child, &object(live), &seen.owner)) {

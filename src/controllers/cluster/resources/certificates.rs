@@ -2,18 +2,21 @@
 
 use std::collections::BTreeMap;
 
+use ipnet::IpNet;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::controllers::cluster::config::children::Component;
-use crate::controllers::cluster::config::{Config, is_leaf};
+use crate::controllers::cluster::config::{Config, is_leaf, issuer_of};
 use crate::controllers::cluster::error::Error;
 use crate::crd::cluster::CertificateType;
 use crate::crd::keys::{CLUSTER_API_LABEL, CLUSTER_LABEL};
 use crate::hosted::names::Names;
-use crate::hosted::x509::{self, Pair, SigningError, Subject};
+use crate::hosted::x509::{self, Pair, SigningError, Subject, Usage};
 use crate::k8s::StringMap;
+use crate::k8s::build::strings;
 use crate::k8s::hash::digest;
+use crate::k8s::names::is_host;
 use crate::runtime::child::metadata::Metadata;
 
 /// By this type and [`CLUSTER_API_LABEL`], Cluster API's tools find a cluster's Secrets.
@@ -29,7 +32,7 @@ pub struct Found {
 
 pub type Inventory = BTreeMap<CertificateType, Found>;
 
-/// Makes one of a Cluster's key pairs from a fresh key. A leaf needs the etcd CA to be in `found`.
+/// Makes one of a Cluster's key pairs from a fresh key. A leaf needs its authority to be in `found`.
 pub fn issue(
     purpose: CertificateType,
     key: String,
@@ -44,9 +47,9 @@ pub fn issue(
         CertificateType::Etcd => (x509::authority("etcd-ca", key, now), purpose),
         CertificateType::Sa => (x509::signing_pair(key), purpose),
         _ => {
-            let authority = found.get(&CertificateType::Etcd).ok_or(SigningError::WrongKey);
-            let leaf = authority.and_then(|it| x509::leaf(etcd_subject(purpose, config), key, &it.pair, now));
-            (leaf, CertificateType::Etcd)
+            let issuer = issuer_of(purpose).unwrap_or(purpose);
+            let authority = found.get(&issuer).ok_or(SigningError::WrongKey);
+            (authority.and_then(|it| x509::leaf(subject(purpose, config), key, &it.pair, now)), issuer)
         }
     };
     made.map_err(|error| cannot_sign(&config.secret(issuer), &error))
@@ -56,11 +59,35 @@ pub fn cannot_sign(secret: &str, error: &SigningError) -> Error {
     Error::CannotSign { secret: secret.to_owned(), cause: error.to_string() }
 }
 
-fn etcd_subject(purpose: CertificateType, config: &Config) -> Subject {
-    let service = config.names.service_hosts(&config.names.etcd_service());
+pub fn subject(purpose: CertificateType, config: &Config) -> Subject {
+    let (organization, hosts, usage) = match purpose {
+        // Anyone who may read Secrets in the hosted `default` gets its key, so it must be no client's.
+        CertificateType::IngressProxy => ("kubernetes", api_service_hosts(config), Usage::Server),
+        // Kubernetes lets this group read metrics and health, and nothing else.
+        CertificateType::MetricsClient => ("system:monitoring", Vec::new(), Usage::Client),
+        _ => (purpose.as_str(), etcd_hosts(&config.names), Usage::Both),
+    };
+    Subject { common_name: purpose.as_str(), organization, hosts, usage }
+}
+
+fn etcd_hosts(names: &Names) -> Vec<String> {
+    let service = names.service_hosts(&names.etcd_service());
     let members = service.clone().map(|host| format!("*.{host}"));
-    let hosts = ["127.0.0.1".into(), "localhost".into()].into_iter().chain(service).chain(members);
-    Subject { common_name: purpose.as_str(), organization: purpose.as_str(), hosts: hosts.collect() }
+    ["127.0.0.1".into(), "localhost".into()].into_iter().chain(service).chain(members).collect()
+}
+
+/// What pods call the hosted `kubernetes` Service.
+fn api_service_hosts(config: &Config) -> Vec<String> {
+    let network = &config.k0s_config["spec"]["network"];
+    let domain =
+        network["clusterDomain"].as_str().filter(|domain| is_host(domain)).unwrap_or("cluster.local");
+    let ranges = [Some(config.service_cidr()), network["dualStack"]["IPv6serviceCIDR"].as_str()];
+    let addresses =
+        ranges.into_iter().flatten().filter_map(|range| range.parse::<IpNet>().ok()).filter_map(|range| {
+            range.hosts().find(|address| *address != range.network()).map(|address| address.to_string())
+        });
+    let names = ["kubernetes", "kubernetes.default", "kubernetes.default.svc", "localhost", "127.0.0.1"];
+    strings(&names).into_iter().chain([format!("kubernetes.default.svc.{domain}")]).chain(addresses).collect()
 }
 
 /// An authority has no owner, because the data is useless without it.

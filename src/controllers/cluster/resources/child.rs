@@ -6,6 +6,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::defaults;
 use crate::controllers::cluster::config::children::{ChildId, ChildKind, Component};
 use crate::controllers::cluster::config::{Config, patches};
 use crate::controllers::cluster::error::Error;
@@ -78,7 +79,7 @@ impl Child {
         ChildId { kind: self.kind, component: self.component, name: self.name.clone() }
     }
 
-    /// Applies the user's matching patches in order, and counts them among the inputs.
+    /// Applies the user's matching patches in order, and counts them among the inputs. Defaults fill in the rest.
     pub fn patched(mut self, config: &Config) -> Result<Self, Error> {
         (self.object, self.warnings) =
             patches::apply(&config.patches, self.kind, self.component, self.object)?;
@@ -87,6 +88,7 @@ impl Child {
             let policy = json::slot(&mut self.object, "spec.persistentVolumeClaimRetentionPolicy");
             *policy = json!({"whenDeleted": "Retain", "whenScaled": policy["whenScaled"].as_str().unwrap_or("Retain")});
         }
+        defaults::fill(config, self.kind, self.component, &mut self.object);
         self.inputs = json!([self.inputs, patches::inputs(&config.patches, self.kind, self.component)]);
         Ok(self)
     }

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::ingress::Proxies;
 use super::k0s::stacks::Stack;
 
 /// What a hosted cluster should hold. A part that is `None` or empty is left alone.
@@ -11,6 +12,9 @@ pub struct HostedSpec {
     pub config: Option<Value>,
     /// The port of the `kubernetes` Endpoints.
     pub api_port: Option<i32>,
+    pub proxies: Option<Proxies>,
+    /// Set where an ingress may have been removed: the stack that k0smotron's proxies are in.
+    pub former_proxies: Option<String>,
     pub add_ons: Vec<&'static Stack>,
     /// The `network` section of k0s's file, if the hosted `ClusterConfig` does not replace it.
     pub static_network: Option<Value>,

@@ -2,7 +2,9 @@
 
 pub mod certificates;
 pub mod child;
+pub mod defaults;
 pub mod etcd;
 pub mod hosted;
+pub mod ingress;
 pub mod jobs;
 pub mod k0s;

@@ -28,6 +28,8 @@ pub const SPEC_ACCEPTED: &str = "SpecAccepted";
 
 const ANSWERS: &str = "KubeSystemNamespaceFound";
 pub const ENDPOINTS_REFUSED: &str = "EndpointsRefused";
+pub const PROXIES_REFUSED: &str = "ProxiesRefused";
+pub const TLS_ENDED: &str = "TLSNotPassedThrough";
 /// How long after its start k0s may take to apply its add-ons. It can wait a minute for its predecessor's lease.
 const ADD_ON_GRACE: SignedDuration = SignedDuration::from_mins(3);
 
@@ -92,12 +94,21 @@ impl Evidence<'_> {
             _ if kubeconfig.is_none() => {
                 waiting("NoKubeconfig", "the API server cannot be asked without the kubeconfig Secret")
             }
+            (_, Some(ProbeResult { outage: Some(outage), .. }))
+                if self.results.has_ingress && outage.is_of_another_issuer() =>
+            {
+                let message = "the proxy at spec.ingress.apiHost answers with a certificate that the cluster CA did not issue, \
+                    so it ends TLS or has no route to this Cluster: turn on TLS passthrough";
+                self.with_deeper_causes(Problem::failure(TLS_ENDED, message))
+            }
             (_, Some(ProbeResult { outage: Some(outage), .. })) => self.with_deeper_causes(outage.problem()),
             (_, Some(_)) => return Condition::new(FUNCTIONAL, true, ANSWERS, ""),
             (_, None) => {
                 let probing =
                     Condition::new(FUNCTIONAL, ConditionStatus::Unknown, "Probing", "no answer yet");
-                return self.recalled(FUNCTIONAL, &[ANSWERS, UNREACHABLE, REFUSED]).unwrap_or(probing);
+                return self
+                    .recalled(FUNCTIONAL, &[ANSWERS, UNREACHABLE, REFUSED, TLS_ENDED])
+                    .unwrap_or(probing);
             }
         };
         outage.condition(FUNCTIONAL)
@@ -192,13 +203,18 @@ impl Evidence<'_> {
             Some(ProbeResult { drift, .. }) => [
                 (CONFIG_REFUSED, "spec.k0sConfig", &drift.config_refusal),
                 (ENDPOINTS_REFUSED, "the port of its Endpoints default/kubernetes", &drift.endpoints_refusal),
+                (
+                    PROXIES_REFUSED,
+                    "the proxies that spec.ingress needs on its workers",
+                    &drift.proxies_refusal,
+                ),
             ]
             .into_iter()
             .find_map(|(reason, what, refusal)| {
                 let message = format!("the hosted cluster refuses {what}: {}", refusal.as_ref()?);
                 Some(Condition::new(UP_TO_DATE, false, reason, message))
             }),
-            None => self.recalled(UP_TO_DATE, &[CONFIG_REFUSED, ENDPOINTS_REFUSED]),
+            None => self.recalled(UP_TO_DATE, &[CONFIG_REFUSED, ENDPOINTS_REFUSED, PROXIES_REFUSED]),
         };
         refusal.unwrap_or_else(|| Condition::new(UP_TO_DATE, true, "AllReplicasUpToDate", ""))
     }
@@ -224,18 +240,30 @@ impl Evidence<'_> {
 
     /// Present only while true.
     fn rollout_pending(&self) -> Option<Condition> {
-        let message = format!(
-            "the pods were made by k0smotron or an older Trefoil, and get this release's fixes with their next \
-             rollout. To start one: {}",
-            self.restart_command()
-        );
-        let is_pending = self.running.lacks_fixes && self.results.unsupported().is_none();
-        is_pending.then(|| Condition::new(ROLLOUT_PENDING, true, "OlderPodTemplate", message))
+        let (reason, cause, command) = match &self.results.awaiting_defaults[..] {
+            _ if self.results.unsupported().is_some() => return None,
+            _ if self.running.lacks_fixes => (
+                "OlderPodTemplate",
+                "were made by k0smotron or an older Trefoil, and get this release's fixes",
+                self.restart_command(),
+            ),
+            [] => return None,
+            sets => ("DefaultsChanged", "get the operator's present defaults", self.command_to_restart(sets)),
+        };
+        let message = format!("the pods {cause} with their next rollout. To start one: {command}");
+        Some(Condition::new(ROLLOUT_PENDING, true, reason, message))
     }
 
     fn restart_command(&self) -> String {
-        let names = Names::of(self.cluster);
-        format!("kubectl -n {} rollout restart statefulset/{}", names.namespace, names.control_plane())
+        self.command_to_restart(&[Names::of(self.cluster).control_plane()])
+    }
+
+    fn command_to_restart(&self, sets: &[String]) -> String {
+        format!(
+            "kubectl -n {} rollout restart statefulset/{}",
+            self.cluster.namespace(),
+            sets.join(" statefulset/")
+        )
     }
 
     fn scaling(&self) -> Condition {

@@ -13,7 +13,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use self::conditions::{
     ADD_ONS_MISSING, AVAILABLE, CERTIFICATES, DELETING, ENDPOINTS_REFUSED, EXPOSED, Evidence, KUBECONFIG,
-    SCALING, SPEC_ACCEPTED, UP_TO_DATE,
+    PROXIES_REFUSED, SCALING, SPEC_ACCEPTED, TLS_ENDED, UP_TO_DATE,
 };
 use super::error::{CONFIG_REFUSED, Error};
 use super::observe::pods::is_fault;
@@ -155,6 +155,8 @@ fn fault(condition: &Condition) -> Option<Problem> {
         REFUSED,
         CONFIG_REFUSED,
         ENDPOINTS_REFUSED,
+        PROXIES_REFUSED,
+        TLS_ENDED,
         storage::QUORUM_LOST,
         storage::MEMBER_UNHEALTHY,
     ];

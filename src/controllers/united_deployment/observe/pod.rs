@@ -87,7 +87,7 @@ fn diagnose(status: &PodStatus) -> Option<Error> {
         PodFault::Unscheduled { message, is_rejected } => {
             is_rejected.then(|| Error::Unschedulable(message.into()))
         }
-        PodFault::ImagePull { image } => Some(Error::ImagePullFailed(image.into())),
+        PodFault::ImagePull { image, .. } => Some(Error::ImagePullFailed(image.into())),
         PodFault::NotCreated { message, .. } => Some(Error::ContainerNotCreated(message.into())),
         PodFault::Crashed { container, how, is_lasting, .. } => {
             Some(Error::CrashLooping { how: format!("{container} {how}"), is_lasting })

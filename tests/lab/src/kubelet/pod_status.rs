@@ -48,7 +48,12 @@ pub(super) fn write(placed: &Placed, state: &State) -> Result<(), Refusal> {
             json!({"terminated": {"exitCode": 1, "reason": "Error", "message": message}}),
         ),
     };
+    let is_unpullable =
+        |container: &Value| container["image"].as_str().is_some_and(|it| it.ends_with(UNPULLABLE_TAG));
+    let has_unpullable = containers(&placed.pod).any(is_unpullable);
     let statuses = containers(&placed.pod).map(|container| {
+        let creating = json!({"waiting": {"reason": "ContainerCreating"}});
+        let current = if has_unpullable && !is_unpullable(container) { &creating } else { &current };
         json!({
             "name": container["name"], "image": container["image"], "imageID": "", "restartCount": 0,
             "ready": is_ready, "state": current, "lastState": last,

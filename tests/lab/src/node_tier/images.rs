@@ -95,9 +95,17 @@ impl Images {
         image(name, &[&self.busybox, &self.etcd, layer], config)
     }
 
-    /// An image whose entrypoint is `source`.
+    /// An image with a server of this machine on its search path.
+    pub fn server(&self, name: &str, program: &str) -> io::Result<Image> {
+        let base = LayerBuilder::default().text("/etc/group", "root:x:0:\nnogroup:x:65534:\n");
+        let layer = with_programs(base, &[program], sandbox::program)?.build()?;
+        Ok(image(name, &[&self.busybox, &layer], json!({"Env": [PATH], "Entrypoint": [program]})))
+    }
+
+    /// An image whose entrypoint is `source`, which is also where konnectivity's image has its agent.
     pub fn program(&self, name: &str, source: &Path, user: &str) -> io::Result<Image> {
-        let layer = LayerBuilder::default().program("/program", source)?.build()?;
+        let layer =
+            LayerBuilder::default().program("/program", source)?.link("/proxy-agent", "program").build()?;
         Ok(image(
             name,
             &[&self.busybox, &layer],

@@ -231,6 +231,11 @@ impl NodeLab {
         daemons::import(&[self.images.program(name, program, "0").unwrap()]);
     }
 
+    /// Loads an image with a server that is installed on this machine, such as `nginx`.
+    pub fn load_server(&self, name: &str, program: &str) {
+        daemons::import(&[self.images.server(name, program).unwrap()]);
+    }
+
     /// Starts a real `k0s worker` with a join token. There can be one at a time.
     pub fn join_worker(&self, token: &str) -> Worker {
         Worker::start(&self.lab, &self.images, token).unwrap()

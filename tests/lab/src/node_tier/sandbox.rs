@@ -62,7 +62,8 @@ pub fn obstacle() -> Option<String> {
     if !fs::metadata("/proc/self").is_ok_and(|process| process.uid() == 0) {
         return Some("it needs root".to_owned());
     }
-    let mut missing: Vec<_> = PROGRAMS.into_iter().filter(|name| find_program(name).is_none()).collect();
+    let mut missing: Vec<_> =
+        PROGRAMS.into_iter().filter(|name| crate::programs::on_search_path(name).is_none()).collect();
     missing.extend(cni_plugins().is_none().then_some("the CNI plugins"));
     if !missing.is_empty() {
         return Some(format!("it needs {}; on Debian: apt-get install {PACKAGES}", missing.join(", ")));
@@ -71,13 +72,10 @@ pub fn obstacle() -> Option<String> {
     trial.is_err().then(|| "it may not create namespaces here".to_owned())
 }
 
-fn find_program(name: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
-}
-
 /// The path of a program of this machine.
 pub fn program(name: &str) -> io::Result<PathBuf> {
-    find_program(name).ok_or_else(|| io::Error::other(format!("{name} is not on the search path")))
+    crate::programs::on_search_path(name)
+        .ok_or_else(|| io::Error::other(format!("{name} is not on the search path")))
 }
 
 pub fn cni_plugins() -> Option<&'static str> {

@@ -27,6 +27,9 @@ const NAME: &str = "worker";
 const ADDRESS: &str = "10.99.0.200";
 const POD_RANGE: &str = "10.244.0.0/24";
 const WORKLOAD_IMAGE: &str = "lab.invalid/workload:1";
+const CLIENT_IMAGE: &str = "lab.invalid/curl:1";
+/// What a Cluster behind an ingress asks for.
+const PROXY_IMAGE: &str = "docker.io/library/haproxy:3.2-alpine";
 /// CoreDNS alone takes half a minute to report ready.
 const PATIENCE: Duration = Duration::from_mins(5);
 
@@ -108,6 +111,20 @@ impl Worker {
         });
     }
 
+    /// Runs a pod that asks the `kubernetes` Service for its version, as any client in a pod would.
+    pub fn check_api_from_pod(&self, tenant: &Kube, name: &str) {
+        let script = "cd /var/run/secrets/kubernetes.io/serviceaccount
+            until curl -fsSm5 --cacert ca.crt -H \"Authorization: Bearer $(cat token)\" https://$KUBERNETES_SERVICE_HOST/version
+            do sleep 1; done";
+        let container = json!({"name": "main", "image": CLIENT_IMAGE, "command": ["sh", "-c", script]});
+        let spec = json!({"containers": [container], "restartPolicy": "Never"});
+        tenant.create(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}));
+        eventually_within(PATIENCE, &format!("pod {name} to reach its API server"), || {
+            let log = tenant.try_kubectl(&["logs", "--tail=20", name], "")?;
+            if log.contains("gitVersion") { Ok(()) } else { Err(log) }
+        });
+    }
+
     /// Waits until the log of a pod can be read, and the pod can find and reach its API server.
     pub fn check_pod(&self, tenant: &Kube, name: &str) {
         let host = "kubernetes.default.svc.cluster.local";
@@ -186,6 +203,13 @@ fn worker_images(real: &Path, images: &Images) -> io::Result<Vec<Image>> {
         images.program(name("coredns")?, &programs::path("coredns"), "65532")?,
         images.program(name("apiserver-network-proxy-agent")?, &real.join("konnectivity-agent"), "65532")?,
         images.workload(WORKLOAD_IMAGE),
+        images.program(
+            "quay.io/k0sproject/apiserver-network-proxy-agent:lab",
+            &real.join("konnectivity-agent"),
+            "65532",
+        )?,
+        images.server(PROXY_IMAGE, "haproxy")?,
+        images.server(CLIENT_IMAGE, "curl")?,
     ])
 }
 

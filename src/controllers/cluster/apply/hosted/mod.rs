@@ -4,6 +4,7 @@ mod add_ons;
 mod dynamic_config;
 mod endpoints;
 mod probes;
+mod proxies;
 mod sync;
 
 pub use self::probes::{ProbeConfig, Probes};

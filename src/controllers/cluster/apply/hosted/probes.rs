@@ -9,6 +9,7 @@ use tokio::sync::watch;
 
 use tokio::time::Instant;
 
+use crate::controllers::cluster::observe::gauges::Gauges;
 use crate::controllers::cluster::observe::running::ProbeResult;
 use crate::controllers::cluster::resources::hosted::HostedSpec;
 use crate::hosted::client::{ApiServer, Hosted, HostedError};
@@ -49,7 +50,7 @@ impl Probes {
     }
 
     /// Keeps probing, and gives the latest result if there is one yet. A new result enqueues the Cluster.
-    pub fn watch(&self, cluster: &Names, config: ProbeConfig) -> Option<ProbeResult> {
+    pub fn watch(&self, cluster: &Names, config: ProbeConfig, gauges: Gauges) -> Option<ProbeResult> {
         let mut running = self.running.lock();
         if let Some(probe) =
             running.get(cluster).filter(|probe| probe.config.borrow().target == config.target)
@@ -68,7 +69,7 @@ impl Probes {
                 queue.enqueue(&names.namespace, &names.cluster);
             }
         };
-        let task = Task::spawn(keep_probing(configs, self.fence.clone(), report));
+        let task = Task::spawn(keep_probing(configs, self.fence.clone(), gauges, report));
         running.insert(cluster.clone(), Probe { config, result, _task: task });
         None
     }
@@ -78,13 +79,21 @@ impl Probes {
     }
 }
 
-async fn keep_probing(mut configs: watch::Receiver<ProbeConfig>, fence: Fence, report: impl Fn(ProbeResult)) {
+async fn keep_probing(
+    mut configs: watch::Receiver<ProbeConfig>,
+    fence: Fence,
+    gauges: Gauges,
+    report: impl Fn(ProbeResult),
+) {
     let target = configs.borrow().target.clone();
     let (mut result, mut connection, mut retry) = (ProbeResult::default(), None, FIRST_RETRY);
     let (mut sync_due, mut sync_interval) = (Instant::now(), INTERVAL);
     loop {
         let mut pause = INTERVAL;
-        match probe(&target, &fence, connection.take()).await {
+        let asked = Instant::now();
+        let answer = probe(&target, &fence, connection.take()).await;
+        gauges.probe(answer.is_ok().then(|| asked.elapsed()));
+        match answer {
             Ok(hosted) => {
                 if sync_due <= Instant::now() {
                     let spec = configs.borrow().spec.clone();

@@ -1,6 +1,6 @@
 //! Brings a hosted cluster in step with its [`HostedSpec`].
 
-use super::{add_ons, dynamic_config, endpoints};
+use super::{add_ons, dynamic_config, endpoints, proxies};
 use crate::controllers::cluster::observe::running::HostedDrift;
 use crate::controllers::cluster::resources::hosted::HostedSpec;
 use crate::hosted::client::{Hosted, HostedError};
@@ -13,16 +13,22 @@ impl HostedSpec {
             (Some(config), Some(live)) => dynamic_config::push(hosted, live, config).await,
             _ => Ok(()),
         };
+        let proxied = match (&self.proxies, &self.former_proxies) {
+            (Some(wanted), _) => proxies::keep(hosted, wanted).await,
+            (None, Some(stack)) => proxies::remove(hosted, stack).await,
+            (None, None) => Ok(true),
+        };
         let repaired = match self.api_port {
             Some(port) => endpoints::repair(hosted, port).await,
             None => Ok(()),
         };
         let is_seeded = self.config.is_none() || live.is_some();
-        let is_written = pushed.is_ok() && repaired.is_ok();
+        let is_written = pushed.is_ok() && repaired.is_ok() && proxied == Ok(true);
         let refusal = |outcome: Result<(), HostedError>| {
             if let Err(HostedError::Refused(message)) = outcome { Some(message) } else { None }
         };
         (drift.config_refusal, drift.endpoints_refusal) = (refusal(pushed), refusal(repaired));
+        drift.proxies_refusal = refusal(proxied.map(drop));
 
         let network = self.static_network.as_ref().or(live.as_ref().map(|live| &live["spec"]["network"]));
         let missing = match network {

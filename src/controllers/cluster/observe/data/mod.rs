@@ -16,12 +16,13 @@ use super::workload::Workload;
 use crate::controllers::cluster::config::version::{
     DEFAULT_ETCD_IMAGE, DEFAULT_K0S_VERSION, ETCD_STEPPING_STONES, Release, tag_of,
 };
-use crate::controllers::cluster::config::{Config, DataVolume, Kine, Pins, Storage};
+use crate::controllers::cluster::config::{Config, DataVolume, Kine, Nats, Pins, Storage};
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::resources::k0s;
+use crate::crd::cluster::ServiceType;
 use crate::crd::keys::{
     ANY_VERSION_ANNOTATION, ETCD_IMAGE_ANNOTATION, ETCD_PREFIX_ANNOTATION, K0S_VERSION_ANNOTATION,
-    RESTORES_ANNOTATION, STORE_ANNOTATION,
+    NODE_PORTS_ANNOTATION, RESTORES_ANNOTATION, STORE_ANNOTATION,
 };
 
 use crate::k8s::names::is_dns_label;
@@ -30,6 +31,7 @@ use crate::k8s::{Object, StringMap};
 
 const ETCD: &str = "etcd";
 const EXTERNAL: &str = "kine";
+const NATS: &str = "NATS";
 const EPHEMERAL: &str = "SQLite in an emptyDir";
 const DEFAULT_SQLITE_FILE: &str = "/var/lib/k0s/db/state.db";
 
@@ -42,6 +44,7 @@ pub struct DataState {
     pub etcd: Track,
     allows_any_version: bool,
     etcd_prefix: Option<String>,
+    pub node_ports: Option<String>,
     /// The fingerprints of the ClusterRestores that have been carried out, oldest first.
     pub restores: Vec<String>,
 }
@@ -79,9 +82,14 @@ impl DataState {
             .chain(etcd.claims.iter().map(|it| ("claim", &**it)));
         let of_etcd =
             etcd_objects.filter(|(_, it)| !it.is_deleting()).map(|(kind, it)| told(ETCD, kind, it)).next();
+        let of_nats =
+            unstamped_nats(control_plane).map(|(members, kind, it)| told(&nats_store(members), kind, it));
         let unstamped_kine = control_plane.set.as_ref().filter(|set| runs_without_etcd(set));
         Self {
-            store: stamped.or(of_etcd).or_else(|| unstamped_kine.map(|set| told("", "StatefulSet", set))),
+            store: stamped
+                .or(of_etcd)
+                .or(of_nats)
+                .or_else(|| unstamped_kine.map(|set| told("", "StatefulSet", set))),
             k0s: Track::new(control_plane, k0s::CONTAINER, recorded(K0S_VERSION_ANNOTATION), tag_of),
             etcd: Track::new(etcd, ETCD, recorded(ETCD_IMAGE_ANNOTATION), |image| Some(image)),
             // What is on the data comes first, since any other prefix hides all of it.
@@ -89,6 +97,7 @@ impl DataState {
                 .pop()
                 .or_else(|| own(ETCD_PREFIX_ANNOTATION))
                 .filter(|it| is_dns_label(it)),
+            node_ports: own(NODE_PORTS_ANNOTATION).or_else(|| recorded(NODE_PORTS_ANNOTATION).pop()),
             restores: restores.iter().flat_map(|list| list.split(',')).map(str::to_owned).collect(),
             allows_any_version: cluster.annotation(ANY_VERSION_ANNOTATION) == Some("true"),
         }
@@ -117,6 +126,11 @@ impl DataState {
             k0s_version: pin(K0S_VERSION_ANNOTATION, &self.k0s, DEFAULT_K0S_VERSION),
             etcd_image: pin(ETCD_IMAGE_ANNOTATION, &self.etcd, DEFAULT_ETCD_IMAGE),
             etcd_prefix: self.etcd_prefix.clone(),
+            nats_members: self
+                .store
+                .as_ref()
+                .and_then(|(store, _)| store.strip_prefix("NATS of ")?.parse().ok()),
+            ..Pins::default()
         }
     }
 
@@ -125,7 +139,10 @@ impl DataState {
         let wanted = store(config);
         let Some((present, witness)) = &self.store else { return Ok(()) };
         // k0smotron's objects show that kine is in use, but not on what.
-        if *present == wanted || present == EPHEMERAL || present.is_empty() && wanted != ETCD {
+        if *present == wanted
+            || present == EPHEMERAL
+            || present.is_empty() && wanted != ETCD && wanted != NATS
+        {
             return Ok(());
         }
         let present = if present.is_empty() { EXTERNAL } else { present };
@@ -144,6 +161,14 @@ impl DataState {
             .map_or(Ok(()), |etcd| self.etcd.check(ETCD, &etcd.image, Release::series, &ETCD_STEPPING_STONES))
     }
 
+    /// Named ports are recorded only in place of found ones, so that taking the fields out again moves nothing.
+    pub fn node_ports_to_keep(&self, config: &Config) -> Option<String> {
+        let service = &config.service;
+        let is_kept = service.unnamed.contains(&true)
+            || service.type_ == ServiceType::NodePort && self.node_ports.is_some();
+        is_kept.then(|| format!("{},{}", service.api_port, service.konnectivity_port))
+    }
+
     /// The annotations that keep the record.
     pub fn record(&self, config: &Config) -> StringMap {
         // Once older pods have been allowed to run, theirs is the version that the data has.
@@ -153,6 +178,7 @@ impl DataState {
             (K0S_VERSION_ANNOTATION, ran(&self.k0s)),
             (ETCD_IMAGE_ANNOTATION, ran(&self.etcd)),
             (ETCD_PREFIX_ANNOTATION, self.etcd_prefix.clone()),
+            (NODE_PORTS_ANNOTATION, self.node_ports_to_keep(config)),
             (RESTORES_ANNOTATION, (!self.restores.is_empty()).then(|| self.restores.join(","))),
         ];
         entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
@@ -165,8 +191,25 @@ fn runs_without_etcd(control_plane: &StatefulSet) -> bool {
     !json!(volumes).to_string().contains("apiserver-etcd-client")
 }
 
+/// The size of a NATS that k0smotron made, and what shows it. Its variable follows a scale to zero.
+fn unstamped_nats(control_plane: &Workload) -> Option<(i32, &'static str, &Object)> {
+    let claims = control_plane.claims_of(Nats::VOLUME);
+    let by_claims = i32::try_from(claims.len()).ok()?;
+    let Some(set) = &control_plane.set else { return Some((by_claims, "claim", claims.first()?)) };
+    let mut variables = set.container(k0s::CONTAINER)?.env.iter().flatten();
+    let told: i32 = variables.find(|it| it.name == Nats::MEMBERS_VARIABLE)?.value.as_ref()?.parse().ok()?;
+    Some((if told > 0 { told } else { by_claims }, "StatefulSet", set))
+}
+
+fn nats_store(members: i32) -> String {
+    if members > 1 { format!("{NATS} of {members}") } else { NATS.into() }
+}
+
 /// Where the data is. Two configs reach the same data only if this is equal.
 fn store(config: &Config) -> String {
+    if let Some(nats) = config.nats() {
+        return nats_store(nats.members);
+    }
     let file = sqlite_file(config).map(|file| format!(", file {file}")).unwrap_or_default();
     match &config.data_volume {
         _ if config.etcd().is_some() => ETCD.into(),

@@ -118,9 +118,11 @@ fn kept_claims_give_a_new_cluster_its_versions() {
     let claim =
         kept_claim(&json!({K0S_VERSION_ANNOTATION: "v1.31.5-k0s.0", ETCD_IMAGE_ANNOTATION: "etcd:v3.5.13"}));
     let data = trace(&Workload::default(), &claim);
-    let pins =
-        Pins { k0s_version: "v1.31.5-k0s.0".into(), etcd_image: "etcd:v3.5.13".into(), etcd_prefix: None };
-    assert_eq!((data.pins(&Object::default()), data.has_data()), (pins, true));
+    let Pins { k0s_version, etcd_image, etcd_prefix, .. } = data.pins(&Object::default());
+    assert_eq!(
+        (&*k0s_version, &*etcd_image, etcd_prefix, data.has_data()),
+        ("v1.31.5-k0s.0", "etcd:v3.5.13", None, true)
+    );
     assert!(
         data.check_versions(&fixture(json!({"version": "v1.30.0", "etcd": {"image": "etcd:v3.5.13"}})))
             .is_err()

@@ -5,6 +5,7 @@ use k8s_openapi::api::core::v1::Container;
 use crate::controllers::cluster::config::version::{Release, tag_of};
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::workload::Workload;
+use crate::crd::keys::IMAGE_ANNOTATION;
 use crate::k8s::pod::{container, fault};
 use crate::k8s::typed::StatefulSet;
 
@@ -31,8 +32,12 @@ impl Track {
         recorded: Vec<String>,
         version: fn(&str) -> Option<&str>,
     ) -> Self {
-        let version_in =
-            |container: Option<&Container>| Some(version(container?.image.as_deref()?)?.to_owned());
+        // The default registry is no part of a version.
+        let version_in = |original: Option<&str>, container: Option<&Container>| {
+            let image = container?.image.as_deref()?;
+            let path = |image: &'_ str| image.rsplit('/').next().map(str::to_owned);
+            Some(version(original.filter(|it| path(it) == path(image)).unwrap_or(image))?.to_owned())
+        };
         let (set, is_unrecorded) = (workload.set.as_ref(), workload.is_unrecorded());
         // With no pod to look at, only a record can show that the intended one never ran.
         let is_rolling = |set: &StatefulSet| {
@@ -50,6 +55,7 @@ impl Track {
             may_run_unseen: is_unrecorded || set.is_some_and(is_rolling),
             recorded,
             intended: version_in(
+                workload.template_annotation(IMAGE_ANNOTATION),
                 set.filter(|_| !workload.is_staged()).and_then(|set| set.container(container_name)),
             ),
 
@@ -62,7 +68,7 @@ impl Track {
                 true => &mut track.starting,
                 false => &mut track.failing,
             };
-            list.extend(version_in(container(&pod.spec, container_name)));
+            list.extend(version_in(pod.annotation(IMAGE_ANNOTATION), container(&pod.spec, container_name)));
         }
         track
     }

@@ -6,7 +6,7 @@ mod tests;
 
 use super::action::{Action, Cached, Plan};
 use super::results::PhaseResults;
-use super::{data, restore};
+use super::{data, ingress, restore};
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;
@@ -31,7 +31,13 @@ pub fn plan(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Pl
             return Err(error.into());
         }
     }
-    let due = pairs::due(config, &seen.pairs, data::may_exist(config, seen), seen.now)?;
+    let mut due = pairs::due(config, &seen.pairs, data::may_exist(config, seen), seen.now)?;
+    if ingress::has_inherited_leaf(seen)
+        && !seen.control_plane.is_inherited()
+        && !due.renew.contains(&CertificateType::IngressProxy)
+    {
+        due.renew.push(CertificateType::IngressProxy);
+    }
     let (is_urgent, mut issued) = (!due.issue.is_empty(), [due.issue, due.renew].concat());
     let mut plan = Plan::default();
     if issued.len() > seen.keys.len() {

@@ -2,12 +2,14 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use crate::controllers::cluster::config::{Config, is_leaf};
+use crate::controllers::cluster::config::{Config, FEATURE_LEAVES, is_leaf, issuer_of};
 use crate::controllers::cluster::error::Error;
-use crate::controllers::cluster::resources::certificates::Inventory;
-use crate::crd::cluster::CertificateType::{self, Ca, Etcd, EtcdPeer, EtcdServer, Proxy, Sa};
+use crate::controllers::cluster::resources::certificates::{Inventory, subject};
+use crate::crd::cluster::CertificateType::{self, Ca, Etcd, EtcdPeer, EtcdServer, IngressProxy, Proxy, Sa};
 use crate::hosted::names::Names;
-use crate::hosted::x509::{DAY, Pair, Validity, is_mismatched, is_one_chain, is_signed_by, only_key};
+use crate::hosted::x509::{
+    DAY, Pair, Validity, has_hosts, is_mismatched, is_one_chain, is_signed_by, only_key,
+};
 use crate::k8s::hash::digest;
 
 /// The authorities with which k0s issues its own certificates.
@@ -19,8 +21,15 @@ const NOTICE_DAYS: i32 = 60;
 pub struct Due {
     /// Pairs without which nothing can run, authorities first.
     pub issue: Vec<CertificateType>,
-    /// Leaves that still work but are due.
+    /// Leaves that still work but are due, and those that the control plane can do without.
     pub renew: Vec<CertificateType>,
+}
+
+impl Due {
+    /// For a pair that is missing or useless.
+    fn replace(&mut self, pair: CertificateType) {
+        if FEATURE_LEAVES.contains(&pair) { &mut self.renew } else { &mut self.issue }.push(pair);
+    }
 }
 
 /// A number from 0 to 1 that is fixed for a Cluster, and spreads a fleet's renewals over weeks.
@@ -41,7 +50,7 @@ pub fn due(config: &Config, found: &Inventory, has_history: bool, now: Timestamp
     for pair in config.pairs() {
         let Some(held) = found.get(&pair) else {
             check_may_generate(config, pair, has_history)?;
-            due_pairs.issue.push(pair);
+            due_pairs.replace(pair);
             continue;
         };
         if !(held.is_generated && is_leaf(pair)) {
@@ -51,21 +60,24 @@ pub fn due(config: &Config, found: &Inventory, has_history: bool, now: Timestamp
             }
             continue;
         }
-        let is_trusted =
-            found.get(&Etcd).is_some_and(|it| is_signed_by(&held.pair.certificate, &it.pair.certificate));
+        let authority = issuer_of(pair).and_then(|issuer| found.get(&issuer));
+        let is_trusted = authority
+            .is_some_and(|it| is_signed_by(&held.pair.certificate, &it.pair.certificate))
+            && (pair != IngressProxy || has_hosts(&held.pair.certificate, &subject(pair, config).hosts));
         match Validity::of(&held.pair.certificate) {
             Some(validity) if is_trusted && now < validity.until && !held.pair.key.is_empty() => {
                 due_times.push((pair, renewal_time(validity, &config.names)));
             }
-            _ => due_pairs.issue.push(pair),
+            _ => due_pairs.replace(pair),
         }
     }
     // Leaves that were issued together are renewed together, so that their consumers restart once.
     if due_times.iter().any(|(_, due)| *due <= now) {
-        due_pairs.renew =
-            due_times.into_iter().filter(|(_, due)| *due <= now + DAY).map(|(pair, _)| pair).collect();
+        due_pairs
+            .renew
+            .extend(due_times.into_iter().filter(|(_, due)| *due <= now + DAY).map(|(pair, _)| pair));
     }
-    let signs = due_pairs.issue.iter().chain(&due_pairs.renew).any(|pair| is_leaf(*pair));
+    let signs = due_pairs.issue.iter().chain(&due_pairs.renew).any(|pair| issuer_of(*pair) == Some(Etcd));
     if signs && found.get(&Etcd).is_some_and(|authority| authority.pair.key.is_empty()) {
         let part = "tls.key: add it, or list all etcd certificates in spec.certificateRefs";
         return Err(Error::SecretIncomplete { secret: config.secret(Etcd), part });

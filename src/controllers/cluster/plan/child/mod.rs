@@ -22,8 +22,9 @@ use crate::runtime::child::write::Write;
 const ADJUSTABLE: [&str; 2] = ["replicas", "persistentVolumeClaimRetentionPolicy"];
 /// Fields of a StatefulSet that cannot be changed.
 const IMMUTABLE: [&str; 4] = ["selector", "serviceName", "podManagementPolicy", "volumeClaimTemplates"];
-/// Fields of a Service that the API server or a load balancer's controller fills in.
-const ASSIGNED: [&str; 4] = ["clusterIP", "clusterIPs", "loadBalancerIP", "loadBalancerClass"];
+/// Fields of a Service or an Ingress that the API server or a load balancer's controller fills in.
+const ASSIGNED: [&str; 5] =
+    ["clusterIP", "clusterIPs", "loadBalancerIP", "loadBalancerClass", "ingressClassName"];
 
 #[derive(Debug, PartialEq)]
 pub enum Update {
@@ -132,7 +133,7 @@ fn successor(kind: ChildKind, mut wanted: Value, present: &Value) -> Value {
             }
             restart::keep_marks(&present["template"], &mut wanted["template"]);
         }
-        ChildKind::Service => {
+        ChildKind::Service | ChildKind::Ingress => {
             for name in ASSIGNED {
                 if wanted[name].is_null() && !present[name].is_null() {
                     wanted[name] = present[name].clone();

@@ -1,7 +1,7 @@
 //! The pods of etcd's members, and of the job that defragments them.
 
 use k8s_openapi::api::core::v1::{
-    ConfigMapKeySelector, Container, EnvVar, EnvVarSource, ObjectFieldSelector, PodSecurityContext, PodSpec,
+    ConfigMapKeySelector, Container, EnvVar, EnvVarSource, PodSecurityContext, PodSpec,
     ProjectedVolumeSource, Volume,
 };
 
@@ -10,7 +10,7 @@ use crate::controllers::cluster::config::Defrag;
 use crate::controllers::cluster::config::etcd_arguments::{self, QUOTA_FLAG};
 use crate::controllers::cluster::resources::child::spread_apart;
 use crate::k8s::build::{
-    container_of, container_port, default, exec_probe, literal, mount, strings, variable,
+    container_of, container_port, default, exec_probe, field_variable, literal, mount, strings, variable,
 };
 use crate::k8s::secret::projected_pair;
 
@@ -59,18 +59,20 @@ pub fn defrag(builder: &Builder, defrag: &Defrag, quota: u64) -> PodSpec {
 
 fn etcd_container(builder: &Builder) -> Container {
     let names = &builder.config.names;
-    let sourced = |name: &str, source| EnvVar { name: name.into(), value: None, value_from: Some(source) };
-    let field_ref = Some(ObjectFieldSelector { field_path: "metadata.name".into(), api_version: None });
     let config_map_key_ref =
         Some(ConfigMapKeySelector { name: names.etcd(), key: FOUNDER_KEY.into(), optional: Some(true) });
     Container {
         command: Some(strings(&["/bin/sh", "-c", include_str!("start.sh"), "start"])),
         args: Some(arguments(builder)),
         env: Some(vec![
-            sourced("POD_NAME", EnvVarSource { field_ref, ..default() }),
+            field_variable("POD_NAME", "metadata.name"),
             variable("SVC_NAME", names.etcd_service()),
             variable("DATA_DIR", DATA_DIR),
-            sourced("FOUNDER", EnvVarSource { config_map_key_ref, ..default() }),
+            EnvVar {
+                name: "FOUNDER".into(),
+                value: None,
+                value_from: Some(EnvVarSource { config_map_key_ref, ..default() }),
+            },
             variable("ETCDCTL_ENDPOINTS", format!("https://127.0.0.1:{CLIENT_PORT}")),
             variable("ETCDCTL_CACERT", format!("{PKI}/ca.crt")),
             variable("ETCDCTL_CERT", format!("{PKI}/server.crt")),

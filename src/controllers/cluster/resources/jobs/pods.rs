@@ -5,7 +5,6 @@ use k8s_openapi::api::core::v1::{
     Affinity, Capabilities, Container, PersistentVolumeClaimVolumeSource, PodSecurityContext, PodSpec,
     ResourceRequirements, SeccompProfile, SecretVolumeSource, SecurityContext, Volume,
 };
-use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
 
@@ -16,7 +15,7 @@ use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::resources::etcd::{Builder, ETCD_ID};
 use crate::crd::cluster::Store;
 use crate::k8s::StringMap;
-use crate::k8s::build::{container_of, default, literal, mount, pod_template, strings, variable};
+use crate::k8s::build::{amounts, container_of, default, literal, mount, pod_template, strings, variable};
 use crate::runtime::child::metadata::Metadata;
 
 /// The container that runs Trefoil's image.
@@ -103,14 +102,11 @@ impl<'a> Jobs<'a> {
 
 /// The limit leaves room for the page cache. A quota may demand that all four amounts are set.
 pub(super) fn small() -> ResourceRequirements {
-    let amounts = |cpu: &str, memory: &str| {
-        Some(
-            [("cpu", cpu), ("memory", memory)]
-                .map(|(name, it)| (name.to_owned(), Quantity(it.into())))
-                .into(),
-        )
-    };
-    ResourceRequirements { requests: amounts("100m", "64Mi"), limits: amounts("1", "128Mi"), claims: None }
+    ResourceRequirements {
+        requests: Some(amounts(&[("cpu", "100m"), ("memory", "64Mi")])),
+        limits: Some(amounts(&[("cpu", "1"), ("memory", "128Mi")])),
+        claims: None,
+    }
 }
 
 /// Each volume is a folder of its name in the working directory.

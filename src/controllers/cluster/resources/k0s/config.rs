@@ -32,6 +32,7 @@ pub fn document(config: &Config, runtime: &RuntimeInputs) -> Value {
         "storage": storage(config),
     }});
     json_patch::merge(&mut document, &ours);
+    json_patch::merge(&mut document["spec"], &config.ingress_settings());
     document
 }
 
@@ -94,6 +95,8 @@ fn subject_names(config: &Config, runtime: &RuntimeInputs) -> BTreeSet<String> {
     let users = users.filter_map(Value::as_str).filter(|name| !name.is_empty()).map(str::to_owned);
     users
         .chain([runtime.address.clone()])
+        .chain(config.ingress.as_ref().map(|ingress| ingress.konnectivity_host.clone()))
+        .chain(config.external_address.clone())
         .chain(service_names(config))
         .chain(runtime.service_ips.iter().cloned())
         .collect()
@@ -116,6 +119,7 @@ fn storage(config: &Config) -> Value {
             json!({"type": "kine", "kine": has_arguments.then(|| json!({"dataSource": null}))})
         }
         Storage::Kine(Kine::Url(url)) => kine(url),
+        Storage::Kine(Kine::Nats(nats)) => kine(&nats.data_source()),
         Storage::Kine(Kine::Secret(_)) => kine(DATA_SOURCE_PLACEHOLDER),
         Storage::Etcd(_) => {
             let mut etcd = external_etcd(config);

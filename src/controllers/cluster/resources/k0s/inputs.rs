@@ -7,17 +7,18 @@ use serde_json::{Value, json};
 
 use super::RuntimeInputs;
 use crate::controllers::cluster::config::children::{ChildKind, Component};
-use crate::controllers::cluster::config::{Config, DataVolume, Kine, Storage, Volume, patches};
+use crate::controllers::cluster::config::{
+    Config, DataVolume, Ingress, Kine, Monitoring, Storage, Volume, patches,
+};
 
 pub fn at_start(config: &Config, runtime: &RuntimeInputs) -> Value {
-    let config_patches = [Component::Config, Component::Entrypoint]
-        .map(|component| patches::inputs(&config.patches, ChildKind::ConfigMap, component));
     let secret_names: Vec<_> = config.mounted_pairs().map(|pair| config.secret(pair)).collect();
-    json!({
+    let patches_to = |component| patches::inputs(&config.patches, ChildKind::ConfigMap, component);
+    let mut inputs = json!({
         "image": config.image,
         "service": [config.service.type_, config.service.api_port, config.service.konnectivity_port],
         "config": config.k0s_config,
-        "configPatches": config_patches,
+        "configPatches": [patches_to(Component::Config), patches_to(Component::Entrypoint)],
         "flags": config.flags,
         "storage": storage(&config.storage),
         "dataVolume": data_volume(&config.data_volume),
@@ -32,7 +33,15 @@ pub fn at_start(config: &Config, runtime: &RuntimeInputs) -> Value {
             "secrets": runtime.secrets,
             "renewed_at": runtime.renewed_at,
         },
-    })
+    });
+    if let Some(Ingress { api_host, konnectivity_host, port, .. }) = &config.ingress {
+        let agents = config.needs_own_agents().then(|| patches_to(Component::Ingress));
+        inputs["ingress"] = json!([api_host, konnectivity_host, port, config.external_address, agents]);
+    }
+    if let Some(Monitoring { prometheus_image, proxy_image }) = &config.monitoring {
+        inputs["monitoring"] = json!([prometheus_image, proxy_image, patches_to(Component::Monitoring)]);
+    }
+    inputs
 }
 
 fn storage(storage: &Storage) -> Value {
@@ -41,6 +50,7 @@ fn storage(storage: &Storage) -> Value {
         Storage::Kine(Kine::Sqlite) => json!("Sqlite"),
         Storage::Kine(Kine::Url(url)) => json!({"Url": url}),
         Storage::Kine(Kine::Secret(name)) => json!({"Secret": name}),
+        Storage::Kine(Kine::Nats(nats)) => json!({"Nats": nats.members}),
     }
 }
 

@@ -2,6 +2,8 @@
 
 mod config;
 mod inputs;
+mod monitoring;
+pub mod nats;
 mod pod;
 #[cfg(test)]
 mod script_tests;
@@ -19,6 +21,7 @@ use self::config::CONFIG_KEY;
 pub use self::config::{endpoints_port, hosted_config, static_network};
 pub use self::pod::{CONTAINER, TEMPLATE_REVISION};
 use super::child::{Child, one_at_a_time};
+use super::ingress;
 use crate::controllers::cluster::config::built_in_volumes::ENTRYPOINT_FILE;
 use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::config::{Config, DataVolume};
@@ -76,7 +79,7 @@ pub fn service(config: &Config, selector: &StringMap) -> Child {
     child
 }
 
-/// The ConfigMaps, then the StatefulSet that reads them, then its disruption budget if it needs one.
+/// What the pods need, then their StatefulSet, then its disruption budget if it needs one.
 pub fn workload(config: &Config, selector: &StringMap, runtime: &RuntimeInputs) -> Vec<Child> {
     let names = &config.names;
     // The config, the entrypoint and the pods share their inputs, so that they never come from different releases.
@@ -87,7 +90,7 @@ pub fn workload(config: &Config, selector: &StringMap, runtime: &RuntimeInputs) 
     let k0s_yaml = config::to_yaml(&config::document(config, runtime));
     let telemetry = hosted_config_map("k0s-telemetry", &json!({"provider": "k0smotron"}));
     let server =
-        json!({"apiServerHost": runtime.address, "apiServerPort": config.service.api_port.to_string()});
+        json!({"apiServerHost": runtime.address, "apiServerPort": config.endpoint_port().to_string()});
     let endpoint = hosted_config_map("control-plane-endpoint", &server);
     let mut children = vec![
         config_map(Component::Config, names.config(), CONFIG_KEY, k0s_yaml, inputs.clone()),
@@ -100,8 +103,30 @@ pub fn workload(config: &Config, selector: &StringMap, runtime: &RuntimeInputs) 
         ),
         config_map(Component::Telemetry, names.telemetry(), "configmap.yaml", telemetry, Value::Null),
         config_map(Component::ControlPlane, names.endpoint(), "endpoint.yaml", endpoint, server),
-        stateful_set(config, selector, runtime, inputs),
     ];
+    if let Some(wanted) = config.ingress.as_ref().filter(|_| config.needs_own_agents()) {
+        let text = ingress::agents(config, wanted).map(|object| config::to_yaml(&object)).join("---\n");
+        children.push(config_map(
+            Component::Ingress,
+            names.ingress_agents(),
+            "konnectivity-agent.yaml",
+            text,
+            inputs.clone(),
+        ));
+    }
+    if config.monitoring.is_some() {
+        let files = monitoring::files(config, runtime);
+        children.push(Child::new(
+            config,
+            ChildKind::ConfigMap,
+            Component::Monitoring,
+            names.monitoring(),
+            files,
+            inputs.clone(),
+        ));
+    }
+    children.extend(config.nats().map(|_| nats::service(config, selector)));
+    children.push(stateful_set(config, selector, runtime, inputs));
     children.extend((config.replicas > 1).then(|| disruption_budget(config, selector)));
     children
 }
@@ -126,14 +151,20 @@ pub fn unguarded_etcd(config: &Config, patched: &[Child]) -> Option<String> {
 fn stateful_set(config: &Config, selector: &StringMap, runtime: &RuntimeInputs, inputs: Value) -> Child {
     let mut spec = json!(StatefulSetSpec {
         replicas: Some(config.replicas),
-        service_name: Some(String::new()),
+        service_name: Some(config.nats().map(|_| config.names.nats_service()).unwrap_or_default()),
+        // No member of NATS is ready until most of them run.
+        pod_management_policy: config.nats().map(|_| "Parallel".into()),
         selector: matching(selector),
 
         ..default()
     });
     spec["template"] = pod::template(config, selector, runtime, &inputs);
+    let mut templates = Vec::from_iter(config.nats().map(|it| json!(nats::claim_template(it))));
     if let DataVolume::Claim { template, .. } = &config.data_volume {
-        spec["volumeClaimTemplates"] = json!([template]);
+        templates.push(template.clone());
+    }
+    if !templates.is_empty() {
+        spec["volumeClaimTemplates"] = templates.into();
     }
     let name = config.names.control_plane();
     Child::new(config, ChildKind::StatefulSet, Component::ControlPlane, name, spec, inputs)

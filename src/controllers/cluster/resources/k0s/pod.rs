@@ -6,11 +6,11 @@ use k8s_openapi::api::core::v1::{
 };
 use serde_json::{Value, json};
 
-use super::RuntimeInputs;
 use super::scripts::install_certificates;
+use super::{RuntimeInputs, monitoring, nats};
 use crate::controllers::cluster::config::built_in_volumes::{self, ENTRYPOINT_FILE};
 use crate::controllers::cluster::config::children::Component;
-use crate::controllers::cluster::config::{Config, Kine, Storage, Volume};
+use crate::controllers::cluster::config::{Config, Kine, Monitoring, Storage, Volume};
 use crate::controllers::cluster::resources::child::spread_apart;
 use crate::crd::keys::{RENEWED_ANNOTATION, START_INPUTS_ANNOTATION, TEMPLATE_REVISION_ANNOTATION};
 use crate::k8s::StringMap;
@@ -43,6 +43,11 @@ pub fn template(config: &Config, selector: &StringMap, runtime: &RuntimeInputs, 
             }]),
             ..default()
         });
+    let mut containers = vec![k0s_container(config, mounts.collect())];
+    if let Some(wanted) = config.nats() {
+        nats::extend(&mut containers[0], config, wanted);
+    }
+    containers.extend(config.monitoring.iter().flat_map(monitoring::containers));
     let spec = PodSpec {
         automount_service_account_token: Some(false),
         // With many Clusters in a namespace, the variables for their Services would swamp the environment.
@@ -53,13 +58,14 @@ pub fn template(config: &Config, selector: &StringMap, runtime: &RuntimeInputs, 
             volume_mounts: Some(vec![mount_of(data), mount_of(certificates)]),
             ..container_of("certs-init", &config.image)
         }]),
-        containers: vec![k0s_container(config, mounts.collect())],
+        containers,
         service_account_name: config.service_account.clone(),
         security_context: low_ports,
         ..default()
     };
 
     let mut annotations = config.inherited.annotations.clone();
+    annotations.extend(config.monitoring.iter().flat_map(|_| Monitoring::annotations()));
     annotations.insert(START_INPUTS_ANNOTATION.into(), digest([inputs.to_string()]));
     annotations.insert(TEMPLATE_REVISION_ANNOTATION.into(), TEMPLATE_REVISION.to_string());
     annotations.extend(runtime.renewed_at.clone().map(|time| (RENEWED_ANNOTATION.into(), time)));
@@ -72,7 +78,8 @@ pub fn template(config: &Config, selector: &StringMap, runtime: &RuntimeInputs, 
         fields
     });
     let pod = &mut template["spec"];
-    pod["volumes"] = volumes.collect();
+    let for_sidecars = config.monitoring.iter().flat_map(|_| monitoring::volumes(config));
+    pod["volumes"] = volumes.map(Value::Object).chain(for_sidecars.map(|volume| json!(volume))).collect();
     pod["topologySpreadConstraints"] = json!(config.topology_spread_constraints);
     for list in ["initContainers", "containers"] {
         pod[list][0]["resources"] = config.resources.clone();

@@ -1,7 +1,7 @@
 //! The two shell scripts of a control-plane pod. They may use only what BusyBox has.
 
 use super::config::{CONFIG_KEY, manages_external_etcd};
-use super::stacks;
+use super::{nats, stacks};
 use crate::controllers::cluster::config::built_in_volumes::CERTIFICATES_DIR;
 use crate::controllers::cluster::config::k0s_config::{DATA_SOURCE_KEY, DATA_SOURCE_PLACEHOLDER, PKI_DIR};
 use crate::controllers::cluster::config::{Config, Kine, Storage};
@@ -31,6 +31,7 @@ pub fn entrypoint(config: &Config) -> String {
             stacks::guarded(config).collect::<Vec<_>>().join(" ")
         ),
     ];
+    parts.extend(config.nats().map(|wanted| nats::script(config, wanted)));
     if manages_external_etcd(config) {
         parts.push(format!("{}\nlimit_etcd_access\n", include_str!("etcd_access.sh")));
     }

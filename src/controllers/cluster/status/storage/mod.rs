@@ -9,7 +9,7 @@ use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::observe::etcd::state::{
     EmptyVolume, MAX_MEMBERS, MemberPod, Set, Size, State, is_majority,
 };
-use crate::controllers::cluster::plan::results::EPHEMERAL_STORAGE;
+use crate::controllers::cluster::plan::results::{EPHEMERAL_STORAGE, REPLICATED_NATS};
 use crate::controllers::cluster::plan::{PhaseResults, restore};
 use crate::controllers::cluster::resources::etcd::claim_name;
 use crate::crd::keys::FOUNDED_ANNOTATION;
@@ -49,6 +49,11 @@ pub fn describe(config: &Config, seen: &Observed, results: &PhaseResults) -> Opt
         of_etcd.or_else(|| seen.control_plane.terminating_claim()).filter(|_| !seen.cluster.is_deleting())
     {
         return Some(unhealthy(CLAIM_TERMINATING, advice));
+    }
+    if config.nats().is_some_and(|nats| nats.members > 1) {
+        let message = "on NATS each k0s takes itself for the only controller, so all schedulers and controller managers act at \
+            once, and logs and exec can fail: move the workloads to a Cluster on etcd";
+        return Some(unhealthy(REPLICATED_NATS, message));
     }
     if config.etcd().is_none() {
         let message =

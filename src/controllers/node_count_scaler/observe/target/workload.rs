@@ -37,6 +37,8 @@ pub struct Scalable {
     available: Option<i32>,
     says_unready: bool,
     outdated: Option<bool>,
+    /// Whether it is a hosted control plane on NATS.
+    is_on_nats: bool,
 }
 
 /// Other makers' kinds give these fields any type, so each is read by itself.
@@ -74,6 +76,9 @@ impl Projection for Scalable {
             available: count(&status.available_replicas),
             says_unready: status.says_unready(),
             outdated: observed.map(|observed| observed < object.generation()),
+            // The search of the text spares parsing the spec of any other target.
+            is_on_nats: object.raw("spec").is_some_and(|spec| spec.contains(r#""type":"nats""#))
+                && object.field("spec")["storage"]["type"] == "nats",
         })
     }
 }
@@ -82,6 +87,9 @@ impl Scalable {
     pub fn off_limits(&self, identity: &Identity) -> Option<Error> {
         if self.deleting {
             return Some(Error::Terminating(identity.clone()));
+        }
+        if self.is_on_nats && identity.kind == "Cluster" {
+            return Some(Error::FixedSize(identity.clone()));
         }
         let rival = format!("its controller, {}; scale that instead", self.owner.as_ref()?);
         Some(Error::Conflict { component: identity.to_string(), rival })

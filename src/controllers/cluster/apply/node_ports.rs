@@ -1,0 +1,71 @@
+//! Applies a NodePort Service, and deals with a port that the server refuses.
+
+use kube::api::ListParams;
+
+use super::Executor;
+use crate::controllers::cluster::config::PORT_FIELDS;
+use crate::controllers::cluster::error::Error;
+use crate::controllers::cluster::resources::child::Child;
+use crate::k8s::{Object, builtin, json};
+use crate::runtime::Problem;
+
+impl Executor<'_> {
+    /// Only the server knows which node ports are free, and it tells by handing one out.
+    pub(super) async fn apply_node_ports(
+        &mut self,
+        mut service: Child,
+        mut open: [bool; 2],
+        has_written: &mut bool,
+    ) -> Result<(), Error> {
+        let asked = open;
+        loop {
+            let refusal = match self.apply(&service, has_written).await {
+                Ok(()) if open == asked => return Ok(()),
+                // k0s listens on the port that it advertises, so all else must follow the new one.
+                Ok(()) => return Err(Problem::stale("the Service has been given free node ports").into()),
+                Err(Error::Failed(refusal)) => refusal,
+                Err(other) => return Err(other),
+            };
+            let ports = json::items(&service.object, "spec.ports");
+            let refused =
+                (0..ports.len()).find(|it| refusal.message.contains(&format!("spec.ports[{it}].nodePort")));
+            let field = refused
+                .and_then(|it| ["api", "konnectivity"].iter().position(|name| ports[it]["name"] == *name));
+            let (Some(position), Some(field)) = (refused, field) else { return Err(refusal.into()) };
+            let port = service.object["spec"]["ports"][position]["nodePort"].take();
+            if !std::mem::take(&mut open[field]) {
+                let cause = if refusal.message.contains("already allocated") {
+                    format!("node port {port} is already allocated to {}", self.holder_of(&port).await)
+                } else {
+                    refusal.message.clone()
+                };
+                let message = format!("{cause}: set spec.{} to a free node port", PORT_FIELDS[field]);
+                return Err(Problem { message, ..refusal }.into());
+            }
+        }
+    }
+
+    /// No watch covers strangers' Services, so this reads them a page at a time.
+    async fn holder_of(&self, port: &serde_json::Value) -> String {
+        let (context, namespace) = (self.host.context, self.host.context.options().namespace.as_deref());
+        let holds = |service: &&Object| {
+            let spec = service.field("spec");
+            spec["healthCheckNodePort"] == *port
+                || json::items(&spec, "ports").iter().any(|it| it["nodePort"] == *port)
+        };
+        let services = context.api().objects(&builtin::SERVICE, namespace.unwrap_or_default());
+        let mut pages = services.pages(ListParams::default());
+        while let Ok(Some(page)) = pages.next().await {
+            if let Some(service) = page.iter().find(holds) {
+                let owner = service.controller().map(|owner| format!(" of {} {}", owner.kind, owner.name));
+                return format!(
+                    "Service {}/{}{}",
+                    service.namespace(),
+                    service.name(),
+                    owner.unwrap_or_default()
+                );
+            }
+        }
+        if namespace.is_some() { "a Service in another namespace" } else { "another Service" }.into()
+    }
+}
