@@ -105,7 +105,9 @@ fn clusters_that_name_no_ports_find_free_ones_and_keep_them_for_good() {
     s.restart();
     let manifest = |name| cluster(name, &on_kine(&json!({"service": {"type": "NodePort"}})));
     let ports = |s: &Scenario, name: &str| {
-        let endpoint = s.wait_condition(KMC, name, "ControlPlaneUpToDate=True")["status"]["endpoint"].take();
+        s.wait_condition(KMC, name, "ControlPlaneUpToDate=True");
+        let endpoint =
+            s.wait_condition(KMC, name, "KubeconfigSecretAvailable=True")["status"]["endpoint"].take();
         let ports = s.get("service", &format!("kmc-{name}-nodeport"))["spec"]["ports"].take();
         let pod = s.get("sts", &format!("kmc-{name}"));
         assert_eq!(pod["metadata"]["generation"], 1, "the pods were given other ports first");

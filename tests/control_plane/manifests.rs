@@ -48,7 +48,10 @@ fn the_examples_apply() {
     let pod = s.get("sts", "kmc-production")["spec"]["template"]["spec"].take();
     assert_eq!(pod["tolerations"][0]["key"], "dedicated");
     assert_eq!(names(&s.list("cronjob", "")), ["kmc-production-defrag"]);
-    assert_eq!(names(&s.list("pdb", "")), ["kmc-production", "kmc-production-etcd", "kmc-staging"]);
+    assert_eq!(
+        names(&s.list("pdb", "")),
+        ["kmc-production", "kmc-production-etcd", "kmc-red-etcd", "kmc-staging", "kmc-watched-etcd"]
+    );
     assert_eq!(s.get("ingress", "kmc-red")["spec"]["ingressClassName"], "haproxy");
     assert_eq!(s.get("pod", "kmc-watched-0")["metadata"]["annotations"]["prometheus.io/port"], "8090");
     assert_eq!(s.get("pvc", "nats-data-kmc-trial-0")["spec"]["resources"]["requests"]["storage"], "2Gi");

@@ -117,7 +117,7 @@ fn a_broken_sidecar_is_named_and_turning_it_off_leaves_nothing() {
 fn the_operator_exports_what_it_knows_of_a_tenant_until_that_is_gone() {
     let s = Scenario::start();
     host_control_planes(s.lab(), s.namespace());
-    s.create(&cluster("demo", &json!({})));
+    s.create(&cluster("demo", &json!({"service": node_port(), "externalAddress": "127.0.0.1"})));
     s.wait_healthy_cluster("demo");
     let metric = |name: &str| {
         s.operator()

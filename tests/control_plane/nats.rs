@@ -46,6 +46,7 @@ fn a_new_cluster_has_one_member_whose_claim_grows_and_stays() {
         "spec": {"targetRef": {"apiVersion": "k0smotron.io/v1beta2", "kind": "Cluster", "name": "demo"}},
     }));
     s.wait_condition("nodecountscaler", "demo", "Stalled=True/TargetNotScalable");
+    s.delete("nodecountscaler", "demo");
     s.wait_rolled_out();
     s.assert_settled();
     s.edit(&json!({"storage": {"type": "kine"}}));
