@@ -17,8 +17,9 @@ lint: ## Check formatting and run clippy
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 
-crds: ## Regenerate the CRD files from the Rust types
+crds: ## Regenerate the CRD files from the Rust types, and install.yaml from the chart
 	TREFOIL_UPDATE=1 cargo test --test manager crd_files
+	TREFOIL_UPDATE=1 cargo test --test install the_plain_manifest
 
 image: ## Pack the release binary into a loadable image archive, with no Docker engine
 	cargo build --locked --release --workspace --bin trefoil --bin image

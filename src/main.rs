@@ -2,8 +2,6 @@
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 fn main() -> ExitCode {
-    trefoil::Cli::parse().run()
+    trefoil::Cli::main()
 }

@@ -1,4 +1,4 @@
-//! The archive: a tar file, which age may encrypt. `docs/backups.md` describes the format.
+//! The archive: a tar file, which age may encrypt. `docs/reference/backups.md` describes the format.
 
 use std::collections::BTreeMap;
 use std::fmt::Write as _;

@@ -29,6 +29,12 @@ pub fn name(time: Timestamp, cluster_uid: &str) -> String {
     format!("{}-{cluster_uid:.8}", time.strftime(TIME_FORMAT))
 }
 
+/// When the backup of this name was begun.
+pub fn time_of(name: &str) -> Option<Timestamp> {
+    let time = DateTime::strptime(TIME_FORMAT, name.split_once('-')?.0).ok()?;
+    format!("{time}Z").parse().ok()
+}
+
 impl Entry {
     pub fn key(&self) -> String {
         let extension = if self.is_encrypted { ENCRYPTED } else { PLAIN };

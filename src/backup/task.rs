@@ -96,6 +96,9 @@ pub struct Stored {
     /// Why older backups could not be deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prune_failure: Option<String>,
+    /// The newest backups that the store had for the Cluster's name and namespace afterwards, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -15,9 +15,8 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
 use super::defaults;
-use super::selection::Selection;
+use super::selection::{Selection, dns_label};
 use crate::crd::cluster::FleetDefaults;
-use crate::k8s::names::is_dns_label;
 use crate::runtime::{self, Options};
 
 #[derive(Debug, clap::Args)]
@@ -90,10 +89,4 @@ fn start_logging(format: LogFormat) {
         LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
     };
     tracing_subscriber::registry().with(lines).with(quiet(filter)).init();
-}
-
-fn dns_label(text: &str) -> Result<String, &'static str> {
-    is_dns_label(text)
-        .then(|| text.to_owned())
-        .ok_or("must be up to 63 lower-case letters, digits and inner dashes")
 }

@@ -1,23 +1,42 @@
 //! The controllers that Trefoil has, and the kinds that each serves.
 
-mod cluster;
+pub mod cluster;
 mod cluster_restore;
 mod join_token;
+pub mod kinds;
 mod kubeconfig_request;
-mod node_count_scaler;
+pub mod node_count_scaler;
 pub mod united_deployment;
 
 use clap::ValueEnum;
 use serde_json::Value;
 
+use self::kinds::OwnKind;
 use crate::crd::cluster::Cluster;
 use crate::crd::cluster_restore::ClusterRestore;
-use crate::crd::definition;
 use crate::crd::join_token_request::JoinTokenRequest;
 use crate::crd::kubeconfig_request::KubeconfigRequest;
 use crate::crd::node_count_scaler::NodeCountScaler;
 use crate::crd::united_deployment::UnitedDeployment;
 use crate::runtime::{Context, run_controller};
+
+pub static NODE_COUNT_SCALER: OwnKind =
+    OwnKind::of::<NodeCountScaler>("ScaleReady", node_count_scaler::preflight::check);
+/// `trefoil render` checks this one by rendering it.
+pub static UNITED_DEPLOYMENT: OwnKind = OwnKind::of::<UnitedDeployment>("Ready", |_| Ok(Vec::new()));
+pub static CLUSTER: OwnKind = OwnKind::of::<Cluster>("Available", cluster::preflight::check);
+pub static JOIN_TOKEN_REQUEST: OwnKind =
+    OwnKind::of::<JoinTokenRequest>("JoinTokenSecretCreated", join_token::check);
+pub static KUBECONFIG_REQUEST: OwnKind = OwnKind::of::<KubeconfigRequest>("Ready", kubeconfig_request::check);
+pub static CLUSTER_RESTORE: OwnKind = OwnKind::of::<ClusterRestore>("Ready", |_| Ok(Vec::new()));
+pub static KINDS: [&OwnKind; 6] = [
+    &NODE_COUNT_SCALER,
+    &UNITED_DEPLOYMENT,
+    &CLUSTER,
+    &JOIN_TOKEN_REQUEST,
+    &KUBECONFIG_REQUEST,
+    &CLUSTER_RESTORE,
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Controller {
@@ -28,18 +47,12 @@ pub enum Controller {
 
 impl Controller {
     pub fn definitions(self, api_group: Option<&str>) -> Vec<Value> {
-        match self {
-            Self::NodeCountScaler => vec![definition::<NodeCountScaler>(api_group)],
-            Self::UnitedDeployment => vec![definition::<UnitedDeployment>(api_group)],
-            Self::ControlPlane => {
-                vec![
-                    definition::<Cluster>(api_group),
-                    definition::<JoinTokenRequest>(api_group),
-                    definition::<KubeconfigRequest>(api_group),
-                    definition::<ClusterRestore>(api_group),
-                ]
-            }
-        }
+        let kinds = match self {
+            Self::NodeCountScaler => &KINDS[..1],
+            Self::UnitedDeployment => &KINDS[1..2],
+            Self::ControlPlane => &KINDS[2..],
+        };
+        kinds.iter().map(|kind| (kind.definition)(api_group)).collect()
     }
 
     pub async fn run(self, context: Context) {

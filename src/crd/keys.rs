@@ -47,6 +47,8 @@ pub const ROLLOUT_ANNOTATION: &str = "trefoil.dev/rollout";
 pub const PROMOTE_ANNOTATION: &str = "trefoil.dev/promote";
 /// On the UnitedDeployment: a revision in whose place the stable one runs.
 pub const ABORT_ANNOTATION: &str = "trefoil.dev/abort";
+/// In its pod template: the time of a `kubectl trefoil restart`, which makes a new revision.
+pub const RESTART_ANNOTATION: &str = "trefoil.dev/restarted-at";
 /// On the UnitedDeployment, and copied to its newest ControllerRevision.
 pub const CHANGE_CAUSE_ANNOTATION: &str = "kubernetes.io/change-cause";
 /// On a ControllerRevision whose data has only the template: the subsets' placement and patches, as a JSON list.

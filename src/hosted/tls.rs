@@ -92,7 +92,7 @@ mod tests {
         let server = TcpListener::bind("127.0.0.1:0").unwrap();
         server.set_nonblocking(true).unwrap();
         let (url, fence) = (format!("https://{}", server.local_addr().unwrap()), Fence::default());
-        let pair = x509::authority("ca", x509::generate_key().unwrap(), Timestamp::now()).unwrap();
+        let pair = x509::authority("ca", Timestamp::now()).unwrap();
         let connection = Connection::new(&url, None, &pair.certificate, &pair, &fence).unwrap();
         fence.close_at(tokio::time::Instant::now());
         let answer =

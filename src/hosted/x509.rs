@@ -10,7 +10,6 @@ use rcgen::{
 };
 use time::OffsetDateTime;
 use x509_parser::certificate::X509Certificate;
-use x509_parser::der_parser::parse_der;
 use x509_parser::extensions::GeneralName;
 
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
@@ -78,29 +77,27 @@ impl Validity {
     }
 }
 
-/// A 2048-bit RSA key in PKCS#1. It takes about a tenth of a second, so it must not run on the async thread.
-pub fn generate_key() -> Result<String, SigningError> {
-    let key = KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, rcgen::RsaKeySize::_2048)?;
-    // PKCS#8 is a version, an algorithm and then the PKCS#1 key.
-    let pkcs1 = parse_der(key.serialized_der())
-        .ok()
-        .and_then(|(_, pkcs8)| Some(pkcs8.as_sequence().ok()?.get(2)?.as_slice().ok()?.to_vec()));
-    Ok(encode(&Pem::new("RSA PRIVATE KEY", pkcs1.ok_or(rcgen::Error::CouldNotParseKeyPair)?)))
+/// An ECDSA P-256 key. An RSA key would take a tenth of a second, and a Cluster needs eight.
+fn generate_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
 
 /// A key with its public half, as the API server signs service-account tokens with.
-pub fn signing_pair(key: String) -> Result<Pair, SigningError> {
-    Ok(Pair { certificate: KeyPair::from_pem(&key)?.public_key_pem(), key })
+pub fn signing_pair() -> Result<Pair, SigningError> {
+    let key = generate_key()?;
+    Ok(Pair { certificate: key.public_key_pem(), key: key.serialize_pem() })
 }
 
-pub fn authority(common_name: &str, key: String, now: Timestamp) -> Result<Pair, SigningError> {
+pub fn authority(common_name: &str, now: Timestamp) -> Result<Pair, SigningError> {
+    let key = generate_key()?;
     let mut parameters = parameters(common_name, Vec::new(), now, AUTHORITY_DAYS)?;
     parameters.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     parameters.key_usages.push(KeyUsagePurpose::KeyCertSign);
-    Ok(Pair { certificate: parameters.self_signed(&KeyPair::from_pem(&key)?)?.pem(), key })
+    Ok(Pair { certificate: parameters.self_signed(&key)?.pem(), key: key.serialize_pem() })
 }
 
-pub fn leaf(subject: Subject, key: String, authority: &Pair, now: Timestamp) -> Result<Pair, SigningError> {
+pub fn leaf(subject: Subject, authority: &Pair, now: Timestamp) -> Result<Pair, SigningError> {
+    let key = generate_key()?;
     let mut parameters = parameters(subject.common_name, subject.hosts, now, LEAF_DAYS)?;
     parameters.distinguished_name.push(DnType::OrganizationName, subject.organization);
     parameters.extended_key_usages = match subject.usage {
@@ -111,11 +108,11 @@ pub fn leaf(subject: Subject, key: String, authority: &Pair, now: Timestamp) -> 
     parameters.use_authority_key_identifier_extension = true;
     let issuer =
         Issuer::from_ca_cert_pem(&only_certificates(&authority.certificate), read_key(&authority.key)?)?;
-    let certificate = parameters.signed_by(&KeyPair::from_pem(&key)?, &issuer)?.pem();
+    let certificate = parameters.signed_by(&key, &issuer)?.pem();
     if !is_signed_by(&certificate, &authority.certificate) {
         return Err(SigningError::WrongKey);
     }
-    Ok(Pair { certificate, key })
+    Ok(Pair { certificate, key: key.serialize_pem() })
 }
 
 /// Whether the first certificate in `authority` signed the first in `certificate`.
@@ -168,7 +165,7 @@ fn parameters(
     parameters.distinguished_name.push(DnType::CommonName, name);
     parameters.not_before = time(now - BACKDATING)?;
     parameters.not_after = time(now + DAY * days)?;
-    parameters.key_usages = vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyEncipherment];
+    parameters.key_usages = vec![KeyUsagePurpose::DigitalSignature];
     Ok(parameters)
 }
 
@@ -213,7 +210,7 @@ mod tests {
     #[test]
     fn a_pair_is_read_however_a_tool_saved_it() {
         let key = || KeyPair::generate().unwrap().serialize_pem();
-        let clean = authority("ca", key(), Timestamp::now()).unwrap();
+        let clean = authority("ca", Timestamp::now()).unwrap();
         let parameters = encode(&Pem::new("EC PARAMETERS", [6, 8, 42, 134, 72, 206, 61, 3, 1, 7]));
         let savings: [&dyn Fn(&str) -> String; 6] = [
             &|text| format!("{parameters}{text}"),
@@ -229,7 +226,7 @@ mod tests {
             let subject =
                 Subject { common_name: "a", organization: "b", hosts: Vec::new(), usage: Usage::Both };
             assert!(
-                leaf(subject, key(), &saved, Timestamp::now()).is_ok() && is_one_chain(&saved.certificate),
+                leaf(subject, &saved, Timestamp::now()).is_ok() && is_one_chain(&saved.certificate),
                 "{position}"
             );
             assert!(is_mismatched(&Pair { key: save(&key()), ..saved }) || position > 3, "{position}");

@@ -1,6 +1,6 @@
 //! What every controller is handed.
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, OnceLock};
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
@@ -8,7 +8,7 @@ use kube::core::ApiResource;
 use parking_lot::RwLock;
 
 use super::metrics::Metrics;
-use super::{Api, ApiError, Cache, Change, Projection, Readings, Watch};
+use super::{Api, ApiError, Cache, Change, Fence, Projection, Readings, Watch};
 use crate::crd::Kind;
 use crate::crd::cluster::FleetDefaults;
 use crate::k8s::builtin;
@@ -49,6 +49,23 @@ impl Context {
     pub(super) fn new(api: Api, options: Options, metrics: Arc<Metrics>) -> Self {
         let (nodes, node_listeners) = Default::default();
         Self(Arc::new(Inner { api, options, metrics, clock_offset: clock_offset(), nodes, node_listeners }))
+    }
+
+    /// For a look at a cluster from outside. Its client refuses every write.
+    pub(super) fn read_only(api: &Api, namespace: Option<&str>) -> Self {
+        let options = Options {
+            namespace: namespace.map(str::to_owned),
+            api_group: None,
+            leader_elect: false,
+            leader_elect_namespace: None,
+            http_addr: (Ipv4Addr::LOCALHOST, 0).into(),
+            allow_cross_namespace_join_tokens: false,
+            job_image: String::new(),
+            control_plane_defaults: Arc::default(),
+        };
+        let fence = Fence::default();
+        fence.close_at(tokio::time::Instant::now());
+        Self::new(api.fenced(fence), options, Arc::new(Metrics::new()))
     }
 
     pub fn api(&self) -> &Api {

@@ -19,8 +19,9 @@ pub use self::cache::{Cache, Change, FullObject, Projection};
 pub use self::client::fence::Fence;
 pub use self::client::{Api, ApiError, Objects, Propagation};
 pub use self::context::{Context, Options};
-pub use self::controller::{Event, Outcome, Queue, Reconciler, Request, run_controller, sooner};
-pub use self::fair_share::PerNamespace;
+pub use self::controller::{
+    Event, Outcome, Preflight, Queue, Reconciler, Request, Takeover, rehearse, run_controller, sooner,
+};
 pub use self::metrics::readings::{Gauge, Reading, Readings};
 pub use self::problem::{Problem, Retry, Severity};
 pub use self::process::run;

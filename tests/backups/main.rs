@@ -2,7 +2,9 @@
 
 mod access;
 mod archives;
+mod dashboard;
 mod disasters;
 mod restores;
 
 mod site;
+mod verbs;

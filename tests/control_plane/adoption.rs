@@ -54,6 +54,7 @@ fn a_cluster_is_adopted_with_its_certificates_and_restarts_only_when_its_spec_ch
     let mut s = made_by_k0smotron(300);
     let (before, authority) = (contents(&s), s.secret_text("demo-ca", "tls.crt"));
     let (leaf, config) = (s.secret_text("demo-etcd-peer", "tls.crt"), s.k0s_config());
+    assert!(s.plugin("preflight").ok().contains("demo   keeps every pod"));
     s.restart();
     s.expect("KubeconfigSecretAvailable=True");
     s.expect("ControlPlaneFunctional=False/APIServerUnreachable");
@@ -122,6 +123,7 @@ fn adopted_pods_wait_for_a_rollout_which_brings_the_config_and_entrypoint_along(
 fn pods_that_are_adopted_with_a_due_certificate_get_the_new_one() {
     let mut s = made_by_k0smotron(20);
     let (pod, leaf) = (s.pod_uid(), s.secret_text("demo-apiserver-etcd-client", "tls.crt"));
+    assert!(s.plugin("preflight").out.contains("demo-apiserver-etcd-client is due"));
     s.restart();
     s.wait("pod", "kmc-demo-0", |now| uid(now) != pod);
     assert_ne!(s.secret_text("demo-apiserver-etcd-client", "tls.crt"), leaf);
@@ -149,4 +151,26 @@ fn under_k0smotrons_own_crds_nothing_loops_and_the_data_is_still_guarded() {
         (&condition(&refused, "Available")["status"], s.find("sts", "kmc-demo-etcd")),
         (&json!("True"), None)
     );
+}
+
+#[test]
+fn preflight_foresees_a_restart_and_a_refusal() {
+    for (edit, verdict, cause) in [
+        (json!({"version": "v1.28.1"}), "RestartsPods", "the spec names quay.io/k0sproject/k0s:v1.28.1"),
+        (json!({"version": "v1.26.1"}), "Refused", "v1.26.1"),
+        (json!({"kubeconfigRef": {"name": "elsewhere"}}), "Refused", "kubeconfigRef"),
+    ] {
+        let mut s = made_by_k0smotron(300);
+        let (stored, pod) = (s.edit(&edit), s.pod_uid());
+        let found = s.plugin("preflight -o json").json()["objects"][0].take();
+        assert!(found["verdict"] == verdict && found.to_string().contains(cause), "{found}");
+        assert_eq!((s.get(KMC, "demo"), s.writes()), (stored, vec![]));
+        s.restart();
+        if verdict == "Refused" {
+            assert_eq!(found["refusals"][0], message(&s.expect("Stalled=True"), "Stalled"));
+            assert_eq!(s.pod_uid(), pod);
+        } else {
+            s.wait("pod", "kmc-demo-0", |now| uid(now) != pod);
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Clusters where another release got to a CRD first. These are the commands of `docs/install.md`.
+//! Clusters where another release got to a CRD first. These are the commands of `docs/how-to/install.md`.
 
 use serde_json::json;
 use trefoil_lab::{Lab, eventually};

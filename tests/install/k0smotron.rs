@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use trefoil_lab::{
     Kube, condition, documents, eventually, eventually_within, ingress,
     node_tier::{self, NODE_ADDRESS, NodeLab, Worker},
-    programs, upstream_path,
+    programs, runbook, upstream_path,
 };
 
 use crate::{
@@ -83,15 +83,14 @@ impl<'a> Story<'a> {
     }
 
     fn hand_to_trefoil(&self) {
-        self.original.kubectl(&["scale", "deploy", NAME, "--replicas=0"]);
+        let verdicts = self.node.plugin("preflight").ok();
+        let commands: Vec<_> = verdicts.lines().filter(|line| line.starts_with("kubectl ")).collect();
+        assert!(
+            verdicts.contains("Cluster default/demo   keeps every pod") && commands.len() == 5,
+            "{verdicts}"
+        );
+        runbook::run(self.node, self.node, &commands.join("\n"));
         self.original.kubectl(&["wait", "pods", "--all", "--for=delete"]);
-        for (kind, _) in WEBHOOKS {
-            self.node.delete(kind, NAME);
-        }
-        for plural in PLURALS {
-            let no_webhook = json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}});
-            self.node.patch("crd", &format!("{plural}.k0smotron.io"), &no_webhook);
-        }
         self.helm
             .trefoil("upgrade", &format!("--install --reset-values --wait {}", self.helm.adoption_flags))
             .unwrap();

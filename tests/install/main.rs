@@ -8,6 +8,7 @@ mod node_tier;
 mod objects;
 mod protection;
 mod real;
+mod release;
 mod scopes;
 mod values;
 mod waiting;

@@ -1,10 +1,12 @@
 //! What all controllers share: the process, its CRD files and its behaviour under faults.
 
+mod command_line;
 mod crd_files;
 mod empty_keys;
 mod faults;
 mod lab;
 mod leadership;
+mod manual;
 mod monitoring;
 mod start_up;
 mod structure;

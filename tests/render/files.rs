@@ -60,7 +60,7 @@ fn input_without_a_united_deployment_renders_nothing_and_says_so() {
     for input in ["", "# Nothing.", "{apiVersion: v1, kind: Service}", "{kind: List, items: []}"] {
         let run = render(input);
         assert_eq!((run.code, &*run.stdout), (Some(0), ""));
-        assert_eq!(run.stderr, "warning: the input: no UnitedDeployment found\n");
+        assert_eq!(run.stderr, "warning: the input: no object of Trefoil's kinds found\n");
         assert_eq!(workloads(input), Vec::<Value>::new());
     }
 }

@@ -3,6 +3,7 @@
 mod agreement;
 mod faults;
 mod files;
+mod kinds;
 
 use std::io::Write;
 use std::process::Stdio;

@@ -15,3 +15,4 @@ mod sequences;
 mod support;
 mod takeover;
 mod upkeep;
+mod verbs;

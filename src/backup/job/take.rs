@@ -1,5 +1,6 @@
 //! Takes a backup, reads it back, and only then prunes.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Write};
 
@@ -16,6 +17,9 @@ use crate::backup::handover::paths_of;
 use crate::backup::snapshot::Snapshot;
 use crate::backup::store::Store;
 use crate::backup::task::{ARCHIVED_PAIRS, Backup, Report, Stored};
+
+/// The report must fit in a termination message, which holds 4 KiB.
+const LISTED: usize = 60;
 
 pub fn run(task: &Backup) -> Report<Stored> {
     let (store, manifest) = (stores::open(&task.store)?, &task.manifest);
@@ -35,7 +39,11 @@ pub fn run(task: &Backup) -> Report<Stored> {
     // One that is not known to be whole must not become the latest.
     read_back(&*store, &key, &written).inspect_err(|_| drop(store.delete(&key)))?;
     let prune_failure = prune(&*store, &entry, task.keep).err().map(|failure| failure.message);
-    Ok(Stored { name: entry.name, time: manifest.taken_at, size_bytes: written.bytes, prune_failure })
+    let all = stores::entries(&*store, &entry.cluster).unwrap_or_default();
+    let names: BTreeSet<_> =
+        all.into_iter().filter(|it| it.namespace == entry.namespace).map(|it| it.name).collect();
+    let kept = names.into_iter().rev().take(LISTED).collect();
+    Ok(Stored { name: entry.name, time: manifest.taken_at, size_bytes: written.bytes, prune_failure, kept })
 }
 
 fn pack(task: &Backup, output: impl Write) -> io::Result<()> {

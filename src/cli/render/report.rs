@@ -18,6 +18,10 @@ impl Report {
         self.lines.push(format!("warning: {place}: {what}"));
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.lines.is_empty()
+    }
+
     pub fn has_errors(&self) -> bool {
         self.has_errors
     }

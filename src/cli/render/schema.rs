@@ -19,13 +19,21 @@ pub fn admit(schema: &Value, value: &mut Value, at: &Path) -> Result<(), Fault> 
         .filter(|allowed| !allowed.contains(value))
     {
         let names: Vec<_> =
-            allowed.iter().filter_map(Value::as_str).filter(|name| !name.is_empty()).collect();
+            allowed.iter().filter(|it| *it != "").map(|it| it.to_string().replace('"', "")).collect();
         return Err(at.fault(format!("must be one of {}", names.join(", "))));
     }
     match value {
         Value::Object(fields) => admit_fields(schema, fields, at),
         Value::Array(elements) => admit_elements(schema, elements, at),
         Value::String(text) => check_text(schema, text, at),
+        Value::Number(number)
+            if schema["minimum"]
+                .as_f64()
+                .zip(number.as_f64())
+                .is_some_and(|(least, it)| number.is_f64() && it < least) =>
+        {
+            Err(at.fault(format!("must be at least {}, not {number}", schema["minimum"])))
+        }
         Value::Number(number) => check_range(number.as_i64(), &schema["minimum"], &schema["maximum"], "", at),
         Value::Bool(_) | Value::Null => Ok(()),
     }

@@ -1,51 +1,28 @@
-//! From one UnitedDeployment to its workloads: what the API server would check, then what the controller would.
+//! From one UnitedDeployment to its workloads, with what the controller would say of them.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::report::Report;
 use super::rules;
-use super::schema::{self, DNS_LABEL};
 use crate::controllers::united_deployment::preview;
-use crate::crd::united_deployment::{Share, Spec, Subset, UnitedDeployment};
-use crate::crd::{self, Kind};
+use crate::crd::united_deployment::{Share, Spec, Subset};
+use crate::k8s::json;
 use crate::k8s::openapi::{self, Fault, Path, Type};
-use crate::k8s::{footprint, json};
-
-/// What etcd stores by default.
-const MAX_OBJECT_BYTES: usize = 1536 * 1024;
-
-/// The CRD's schema, with the rules for names that the API server adds to every kind.
-static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
-    let mut schema =
-        crd::definition::<UnitedDeployment>(None)["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take();
-    schema["required"] = json!(["metadata", "spec"]);
-    schema["properties"]["status"] = json!({"x-kubernetes-preserve-unknown-fields": true});
-    schema["properties"]["metadata"] = json!({
-        "type": "object",
-        "x-kubernetes-preserve-unknown-fields": true,
-        "required": ["name"],
-        "properties": {
-            "name": {"type": "string", "maxLength": 253, "pattern": format!(r"^{DNS_LABEL}(\.{DNS_LABEL})*$")},
-            "namespace": {"type": "string", "maxLength": 63, "pattern": format!("^({DNS_LABEL})?$")},
-        },
-    });
-    schema
-});
 
 /// A UnitedDeployment that a cluster would take. Its workloads are not kept, as they may be far larger.
 pub struct Admitted {
-    name: String,
-    namespace: String,
-    spec: Spec,
+    pub name: String,
+    pub namespace: String,
+    pub spec: Spec,
 }
 
 impl Admitted {
-    pub fn new(mut object: Value) -> Result<Self, Fault> {
-        let spec = admit(&mut object)?;
+    pub fn new(object: &Value) -> Result<Self, Fault> {
+        let spec = Spec::deserialize(&object["spec"])
+            .map_err(|error| Path::Root.field("spec").fault(error.to_string()))?;
         let text = |field| object["metadata"][field].as_str().unwrap_or_default().to_owned();
         Ok(Self { name: text("name"), namespace: text("namespace"), spec })
     }
@@ -91,25 +68,6 @@ impl Admitted {
             preview(&self.name, &self.namespace, &self.spec).into_iter().flat_map(|preview| preview.subsets);
         subsets.filter_map(|subset| subset.workload.ok())
     }
-}
-
-fn admit(object: &mut Value) -> Result<Spec, Fault> {
-    let version = object["apiVersion"].as_str().and_then(|text| text.split_once('/'));
-    if !version.is_some_and(|(_, version)| UnitedDeployment::VERSIONS.contains(&version)) {
-        let (group, versions) = (UnitedDeployment::NAMES.group, UnitedDeployment::VERSIONS.join(" or "));
-        return Err(Path::Root
-            .field("apiVersion")
-            .fault(format!("must be a group such as {group}, a slash, and {versions}")));
-    }
-    if object.to_string().len() > MAX_OBJECT_BYTES {
-        return Err(Path::Root.fault("is over the limit of 1.5 MiB as JSON, which is what a cluster stores"));
-    }
-    footprint::check(&object["spec"].to_string(), UnitedDeployment::SPEC_LIMIT_MIB)
-        .map_err(|fault| Path::Root.field("spec").fault(fault))?;
-    schema::admit(&SCHEMA, object, &Path::Root)?;
-    openapi::check_patch(Type::METADATA, &Value::Null, &object["metadata"])
-        .map_err(|fault| Fault { path: format!("metadata.{}", fault.path), ..fault })?;
-    Spec::deserialize(&object["spec"]).map_err(|error| Path::Root.field("spec").fault(error.to_string()))
 }
 
 fn total_warning(spec: &Spec) -> Option<String> {

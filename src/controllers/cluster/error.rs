@@ -65,8 +65,6 @@ pub enum Error {
 
     #[error("the keys wait for the backup in spec.restoreFrom")]
     AwaitingBackup,
-    #[error("private keys are being generated")]
-    GeneratingKeys,
     #[error(
         "Secret {0} is missing, and a new key would lock out every existing credential: restore the Secret"
     )]
@@ -135,7 +133,6 @@ impl Error {
             Self::ClaimNotExpandable(_) => Problem::failure("ClaimNotExpandable", self.to_string()),
             Self::EtcdChangeFailed(_) => Problem::failure("ChangeFailed", self.to_string()),
             Self::AwaitingBackup => Problem::new(Severity::Queued, "Restoring", self.to_string()),
-            Self::GeneratingKeys => Problem::new(Severity::Queued, "GeneratingKeys", self.to_string()),
             Self::AuthorityMissing(_) => stalled("AuthorityMissing"),
             Self::CertificateMissing(_) => waiting("CertificateMissing"),
             Self::SecretIncomplete { .. } | Self::KeyMismatch(_) | Self::CannotSign { .. } => {

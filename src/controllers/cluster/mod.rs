@@ -5,6 +5,7 @@ mod config;
 mod error;
 mod observe;
 mod plan;
+pub mod preflight;
 mod resources;
 mod status;
 #[cfg(test)]
@@ -14,13 +15,13 @@ use std::sync::OnceLock;
 
 use self::apply::Executor;
 use self::apply::hosted::{ProbeConfig, Probes};
+pub use self::config::images;
 use self::config::k0s_config::DATA_SOURCE_KEY;
 use self::config::{Config, Kine, Storage};
 use self::error::Error;
 use self::observe::caches::Caches;
 use self::observe::gauges::Gauges;
 use self::observe::host::Host;
-use self::observe::keys::Keys;
 use self::observe::poll::Polls;
 use self::observe::running::{ProbeResult, Running, own_kubeconfig};
 use self::observe::{Observed, Source};
@@ -37,7 +38,6 @@ pub struct Controller {
     queue: Queue,
     /// Started by the first Cluster: without one, children cost nothing.
     caches: OnceLock<Caches>,
-    keys: Keys,
     probes: Probes,
     polls: Polls,
 }
@@ -52,7 +52,6 @@ impl Reconciler for Controller {
     fn start(context: Context, queue: Queue) -> Self {
         Self {
             caches: OnceLock::new(),
-            keys: Keys::new(queue.clone()),
             probes: Probes::new(queue.clone(), context.api().fence().clone()),
             polls: Polls::new(queue.clone()),
             context,
@@ -69,7 +68,6 @@ impl Reconciler for Controller {
         let names = Names { cluster: name.to_owned(), namespace: namespace.to_owned() };
         self.probes.stop(&names);
         self.polls.stop(&names);
-        self.keys.forget(&names);
         self.gauges(&names).forget();
     }
 }
@@ -77,8 +75,7 @@ impl Reconciler for Controller {
 impl Controller {
     async fn converge(&self, request: &mut Request) -> Result<Outcome<ClusterStatus>, Problem> {
         let caches = self.caches.get_or_init(|| Caches::start(&self.context, &self.queue));
-        let host =
-            Host { context: &self.context, caches, keys: &self.keys, names: Names::of(&request.object) };
+        let host = Host { context: &self.context, caches, names: Names::of(&request.object) };
         let mut seen = Observed::read(&host, request).await?;
         let config = match spec::resolve(&seen) {
             Ok(config) => complete(&host, config, &mut seen).await.unwrap_or_else(|error| Err(error.into())),

@@ -19,6 +19,7 @@ use self::plan::Plan;
 use crate::crd::join_token_request::{JoinTokenRequest, JoinTokenRequestStatus};
 use crate::crd::keys::{JOIN_TOKEN_FINALIZER, REQUEST_LABEL};
 use crate::hosted::requests::Caches;
+use crate::k8s::Object;
 use crate::runtime::{Context, Event, Outcome, Queue, Reconciler, Request};
 
 pub struct Controller {
@@ -74,4 +75,9 @@ impl Controller {
             .await?;
         Ok(config)
     }
+}
+
+/// Checks a manifest, and returns warnings.
+pub fn check(object: &Object) -> Result<Vec<String>, String> {
+    Config::read(object).map(|config| Vec::from_iter(config.disagreement)).map_err(|error| error.to_string())
 }

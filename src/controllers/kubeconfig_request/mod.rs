@@ -16,6 +16,7 @@ use self::error::Error;
 use crate::crd::keys::{KUBECONFIG_REQUEST_LABEL, REVOCATION_FINALIZER};
 use crate::crd::kubeconfig_request::{KubeconfigRequest, KubeconfigRequestStatus};
 use crate::hosted::requests::Caches;
+use crate::k8s::Object;
 use crate::runtime::{Context, Event, Outcome, Queue, Reconciler, Request};
 
 pub struct Controller {
@@ -60,4 +61,9 @@ impl Controller {
         .run(actions)
         .await
     }
+}
+
+/// Checks a manifest, and returns warnings.
+pub fn check(object: &Object) -> Result<Vec<String>, String> {
+    Config::read(object).map(|_| Vec::new()).map_err(|error| error.to_string())
 }

@@ -7,6 +7,7 @@ mod error;
 mod fixtures;
 mod observe;
 mod plan;
+pub mod preflight;
 mod status;
 
 use std::sync::OnceLock;

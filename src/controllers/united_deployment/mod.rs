@@ -1,12 +1,14 @@
 //! The UnitedDeployment controller: runs one workload per subset of nodes.
 
 mod apply;
+pub mod compare;
 mod config;
 mod error;
 #[cfg(test)]
 mod fixtures;
 mod observe;
 mod plan;
+mod preflight;
 pub mod preview;
 mod resources;
 mod status;

@@ -62,3 +62,5 @@ pub struct Deprecated<T> {
 
 /// The condition that says whether the hosted API server answers.
 pub const FUNCTIONAL: &str = "ControlPlaneFunctional";
+/// The condition that says how the last backup ended.
+pub const BACKED_UP: &str = "BackedUp";

@@ -65,3 +65,6 @@ impl Kind for UnitedDeployment {
         rules::add_to(root);
     }
 }
+
+/// The condition that says, during an abort, whether the stable revision is ready again.
+pub const ROLLED_BACK: &str = "RolledBack";

@@ -1,6 +1,6 @@
 //! The contents of a cache, and how watch events and our own writes change them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kube::runtime::watcher::Event;
@@ -20,8 +20,8 @@ pub struct Table<P> {
 
 struct Namespace<P> {
     entries: BTreeMap<Arc<str>, Entry<P>>,
-    /// Pairs of index key and name.
-    index: BTreeSet<(Box<str>, Arc<str>)>,
+    /// By index key and name.
+    index: BTreeMap<(Box<str>, Arc<str>), Arc<P>>,
 }
 
 struct Entry<P> {
@@ -53,9 +53,10 @@ impl<P: Projection> Table<P> {
     }
 
     pub fn indexed(&self, namespace: &str, key: &str) -> Vec<Arc<P>> {
-        let Some(Namespace { entries, index }) = self.namespaces.get(namespace) else { return Vec::new() };
-        let names = index.range((key.into(), Arc::default())..).take_while(|(other, _)| **other == *key);
-        names.filter_map(|(_, name)| entries.get(name)).map(|entry| entry.value.clone()).collect()
+        let Some(Namespace { index, .. }) = self.namespaces.get(namespace) else { return Vec::new() };
+        // No other key sorts between these two.
+        let [first, beyond] = [key.into(), format!("{key}\0").into()].map(|key| (key, Arc::default()));
+        index.range(first..beyond).map(|(_, value)| value.clone()).collect()
     }
 
     pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = (&str, &P)> {
@@ -120,10 +121,10 @@ impl<P: Projection> Table<P> {
         let is_same = old.as_deref() == value.as_ref();
         let new = value.map(Arc::new);
         if let Some(value) = new.clone() {
-            let empty = || Namespace { entries: BTreeMap::new(), index: BTreeSet::new() };
+            let empty = || Namespace { entries: BTreeMap::new(), index: BTreeMap::new() };
             let Namespace { entries, index } = self.namespaces.entry(namespace.into()).or_insert_with(empty);
             let name = Arc::<str>::from(name);
-            index.extend(value.index_keys().map(|key| (key.into(), name.clone())));
+            index.extend(value.index_keys().map(|key| ((key.into(), name.clone()), value.clone())));
             entries.insert(name, Entry { value, version: object.version(), list: self.list });
             self.len += 1;
         }

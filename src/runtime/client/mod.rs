@@ -5,6 +5,7 @@ mod error;
 pub mod fence;
 mod list;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::Method;
@@ -12,6 +13,7 @@ use http::header::CONTENT_TYPE;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 
 use kube::core::ApiResource;
+use kube::core::discovery::v2::APIGroupDiscovery;
 use kube::{Client, Resource};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
@@ -21,6 +23,7 @@ pub use self::error::ApiError;
 use self::error::Cause;
 use self::fence::Fence;
 use crate::k8s::{JsonPatch, Object, builtin};
+use crate::runtime::metrics::Metrics;
 
 const DEADLINE: Duration = Duration::from_secs(30);
 
@@ -54,6 +57,18 @@ pub enum Propagation {
 impl Api {
     pub fn new(client: Client) -> Self {
         Self { client, fence: Fence::default() }
+    }
+
+    /// For a command that ends soon, and so has no use for metrics.
+    pub fn connect(config: kube::Config) -> Result<Self, kube::Error> {
+        connect(config, &Arc::new(Metrics::new()))
+    }
+
+    /// Every API group with its kinds. `server` is for the error.
+    pub async fn groups(&self, server: &str) -> Result<Vec<APIGroupDiscovery>, ApiError> {
+        let answer = tokio::time::timeout(DEADLINE, self.client.list_api_groups_aggregated()).await;
+        let list = answer.map_or(Err(Cause::TimedOut), |list| Ok(list?));
+        Ok(list.map_err(|cause| ApiError::new("reach", "the cluster at", server, cause))?.items)
     }
 
     /// The same connection, refusing to write once `fence` has closed.

@@ -7,7 +7,9 @@ mod history;
 mod primaries;
 mod pruned_fields;
 mod publish;
+mod queue;
 mod reconciler;
+mod rehearsal;
 mod runner;
 mod status;
 
@@ -15,7 +17,6 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::channel::mpsc;
 use futures::{StreamExt, future, stream};
 use kube::core::ApiResource;
 use kube::runtime::controller::Action;
@@ -25,7 +26,9 @@ use tracing::{Instrument, debug, info, info_span, warn};
 
 pub use self::events::Event;
 use self::primaries::Primaries;
-pub use self::reconciler::{Outcome, Queue, Reconciler, Request, sooner};
+pub use self::queue::Queue;
+pub use self::reconciler::{Outcome, Reconciler, Request, sooner};
+pub use self::rehearsal::{Preflight, Takeover, rehearse};
 use self::runner::{RESYNC, Runner};
 use super::watch::follow;
 use super::{Context, Task, Unavailable};
@@ -73,8 +76,7 @@ async fn await_crd<R: Reconciler>(context: &Context) -> ApiResource {
 /// Returns when `resource` is no longer served.
 async fn serve<R: Reconciler>(context: &Context, resource: ApiResource) {
     let primaries = Arc::new(Primaries::new(resource.clone()));
-    let (queue, enqueued) = mpsc::unbounded();
-    let queue = Queue { resource: resource.clone(), store: primaries.store.clone(), sender: queue };
+    let (queue, enqueued) = Queue::new(&primaries);
     let reconciler = R::start(context.clone(), queue.clone());
     let runner = Arc::new(Runner::new(reconciler, context.clone(), primaries.clone()));
     let _exported = context.metrics().export::<R::Kind>(primaries.store.clone());

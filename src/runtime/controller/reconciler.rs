@@ -3,14 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::channel::mpsc::UnboundedSender;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use k8s_openapi::jiff::Timestamp;
 use kube::core::ApiResource;
-use kube::runtime::reflector::{ObjectRef, Store};
 
 use super::events::Event;
 use super::primaries::Primaries;
+use super::queue::Queue;
 use crate::crd::keys::PAUSED_ANNOTATION;
 use crate::crd::{Condition, Kind};
 use crate::k8s::{JsonPatch, Object, ParseError};
@@ -38,32 +37,6 @@ pub trait Reconciler: Sized + Send + Sync + 'static {
 
     /// Called when an object is gone, to drop whatever is remembered of it.
     fn forget(&self, _namespace: &str, _name: &str) {}
-}
-
-/// Enqueues a controller's objects, and lets it look at all of them.
-#[derive(Clone)]
-pub struct Queue {
-    pub(super) resource: ApiResource,
-    pub(super) store: Store<Object>,
-    pub(super) sender: UnboundedSender<ObjectRef<Object>>,
-}
-
-impl Queue {
-    /// Asks for a reconcile of one object. A name that does not exist is ignored.
-    pub fn enqueue(&self, namespace: &str, name: &str) {
-        // Sending fails only when the controller has stopped.
-        let _ =
-            self.sender.unbounded_send(ObjectRef::new_with(name, self.resource.clone()).within(namespace));
-    }
-
-    pub fn enqueue_all(&self) {
-        self.objects().iter().for_each(|object| self.enqueue(object.namespace(), object.name()));
-    }
-
-    /// Every object of the controller's kind, in no order.
-    pub fn objects(&self) -> Vec<Arc<Object>> {
-        self.store.state()
-    }
 }
 
 /// One reconcile of one object.

@@ -73,6 +73,11 @@ impl Lab {
 }
 
 impl Operator {
+    /// Where it serves its pages, on loopback.
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
     /// The body of one of its pages, if it answers 200.
     pub fn fetch(&self, path: &str) -> io::Result<String> {
         let mut connection = TcpStream::connect(("127.0.0.1", self.port))?;

@@ -1,26 +1,37 @@
 //! Runs the commands of a page in `docs/` as they are printed there.
 
-use std::fs;
+use std::{fs, process::Command};
 
-use crate::{Kube, Lab, output_of, programs, project_path};
+use crate::{Kube, Lab, Run, project_path};
 
-/// Runs every shell block of the section with this title, after those under `Runbooks`. All share one folder.
+/// Runs every shell block of the section with this title, after those at the top of the page. All share one folder.
 #[track_caller]
 pub fn follow(lab: &Lab, kube: &Kube, page: &str, title: &str) {
-    let page = fs::read_to_string(project_path(&format!("docs/{page}.md"))).unwrap();
-    let script = blocks(&page, "## Runbooks") + &blocks(&page, &format!("### {title}"));
-    let namespace = kube.namespace();
-    let prelude = format!(r#"kubectl() {{ "$KUBECTL" --namespace {namespace} "$@"; }}"#);
-    let mut shell = std::process::Command::new("sh");
-    shell.args(["-ec", &format!("{prelude}\n{script}")]).current_dir(lab.sandbox().path(""));
-    shell.envs(kube.command("kubectl").get_envs().filter_map(|(name, value)| Some((name, value?))));
-    if let Err(error) = output_of(shell.env("KUBECTL", programs::path("kubectl")), "") {
-        panic!("{title}: {error}");
-    }
+    let page = fs::read_to_string(project_path(&format!("docs/how-to/{page}.md"))).unwrap();
+    let prelude = page.split("\n## ").next().unwrap();
+    let section = page.split_once(&format!("\n## {title}\n")).unwrap().1.split("\n## ").next().unwrap();
+    run(lab, kube, &(blocks(prelude) + &blocks(section)));
 }
 
-fn blocks(page: &str, heading: &str) -> String {
-    let (_, rest) = page.split_once(&format!("\n{heading}\n")).unwrap();
-    let section = rest.split("\n##").next().unwrap();
-    section.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect()
+/// Runs every shell block of a tutorial, and returns what they print.
+#[track_caller]
+pub fn follow_tutorial(lab: &Lab, kube: &Kube, page: &str) -> String {
+    run(lab, kube, &blocks(&fs::read_to_string(project_path(&format!("docs/tutorials/{page}.md"))).unwrap()))
+}
+
+/// Runs a script with the namespace of `kube` as kubectl's default, and returns what it prints.
+#[track_caller]
+pub fn run(lab: &Lab, kube: &Kube, script: &str) -> String {
+    let namespace = kube.namespace();
+    // kubectl takes no flag ahead of a plugin's name.
+    let prelude =
+        format!(r#"kubectl() {{ first=$1; shift; command kubectl "$first" --namespace {namespace} "$@"; }}"#);
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", &format!("{prelude}\n{script}")]).current_dir(lab.sandbox().path(""));
+    shell.envs(kube.kubectl_with_plugin().get_envs().filter_map(|(name, value)| Some((name, value?))));
+    Run::of(&mut shell).ok()
+}
+
+fn blocks(text: &str) -> String {
+    text.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect()
 }

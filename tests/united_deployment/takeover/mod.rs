@@ -1,4 +1,5 @@
 mod legacy;
+mod preflight;
 
 use std::fs;
 
@@ -154,6 +155,7 @@ fn what_a_real_kruise_stored_is_taken_over_and_restored_unchanged() {
             install(&scenario, &objects);
         }
         let before = snapshot(&scenario);
+        assert_eq!(scenario.plugin("preflight").ok().matches("keeps every pod").count(), 2);
         scenario.restart();
         for (owner, (_, kind)) in ["shop", "ledger"].into_iter().zip(KINDS) {
             scenario.wait_condition(UD, owner, "ReplicasAllocated=True");

@@ -124,7 +124,6 @@ impl Executor<'_> {
                 Ok(event) => self.results.events.extend(event),
                 Err(error) => self.results.children.push(error),
             },
-            Action::OrderKeys(count) => host.keys.order(&host.names, count),
 
             Action::SyncHosted(spec) => self.results.hosted = *spec,
             Action::Publish(event) => self.results.events.push(event),

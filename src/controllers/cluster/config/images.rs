@@ -1,7 +1,7 @@
 //! The images that Trefoil runs unless the spec names others, and the rules for those that it names.
 
 use super::spellings::given;
-use super::version::{DEFAULT_ETCD_IMAGE, k0s_tag};
+use super::version::{DEFAULT_ETCD_IMAGE, DEFAULT_K0S_VERSION, k0s_tag};
 use crate::controllers::cluster::error::Error;
 use crate::crd::cluster::DEFAULT_IMAGE;
 
@@ -14,6 +14,19 @@ pub const KONNECTIVITY_AGENT: &str = "quay.io/k0sproject/apiserver-network-proxy
 
 /// k0smotron's CRD writes these into the spec.
 const STORED_DEFAULTS: [&str; 2] = ["quay.io/k0sproject/prometheus", "nginx"];
+
+/// Each default image, and what it is for.
+pub fn defaults() -> [(String, &'static str); 7] {
+    [
+        (format!("{DEFAULT_IMAGE}:{DEFAULT_K0S_VERSION}"), "the control plane"),
+        (DEFAULT_ETCD_IMAGE.into(), "etcd"),
+        (DEFRAG.into(), "storage.etcd.defragJob"),
+        (PROMETHEUS.into(), "monitoring"),
+        (NGINX.into(), "monitoring"),
+        (HAPROXY.into(), "workers behind an ingress"),
+        (KONNECTIVITY_AGENT.into(), "workers behind an ingress, before k0s 1.35.1"),
+    ]
+}
 
 /// The k0s image with its tag, and that tag. Either field may end in a digest.
 pub fn k0s(image: Option<String>, version: Option<String>, pinned: &str) -> Result<(String, String), Error> {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use kube::core::ApiResource;
 
 use super::caches::Caches;
-use super::keys::Keys;
 use super::workload::Workload;
 use crate::controllers::cluster::config::SHARED_AUTHORITIES;
 use crate::controllers::cluster::config::children::{CHILDREN, ChildId, ChildKind, Component};
@@ -22,7 +21,6 @@ use crate::runtime::{ApiError, Cache, Context, FullObject, Objects};
 pub struct Host<'a> {
     pub context: &'a Context,
     pub caches: &'a Caches,
-    pub keys: &'a Keys,
     pub names: Names,
 }
 

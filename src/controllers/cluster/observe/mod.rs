@@ -8,7 +8,6 @@ pub mod etcd;
 pub mod gauges;
 pub mod host;
 pub mod jobs;
-pub mod keys;
 mod last_error;
 pub mod pods;
 pub mod poll;
@@ -41,7 +40,6 @@ use crate::crd::keys::{
 };
 use crate::crd::kubeconfig_request::KubeconfigRequest;
 use crate::hosted::address::host_of;
-use crate::hosted::kubeconfig::Kubeconfig;
 use crate::hosted::names::Names;
 use crate::k8s::typed::Service;
 use crate::k8s::{Object, StringMap, builtin};
@@ -66,8 +64,6 @@ pub struct Observed {
     pub feature_leaves: Vec<Arc<Object>>,
     /// For a Cluster that is being deleted: the Secrets in its namespace that are too.
     pub going_secrets: Vec<Arc<Object>>,
-    /// The private keys that are ready for use.
-    pub keys: Vec<String>,
     /// As it was before this reconcile wrote anything.
     pub data: DataState,
     /// What kine's Secret holds.
@@ -135,15 +131,6 @@ impl Observed {
         self.generated_authorities = host.generated_authorities();
         self.feature_leaves = host.generated(FEATURE_LEAVES);
         self.cluster = cluster;
-        self.take_stock(host);
-    }
-
-    fn take_stock(&mut self, host: &Host<'_>) {
-        let administrators = || Some(Kubeconfig::read(self.kubeconfig.as_ref()?)?.client.key);
-        let is_used = |key: &str| {
-            self.pairs.values().any(|held| held.pair.key == key) || administrators().as_deref() == Some(key)
-        };
-        self.keys = host.keys.ready(&host.names, is_used);
     }
 
     /// Takes in the server's answer to a write, if that was to a key pair's Secret.
@@ -194,7 +181,6 @@ impl Observed {
             self.secrets.extend(host.secret(&config.secret(purpose)).await?.map(|secret| (purpose, secret)));
         }
         self.pairs = certificates::inventory(&self.cluster, config, &self.secrets);
-        self.take_stock(host);
         // It matters only for whether an authority may be generated.
         if self.lacks_authority(config) && !self.data.has_data() {
             self.has_unlabelled_claim =

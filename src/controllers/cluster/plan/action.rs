@@ -68,7 +68,6 @@ pub enum Action {
     ConfirmCluster,
     /// Its failure is reported, but does not end the phase.
     Etcd(Step),
-    OrderKeys(usize),
 
     /// Lets the probe task write this into the hosted cluster.
     SyncHosted(Box<HostedSpec>),
@@ -97,10 +96,6 @@ impl Plan {
 
     pub fn actions(self, is_held: bool) -> impl Iterator<Item = Action> {
         self.required.into_iter().chain(if is_held { Vec::new() } else { self.optional })
-    }
-
-    pub fn awaiting_keys(count: usize) -> Self {
-        Self::required([Action::OrderKeys(count), Action::Stop(Error::GeneratingKeys)])
     }
 }
 

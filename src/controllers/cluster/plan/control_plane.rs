@@ -17,7 +17,6 @@ use crate::controllers::cluster::resources::certificates::digest_of;
 use crate::controllers::cluster::resources::child::Child;
 use crate::controllers::cluster::resources::hosted::HostedSpec;
 use crate::controllers::cluster::resources::k0s::{self, RuntimeInputs};
-use crate::crd::cluster::CertificateType;
 use crate::crd::keys::{ADDRESS_ANNOTATION, START_INPUTS_ANNOTATION};
 use crate::k8s::hash::digest;
 use crate::k8s::{Object, StringMap, json};
@@ -25,9 +24,6 @@ use crate::runtime::Event;
 
 pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Result<Plan, Error> {
     let Some(address) = &results.address else { return Ok(Plan::default()) };
-    if config.monitoring.is_some() && !seen.pairs.contains_key(&CertificateType::MetricsClient) {
-        return Err(Error::GeneratingKeys);
-    }
     let runtime = runtime_inputs(config, seen, address, results.service_ips.clone())?;
     let (live, mut children) = (&seen.control_plane, render(config, seen, &runtime)?);
     results
@@ -109,7 +105,7 @@ pub fn stage_ports(config: &Config, seen: &Observed) -> Result<Option<Action>, E
     }))
 }
 
-fn runtime_inputs(
+pub fn runtime_inputs(
     config: &Config,
     seen: &Observed,
     address: &str,
@@ -131,7 +127,7 @@ fn runtime_inputs(
 }
 
 /// The patched children, with `force` set on those that must be written although no input changed.
-fn render(config: &Config, seen: &Observed, runtime: &RuntimeInputs) -> Result<Vec<Child>, Error> {
+pub fn render(config: &Config, seen: &Observed, runtime: &RuntimeInputs) -> Result<Vec<Child>, Error> {
     if let Some(advice) = seen.control_plane.terminating_claim() {
         return Err(Error::ClaimTerminating(advice));
     }

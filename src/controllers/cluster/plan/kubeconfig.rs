@@ -35,31 +35,23 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
     let present = live.and_then(Kubeconfig::read);
     let trusted =
         present.as_ref().filter(|it| x509::is_signed_by(&it.client.certificate, &authority.certificate));
-    let needs_key = trusted.is_none_or(|kubeconfig| is_due(kubeconfig, &config.names, seen.now));
-
-    // The present client certificate serves until its successor's key is ready.
-    let mut actions = Vec::new();
-    let client = match (seen.keys.first(), trusted) {
-        (Some(key), _) if needs_key => {
-            let signed = x509::leaf(administrator(), key.clone(), authority, seen.now);
-            signed.map_err(|error| cannot_sign(&config.secret(CertificateType::Ca), &error))?
-        }
-        (_, Some(kubeconfig)) => {
-            actions.extend(needs_key.then_some(Action::OrderKeys(1)));
-            kubeconfig.client.clone()
-        }
-        (_, None) => return Ok(Plan::awaiting_keys(1)),
+    let client = match trusted.filter(|kubeconfig| !is_due(kubeconfig, &config.names, seen.now)) {
+        Some(kubeconfig) => kubeconfig.client.clone(),
+        None => x509::leaf(administrator(), authority, seen.now)
+            .map_err(|error| cannot_sign(&config.secret(CertificateType::Ca), &error))?,
     };
+
     let server = address::url(address, config.endpoint_port());
     let wanted = Kubeconfig { server, authority: x509::only_certificates(&authority.certificate), client };
     let metadata = kubeconfig_metadata(config, &seen.owner);
     if let Some(live) = live
         && present.as_ref() == Some(&wanted)
     {
-        actions.extend(Action::keep_metadata(live, &metadata));
-        return Ok(Plan::optional(actions));
+        return Ok(Plan::optional(Action::keep_metadata(live, &metadata)));
     }
-    actions.extend(live.is_some_and(|live| live.controller().is_none()).then_some(Action::ConfirmCluster));
+    let mut actions = Vec::from_iter(
+        live.is_some_and(|live| live.controller().is_none()).then_some(Action::ConfirmCluster),
+    );
     let data = secret::data(&[(KEY, &wanted.to_yaml(&config.names))]);
     actions.push(Action::Write(Cached::Secret, Write::secret(live, &name, SECRET_TYPE, &metadata, data)));
     let Kubeconfig { server, authority, .. } = &wanted;

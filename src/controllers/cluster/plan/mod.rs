@@ -26,6 +26,7 @@ pub mod retention;
 mod rollout;
 mod service;
 pub mod spec;
+pub mod takeover;
 #[cfg(test)]
 mod tests;
 

@@ -1,7 +1,6 @@
 //! The decisions about data, keys and restarts, on a Cluster that the phases themselves have built.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
@@ -22,22 +21,19 @@ use crate::k8s::fixtures::object;
 use crate::runtime::child::owner::controller_reference;
 use crate::runtime::child::write::Write;
 
-static KEY: LazyLock<String> = LazyLock::new(|| x509::generate_key().unwrap());
-
 /// A Cluster and its objects, by `<kind>/<name>`.
 #[derive(Clone)]
 struct World {
     cluster: Value,
     objects: BTreeMap<String, Value>,
     days: i32,
-    keys: usize,
 }
 
 impl World {
     fn new(spec: Value) -> Self {
         let mut cluster = json!({"metadata": {"name": "demo", "namespace": "tenant", "uid": "1"}});
         cluster["spec"] = spec;
-        Self { cluster, objects: BTreeMap::new(), days: 0, keys: 9 }
+        Self { cluster, objects: BTreeMap::new(), days: 0 }
     }
 
     /// After every write has been made, with a claim if the spec has a template for one.
@@ -95,7 +91,6 @@ impl World {
                 .iter()
                 .filter_map(|name| find("Secret", name))
                 .collect(),
-            keys: vec![KEY.clone(); self.keys],
             cluster,
             ..Observed::default()
         };
@@ -182,7 +177,6 @@ impl World {
                     Action::DryRun(child) => Some(format!("try {}", child.name)),
                     Action::Delete { id, .. } => Some(format!("delete {}", id.name)),
                     Action::Etcd(step) => Some(format!("{step:?}")),
-                    Action::OrderKeys(count) => Some(format!("order {count} keys")),
                     _ => None,
                 });
                 return Ok(());
@@ -233,8 +227,12 @@ fn on_sqlite() -> Value {
 
 #[test]
 fn nothing_starts_before_its_keys() {
-    let mut world = World { keys: 0, ..World::new(json!({})) };
-    assert_eq!(world.reconcile(), "order 8 keys, create Service kmc-demo, GeneratingKeys");
+    let writes = World::new(json!({})).reconcile();
+    assert!(
+        writes.find("Secret demo-etcd-peer") < writes.find("StatefulSet")
+            && writes.starts_with("write Secret demo-ca"),
+        "{writes}"
+    );
 }
 
 #[test]
@@ -266,7 +264,6 @@ fn a_lost_authority_stops_every_write_and_any_other_key_is_issued_again() {
                 "write Secret demo-etcd-peer, rewrite StatefulSet kmc-demo-etcd",
             ),
             (|it| it.days = 200, "write Secret demo-kubeconfig"),
-            (|it| (it.days, it.keys) = (280, 0), "order 3 keys, order 1 keys"),
             (
                 |it| {
                     it.days = 280;

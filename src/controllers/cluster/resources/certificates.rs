@@ -32,24 +32,23 @@ pub struct Found {
 
 pub type Inventory = BTreeMap<CertificateType, Found>;
 
-/// Makes one of a Cluster's key pairs from a fresh key. A leaf needs its authority to be in `found`.
+/// Makes one of a Cluster's key pairs, with a fresh key. A leaf needs its authority to be in `found`.
 pub fn issue(
     purpose: CertificateType,
-    key: String,
     config: &Config,
     found: &Inventory,
     now: Timestamp,
 ) -> Result<Pair, Error> {
     // k0s reissues its own certificates only when their issuer has one of these names.
     let (made, issuer) = match purpose {
-        CertificateType::Ca => (x509::authority("kubernetes-ca", key, now), purpose),
-        CertificateType::Proxy => (x509::authority("kubernetes-front-proxy-ca", key, now), purpose),
-        CertificateType::Etcd => (x509::authority("etcd-ca", key, now), purpose),
-        CertificateType::Sa => (x509::signing_pair(key), purpose),
+        CertificateType::Ca => (x509::authority("kubernetes-ca", now), purpose),
+        CertificateType::Proxy => (x509::authority("kubernetes-front-proxy-ca", now), purpose),
+        CertificateType::Etcd => (x509::authority("etcd-ca", now), purpose),
+        CertificateType::Sa => (x509::signing_pair(), purpose),
         _ => {
             let issuer = issuer_of(purpose).unwrap_or(purpose);
             let authority = found.get(&issuer).ok_or(SigningError::WrongKey);
-            (authority.and_then(|it| x509::leaf(subject(purpose, config), key, &it.pair, now)), issuer)
+            (authority.and_then(|it| x509::leaf(subject(purpose, config), &it.pair, now)), issuer)
         }
     };
     made.map_err(|error| cannot_sign(&config.secret(issuer), &error))

@@ -10,10 +10,9 @@ use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::observe::jobs::JobView;
 use crate::controllers::cluster::plan::{PhaseResults, backup, hold};
 use crate::crd::Condition;
-use crate::crd::cluster::BackupStatus;
+use crate::crd::cluster::{BACKED_UP, BackupStatus};
 use crate::crd::keys::BACKUP_REQUESTED_ANNOTATION;
 
-pub const BACKED_UP: &str = "BackedUp";
 /// How late a scheduled backup may start.
 const GRACE: SignedDuration = SignedDuration::from_mins(5);
 

@@ -20,7 +20,7 @@ use super::observe::pods::is_fault;
 use super::observe::poll;
 use super::observe::running::Running;
 use super::plan::PhaseResults;
-use crate::crd::cluster::{Cluster, ClusterStatus, Deprecated, FUNCTIONAL, Summary};
+use crate::crd::cluster::{BACKED_UP, Cluster, ClusterStatus, Deprecated, FUNCTIONAL, Summary};
 use crate::crd::{Condition, ConditionStatus, PAUSED, RECONCILING, STALLED};
 use crate::hosted::client::{REFUSED, UNREACHABLE};
 use crate::k8s::Object;
@@ -35,7 +35,7 @@ pub fn outcome(request: &Request, results: PhaseResults, running: &Running) -> O
     if let Some(error) = &results.unexamined {
         // A spec that cannot be read stops backups too, and the last one is what a person needs to know then.
         status.backup = request.status::<Cluster>().backup;
-        conditions.extend(status.backup.as_ref().map(|_| error.problem().condition(backup::BACKED_UP)));
+        conditions.extend(status.backup.as_ref().map(|_| error.problem().condition(BACKED_UP)));
     } else if let Some((condition, fields)) = results.backup.clone() {
         conditions.push(condition);
         status.backup = Some(fields);

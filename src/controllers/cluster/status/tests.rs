@@ -92,8 +92,8 @@ fn a_healthy_cluster_has_the_reasons_that_k0smotron_gives() {
 type Change = fn(&mut Case);
 
 const SITUATIONS: [(&str, Change); 25] = [
-    ("first visit", |case| {
-        (case.running, case.results.certificates) = (Running::default(), Some(Error::GeneratingKeys));
+    ("before the keys", |case| {
+        (case.running, case.results.certificates) = (Running::default(), Some(Error::AwaitingBackup));
     }),
     ("pending load balancer", |case| {
         (case.running, case.results.exposure) =
@@ -118,7 +118,7 @@ const SITUATIONS: [(&str, Change); 25] = [
     ("lost authority", |case| case.results.certificates = Some(Error::AuthorityMissing("<name>".into()))),
     ("expired kubeconfig", |case| {
         case.running.kubeconfig.as_mut().unwrap().expires_at = Some(NOW);
-        case.results.kubeconfig = Some(Error::GeneratingKeys);
+        case.results.kubeconfig = Some(Error::AwaitingBackup);
     }),
     ("kubeconfig name taken", |case| {
         (case.running.kubeconfig, case.results.kubeconfig) =

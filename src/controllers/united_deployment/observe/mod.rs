@@ -9,6 +9,7 @@ mod workload;
 
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Duration;
 
 use self::assignment::Assignment;
 pub use self::claim::ClaimSummary;
@@ -27,6 +28,9 @@ use crate::crd::keys::{REVISION_HASH_LABEL, SUBSET_LABEL};
 use crate::crd::united_deployment::UnitedDeployment;
 use crate::k8s::{Object, builtin};
 use crate::runtime::{Cache, Change, Context, Problem, Projection, Queue, Unavailable};
+
+/// From this many pods in a workload, its owner is reconciled at most once in as many milliseconds, or once a second.
+const PACED_FROM: i32 = 100;
 
 /// Who controls a workload or revision. Those that another kind controls are never cached.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -72,8 +76,17 @@ impl Owner {
     }
 
     /// An orphan called `name` enqueues only those that it may be named after, which keeps a large restore cheap.
-    fn enqueue(&self, queue: &Queue, namespace: &str, name: &str) {
+    /// `pods` is the size of the workload that changed.
+    fn enqueue(&self, queue: &Queue, namespace: &str, name: &str, pods: i32) {
         match self {
+            // A reconcile looks at every pod, and the more there are, the more often one of them changes.
+            Self::UnitedDeployment { name: owner, .. } if pods >= PACED_FROM => {
+                queue.enqueue_paced(
+                    namespace,
+                    owner,
+                    Duration::from_millis(pods.min(1000).unsigned_abs().into()),
+                );
+            }
             Self::UnitedDeployment { name: owner, .. } => queue.enqueue(namespace, owner),
             Self::Nobody { .. } => (queue.objects().iter())
                 .filter(|object| {
@@ -138,7 +151,9 @@ impl Caches {
                 kind,
                 context.cache(
                     watch,
-                    listener(queue, |workload: &WorkloadSummary, _, enqueue| enqueue(&workload.owner)),
+                    listener(queue, |workload: &WorkloadSummary, _, enqueue| {
+                        enqueue(&workload.owner, workload.layout.size);
+                    }),
                 ),
             )
         });
@@ -147,7 +162,7 @@ impl Caches {
             let workloads = by_name.iter().filter_map(|(_, cache)| cache.get(namespace, &pod.workload));
             workloads
                 .filter(|workload| !workload.owner.is_nobody())
-                .for_each(|workload| enqueue(&workload.owner));
+                .for_each(|workload| enqueue(&workload.owner, workload.layout.size));
         });
         Self {
             workloads,
@@ -155,7 +170,7 @@ impl Caches {
             pods: context.cache(context.watch(&builtin::POD).labels(SUBSET_LABEL), through_workload),
             revisions: context.cache(
                 context.watch(&builtin::CONTROLLER_REVISION).labels(REVISION_HASH_LABEL),
-                listener(queue, |revision: &Revision, _, enqueue| enqueue(&revision.owner)),
+                listener(queue, |revision: &Revision, _, enqueue| enqueue(&revision.owner, 0)),
             ),
         }
     }
@@ -257,14 +272,14 @@ impl Caches {
 /// Enqueues the holders that `find` names for the old and the new state of a changed object.
 fn listener<P, F>(queue: &Queue, find: F) -> impl Fn(Change<'_, P>) + use<P, F>
 where
-    F: Fn(&P, &str, &dyn Fn(&Owner)),
+    F: Fn(&P, &str, &dyn Fn(&Owner, i32)),
 {
     let queue = queue.clone();
     move |change| match change {
         Change::Availability => queue.enqueue_all(),
         Change::Object { namespace, name, old, new } => {
             for state in old.into_iter().chain(new) {
-                find(state, namespace, &|owner| owner.enqueue(&queue, namespace, name));
+                find(state, namespace, &|owner, pods| owner.enqueue(&queue, namespace, name, pods));
             }
         }
     }

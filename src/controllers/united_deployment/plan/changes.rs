@@ -5,19 +5,22 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::controllers::united_deployment::config::normalize::normalize;
-use crate::crd::keys::REVISION_LABEL;
+use crate::crd::keys::{RESTART_ANNOTATION, REVISION_LABEL};
 use crate::k8s::json;
 
 const CONTAINERS: [&str; 2] = ["initContainers", "containers"];
 
 /// Such as `image web:1 to web:2, env of main`. It quotes no value but images, since others may be secret.
 pub fn describe(before: &Value, after: &Value) -> String {
+    let [earlier, later] =
+        [before, after].map(|pods| &json::get(pods, "metadata.annotations")[RESTART_ANNOTATION]);
+    let mut changes = Vec::from_iter((earlier != later).then(|| "restart".to_owned()));
     let [before, after] = [before, after].map(|pods| {
         let mut pods = pods.clone();
         json::take(&mut pods, "metadata.labels", REVISION_LABEL);
+        json::take(&mut pods, "metadata.annotations", RESTART_ANNOTATION);
         normalize("", &pods)
     });
-    let mut changes = Vec::new();
     for list in CONTAINERS {
         let [old, new] = [&before, &after].map(|pods| json::items(&pods["spec"], list));
         let names: BTreeSet<_> =
@@ -45,7 +48,7 @@ fn of_container(name: &str, versions: [Option<&Value>; 2]) -> Vec<String> {
     changed(old, new).map(describe).collect()
 }
 
-fn changed<'a>(before: &'a Value, after: &'a Value) -> impl Iterator<Item = &'a str> {
+pub fn changed<'a>(before: &'a Value, after: &'a Value) -> impl Iterator<Item = &'a str> {
     let fields: BTreeSet<_> =
         [before, after].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys()).collect();
     fields.into_iter().filter(|field| before[field] != after[field]).map(String::as_str)

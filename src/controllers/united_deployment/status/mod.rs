@@ -12,7 +12,7 @@ use super::plan::allocation::sum;
 use super::plan::schedulability::count;
 use super::plan::{Plan, SubsetPlan, WorkloadChange};
 use crate::crd::keys::{ABORT_ANNOTATION, RESERVED_LABEL};
-use crate::crd::united_deployment::{Status, SubsetStatus, UpdateStatus};
+use crate::crd::united_deployment::{ROLLED_BACK, Status, SubsetStatus, UpdateStatus};
 use crate::crd::{Condition, PAUSED};
 use crate::k8s::wording::listed;
 use crate::runtime::{Event, Outcome, Problem, Progress, Severity};
@@ -56,6 +56,20 @@ impl Reconciled<'_> {
             .allowing(self.config.stated_patience().max(Duration::from_secs(deadline.unsigned_abs().into())));
         let pause =
             pause.filter(|_| !self.is_paused).map(|it| Condition::new(PAUSED, true, it.reason, &it.message));
+        // The abort itself is the gravest problem, and never ends.
+        let rolled_back = self.plan.rollout.is_aborted().then(|| {
+            let notice =
+                self.plan.rollout.abort_notice().map(|it| it.problem()).filter(|it| it.reason == "Aborted");
+            let rest: Vec<_> = problems.iter().filter(|it| Some(*it) != notice.as_ref()).cloned().collect();
+            condition_of(ROLLED_BACK, &rest).unwrap_or_else(|| {
+                Condition::new(
+                    ROLLED_BACK,
+                    true,
+                    "StableRevisionReady",
+                    "every subset that is not held runs the stable revision",
+                )
+            })
+        });
         let failures: Vec<_> =
             problems.into_iter().filter(|problem| problem.severity >= Severity::Failing).collect();
         let failure =
@@ -69,7 +83,7 @@ Event::warning("SelectorOverlap", note)
 
         let mut conditions =
             vec![ready, self.provisioned(), self.written(), self.updated(&status), self.allocated()];
-        conditions.extend(failure.into_iter().chain(pause));
+        conditions.extend(failure.into_iter().chain(pause).chain(rolled_back));
         let late_abort = self.plan.rollout.is_abort_late.then(|| {
             format!("{ABORT_ANNOTATION} names a revision that has finished its rollout; apply the previous manifest")
         });

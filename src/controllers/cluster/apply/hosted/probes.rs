@@ -21,6 +21,8 @@ const INTERVAL: Duration = Duration::from_secs(10);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 /// A sync that finds all in order is repeated at doubling intervals, up to this one.
 const LONGEST_SYNC_INTERVAL: Duration = Duration::from_mins(5);
+/// Likewise for one that keeps finding something amiss.
+const PATIENT_INTERVAL: Duration = Duration::from_mins(1);
 const PROBED_PATH: &str = "/api/v1/namespaces/kube-system";
 
 /// What a probe task is to do.
@@ -87,7 +89,7 @@ async fn keep_probing(
 ) {
     let target = configs.borrow().target.clone();
     let (mut result, mut connection, mut retry) = (ProbeResult::default(), None, FIRST_RETRY);
-    let (mut sync_due, mut sync_interval) = (Instant::now(), INTERVAL);
+    let (mut sync_due, mut changed) = (Instant::now(), Instant::now());
     loop {
         let mut pause = INTERVAL;
         let asked = Instant::now();
@@ -98,10 +100,14 @@ async fn keep_probing(
                 if sync_due <= Instant::now() {
                     let spec = configs.borrow().spec.clone();
                     // Boxed, so that the task is small while it waits.
-                    if Box::pin(spec.sync(&hosted, &mut result.drift)).await {
-                        sync_due = Instant::now() + sync_interval;
-                        sync_interval = LONGEST_SYNC_INTERVAL.min(sync_interval * 2);
-                    }
+                    let is_in_order = Box::pin(spec.sync(&hosted, &mut result.drift)).await;
+                    // Until a minute has passed, k0s may just be starting.
+                    let longest = match (is_in_order, changed.elapsed() < PATIENT_INTERVAL) {
+                        (true, _) => LONGEST_SYNC_INTERVAL,
+                        (false, true) => Duration::ZERO,
+                        (false, false) => PATIENT_INTERVAL,
+                    };
+                    sync_due = Instant::now() + changed.elapsed().max(INTERVAL).min(longest);
                 }
                 (result.outage, connection, retry) = (None, Some(hosted), FIRST_RETRY);
             }
@@ -112,7 +118,7 @@ async fn keep_probing(
         }
         report(result.clone());
         if tokio::time::timeout(pause, configs.changed()).await.is_ok() || result.outage.is_some() {
-            (sync_due, sync_interval) = (Instant::now(), INTERVAL);
+            (sync_due, changed) = (Instant::now(), Instant::now());
         }
     }
 }

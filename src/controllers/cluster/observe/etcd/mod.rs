@@ -46,9 +46,7 @@ pub async fn observe(
     if let Some(set) = host.cached(ChildKind::StatefulSet, &names.etcd()) {
         check_child(cluster, Component::Etcd, "StatefulSet", &set)?;
     }
-    let count = |number: i32| usize::try_from(number).unwrap_or_default();
-    let size =
-        etcd.members.map_or(Size::AtLeast(count(config.replicas)), |members| Size::Exactly(count(members)));
+    let size = Size::of(etcd.members, config.replicas);
     let set = live.set.as_ref().map(|set| SetView::new(set, etcd));
     let founded = cluster.annotation(FOUNDED_ANNOTATION).is_some();
     let mut state = State { founded, set: set.as_ref().map(|view| view.set), ..State::default() };

@@ -116,6 +116,13 @@ impl MemberPod {
     }
 }
 
+impl Size {
+    pub fn of(members: Option<i32>, replicas: i32) -> Self {
+        let count = |number: i32| usize::try_from(number).unwrap_or_default();
+        members.map_or(Self::AtLeast(count(replicas)), |members| Self::Exactly(count(members)))
+    }
+}
+
 impl State {
     pub fn answers(&self) -> impl Iterator<Item = (usize, &Answer)> {
         self.pods.iter().filter_map(|(ordinal, pod)| Some((*ordinal, pod.answer.as_ref()?)))

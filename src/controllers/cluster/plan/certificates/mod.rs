@@ -38,17 +38,9 @@ pub fn plan(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Pl
     {
         due.renew.push(CertificateType::IngressProxy);
     }
-    let (is_urgent, mut issued) = (!due.issue.is_empty(), [due.issue, due.renew].concat());
+    let (is_urgent, issued) = (!due.issue.is_empty(), [due.issue, due.renew].concat());
     let mut plan = Plan::default();
-    if issued.len() > seen.keys.len() {
-        // The spare key is for the kubeconfig, which a new Cluster needs next.
-        let count = issued.len() + usize::from(seen.control_plane.set.is_none());
-        if is_urgent {
-            return Ok(Plan::awaiting_keys(count));
-        }
-        plan.optional.push(Action::OrderKeys(count));
-        issued.clear();
-    } else if !issued.is_empty() {
+    if !issued.is_empty() {
         *if is_urgent { &mut plan.required } else { &mut plan.optional } =
             write_pairs(config, seen, &issued)?;
     }
@@ -63,8 +55,8 @@ pub fn plan(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Pl
 
 fn write_pairs(config: &Config, seen: &Observed, purposes: &[CertificateType]) -> Result<Vec<Action>, Error> {
     let (mut actions, mut found) = (Vec::new(), seen.pairs.clone());
-    for (&purpose, key) in purposes.iter().zip(&seen.keys) {
-        let pair = issue(purpose, key.clone(), config, &found, seen.now)?;
+    for &purpose in purposes {
+        let pair = issue(purpose, config, &found, seen.now)?;
         let mut metadata = pair_metadata(config, purpose, &seen.owner);
         metadata.annotate(ISSUED_ANNOTATION, seen.now.to_string());
         let data = secret::data(&[("tls.crt", &pair.certificate), ("tls.key", &pair.key)]);

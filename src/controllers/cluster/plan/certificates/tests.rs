@@ -1,5 +1,3 @@
-use std::sync::LazyLock;
-
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
@@ -13,8 +11,6 @@ use crate::hosted::x509::{self, DAY, Pair, Validity};
 use crate::k8s::fixtures::object;
 use crate::k8s::secret;
 
-static KEYS: LazyLock<[String; 2]> = LazyLock::new(|| [(); 2].map(|()| x509::generate_key().unwrap()));
-
 fn day(number: i32) -> Timestamp {
     Timestamp::from_second(1_800_000_000).unwrap() + DAY * number
 }
@@ -23,7 +19,7 @@ fn day(number: i32) -> Timestamp {
 fn inventory() -> Inventory {
     let (config, mut found) = (fixture(json!({})), Inventory::new());
     for purpose in config.pairs() {
-        let pair = issue(purpose, KEYS[0].clone(), &config, &found, day(0)).unwrap();
+        let pair = issue(purpose, &config, &found, day(0)).unwrap();
         found.insert(purpose, Found { pair, is_generated: true });
     }
     found
@@ -49,7 +45,7 @@ fn certificates_have_the_names_and_usages_that_k0s_and_etcd_need() {
     assert_eq!(describe(Proxy).0, "CN=kubernetes-front-proxy-ca");
     assert_eq!(describe(EtcdPeer), ("CN=etcd-peer, O=etcd-peer".into(), false, Some(true), 8));
     assert!(found[&Sa].pair.certificate.starts_with("-----BEGIN PUBLIC KEY-----\n"));
-    assert!(found[&Sa].pair.key.starts_with("-----BEGIN RSA PRIVATE KEY-----\n"));
+    assert!(found[&Sa].pair.key.starts_with("-----BEGIN PRIVATE KEY-----\n"));
 }
 
 #[test]
@@ -100,7 +96,7 @@ fn a_fleet_renews_over_many_weeks() {
 #[test]
 fn leaves_follow_a_replaced_etcd_authority() {
     let mut found = inventory();
-    found.get_mut(&Etcd).unwrap().pair = x509::authority("other", KEYS[1].clone(), day(0)).unwrap();
+    found.get_mut(&Etcd).unwrap().pair = x509::authority("other", day(0)).unwrap();
     assert_eq!(due(&fixture(json!({})), &found, true, day(1)).unwrap().issue.len(), 3);
 }
 
@@ -124,8 +120,8 @@ fn the_users_own_certificates_are_reported_and_never_replaced() {
 #[test]
 fn an_authority_with_the_wrong_key_signs_nothing() {
     let mut found = inventory();
-    found.get_mut(&Etcd).unwrap().pair.key.clone_from(&KEYS[1]);
-    let problem = issue(EtcdPeer, KEYS[0].clone(), &fixture(json!({})), &found, day(0)).err().unwrap();
+    found.get_mut(&Etcd).unwrap().pair.key = x509::signing_pair().unwrap().key;
+    let problem = issue(EtcdPeer, &fixture(json!({})), &found, day(0)).err().unwrap();
     assert_eq!(
         problem.to_string(),
         "cannot sign with the key in Secret demo-etcd: the key is not that of the certificate"
@@ -135,7 +131,7 @@ fn an_authority_with_the_wrong_key_signs_nothing() {
 #[test]
 fn a_kubeconfig_reads_back_and_is_due_by_half_its_life() {
     let (names, authority) = (fixture(json!({})).names, inventory().remove(&Ca).unwrap().pair);
-    let client = x509::leaf(administrator(), KEYS[1].clone(), &authority, day(0)).unwrap();
+    let client = x509::leaf(administrator(), &authority, day(0)).unwrap();
     let kubeconfig =
         Kubeconfig { server: "https://[fd00::1]:443".into(), authority: authority.certificate, client };
     let secret = object(&json!({"data": secret::data(&[("value", &kubeconfig.to_yaml(&names))])}));
@@ -154,8 +150,13 @@ fn a_kubeconfig_reads_back_and_is_due_by_half_its_life() {
 fn a_ca_may_come_with_its_chain_but_its_own_certificate_comes_first() {
     let (config, mut found) = (fixture(json!({})), inventory());
     let own = found[&Ca].pair.clone();
-    let root = x509::authority("root", KEYS[1].clone(), day(0)).unwrap();
-    let intermediate = x509::leaf(administrator(), own.key.clone(), &root, day(0)).unwrap();
+    let root = x509::authority("root", day(0)).unwrap();
+    let issuer =
+        rcgen::Issuer::from_ca_cert_pem(&root.certificate, rcgen::KeyPair::from_pem(&root.key).unwrap())
+            .unwrap();
+    let signed =
+        rcgen::CertificateParams::default().signed_by(&rcgen::KeyPair::from_pem(&own.key).unwrap(), &issuer);
+    let intermediate = Pair { certificate: signed.unwrap().pem(), key: own.key.clone() };
     for (first, second, refusal, warnings) in [
         (&intermediate, &root, None, 0),
         (&own, &root, None, 1),

@@ -19,8 +19,12 @@ use crate::{
 };
 
 const COUNT: usize = 200;
+/// The front proxy's CA, the service-account key, and last of all writes the kubeconfig.
+const SECRETS_EACH: usize = 3;
 const ONE_SILENT_IN: usize = 10;
-const REST: Duration = Duration::from_secs(30);
+const REST: Duration = Duration::from_mins(1);
+/// The first probes also write to each hosted cluster.
+const SETTLING: Duration = Duration::from_secs(20);
 
 pub fn some_never_answer(lab: &Lab) {
     let silent = COUNT / ONE_SILENT_IN;
@@ -35,15 +39,16 @@ pub fn some_never_answer(lab: &Lab) {
     let ports =
         [mute.local_addr().unwrap().port(), lab.server().rsplit(':').next().unwrap().parse().unwrap()];
 
-    let operator = lab.operator(|_| ());
+    let (operator, secrets) = (lab.operator(|_| ()), Changes::watch(&kube, "secrets"));
     let started = Instant::now();
     in_parallel(COUNT, |number| {
         kube.create(&manifest(number, ports[usize::from(number % ONE_SILENT_IN != 0)]));
     });
+    let time = secrets.after(COUNT * SECRETS_EACH) - started;
     await_count(&kube, "KubeconfigSecretAvailable", "True", COUNT);
     report(
-        "until all have keys and children",
-        format!("{:.1?}, with {:.1?} of CPU", started.elapsed(), operator.cpu()),
+        "until all have keys, children and a kubeconfig",
+        format!("{time:.1?}, with {:.1?} of CPU", operator.cpu()),
     );
 
     let started = Instant::now();
@@ -58,12 +63,17 @@ pub fn some_never_answer(lab: &Lab) {
         (reported == silent).then_some(()).ok_or(reported)
     });
 
+    sleep(SETTLING);
     let (cpu, writes) = (operator.cpu(), operator.writes());
     sleep(REST);
     let spent = operator.cpu().saturating_sub(cpu);
     report(
         &format!("{REST:?} at rest"),
-        format!("{spent:.2?} of CPU, {} writes", operator.writes() - writes),
+        format!(
+            "{:.2}% of a core, {} writes",
+            100.0 * spent.div_duration_f64(REST),
+            operator.writes() - writes
+        ),
     );
 
     let edit = |number: usize| {

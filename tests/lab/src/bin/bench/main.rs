@@ -7,6 +7,7 @@ mod failover;
 mod fleet;
 mod gauges;
 mod neighbours;
+mod pods;
 mod scaler;
 mod united;
 
@@ -14,8 +15,19 @@ use std::{env, process::ExitCode};
 
 use trefoil_lab::{Depth, Lab, Options};
 
-const PARTS: [&str; 9] =
-    ["united", "scaler", "unrelated", "tenfold", "clusters", "backups", "neighbours", "churn", "failover"];
+const PARTS: [&str; 11] = [
+    "united",
+    "floor",
+    "scaler",
+    "unrelated",
+    "tenfold",
+    "pods",
+    "clusters",
+    "backups",
+    "neighbours",
+    "churn",
+    "failover",
+];
 
 fn main() -> ExitCode {
     let chosen: Vec<String> = env::args().skip(1).collect();
@@ -28,12 +40,15 @@ fn main() -> ExitCode {
         Lab::start(&Options { depth: Depth::ApiServer, audit: false, durable: true, ..Options::default() })
     };
 
-    if PARTS[..4].iter().any(|part| wants(part)) {
+    if PARTS[..5].iter().any(|part| wants(part)) {
         let lab = start();
         fleet::load(&lab);
         scaler::install(&lab);
-        if wants("united") {
+        if wants("floor") {
             united::against_the_floor(&lab);
+        }
+        if wants("united") {
+            united::costs(&lab);
         }
         if wants("scaler") {
             scaler::reaction(&lab);
@@ -44,6 +59,9 @@ fn main() -> ExitCode {
         if wants("tenfold") {
             united::tenfold(&lab);
         }
+    }
+    if wants("pods") {
+        pods::events(&start());
     }
     if wants("clusters") {
         clusters::some_never_answer(&start());

@@ -18,20 +18,16 @@ const COUNT: u16 = 500;
 const EDITS: usize = 100;
 const SAMPLE: &str = "sample";
 
-pub fn against_the_floor(lab: &Lab) {
+pub fn costs(lab: &Lab) {
     heading(&format!("{COUNT} UnitedDeployments of three patched subsets, created by four clients"));
-    let floor = floor(lab);
+
     let operator = lab.operator(|_| ());
     operator.await_rest(1);
     report("CPU to start and list the fleet", format!("{:.2?}", operator.cpu()));
     let kube = fleet::namespace(lab, "united");
     let Cost { time, cpu, writes } = create(&kube, &operator, COUNT);
-    report("the floor: six writes per object by a plain client", format!("{floor:.2?}"));
-    report(
-        "time until all children exist",
-        format!("{time:.2?}, {:.2}x the floor", time.div_duration_f64(floor)),
-    );
-    report("operator CPU", format!("{cpu:.2?}, {:.2} of the floor", cpu.div_duration_f64(floor)));
+    report("time until all children exist", format!("{time:.2?}"));
+    report("operator CPU", format!("{cpu:.2?}"));
     report(
         "API writes per UnitedDeployment, its creation aside",
         format!("{:.2}", f64::from(writes) / f64::from(COUNT)),
@@ -115,34 +111,70 @@ fn restart(lab: &Lab, count: u16) {
     report("peak resident memory after a restart", operator.peak_memory());
 }
 
-/// How long four plain clients take to write what Trefoil makes of each object: the object itself, its
-/// revision, three children and its status.
-fn floor(lab: &Lab) -> Duration {
-    let kube = fleet::namespace(lab, "floor");
-    let operator = lab.operator(|_| ());
-    kube.create(&manifest(SAMPLE));
-    let sample = kube.wait("ud", SAMPLE, |sample| sample["status"]["observedGeneration"] == 1);
-    drop(operator);
-    let mut owned = Vec::new();
-    for kind in ["ControllerRevision", "Deployment"] {
-        owned.extend(kube.list(kind, "").into_iter().map(|object| as_new(object, kind).to_string()));
-    }
-    assert_eq!(owned.len(), 1 + ZONES.len());
-    let status = json!([{"op": "add", "path": "/status", "value": sample["status"]}]);
-
-    let _same_load_as_in_the_measured_run = Changes::watch(&kube, "deployments");
-    let started = Instant::now();
-    in_parallel(COUNT.into(), |number| {
-        let name = name(number);
-        kube.create(&manifest(&name));
-        for object in &owned {
-            kube.create(&serde_json::from_str(&object.replace(SAMPLE, &name)).unwrap());
-        }
-        kube.patch("ud", &format!("{name}/status"), &status);
+/// The machine's speed drifts, so Trefoil and the floor take short turns, and each goes first equally often.
+pub fn against_the_floor(lab: &Lab) {
+    const TURNS: usize = 10;
+    const PER_TURN: usize = COUNT as usize / TURNS;
+    heading(&format!("{COUNT} UnitedDeployments in {TURNS} turns with the floor, three times"));
+    let (served, plain) = (fleet::namespace(lab, "served"), fleet::namespace(lab, "floor"));
+    let operator = lab.operator(|command| {
+        command.args(["--namespace", served.namespace()]);
     });
-    let floor = started.elapsed();
-    clear(&kube);
-    floor
+    let floor = Floor::like_trefoils(&served);
+    for run in 0..=3 {
+        let watches = [&served, &plain].map(|kube| Changes::watch(kube, "deployments"));
+        let mut times = [Duration::ZERO; 2];
+        // The first run warms the server up.
+        for turn in 0..if run == 0 { 2 } else { TURNS } {
+            for side in [turn % 2, 1 - turn % 2] {
+                let started = Instant::now();
+                in_parallel(PER_TURN, |number| {
+                    let name = name(turn * PER_TURN + number);
+                    if side == 0 { drop(served.create(&manifest(&name))) } else { floor.write(&plain, &name) }
+                });
+                times[side] += watches[side].after(PER_TURN * ZONES.len()) - started;
+                operator.wait_idle(0);
+            }
+        }
+        if let ([own, floor], 1..) = (times, run) {
+            report(
+                "until all children exist, over the floor",
+                format!("{own:.2?} / {floor:.2?} = {:.3}", own.div_duration_f64(floor)),
+            );
+        }
+        for kube in [&served, &plain] {
+            clear(kube);
+        }
+        operator.await_rest(0);
+    }
+}
+
+/// A plain client that writes what Trefoil makes of each object: the object itself, its revision, three children and
+/// its status.
+struct Floor {
+    owned: Vec<String>,
+    status: Value,
+}
+
+impl Floor {
+    fn like_trefoils(kube: &Kube) -> Self {
+        kube.create(&manifest(SAMPLE));
+        let sample = kube.wait("ud", SAMPLE, |sample| sample["status"]["observedGeneration"] == 1);
+        let mut owned = Vec::new();
+        for kind in ["ControllerRevision", "Deployment"] {
+            owned.extend(kube.list(kind, "").into_iter().map(|object| as_new(object, kind).to_string()));
+        }
+        assert_eq!(owned.len(), 1 + ZONES.len());
+        Self { owned, status: json!([{"op": "add", "path": "/status", "value": sample["status"]}]) }
+    }
+
+    fn write(&self, kube: &Kube, name: &str) {
+        kube.create(&manifest(name));
+        for object in &self.owned {
+            kube.create(&serde_json::from_str(&object.replace(SAMPLE, name)).unwrap());
+        }
+        kube.patch("ud", &format!("{name}/status"), &self.status);
+    }
 }
 
 fn as_new(mut object: Value, kind: &str) -> Value {
@@ -163,7 +195,7 @@ fn name(number: usize) -> String {
     format!("app-{number}")
 }
 
-fn manifest(name: &str) -> Value {
+pub fn manifest(name: &str) -> Value {
     let patches = [
         json!({"metadata": {"labels": {"tier": "edge"}}}),
         json!({"spec": {"containers": [{"name": "main", "resources": {"limits": {"cpu": "2", "memory": "800Mi"}}}]}}),

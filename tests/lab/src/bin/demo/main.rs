@@ -2,6 +2,7 @@
 
 mod backups;
 mod real;
+mod rollout;
 mod simulated;
 
 use std::{
@@ -41,10 +42,19 @@ fn show(kube: &Kube, arguments: &[&str]) {
     print!("\n$ kubectl {}\n{}", arguments.join(" "), kube.kubectl(arguments));
 }
 
+fn show_plugin(kube: &Kube, line: &str) {
+    println!("\n$ kubectl trefoil {line}");
+    assert!(kube.plugin_command(line).status().unwrap().success());
+}
+
 fn stay_up(kube: &Kube, command: &str) -> ! {
     step("The cluster stays up until Ctrl-C. In another terminal:");
     println!("export KUBECONFIG={}", kube.kubeconfig().display());
-    println!("export PATH={}:$PATH", programs::path("kubectl").parent().unwrap().display());
+    println!(
+        "export PATH={}:{}:$PATH",
+        kube.plugin_folder().display(),
+        programs::path("kubectl").parent().unwrap().display()
+    );
     println!("{command}");
     loop {
         thread::park();

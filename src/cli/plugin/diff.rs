@@ -1,0 +1,106 @@
+//! `diff`. As with `kubectl diff`, the exit code is 0 for no difference, 1 for some, and 2 for an error.
+
+use std::path::PathBuf;
+
+use anstream::{eprint, print};
+use serde_json::json;
+
+use super::failure::{Exit, Failure};
+use super::output::{Cell, Output, Tone, plain, print_json, table};
+use super::session::{Flags, Session};
+use crate::cli::render::{Admitted, Manifests};
+use crate::controllers::UNITED_DEPLOYMENT;
+use crate::controllers::united_deployment::compare::{Effect, SubsetChange, compare};
+use crate::crd::united_deployment::{Spec, UnitedDeployment};
+use crate::k8s::wording::counted;
+
+#[derive(Debug, clap::Args)]
+#[group(id = "diff")]
+pub struct Args {
+    /// The new manifests: a file, a folder, or - for standard input; may be repeated
+    #[arg(short, long = "filename", value_name = "FILE", required = true, num_args = 1..)]
+    files: Vec<PathBuf>,
+    /// Compare with these manifests, and use no cluster
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    from: Vec<PathBuf>,
+    /// Look in subfolders too
+    #[arg(short = 'R', long)]
+    recursive: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub async fn run(flags: Flags, args: Args) -> Result<(), Failure> {
+    match differs(flags, args).await {
+        Ok(false) => Ok(()),
+        Ok(true) => Err(Failure::new("")),
+        Err(failure) => Err(Failure { exit: Exit::Unusable, ..failure }),
+    }
+}
+
+async fn differs(flags: Flags, args: Args) -> Result<bool, Failure> {
+    let read = |paths| {
+        let Manifests { report, united_deployments, .. } =
+            Manifests::read(paths, args.recursive, flags.api_group.as_deref());
+        eprint!("{report}");
+        if report.has_errors() { Err(Failure::new("")) } else { Ok(united_deployments) }
+    };
+    let (new, mut old) = (read(&args.files)?, read(&args.from)?);
+    if new.is_empty() {
+        return Err(Failure::new(
+            "the input has no UnitedDeployment; `kubectl diff` compares the other kinds",
+        ));
+    }
+    let session = if args.from.is_empty() { Some(Session::open(flags).await?) } else { None };
+    let (mut entries, mut is_different) = (Vec::new(), false);
+    for object in &new {
+        let before = match &session {
+            Some(session) => live_spec(session, object).await?,
+            None => old
+                .extract_if(.., |it| (&it.namespace, &it.name) == (&object.namespace, &object.name))
+                .last()
+                .map(|it| it.spec),
+        };
+        let title = [&*object.namespace, &object.name].join("/").trim_start_matches('/').to_owned();
+        let subsets = compare(&object.name, before.as_ref(), &object.spec)
+            .map_err(|fault| Failure::new(format!("{title}: {fault}")))?;
+        is_different |=
+            subsets.iter().any(|it| it.effect != Effect::Unchanged || it.replicas[0] != it.replicas[1]);
+        if !args.output.is_json() {
+            print!(
+                "{}{}",
+                table([vec![(Tone::Heading, format!("UnitedDeployment {title}"))]]),
+                table(subsets.iter().map(row))
+            );
+        }
+        entries.push(json!({"namespace": object.namespace, "name": object.name, "subsets": subsets}));
+    }
+    if args.output.is_json() {
+        print_json(&entries.into());
+    }
+    Ok(is_different)
+}
+
+async fn live_spec(session: &Session, object: &Admitted) -> Result<Option<Spec>, Failure> {
+    let namespace = if object.namespace.is_empty() { &session.namespace } else { &object.namespace };
+    let live =
+        session.api.objects(&session.resource(&UNITED_DEPLOYMENT)?, namespace).get(&object.name).await?;
+    let spec = live.map(|live| live.spec::<UnitedDeployment>()).transpose();
+    spec.map_err(|fault| Failure::new(format!("the live {} cannot be read: {fault}", object.name)))
+}
+
+fn row(SubsetChange { subset, effect, changes, replicas: [before, after] }: &SubsetChange) -> Vec<Cell> {
+    let (tone, words) = match effect {
+        Effect::Added => (Tone::Good, "is added"),
+        Effect::Removed => (Tone::Bad, "is removed"),
+        Effect::Replaced => (Tone::Bad, "is replaced"),
+        Effect::Rolls => (Tone::Notice, "rolls"),
+        Effect::Held => (Tone::Plain, "is held, or would roll"),
+        Effect::Amended => (Tone::Plain, "keeps its pods"),
+        Effect::Unchanged if before != after => (Tone::Notice, "scales"),
+        Effect::Unchanged => (Tone::Plain, "is unchanged"),
+    };
+    let pods = counted(*after, "pod");
+    let size = if before == after { pods } else { format!("{before} to {pods}") };
+    vec![plain(format!("  {subset}")), (tone, words.into()), plain(size), plain(changes)]
+}

@@ -1,0 +1,65 @@
+//! Finds the API group in which a cluster has each of Trefoil's kinds.
+
+use kube::core::ApiResource;
+use kube::core::discovery::v2::APIGroupDiscovery;
+
+use super::failure::Failure;
+use crate::controllers::KINDS;
+use crate::controllers::kinds::OwnKind;
+use crate::crd::OWN_GROUP;
+use crate::k8s::builtin;
+
+pub struct Discovery(pub Vec<APIGroupDiscovery>);
+
+impl Discovery {
+    /// Where Trefoil has a group of its own, the original's group is the original's. `wanted` settles any doubt.
+    pub fn find(&self, kind: &OwnKind, wanted: Option<&str>) -> Result<Option<ApiResource>, Failure> {
+        let group = match wanted {
+            Some(group) if group != OWN_GROUP && KINDS.iter().any(|it| it.names.group == group) => {
+                kind.names.group
+            }
+            Some(group) => group,
+            None => match self.own_groups(kind)[..] {
+                [] => kind.names.group,
+                [only] => only,
+                ref several => {
+                    let message = format!(
+                        "{} is in several groups: choose {} with --api-group",
+                        kind.names.kind,
+                        several.join(" or ")
+                    );
+                    return Err(Failure::new(message));
+                }
+            },
+        };
+        Ok(self.in_group(kind, group))
+    }
+
+    pub fn in_group(&self, kind: &OwnKind, group: &str) -> Option<ApiResource> {
+        let version =
+            kind.versions.iter().find(|version| self.short_names(kind, group, version).is_some())?;
+        Some(builtin::resource(group, version, kind.names.kind, kind.names.plural))
+    }
+
+    /// Other projects have kinds of these names, but not with Trefoil's versions and short names.
+    fn own_groups(&self, kind: &OwnKind) -> Vec<&str> {
+        let has = |kind: &OwnKind, group| {
+            kind.versions.iter().all(|version| {
+                self.short_names(kind, group, version).is_some_and(|it| it == kind.names.short)
+            })
+        };
+        let groups =
+            self.0.iter().filter_map(name).filter(|group| *group != kind.names.group && has(kind, group));
+        groups.filter(|group| KINDS.iter().any(|it| !it.names.short.is_empty() && has(it, group))).collect()
+    }
+
+    fn short_names(&self, kind: &OwnKind, group: &str, version: &str) -> Option<&[String]> {
+        let versions = &self.0.iter().find(|it| name(it) == Some(group))?.versions;
+        let resources = &versions.iter().find(|it| it.version.as_deref() == Some(version))?.resources;
+        Some(&resources.iter().find(|it| it.resource.as_deref() == Some(kind.names.plural))?.short_names)
+    }
+}
+
+fn name(group: &APIGroupDiscovery) -> Option<&str> {
+    group.metadata.as_ref()?.name.as_deref()
+}

@@ -1,0 +1,152 @@
+//! One word for an object's conditions.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::failure::{Exit, Failure};
+use super::output::{Cell, Tone};
+use crate::controllers::kinds::OwnKind;
+use crate::crd::keys::{ABORT_ANNOTATION, PAUSED_ANNOTATION, PROMOTE_ANNOTATION};
+use crate::crd::united_deployment::ROLLED_BACK;
+use crate::crd::{Condition, PAUSED, RECONCILING, STALLED};
+use crate::k8s::Object;
+use crate::k8s::object::conditions_of;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub enum State {
+    Ready,
+    /// Status is about an earlier spec or annotation, and so says nothing.
+    Unobserved,
+    Reconciling,
+    Paused,
+    Stalled,
+    /// At rest and not serving: parked, or expired.
+    Idle,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Health {
+    pub state: State,
+    pub reason: String,
+    pub message: String,
+}
+
+impl Health {
+    pub fn of(kind: &OwnKind, object: &Object) -> Self {
+        let conditions = conditions_of(object);
+        let holding = |r#type| Condition::find(&conditions, r#type).filter(|it| it.is_true());
+        let Some(summary) =
+            Condition::find(&conditions, kind.summary).filter(|it| is_fresh(object, it, &conditions))
+        else {
+            let message = "Trefoil has not seen the last change; if this lasts, check that it runs".into();
+            return Self { state: State::Unobserved, reason: String::new(), message };
+        };
+        let unsettled =
+            [(STALLED, State::Stalled), (PAUSED, State::Paused), (RECONCILING, State::Reconciling)];
+        let found = unsettled.into_iter().find_map(|(r#type, state)| Some((state, holding(r#type)?)));
+        let (state, cause) = match found {
+            Some(found) => found,
+            None if object.is_deleting() => {
+                return Self {
+                    state: State::Reconciling,
+                    reason: "Deleting".into(),
+                    message: "it is being deleted".into(),
+                };
+            }
+            None => (if summary.is_true() { State::Ready } else { State::Idle }, summary),
+        };
+        Self { state, reason: cause.reason.clone(), message: cause.message.clone() }
+    }
+
+    /// How a wait ends, or `None` while it goes on.
+    pub fn verdict(&self, title: &str) -> Option<Result<(), Failure>> {
+        let exit = match self.state {
+            State::Unobserved | State::Reconciling => return None,
+            State::Ready => return Some(Ok(())),
+            State::Idle if self.reason == "ScaledToZero" => return Some(Ok(())),
+            State::Paused => Exit::Paused,
+            State::Stalled | State::Idle => Exit::Failed,
+        };
+        Some(Err(Failure::with(exit, format!("{title}: {}", self.cause()))))
+    }
+
+    pub fn cause(&self) -> String {
+        cause(&self.reason, &self.message)
+    }
+
+    pub fn cell(&self) -> Cell {
+        let tone = match self.state {
+            State::Ready => Tone::Good,
+            State::Stalled => Tone::Bad,
+            State::Idle => Tone::Plain,
+            State::Unobserved | State::Reconciling | State::Paused => Tone::Notice,
+        };
+        (tone, format!("{:?}", self.state))
+    }
+
+    pub fn json(&self, kind: &OwnKind, object: &Object) -> Value {
+        json!({
+            "kind": kind.names.kind, "namespace": object.namespace(), "name": object.name(),
+            "state": self.state, "reason": self.reason, "message": self.message, "status": object.field("status"),
+        })
+    }
+}
+
+pub fn cause(reason: &str, message: &str) -> String {
+    [reason, message].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
+}
+
+/// An annotation moves no generation, so each that Trefoil obeys is looked for in status.
+fn is_fresh(object: &Object, summary: &Condition, conditions: &[Condition]) -> bool {
+    let status = object.field("status");
+    // An original's CRD may prune either.
+    let generation = summary.observed_generation.or(status["observedGeneration"].as_i64());
+    let names_target = |key| object.annotation(key).is_some_and(|it| status["updatedRevision"] == it.trim());
+    let is_paused = object.annotation(PAUSED_ANNOTATION) == Some("true");
+    let is_aborted = names_target(ABORT_ANNOTATION) && status["updatedRevision"] != status["currentRevision"];
+    let says_paused = Condition::find(conditions, PAUSED).is_some_and(|it| it.reason == PAUSED);
+    let says_aborted = Condition::find(conditions, ROLLED_BACK).is_some();
+    // A refused spec is not looked at any further.
+    let is_examined = Condition::find(conditions, "UnitedDeploymentUpdated").is_some() && !is_paused;
+    generation == Some(object.generation())
+        && is_paused == says_paused
+        && !(is_examined && (is_aborted != says_aborted || names_target(PROMOTE_ANNOTATION)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::controllers::UNITED_DEPLOYMENT;
+
+    #[test]
+    fn status_that_predates_a_spec_or_an_annotation_says_nothing() {
+        let paused = (PAUSED, "True", PAUSED);
+        let gate = (PAUSED, "True", "WaitingForPromotion");
+        let aborted = [(STALLED, "True", "Aborted"), (ROLLED_BACK, "True", "")];
+        for (generation, annotations, further, state) in [
+            (1, json!({}), &[][..], State::Ready),
+            (2, json!({}), &[], State::Unobserved),
+            (2, json!({}), &[(STALLED, "True", "Any")], State::Unobserved),
+            (1, json!({PAUSED_ANNOTATION: "true"}), &[], State::Unobserved),
+            (1, json!({PAUSED_ANNOTATION: "true"}), &[paused], State::Paused),
+            (1, json!({}), &[paused], State::Unobserved),
+            (1, json!({PROMOTE_ANNOTATION: "new"}), &[gate], State::Unobserved),
+            (1, json!({PROMOTE_ANNOTATION: "old"}), &[gate], State::Paused),
+            (1, json!({ABORT_ANNOTATION: "new"}), &[gate], State::Unobserved),
+            (1, json!({ABORT_ANNOTATION: "new"}), &aborted, State::Stalled),
+            (1, json!({}), &aborted, State::Unobserved),
+        ] {
+            let all = [("Ready", "True", ""), ("UnitedDeploymentUpdated", "True", "")]
+                .into_iter()
+                .chain(further.iter().copied());
+            let conditions: Vec<_> = all
+                .map(|(r#type, status, reason)| json!({"type": r#type, "status": status, "reason": reason}))
+                .collect();
+            let status = json!({"observedGeneration": 1, "updatedRevision": "new", "currentRevision": "old", "conditions": conditions});
+            let object =
+                json!({"metadata": {"generation": generation, "annotations": annotations}, "status": status});
+            let health = Health::of(&UNITED_DEPLOYMENT, &serde_json::from_str(&object.to_string()).unwrap());
+            assert_eq!(health.state, state, "{object}");
+        }
+    }
+}

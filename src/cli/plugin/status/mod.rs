@@ -1,0 +1,176 @@
+//! `status`.
+
+mod view;
+
+use std::io::{IsTerminal, Write, stdout};
+use std::time::Duration;
+
+use anstream::print;
+use serde_json::Value;
+
+use super::failure::{Exit, Failure};
+use super::health::{Health, State};
+use super::output::Output;
+use super::session::Session;
+use super::target::{self, Target, Typed};
+use super::wait::{Patience, Step, say};
+use crate::controllers::KINDS;
+use crate::controllers::kinds::OwnKind;
+use crate::k8s::Object;
+use crate::k8s::wording::listed;
+
+#[derive(Debug, clap::Args)]
+#[group(id = "status")]
+pub struct Args {
+    /// A kind such as ud, or one object such as kmc/tenant [default: everything]
+    #[arg(value_name = "KIND[/NAME]", value_parser = target::parse)]
+    what: Option<Typed>,
+    /// The object's name, if it is not given after a slash
+    name: Option<String>,
+    /// List the objects of every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    /// Keep showing changes
+    #[arg(short, long, conflicts_with = "wait")]
+    watch: bool,
+    /// Wait, then exit with 0 if ready, 1 if stalled, 3 if paused or 4 at the timeout
+    #[arg(long)]
+    wait: bool,
+    #[command(flatten)]
+    patience: Patience,
+    #[command(flatten)]
+    output: Output,
+}
+
+enum Scope {
+    One(Target),
+    Kinds(Vec<&'static OwnKind>),
+}
+
+type Found = Vec<(&'static OwnKind, Object)>;
+
+pub async fn run(session: &Session, args: Args) -> Result<(), Failure> {
+    let scope = args.scope()?;
+    let look = async || look(session, &scope, args.all_namespaces).await;
+    if args.watch {
+        return watch(async || Ok(args.page(&scope, &look().await?)), args.output).await;
+    }
+    let (found, verdict) = if args.wait {
+        args.patience.until(async || Ok(judge(&scope, look().await?))).await?
+    } else {
+        (look().await?, Ok(()))
+    };
+    if found.is_empty() && !args.all_namespaces {
+        say(&format!("namespace {} has no such objects; -A looks in all", session.namespace));
+    }
+    print!("{}", args.page(&scope, &found));
+    verdict
+}
+
+impl Args {
+    fn scope(&self) -> Result<Scope, Failure> {
+        let unusable = |message: String| Failure::with(Exit::Unusable, message);
+        let scope = match (self.what.clone(), self.name.clone()) {
+            (None, _) => Scope::Kinds(KINDS.into()),
+            (Some(Typed { kind: Some(kind), name }), None) => Scope::One(Target { kind, name }),
+            (Some(Typed { kind: Some(_), .. }), Some(_)) => return Err(unusable("name one object".into())),
+            (Some(Typed { kind: None, name: word }), name) => {
+                let kind = target::kind(&word)
+                    .map_err(|fault| unusable(format!("{fault}; name an object as KIND/NAME")))?;
+                name.map_or_else(|| Scope::Kinds(vec![kind]), |name| Scope::One(Target { kind, name }))
+            }
+        };
+        if self.all_namespaces && matches!(scope, Scope::One(_)) {
+            return Err(unusable("one object is in one namespace: use -n in place of -A".into()));
+        }
+        Ok(scope)
+    }
+
+    fn page(&self, scope: &Scope, found: &Found) -> String {
+        let json = || found.iter().map(|(kind, object)| Health::of(kind, object).json(kind, object));
+        match scope {
+            Scope::One(_) if self.output.is_json() => format!("{:#}\n", json().next().unwrap_or_default()),
+            Scope::Kinds(_) if self.output.is_json() => format!("{:#}\n", json().collect::<Value>()),
+            Scope::One(_) => found.iter().map(|(kind, object)| view::tree(kind, object)).collect(),
+            Scope::Kinds(_) => view::overview(found, self.all_namespaces),
+        }
+    }
+}
+
+async fn look(session: &Session, scope: &Scope, is_everywhere: bool) -> Result<Found, Failure> {
+    let kinds = match scope {
+        Scope::One(target) => return Ok(vec![(target.kind, session.get(target).await?)]),
+        Scope::Kinds(kinds) => kinds,
+    };
+    let (mut found, mut is_any_listed, mut refusal) = (Vec::new(), false, None);
+    for kind in kinds {
+        let Some(resource) = session.find(kind)? else { continue };
+        match session
+            .api
+            .objects(&resource, if is_everywhere { "" } else { &session.namespace })
+            .list("")
+            .await
+        {
+            Ok(objects) => {
+                found.extend(objects.into_iter().map(|object| (*kind, object)));
+                is_any_listed = true;
+            }
+            // Many people may read only some of the kinds.
+            Err(error) if error.is_forbidden() => drop(refusal.get_or_insert(error)),
+            Err(error) => return Err(error.into()),
+        }
+    }
+    match refusal {
+        _ if is_any_listed => Ok(found),
+        Some(refusal) => Err(refusal.into()),
+        None => session.resource(kinds[0]).map(|_| found),
+    }
+}
+
+/// A stall ends the wait at once. A pause ends it when nothing else is left.
+fn judge(scope: &Scope, found: Found) -> Step<(Found, Result<(), Failure>)> {
+    let (mut awaited, mut failures) = (Vec::new(), Vec::new());
+    for (kind, object) in &found {
+        let (health, title) = (Health::of(kind, object), view::title(kind, object));
+        match health.verdict(&title) {
+            // Requests that have expired are no reason to fail a whole namespace.
+            _ if health.state == State::Idle && matches!(scope, Scope::Kinds(_)) => {}
+            Some(verdict) => failures.extend(verdict.err()),
+            None => awaited.push(format!("{title}: {}", health.cause())),
+        }
+    }
+    match failures.into_iter().min_by_key(|failure| failure.exit as u8) {
+        Some(failure) if failure.exit == Exit::Failed || awaited.is_empty() => {
+            Step::Done((found, Err(failure)))
+        }
+        _ if found.is_empty() => Step::Done((found, Err(Failure::new("there is nothing to wait for")))),
+        _ if awaited.is_empty() => Step::Done((found, Ok(()))),
+        _ => Step::Waiting(listed(awaited)),
+    }
+}
+
+async fn watch(page: impl AsyncFn() -> Result<String, Failure>, output: Output) -> Result<(), Failure> {
+    const CLEAR: &str = "\x1b[H\x1b[2J";
+    let (mut shown, is_screen) = (String::new(), stdout().is_terminal() && !output.is_json());
+    loop {
+        match page().await {
+            Ok(page) if page == shown => {}
+            Ok(page) => {
+                if is_screen {
+                    std::print!("{CLEAR}");
+                }
+                // Ends the watch when the reader has gone.
+                if write!(anstream::stdout(), "{page}").is_err() {
+                    return Ok(());
+                }
+                shown = page;
+            }
+            Err(failure) if failure.may_pass => {
+                say(&failure.message);
+                shown.clear();
+            }
+            Err(failure) => return Err(failure),
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}

@@ -1,0 +1,187 @@
+//! Objects as a table, and one object as a tree.
+
+use serde_json::Value;
+
+use crate::cli::plugin::health::{Health, State, cause};
+use crate::cli::plugin::output::{Cell, Tone, heading, paint, plain, table};
+use crate::controllers::kinds::OwnKind;
+use crate::controllers::{NODE_COUNT_SCALER, UNITED_DEPLOYMENT};
+use crate::crd::united_deployment::{self, SubsetStatus};
+use crate::crd::{Condition, PAUSED, RECONCILING, STALLED, node_count_scaler};
+use crate::k8s::object::conditions_of;
+use crate::k8s::wording::counted;
+use crate::k8s::{Object, json};
+
+/// The conditions that are False or absent when all is well.
+const ALARMS: [&str; 6] = [
+    "SubsetFailure",
+    "ControlPlaneScaling",
+    "Deleting",
+    "AddOnsMissing",
+    "RolloutPending",
+    "StatusTruncated",
+];
+/// Those that the state and the subsets already show.
+const REPEATS: [&str; 7] = [
+    PAUSED,
+    RECONCILING,
+    STALLED,
+    "SubsetFailure",
+    "SubsetProvisioned",
+    "SubsetUpdated",
+    "UnitedDeploymentUpdated",
+];
+
+/// Fields of status, for whichever kind has them.
+const FACTS: [(&str, &str); 11] = [
+    ("Revision", "updatedRevision"),
+    ("Stable", "currentRevision"),
+    ("Last scaled", "lastScaleTime"),
+    ("Version", "version"),
+    ("Endpoint", "endpoint"),
+    ("Certificates expire", "certificatesExpireAt"),
+    ("Last backup", "backup.name"),
+    ("Next backup", "backup.nextTime"),
+    ("Expires", "expiresAt"),
+    ("Phase", "phase"),
+    ("Backup", "backup"),
+];
+
+pub fn title(kind: &OwnKind, object: &Object) -> String {
+    format!("{}/{}", kind.short_name(), object.name())
+}
+
+pub fn overview(found: &[(&OwnKind, Object)], is_everywhere: bool) -> String {
+    let row = |(kind, object): &(&OwnKind, Object)| {
+        let health = Health::of(kind, object);
+        let warning = remarks(kind, object).into_iter().find(|it| !is_well(it));
+        let note = match (health.state, warning) {
+            (State::Ready, Some(warning)) => (Tone::Notice, cause(&warning.reason, &warning.message)),
+            (State::Ready, None) => plain(set_aside(object)),
+            _ => plain(health.cause()),
+        };
+        vec![
+            plain(object.namespace()),
+            plain(title(kind, object)),
+            health.cell(),
+            plain(pods(kind, object)),
+            note,
+        ]
+    };
+    let titles = (!found.is_empty()).then(|| heading(&["NAMESPACE", "NAME", "STATE", "READY", "NOTE"]));
+    table(
+        titles
+            .into_iter()
+            .chain(found.iter().map(row))
+            .map(|mut row| row.split_off(usize::from(!is_everywhere))),
+    )
+}
+
+pub fn tree(kind: &OwnKind, object: &Object) -> String {
+    let (health, status) = (Health::of(kind, object), object.field("status"));
+    let name = format!("{} {}/{}", kind.names.kind, object.namespace(), object.name());
+    let mut text = table([vec![(Tone::Heading, name), health.cell()]]);
+    if health.state != State::Ready {
+        for line in health.cause().replace("; subset ", "\nsubset ").lines() {
+            text.extend(["  ".into(), paint(health.cell().0, line), "\n".into()]);
+        }
+    }
+    let facts = FACTS
+        .into_iter()
+        .filter_map(|(label, path)| Some((label, json::get(&status, path).as_str()?.to_owned())));
+    let facts =
+        [("Ready", pods(kind, object))].into_iter().chain(facts).filter(|(_, value)| !value.is_empty());
+    text += &table(facts.map(|(label, value)| vec![plain(format!("{label}:")), plain(value)]));
+
+    let is_shown = |it: &Condition| *kind != UNITED_DEPLOYMENT || !is_well(it);
+    let conditions: Vec<_> =
+        remarks(kind, object).into_iter().filter(is_shown).map(|it| condition(&it)).collect();
+    let parts = parts(kind, object);
+    let count = parts.len() + conditions.len();
+    let mut branches = (1..=count).map(|position| if position < count { "├─" } else { "└─" });
+    for mut rows in [parts, conditions] {
+        for (row, branch) in rows.iter_mut().zip(&mut branches) {
+            row[0].1 = format!("{branch} {}", row[0].1);
+        }
+        text += &table(rows);
+    }
+    text
+}
+
+fn remarks(kind: &OwnKind, object: &Object) -> Vec<Condition> {
+    let mut conditions = conditions_of(object);
+    let is_quiet_alarm = |it: &Condition| ALARMS.contains(&&*it.r#type) && !it.is_true();
+    conditions
+        .retain(|it| it.r#type != kind.summary && !REPEATS.contains(&&*it.r#type) && !is_quiet_alarm(it));
+    conditions
+}
+
+fn is_well(condition: &Condition) -> bool {
+    condition.is_true() != ALARMS.contains(&&*condition.r#type)
+}
+
+fn condition(it: &Condition) -> Vec<Cell> {
+    let verdict = if is_well(it) { (Tone::Good, "ok".into()) } else { (Tone::Notice, it.reason.clone()) };
+    vec![plain(&it.r#type), verdict, plain(&it.message)]
+}
+
+/// Such as `5/6`, or nothing for a kind that has no pods.
+fn pods(kind: &OwnKind, object: &Object) -> String {
+    let status = object.field("status");
+    let sum =
+        |list, field| json::items(&status, list).iter().filter_map(|it| it[field].as_i64()).sum::<i64>();
+    let (ready, wanted) = if *kind == NODE_COUNT_SCALER {
+        (Some(sum("componentStatuses", "readyReplicas")), sum("componentStatuses", "desiredReplicas"))
+    } else {
+        let wanted = object.field("spec").get("replicas").and_then(Value::as_i64);
+        (status["readyReplicas"].as_i64(), wanted.unwrap_or_else(|| sum("subsetStatuses", "replicas")))
+    };
+    ready.map(|ready| format!("{ready}/{wanted}")).unwrap_or_default()
+}
+
+/// A hold or a drain is easily forgotten.
+fn set_aside(object: &Object) -> String {
+    let status: united_deployment::Status = object.parse("status").unwrap_or_default();
+    let marked = status.subset_statuses.iter().filter(|it| it.held || it.drained);
+    marked.map(|it| format!("{} is {}", it.name, marks(it))).collect::<Vec<_>>().join("; ")
+}
+
+fn marks(subset: &SubsetStatus) -> String {
+    let marks = [
+        subset.held.then(|| "held".to_owned()),
+        subset.drained.then(|| "drained".to_owned()),
+        (subset.partition > 0).then(|| format!("partition {}", subset.partition)),
+        (subset.reserved_pods > 0).then(|| format!("{} reserved", subset.reserved_pods)),
+    ];
+    marks.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn parts(kind: &OwnKind, object: &Object) -> Vec<Vec<Cell>> {
+    let ready = |ready, wanted| {
+        (if ready < wanted { Tone::Notice } else { Tone::Good }, format!("{ready}/{wanted} ready"))
+    };
+    if *kind == NODE_COUNT_SCALER {
+        let status: node_count_scaler::Status = object.parse("status").unwrap_or_default();
+        let rows = status.component_statuses.into_iter().map(|it| {
+            let nodes = it.counted_nodes.map(|nodes| format!("for {}", counted(nodes, "node")));
+            vec![
+                plain(it.name),
+                ready(it.ready_replicas, it.desired_replicas),
+                plain(nodes.unwrap_or_default()),
+            ]
+        });
+        return rows.collect();
+    }
+    let status: united_deployment::Status = object.parse("status").unwrap_or_default();
+    let rows = status.subset_statuses.iter().map(|it| {
+        let updated = plain(format!("{} updated", it.updated_replicas));
+        vec![
+            plain(&it.name),
+            ready(it.ready_replicas, it.replicas),
+            updated,
+            plain(&it.revision),
+            (Tone::Notice, marks(it)),
+        ]
+    });
+    rows.collect()
+}

@@ -1,0 +1,143 @@
+//! Waiting, with a line on standard error for each change.
+
+use std::time::{Duration, Instant};
+
+use anstream::eprintln;
+use k8s_openapi::jiff::SignedDuration;
+
+use super::failure::{Exit, Failure};
+use super::health::{Health, State};
+use super::output::{Output, Tone, paint};
+use super::session::Session;
+use super::target::Target;
+use crate::k8s::Object;
+
+/// Polling needs no right to watch, and cannot miss the end of a watch.
+const POLL: Duration = Duration::from_millis(250);
+
+#[derive(Debug, Clone, Copy, clap::Args)]
+pub struct Patience {
+    /// How long to wait, such as 90s or 1h; 0 is for ever
+    #[arg(long, value_name = "TIME", default_value = "30m", value_parser = duration)]
+    timeout: Duration,
+}
+
+/// The flags of a verb that changes something.
+#[derive(Debug, Clone, Copy, clap::Args)]
+pub struct Ending {
+    /// Return once the change is written
+    #[arg(long)]
+    pub no_wait: bool,
+    #[command(flatten)]
+    pub patience: Patience,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+pub enum Step<T> {
+    Done(T),
+    /// With what is awaited.
+    Waiting(String),
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed = if text == "0" { Some(SignedDuration::ZERO) } else { text.parse().ok() };
+    parsed.and_then(|it| it.try_into().ok()).ok_or("must be a time such as 90s, 10m or 1h")
+}
+
+pub fn say(text: &str) {
+    eprintln!("{}", paint(Tone::Plain, text));
+}
+
+impl Patience {
+    pub async fn until<T>(
+        self,
+        mut look: impl AsyncFnMut() -> Result<Step<T>, Failure>,
+    ) -> Result<T, Failure> {
+        let (start, mut shown) = (Instant::now(), String::new());
+        loop {
+            let began = Instant::now();
+            let awaited = match look().await {
+                Ok(Step::Done(value)) => return Ok(value),
+                Ok(Step::Waiting(awaited)) => awaited,
+                Err(failure) if failure.may_pass => failure.message,
+                Err(failure) => return Err(failure),
+            };
+            if !self.timeout.is_zero() && start.elapsed() >= self.timeout {
+                let timeout = SignedDuration::try_from(self.timeout).unwrap_or_default();
+                return Err(Failure::with(
+                    Exit::TimedOut,
+                    format!("still waiting after {timeout:#}: {awaited}"),
+                ));
+            }
+            // Every write is unobserved for a moment.
+            if awaited != shown && start.elapsed() >= POLL {
+                eprintln!("{:>4}s  {}", start.elapsed().as_secs(), paint(Tone::Notice, &awaited));
+                shown = awaited;
+            }
+            // A long list is asked for less often.
+            tokio::time::sleep(POLL.max(4 * began.elapsed()).min(20 * POLL)).await;
+        }
+    }
+
+    /// Waits until `judge` is done with the object. It sees only status that is about the present spec.
+    pub async fn on<T>(
+        self,
+        session: &Session,
+        target: &Target,
+        judge: impl Fn(&Object, &Health) -> Result<Step<T>, Failure>,
+    ) -> Result<T, Failure> {
+        self.until(async || {
+            let object = session.get(target).await?;
+            let health = Health::of(target.kind, &object);
+            if health.state == State::Unobserved {
+                Ok(Step::Waiting(health.message))
+            } else {
+                judge(&object, &health)
+            }
+        })
+        .await
+    }
+
+    pub async fn fresh(self, session: &Session, target: &Target) -> Result<Object, Failure> {
+        self.on(session, target, |object, _| Ok(Step::Done(object.clone()))).await
+    }
+
+    pub async fn ready(self, session: &Session, target: &Target) -> Result<Object, Failure> {
+        self.on(session, target, |object, health| match health.verdict(&target.to_string()) {
+            Some(verdict) => verdict.map(|()| Step::Done(object.clone())),
+            None => Ok(Step::Waiting(health.cause())),
+        })
+        .await
+    }
+}
+
+impl Ending {
+    /// Says what was `written`, waits for `end`, and prints what that returns.
+    pub async fn follow(
+        self,
+        session: &Session,
+        target: &Target,
+        written: &str,
+        end: impl Future<Output = Result<(Object, String), Failure>>,
+    ) -> Result<(), Failure> {
+        let (object, text) = if self.no_wait {
+            (session.get(target).await?, written.to_owned())
+        } else {
+            say(written);
+            end.await?
+        };
+        self.output.conclude(&text, &Health::of(target.kind, &object).json(target.kind, &object));
+        Ok(())
+    }
+
+    /// [`Ending::follow`], until the object is ready.
+    pub async fn settle(self, session: &Session, target: &Target, written: &str) -> Result<(), Failure> {
+        let end = async {
+            let object = self.patience.ready(session, target).await?;
+            let text = format!("{target} is ready: {}", Health::of(target.kind, &object).message);
+            Ok((object, text))
+        };
+        self.follow(session, target, written, end).await
+    }
+}

@@ -1,0 +1,73 @@
+//! What a scaler would do, before any controller serves it.
+
+use super::Controller;
+use crate::crd::node_count_scaler::NodeCountScaler;
+use crate::k8s::Object;
+use crate::runtime::{Preflight, Problem, Reconciler, Request, Takeover};
+
+impl Preflight for Controller {
+    /// A paused scaler is a preview already.
+    async fn preflight(&self, request: &mut Request) -> Result<Takeover, Problem> {
+        let outcome = self.reconcile(request).await;
+        if let Some(failure) = outcome.failure {
+            return Err(failure);
+        }
+        let (mut takeover, components) =
+            (Takeover::default(), outcome.status.unwrap_or_default().component_statuses);
+        if components.is_empty() || components.iter().any(|it| it.counted_nodes.is_none()) {
+            takeover.refusals.extend(outcome.conditions.first().map(|it| it.message.clone()));
+        }
+        for component in components
+            .iter()
+            .filter(|it| it.counted_nodes.is_some() && it.desired_replicas != it.current_replicas)
+        {
+            let (name, present, wanted) =
+                (&component.name, component.current_replicas, component.desired_replicas);
+            let list = if wanted < present { &mut takeover.restarts } else { &mut takeover.notes };
+            list.push(format!("{name} would go from {present} to {wanted} replicas"));
+        }
+        Ok(takeover)
+    }
+}
+
+/// The rules that span several fields, which the CRD has as CEL. Returns warnings.
+pub fn check(object: &Object) -> Result<Vec<String>, String> {
+    let spec = object.spec::<NodeCountScaler>().map_err(|fault| fault.to_string())?;
+    let is_positive = |ratio: Option<f64>| ratio.is_some_and(|ratio| ratio > 0.0);
+    let mut requirements = spec.selector().into_iter().flat_map(|selector| &selector.match_expressions);
+    let faults = [
+        (
+            spec.target_cluster_name.is_some() == spec.target_ref.is_some(),
+            "spec: set exactly one of targetClusterName and targetRef",
+        ),
+        (
+            spec.target_ref.is_some() && !spec.target_component_names.is_empty(),
+            "spec.targetComponentNames: goes with targetClusterName, not with targetRef",
+        ),
+        (spec.linear.is_some() && spec.ladder.is_some(), "spec: set at most one of linear and ladder"),
+        (
+            spec.min_replicas.zip(spec.max_replicas).is_some_and(|(least, most)| least > most),
+            "spec.minReplicas: must not be above maxReplicas",
+        ),
+        (
+            spec.linear
+                .as_ref()
+                .is_some_and(|it| !is_positive(it.nodes_per_replica) && !is_positive(it.cores_per_replica)),
+            "spec.linear: nodesPerReplica or coresPerReplica must be above 0",
+        ),
+        (
+            spec.ladder
+                .as_ref()
+                .is_some_and(|it| it.nodes_to_replicas.is_empty() && it.cores_to_replicas.is_empty()),
+            "spec.ladder: nodesToReplicas or coresToReplicas must have a step",
+        ),
+        (
+            requirements.any(|it| matches!(&*it.operator, "In" | "NotIn") == it.values.is_empty()),
+            "spec.nodes.selector.matchExpressions: In and NotIn need values; Exists and DoesNotExist take none",
+        ),
+    ];
+    faults
+        .into_iter()
+        .find(|(is_broken, _)| *is_broken)
+        .map_or(Ok(Vec::new()), |(_, fault)| Err(fault.into()))
+}

@@ -1,0 +1,126 @@
+//! What going from one spec to another does to each subset.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::config::revision::{Content, stored};
+use super::config::workload::Body;
+use super::config::{Config, normalize};
+use super::plan::allocation::{self, Occupancy};
+use super::plan::changes;
+use crate::crd::united_deployment::{Spec, Subset};
+use crate::k8s::Object;
+
+#[derive(Debug, Serialize)]
+pub struct SubsetChange {
+    pub subset: String,
+    pub effect: Effect,
+    /// What differs, such as `image web:1 to web:2`.
+    pub changes: String,
+    /// Its share before and after.
+    pub replicas: [i32; 2],
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub enum Effect {
+    Added,
+    Removed,
+    /// Its workload gives way to one of another kind.
+    Replaced,
+    Rolls,
+    /// It would roll if it were not held.
+    Held,
+    /// Its workload changes, and its pods stay.
+    Amended,
+    Unchanged,
+}
+
+/// `before` is `None` for a new object. `Err` is a fault that a cluster would report.
+pub fn compare(name: &str, before: Option<&Spec>, after: &Spec) -> Result<Vec<SubsetChange>, String> {
+    let (old, new) =
+        (before.and_then(|spec| Config::new(name, spec, None).ok()), Config::new(name, after, None)?);
+    if old.as_ref().is_some_and(|old| old.selector != new.selector) {
+        return Err("spec.selector: cannot change".into());
+    }
+    let old_shares = before.map(|spec| shares(spec, 0)).unwrap_or_default();
+    let new_shares = shares(after, old_shares.iter().fold(0, |sum, (_, share)| share.saturating_add(sum)));
+    let mut found = Vec::new();
+    for (subset, share) in &new_shares {
+        let former = old_shares.iter().find(|(it, _)| it.name == subset.name);
+        let wanted = new.render(subset, None).map_err(|error| format!("subset {}: {error}", subset.name))?;
+        let (effect, changes) =
+            match old.as_ref().zip(former).map(|(old, (it, _))| (old.kind, old.render(it, None))) {
+                None => (Effect::Added, String::new()),
+                Some((kind, _)) if kind.template_field() != new.kind.template_field() => {
+                    (Effect::Replaced, format!("{} to {}", kind.resource().kind, new.kind.resource().kind))
+                }
+                Some((_, Err(_))) => (Effect::Rolls, "a template that could not be used".into()),
+                Some((_, Ok(present))) if present.normalized_hash != wanted.normalized_hash => (
+                    if subset.hold { Effect::Held } else { Effect::Rolls },
+                    changes::describe(&present.body.spec["template"], &wanted.body.spec["template"]),
+                ),
+                Some((_, Ok(present))) => match amendments(&present.body, &wanted.body) {
+                    fields if fields.is_empty() => (Effect::Unchanged, fields),
+                    fields => (Effect::Amended, fields),
+                },
+            };
+        found.push(SubsetChange {
+            subset: subset.name.clone(),
+            effect,
+            changes,
+            replicas: [former.map_or(0, |it| it.1), *share],
+        });
+    }
+    let removed = old_shares.iter().filter(|(it, _)| after.subsets().iter().all(|kept| kept.name != it.name));
+    found.extend(removed.map(|(it, share)| SubsetChange {
+        subset: it.name.clone(),
+        effect: Effect::Removed,
+        changes: String::new(),
+        replicas: [*share, 0],
+    }));
+    Ok(found)
+}
+
+fn shares(spec: &Spec, present_total: i32) -> Vec<(&Subset, i32)> {
+    let total =
+        allocation::stated_total(spec).unwrap_or_else(|| allocation::assumed_total(spec, present_total));
+    spec.subsets()
+        .iter()
+        .zip(allocation::allocate(spec, total, &vec![Occupancy::default(); spec.subsets().len()]).replicas)
+        .collect()
+}
+
+fn amendments(before: &Body, after: &Body) -> String {
+    let [before, after] = [before, after].map(|body| {
+        let mut fields = normalize::normalize("", &body.spec);
+        (fields["template"], fields["labels"], fields["annotations"]) =
+            (Value::Null, json!(body.labels), json!(body.annotations));
+        fields
+    });
+    changes::changed(&before, &after).collect::<Vec<_>>().join(", ")
+}
+
+/// The `spec` of a UnitedDeployment with the pods of one of its ControllerRevisions, or `None` if that holds none.
+///
+/// Sizes and strategies stay, and so do the subsets that only one of the two has.
+pub fn spec_at(spec: &Value, revision: &Object) -> Option<Value> {
+    let (Content { mut template, subsets }, mut spec) = (Content::of(revision)?, spec.clone());
+    template.as_object_mut()?.remove("$patch");
+    spec["template"] = template;
+    for subset in
+        spec.pointer_mut("/topology/subsets")?.as_array_mut()?.iter_mut().filter_map(Value::as_object_mut)
+    {
+        let Some(former) = subsets.iter().flatten().find(|it| subset.get("name") == Some(&json!(it.name)))
+        else {
+            continue;
+        };
+        let mut former = stored(former);
+        for field in ["nodeSelectorTerm", "tolerations", "patch", "workloadPatch"] {
+            match former[field].take() {
+                Value::Null => subset.remove(field),
+                value => subset.insert(field.into(), value),
+            };
+        }
+    }
+    Some(spec)
+}

@@ -1,0 +1,99 @@
+//! What taking a UnitedDeployment over from Kruise would do to its pods.
+
+use super::Controller;
+use super::config::workload::Body;
+use super::config::{Config, names};
+use super::observe::LiveWorkload;
+use super::observe::assignment::Assignment;
+use super::plan::history::Revisions;
+use super::plan::schedulability::Clock;
+use super::plan::{self, SubsetPlan, WorkloadChange, adoption, allocation, changes, sizing};
+use crate::crd::united_deployment::UnitedDeployment;
+use crate::runtime::{Preflight, Problem, Request, Takeover};
+
+impl Preflight for Controller {
+    async fn preflight(&self, request: &mut Request) -> Result<Takeover, Problem> {
+        let (object, clone_set) = (&request.object, self.caches.settle().await);
+        let spec = match request.spec::<UnitedDeployment>() {
+            Ok(spec) => spec,
+            Err(fault) => return Ok(Takeover::refused(fault)),
+        };
+        let config = match Config::new(object.name(), &spec, Some(clone_set)) {
+            Ok(config) => config,
+            Err(fault) => return Ok(Takeover::refused(fault)),
+        };
+        self.caches.ready_for(config.kind).await?;
+        let Assignment { mut subsets, leftovers } = self.caches.assign(object, &config, clone_set);
+        self.caches.claims.add_to(object.namespace(), &mut subsets).await?;
+        let history =
+            Revisions::new(&config, self.caches.revisions_of(object, &names::stem(config.name)), Vec::new());
+        let revisions: Vec<_> = history.same_template.iter().map(AsRef::as_ref).collect();
+
+        let mut templates = Vec::new();
+        for state in &mut subsets {
+            let workloads = self.api.objects(config.kind.resource(), object.namespace());
+            let live = if let Some(child) = &state.child { workloads.get(&child.name).await? } else { None };
+            templates
+                .push(live.as_ref().map(|live| live.field("spec")["template"].take()).unwrap_or_default());
+            if let Some(mut live) =
+                live.filter(|_| state.child.as_ref().is_some_and(|it| it.hashes.inputs.is_none()))
+            {
+                live.metadata.annotations =
+                    Some(adoption::adopt(&config, state.subset, &revisions, Body::of(&live)).annotations);
+                state.child = LiveWorkload::of(config.kind, &live);
+            }
+        }
+        let present = sizing::present_total(&subsets, &leftovers.retiring);
+        let total =
+            allocation::stated_total(&spec).unwrap_or_else(|| allocation::assumed_total(&spec, present));
+        let clock = spec.adaptive().map(|it| Clock::new(it, request.now.as_second(), None));
+        let status = request.status::<UnitedDeployment>();
+        let (planned, mismatch) =
+            plan::plan(&config, subsets, &leftovers.retiring, total, &status, clock.as_ref());
+
+        let mut takeover = Takeover { notes: config.ineffective_settings(), ..Takeover::default() };
+        takeover.notes.extend(mismatch.map(|mismatch| mismatch.to_string()));
+        takeover.restarts.extend(
+            leftovers
+                .retiring
+                .iter()
+                .map(|it| format!("{} belongs to no subset, and would be deleted", it.title())),
+        );
+        takeover.refusals.extend(
+            leftovers.contested.iter().map(|it| format!("{} is a second workload with claims", it.title())),
+        );
+        for (planned, pods) in planned.zip(templates) {
+            judge(&config, &planned, &pods, &mut takeover);
+        }
+        if config.kind.is_kruises() {
+            takeover.notes.push(
+                "its workloads need Kruise, so Trefoil must run beside that, under another API group".into(),
+            );
+        }
+        Ok(takeover)
+    }
+}
+
+/// `pods` is the live pod template.
+fn judge(config: &Config, planned: &SubsetPlan, pods: &serde_json::Value, takeover: &mut Takeover) {
+    let about = |remark: String| format!("subset {}: {remark}", planned.subset.name);
+    // Adoption hides a bad patch for as long as nothing needs rendering.
+    let rendered = planned.render(config);
+    match (&planned.change, &rendered) {
+        (WorkloadChange::Blocked(error), _) | (_, Err(error)) => {
+            takeover.refusals.push(about(error.problem().message));
+        }
+        (WorkloadChange::Roll | WorkloadChange::Repair, Ok(rendered)) if !planned.subset.hold => {
+            let changes = changes::describe(pods, &rendered.body.spec["template"]);
+            takeover.restarts.push(about(format!("its pods would roll, for {changes}")));
+        }
+        (WorkloadChange::Create, _) => takeover.notes.push(about("its workload would be created".into())),
+        _ => {}
+    }
+    takeover.notes.extend(rendered.into_iter().flat_map(|it| it.warnings).map(about));
+    if planned.child.is_some() && planned.allocated() != planned.size() {
+        let list =
+            if planned.allocated() < planned.size() { &mut takeover.restarts } else { &mut takeover.notes };
+        list.push(about(format!("it would go from {} to {} pods", planned.size(), planned.allocated())));
+    }
+}

@@ -1,0 +1,39 @@
+//! `kubectl trefoil` on a Cluster. The tutorial takes the good path.
+
+use serde_json::json;
+use trefoil_lab::Kube;
+
+use crate::site::*;
+
+#[test]
+fn backups_are_taken_listed_and_tried_and_each_failure_is_named() {
+    let site = Site::start(&json!({}));
+    assert_eq!(site.plugin("backups demo -o json").json(), json!([]));
+    let [older, newer] =
+        [(); 2].map(|()| site.plugin("backup kmc/demo -o json").json()["status"]["backup"]["name"].take());
+    let listed = site.plugin("backups kmc/demo -o json").json();
+    assert_eq!([&listed[0]["name"], &listed[1]["name"]], [&newer, &older]);
+    assert_eq!(files(&site.s3.folder(NAME, site.namespace())).len(), 2);
+
+    let (pods, older) = (site.pod_uids(), older.as_str().unwrap());
+    site.plugin("restore kmc/demo").fails(2, "add --yes");
+    site.plugin("restore kmc/demo yesterday --yes --identity-secret key").fails(1, "BackupNotFound");
+    let trial = site.plugin(&format!("restore kmc/demo {older} --trial --identity-secret key")).ok();
+    assert!(trial.contains(&format!("{older} can be restored")), "{trial}");
+    assert_eq!(site.pod_uids(), pods);
+
+    let issued = site.plugin("kubeconfig kmc/demo --role cluster-admin --role-namespace default --expiry 1h");
+    let holder = Kube::connect(&site.lab().sandbox().write("issued", &issued.out));
+    wait_code(&holder, 200);
+    assert_eq!(code(&holder, "/api/v1/nodes"), 403);
+    let revocation = issued.err.lines().next().unwrap().split_once("kubectl ").unwrap().1;
+    site.kubectl(&revocation.split(' ').collect::<Vec<_>>());
+    wait_code(&holder, 401);
+
+    // The condition is True when this asks, and must not pass for the answer.
+    site.edit(&json!({"backup": {"store": {"s3": {"bucket": "absent"}}}}));
+    site.plugin("backup kmc/demo").fails(1, "BucketNotFound");
+    assert!(site.plugin("status kmc").ok().contains("Ready   1/1     BucketNotFound"));
+    site.edit(&json!({"backup": null}));
+    site.plugin("backup kmc/demo").fails(1, "set spec.backup");
+}
