@@ -72,3 +72,13 @@ impl Cli {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_flags_of_a_verb_clash() {
+        Cli::command().debug_assert();
+    }
+}

@@ -17,7 +17,7 @@ fn every_query_has_data() {
     for name in ["node-count-scaler", "united-deployment"] {
         site.apply_yaml(&example(name));
     }
-    site.edit(&json!({"externalAddress": "no host"}));
+    site.create(&json!({"apiVersion": "k0smotron.io/v1beta2", "kind": "Cluster", "metadata": {"name": "typo"}, "spec": {"externalAddress": "no host"}}));
 
     let (sandbox, address) = (site.lab().sandbox(), format!("127.0.0.1:{}", free_port()));
     let job = json!({"job_name": "trefoil", "static_configs": [{"targets": [format!("127.0.0.1:{}", site.operator().port())]}]});

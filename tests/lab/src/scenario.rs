@@ -12,7 +12,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::{Kube, Lab, Operator, Request, condition, operator::isolated, trefoil};
+use crate::{Kube, Lab, Operator, Request, Run, condition, operator::isolated, trefoil};
 
 const OWN_KINDS: [(&str, &str); 6] = [
     ("nodecountscalers", "experimental.kubeblocks.io"),
@@ -138,11 +138,20 @@ impl Scenario {
         assert!(log.lines().map(is_start).eq([true]), "a restart logged more than its start:\n{log}");
     }
 
+    /// `kubectl trefoil LINE`, in this operator's API group, since other tests may have installed further ones.
+    pub fn plugin(&self, line: &str) -> Run {
+        Run::of(
+            self.plugin_command(line).env("TREFOIL_API_GROUP", self.api_group().unwrap_or(OWN_KINDS[0].1)),
+        )
+    }
+
+    fn api_group(&self) -> Option<&str> {
+        self.flags.iter().skip_while(|flag| *flag != "--api-group").nth(1).map(String::as_str)
+    }
+
     fn own_objects(&self) -> Vec<Value> {
-        let api_group = self.flags.iter().skip_while(|flag| *flag != "--api-group").nth(1);
-        let crds = OWN_KINDS
-            .iter()
-            .map(|(plural, group)| format!("{plural}.{}", api_group.map_or(*group, String::as_str)));
+        let crds =
+            OWN_KINDS.iter().map(|(plural, group)| format!("{plural}.{}", self.api_group().unwrap_or(group)));
         crds.filter(|crd| self.serves(crd)).flat_map(|crd| self.list(&crd, "")).collect()
     }
 }

@@ -13,7 +13,9 @@ use crate::k8s::wording::counted;
 use crate::k8s::{Object, json};
 
 /// The conditions that are False or absent when all is well.
-const ALARMS: [&str; 6] = [
+const ALARMS: [&str; 8] = [
+    "ScalingLimited",
+    "Contested",
     "SubsetFailure",
     "ControlPlaneScaling",
     "Deleting",
