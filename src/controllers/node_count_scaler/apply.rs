@@ -14,13 +14,9 @@ use crate::crd::keys::SCALE_RECORD_ANNOTATION;
 use crate::runtime::{ApiError, Problem, Request, Retry};
 
 /// Goes before [`scale`]: after a crash, a count that the scaler set must be known as one.
-pub async fn store_record(
-    observer: &Observer,
-    request: &mut Request,
-    stored: Option<&Record>,
-    plan: &Plan,
-) -> Result<(), Error> {
-    if stored == Some(&plan.record) {
+pub async fn store_record(observer: &Observer, request: &mut Request, plan: &Plan) -> Result<(), Error> {
+    let stored = Record::of(&request.object);
+    if stored.as_ref() == Some(&plan.record) {
         return Ok(());
     }
     let (text, target) = (json!(plan.record).to_string(), &plan.record.target);

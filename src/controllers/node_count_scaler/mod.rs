@@ -15,9 +15,9 @@ use std::time::{Duration, Instant};
 
 use self::error::Error;
 use self::observe::scalers::{Memory, Scalers};
-use self::observe::{Observer, Target};
-use self::plan::Inputs;
+use self::observe::{Handle, Observer, Target};
 use self::plan::record::Record;
+use self::plan::{Inputs, Plan};
 use self::status::Before;
 use crate::crd::node_count_scaler::{NodeCountScaler, Spec, Status};
 use crate::k8s::node::Node;
@@ -42,11 +42,7 @@ impl Reconciler for Controller {
     }
 
     async fn reconcile(&self, request: &mut Request) -> Outcome<Status> {
-        let before = Before {
-            status: request.status::<NodeCountScaler>(),
-            conditions: request.conditions.clone(),
-            now: request.now,
-        };
+        let before = before(request);
         let spec = match request.spec::<NodeCountScaler>() {
             Ok(spec) if !request.object.is_deleting() => spec,
             deleting_or_broken => {
@@ -84,6 +80,29 @@ impl Controller {
         before: &Before,
         memory: &mut Memory,
     ) -> Result<Outcome<Status>, Error> {
+        let Some((plan, handle)) = self.decide(request, spec, before, memory).await? else {
+            let since = memory.awaits_nodes_since.get_or_insert_with(Instant::now);
+            return Ok(status::of_listing(since.elapsed(), before));
+        };
+        memory.awaits_nodes_since = None;
+        if let Some(wait) = self.scalers.wait_before_scale_in(request)
+            && plan.removes_replicas()
+        {
+            return Ok(put_off(wait));
+        }
+        apply::store_record(&self.observer, request, &plan).await?;
+        let refusal = apply::scale(&self.observer, request, &mut memory.backoffs, &handle, &plan).await.err();
+        Ok(status::of_plan(&plan, refusal.as_ref(), before))
+    }
+
+    /// Observes and plans, and writes nothing. There is no plan while the nodes are being listed again.
+    async fn decide(
+        &self,
+        request: &Request,
+        spec: &Spec,
+        before: &Before,
+        memory: &mut Memory,
+    ) -> Result<Option<(Plan, Handle)>, Error> {
         let (nodes, stored) = (self.nodes(), Record::of(&request.object));
         let bound = stored.as_ref().map(|record| &record.target);
         let Target { identity, components, handle } =
@@ -91,24 +110,15 @@ impl Controller {
         nodes.ready().await?;
         // Nothing is awaited from here to the count, so the cache cannot become incomplete in between.
         if nodes.is_listing() {
-            let since = memory.awaits_nodes_since.get_or_insert_with(Instant::now);
-            return Ok(status::of_listing(since.elapsed(), before));
+            return Ok(None);
         }
-        memory.awaits_nodes_since = None;
-        let record = Record::recall(stored.clone(), &before.status, &identity);
+        let record = Record::recall(stored, &before.status, &identity);
         let plan = nodes.scan("", |nodes| {
             let nodes: Vec<_> = nodes.map(|(_, node)| node).collect();
             let (paused, backoffs, now) = (request.is_paused(), &memory.backoffs, request.now);
             plan::plan(&Inputs { spec, paused, nodes: &nodes, record: &record, backoffs, now }, components)
         });
-        if let Some(wait) = self.scalers.wait_before_scale_in(request)
-            && plan.removes_replicas()
-        {
-            return Ok(put_off(wait));
-        }
-        apply::store_record(&self.observer, request, stored.as_ref(), &plan).await?;
-        let refusal = apply::scale(&self.observer, request, &mut memory.backoffs, &handle, &plan).await.err();
-        Ok(status::of_plan(&plan, refusal.as_ref(), before))
+        Ok(Some((plan, handle)))
     }
 
     fn nodes(&self) -> &Cache<Node> {
@@ -119,6 +129,14 @@ impl Controller {
                 Change::Availability => scalers.queue().enqueue_all(),
             })
         })
+    }
+}
+
+fn before(request: &Request) -> Before {
+    Before {
+        status: request.status::<NodeCountScaler>(),
+        conditions: request.conditions.clone(),
+        now: request.now,
     }
 }
 

@@ -1,14 +1,24 @@
 //! What a scaler would do, before any controller serves it.
 
-use super::Controller;
+use std::time::Duration;
+
+use super::observe::scalers::Memory;
+use super::{Controller, before, status};
 use crate::crd::node_count_scaler::NodeCountScaler;
 use crate::k8s::Object;
-use crate::runtime::{Preflight, Problem, Reconciler, Request, Takeover};
+use crate::runtime::{Preflight, Problem, Request, Takeover};
 
 impl Preflight for Controller {
-    /// A paused scaler is a preview already.
     async fn preflight(&self, request: &mut Request) -> Result<Takeover, Problem> {
-        let outcome = self.reconcile(request).await;
+        let (spec, before) = match request.spec::<NodeCountScaler>() {
+            Ok(spec) => (spec, before(request)),
+            Err(fault) => return Ok(Takeover::refused(fault)),
+        };
+        let outcome = match self.decide(request, &spec, &before, &mut Memory::default()).await {
+            Ok(Some((plan, _))) => status::of_plan(&plan, None, &before),
+            Ok(None) => status::of_listing(Duration::MAX, &before),
+            Err(error) => status::of_error(&error, &before),
+        };
         if let Some(failure) = outcome.failure {
             return Err(failure);
         }
