@@ -15,7 +15,7 @@ mod progress;
 mod task;
 mod watch;
 
-pub use self::cache::{Cache, Change, FullObject, Projection};
+pub use self::cache::{Cache, Change, FullObject, Projection, Snapshot};
 pub use self::client::fence::Fence;
 pub use self::client::{Api, ApiError, Objects, Propagation};
 pub use self::context::{Context, Options};

@@ -3,6 +3,7 @@
 mod projections;
 mod table;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kube::runtime::watcher::Event;
@@ -26,10 +27,13 @@ pub trait Projection: PartialEq + Sized + Send + Sync + 'static {
     fn project(object: &Object) -> Option<Self>;
 
     /// The keys under which [`Cache::indexed`] finds this object within its namespace, such as its owner.
-    fn index_keys(&self) -> impl Iterator<Item = &str> {
+    fn index_keys(&self) -> impl Iterator<Item = String> {
         std::iter::empty()
     }
 }
+
+/// The objects under one index key, by name. The cache copies it only if one of them changes while it is held.
+pub type Snapshot<P> = Arc<BTreeMap<Arc<str>, Arc<P>>>;
 
 /// What a cache tells its listener.
 pub enum Change<'a, P> {
@@ -96,7 +100,12 @@ impl<P: Projection> Cache<P> {
 
     /// The objects in `namespace` that have `key` among their index keys, in order of name.
     pub fn indexed(&self, namespace: &str, key: &str) -> Vec<Arc<P>> {
-        self.shared.table.read().indexed(namespace, key)
+        self.snapshot(namespace, key).values().cloned().collect()
+    }
+
+    /// The same objects, at a cost that does not grow with their number.
+    pub fn snapshot(&self, namespace: &str, key: &str) -> Snapshot<P> {
+        self.shared.table.read().snapshot(namespace, key).unwrap_or_default()
     }
 
     /// Reads the names and objects in `namespace` (empty for a cluster-scoped kind), in order of name.

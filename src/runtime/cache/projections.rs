@@ -24,8 +24,8 @@ impl Projection for FullObject {
         Some(Self(Arc::new(object.clone())))
     }
 
-    fn index_keys(&self) -> impl Iterator<Item = &str> {
-        split_ordinal(self.0.name()).map(|(stem, _)| stem).into_iter()
+    fn index_keys(&self) -> impl Iterator<Item = String> {
+        split_ordinal(self.0.name()).map(|(stem, _)| stem.to_owned()).into_iter()
     }
 }
 

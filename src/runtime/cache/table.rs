@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use kube::runtime::watcher::Event;
 
-use super::Projection;
+use super::{Projection, Snapshot};
 use crate::k8s::Object;
 
 pub struct Table<P> {
@@ -20,8 +20,7 @@ pub struct Table<P> {
 
 struct Namespace<P> {
     entries: BTreeMap<Arc<str>, Entry<P>>,
-    /// By index key and name.
-    index: BTreeMap<(Box<str>, Arc<str>), Arc<P>>,
+    index: BTreeMap<String, Snapshot<P>>,
 }
 
 struct Entry<P> {
@@ -52,11 +51,8 @@ impl<P: Projection> Table<P> {
         self.entry(namespace, name).map(|entry| entry.value.clone())
     }
 
-    pub fn indexed(&self, namespace: &str, key: &str) -> Vec<Arc<P>> {
-        let Some(Namespace { index, .. }) = self.namespaces.get(namespace) else { return Vec::new() };
-        // No other key sorts between these two.
-        let [first, beyond] = [key.into(), format!("{key}\0").into()].map(|key| (key, Arc::default()));
-        index.range(first..beyond).map(|(_, value)| value.clone()).collect()
+    pub fn snapshot(&self, namespace: &str, key: &str) -> Option<Snapshot<P>> {
+        self.namespaces.get(namespace)?.index.get(key).cloned()
     }
 
     pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = (&str, &P)> {
@@ -93,7 +89,12 @@ impl<P: Projection> Table<P> {
         let Namespace { entries, index } = self.namespaces.get_mut(namespace)?;
         let (name, entry) = entries.remove_entry(name)?;
         for key in entry.value.index_keys() {
-            index.remove(&(key.into(), name.clone()));
+            if let Some(indexed) = index.get_mut(&key)
+                && Arc::make_mut(indexed).remove(&name).is_some()
+                && indexed.is_empty()
+            {
+                index.remove(&key);
+            }
         }
         if entries.is_empty() {
             self.namespaces.remove(namespace);
@@ -124,7 +125,9 @@ impl<P: Projection> Table<P> {
             let empty = || Namespace { entries: BTreeMap::new(), index: BTreeMap::new() };
             let Namespace { entries, index } = self.namespaces.entry(namespace.into()).or_insert_with(empty);
             let name = Arc::<str>::from(name);
-            index.extend(value.index_keys().map(|key| ((key.into(), name.clone()), value.clone())));
+            for key in value.index_keys() {
+                Arc::make_mut(index.entry(key).or_default()).insert(name.clone(), value.clone());
+            }
             entries.insert(name, Entry { value, version: object.version(), list: self.list });
             self.len += 1;
         }
@@ -159,8 +162,8 @@ mod tests {
             object.label("owner").map(|owner| Self(owner.to_owned()))
         }
 
-        fn index_keys(&self) -> impl Iterator<Item = &str> {
-            [self.0.as_str()].into_iter()
+        fn index_keys(&self) -> impl Iterator<Item = String> {
+            [self.0.clone()].into_iter()
         }
     }
 
@@ -186,8 +189,21 @@ mod tests {
         for object in [object("a", 1, "x"), object("b", 2, "x"), object("c", 3, "xy"), object("a", 4, "y")] {
             table.apply(&Event::Apply(object));
         }
-        assert_eq!(["x", "xy", "y", "z"].map(|key| table.indexed("n", key).len()), [1, 1, 1, 0]);
+        assert_eq!(
+            ["x", "xy", "y", "z"].map(|key| table.snapshot("n", key).map_or(0, |it| it.len())),
+            [1, 1, 1, 0]
+        );
         assert_eq!(table.len(), 3);
+    }
+
+    #[test]
+    fn a_snapshot_outlives_later_changes_and_an_empty_key_is_dropped() {
+        let mut table = Table::<Owner>::default();
+        table.apply(&Event::Apply(object("other", 1, "y")));
+        table.apply(&Event::Apply(object("a", 2, "x")));
+        let before = table.snapshot("n", "x").unwrap();
+        table.apply(&Event::Delete(object("a", 3, "x")));
+        assert_eq!((before.len(), table.snapshot("n", "x")), (1, None));
     }
 
     #[test]

@@ -46,8 +46,8 @@ impl Projection for Autoscaler {
         })
     }
 
-    fn index_keys(&self) -> impl Iterator<Item = &str> {
-        std::iter::once(&*self.target.name)
+    fn index_keys(&self) -> impl Iterator<Item = String> {
+        std::iter::once(self.target.name.to_string())
     }
 }
 

@@ -9,8 +9,7 @@ use super::{Executor, PARALLEL_WRITES};
 use crate::controllers::united_deployment::config::workload::WorkloadKind;
 use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::observe::assignment::SubsetState;
-use crate::controllers::united_deployment::observe::{LiveWorkload, PodSummary};
-use crate::controllers::united_deployment::plan::schedulability::count;
+use crate::controllers::united_deployment::observe::{LiveWorkload, PodSummary, Pods};
 use crate::controllers::united_deployment::plan::{self, SubsetPlan};
 use crate::crd::keys::RESERVED_LABEL;
 use crate::k8s::patch::LABELS;
@@ -26,10 +25,10 @@ impl Executor<'_> {
     pub(super) async fn tend_pods(&mut self, subsets: &[SubsetPlan<'_>]) {
         let mut mislabelled = Vec::new();
         for planned in subsets.iter().filter(|planned| !planned.is_frozen) {
-            let wanted =
-                planned.schedulability.reservations.iter().copied().map(Some).chain(std::iter::repeat(None));
-            mislabelled
-                .extend(planned.pods.iter().zip(wanted).filter(|(pod, wanted)| pod.reserved != *wanted));
+            let (pods, reservations) = (&planned.pods, &planned.schedulability.reservations);
+            let wanted = pods.iter().zip(reservations.iter().copied().map(Some));
+            let unwanted = pods.unsettled().filter(|_| reservations.is_empty()).map(|pod| (pod, None));
+            mislabelled.extend(wanted.chain(unwanted).filter(|(pod, wanted)| pod.reserved != *wanted));
         }
         for round in mislabelled.chunks(PARALLEL_WRITES) {
             let results = join_all(round.iter().map(|(pod, reserved)| self.label(pod, *reserved))).await;
@@ -76,11 +75,11 @@ impl Executor<'_> {
 }
 
 /// Whether a StatefulSet should have made another pod by now.
-fn is_short_of_pods(child: &LiveWorkload, pods: &[Arc<PodSummary>]) -> bool {
+fn is_short_of_pods(child: &LiveWorkload, pods: &Pods) -> bool {
     let status = &child.status;
     child.kind == WorkloadKind::StatefulSet
         && status.is_current
         && status.replicas < child.layout.size
         && status.available == status.replicas
-        && count(pods.iter()) == status.replicas
+        && pods.count() == status.replicas
 }

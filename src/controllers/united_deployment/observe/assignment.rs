@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::LiveWorkload;
 use super::claim::ClaimSummary;
-use super::pod::PodSummary;
+use super::pod::{PodSummary, Pods};
 use crate::controllers::united_deployment::config::{Config, names};
 use crate::controllers::united_deployment::error::Error;
 use crate::crd::united_deployment::Subset;
@@ -23,7 +23,7 @@ pub struct Assignment<'a> {
 pub struct SubsetState<'a> {
     pub subset: &'a Subset,
     pub child: Option<LiveWorkload>,
-    pub pods: Vec<Arc<PodSummary>>,
+    pub pods: Pods,
     /// The bound claims of a StatefulSet, those of former pods included.
     pub claims: Vec<Arc<ClaimSummary>>,
     /// The size of a workload that is not this owner's yet: an orphan, or one that is in the way.
@@ -52,7 +52,7 @@ impl Assignment<'_> {
 }
 
 impl<'a> SubsetState<'a> {
-    pub fn new(subset: &'a Subset, child: Option<LiveWorkload>, pods: Vec<Arc<PodSummary>>) -> Self {
+    pub fn new(subset: &'a Subset, child: Option<LiveWorkload>, pods: Pods) -> Self {
         let inherited_size =
             child.as_ref().filter(|child| child.owner.is_nobody()).map(|child| child.layout.size);
         Self { subset, child, pods, claims: Vec::new(), inherited_size, blocker: None, is_canary: false }
@@ -80,7 +80,7 @@ pub fn assign<'a>(
     config: &Config<'a>,
     owner: &Object,
     found: Vec<LiveWorkload>,
-    pods_of: impl Fn(&LiveWorkload) -> Vec<Arc<PodSummary>>,
+    pods_of: impl Fn(&LiveWorkload) -> Pods,
 ) -> Assignment<'a> {
     let mut by_subset = BTreeMap::<_, Vec<_>>::new();
     let mut assignment = Assignment::default();
@@ -105,7 +105,7 @@ pub fn assign<'a>(
             (None, Some(obstacle)) => SubsetState {
                 inherited_size: Some(obstacle.layout.size),
                 blocker: Some(in_the_way(&obstacle)),
-                ..SubsetState::new(subset, None, Vec::new())
+                ..SubsetState::new(subset, None, Pods::default())
             },
             (kept, _) => {
                 let pods = kept.as_ref().map(&pods_of).unwrap_or_default();

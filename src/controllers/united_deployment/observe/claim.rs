@@ -36,7 +36,7 @@ impl Projection for ClaimSummary {
     }
 
     /// By `<claim template>-<StatefulSet>`.
-    fn index_keys(&self) -> impl Iterator<Item = &str> {
-        split_ordinal(&self.name).map(|(stem, _)| stem).into_iter()
+    fn index_keys(&self) -> impl Iterator<Item = String> {
+        split_ordinal(&self.name).map(|(stem, _)| stem.to_owned()).into_iter()
     }
 }

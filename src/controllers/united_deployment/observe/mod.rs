@@ -14,7 +14,7 @@ use std::time::Duration;
 use self::assignment::Assignment;
 pub use self::claim::ClaimSummary;
 use self::claims::Claims;
-pub use self::pod::PodSummary;
+pub use self::pod::{PodSummary, Pods};
 pub use self::revision::Revision;
 pub use self::workload::WorkloadSummary;
 #[cfg(test)]
@@ -79,7 +79,7 @@ impl Owner {
     /// `pods` is the size of the workload that changed.
     fn enqueue(&self, queue: &Queue, namespace: &str, name: &str, pods: i32) {
         match self {
-            // A reconcile looks at every pod, and the more there are, the more often one of them changes.
+            // The more pods there are, the more often one of them changes, and each change is a write of status.
             Self::UnitedDeployment { name: owner, .. } if pods >= PACED_FROM => {
                 queue.enqueue_paced(
                     namespace,
@@ -222,7 +222,9 @@ impl Caches {
 
     pub fn assign<'a>(&self, owner: &Object, config: &Config<'a>, clone_set: WorkloadKind) -> Assignment<'a> {
         let found = self.children(owner, &config.selector, clone_set);
-        assignment::assign(config, owner, found, |child| self.pods_of(owner.namespace(), child))
+        assignment::assign(config, owner, found, |child| {
+            Pods::of(&self.pods, owner.namespace(), &child.kind.resource().kind, &child.name)
+        })
     }
 
     /// Another UnitedDeployment whose pods this one selects, or the reverse. It looks at the whole namespace.
@@ -239,13 +241,6 @@ impl Caches {
         self.workloads
             .iter()
             .find_map(|(_, cache)| cache.scan(owner.namespace(), |mut all| (&mut all).find_map(rival)))
-    }
-
-    /// The pods of a workload that have neither finished nor begun to terminate.
-    fn pods_of(&self, namespace: &str, child: &LiveWorkload) -> Vec<Arc<PodSummary>> {
-        let mut pods = self.pods.indexed(namespace, &child.name);
-        pods.retain(|pod| pod.workload_kind == child.kind.resource().kind);
-        pods
     }
 
     /// The revisions that an object controls, and the ownerless ones that are named after it or after `stem`.

@@ -1,5 +1,7 @@
 //! What is kept of a subset's pod.
 
+use std::sync::Arc;
+
 use k8s_openapi::api::core::v1::PodStatus;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
@@ -7,7 +9,54 @@ use crate::controllers::united_deployment::error::Error;
 use crate::crd::keys::{NATIVE_REVISION_LABEL, RESERVED_LABEL, REVISION_LABEL};
 use crate::k8s::Object;
 use crate::k8s::pod::{PodFault, fault, passed};
-use crate::runtime::Projection;
+use crate::runtime::{Cache, Projection, Snapshot};
+
+/// The pods of a workload that have neither finished nor begun to terminate, in order of name.
+#[derive(Debug, Default)]
+pub struct Pods {
+    all: Snapshot<PodSummary>,
+    unsettled: Snapshot<PodSummary>,
+}
+
+impl Pods {
+    pub fn of(cache: &Cache<PodSummary>, namespace: &str, kind: &str, workload: &str) -> Self {
+        let [all, unsettled] = index_keys(kind, workload).map(|key| cache.snapshot(namespace, &key));
+        Self { all, unsettled }
+    }
+
+    pub fn count(&self) -> i32 {
+        i32::try_from(self.all.len()).unwrap_or(i32::MAX)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<PodSummary>> + Clone {
+        self.all.values()
+    }
+
+    /// Those that are unready, have no node, or carry the label of a reservation. Reading only these keeps a
+    /// reconcile of many pods as cheap as one of a few.
+    pub fn unsettled(&self) -> impl Iterator<Item = &Arc<PodSummary>> + Clone {
+        self.unsettled.values()
+    }
+
+    pub fn unready(&self) -> impl Iterator<Item = &Arc<PodSummary>> + Clone {
+        self.unsettled().filter(|pod| !pod.is_ready())
+    }
+}
+
+#[cfg(test)]
+impl FromIterator<Arc<PodSummary>> for Pods {
+    fn from_iter<I: IntoIterator<Item = Arc<PodSummary>>>(pods: I) -> Self {
+        let all: Snapshot<_> = Arc::new(pods.into_iter().map(|pod| ((*pod.name).into(), pod)).collect());
+        let mut unsettled = all.clone();
+        Arc::make_mut(&mut unsettled).retain(|_, pod| pod.is_unsettled());
+        Self { all, unsettled }
+    }
+}
+
+/// The keys of all pods of a workload, and of the unsettled ones.
+fn index_keys(kind: &str, workload: &str) -> [String; 2] {
+    [format!("{kind}/{workload}"), format!("{kind}/{workload}/unsettled")]
+}
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct PodSummary {
@@ -30,6 +79,10 @@ pub struct PodSummary {
 impl PodSummary {
     pub fn is_ready(&self) -> bool {
         self.ready_since.is_some()
+    }
+
+    fn is_unsettled(&self) -> bool {
+        !self.is_ready() || !self.has_node || self.reserved.is_some()
     }
 
     pub fn is_unschedulable(&self) -> bool {
@@ -66,8 +119,9 @@ impl Projection for PodSummary {
         })
     }
 
-    fn index_keys(&self) -> impl Iterator<Item = &str> {
-        std::iter::once(&*self.workload)
+    fn index_keys(&self) -> impl Iterator<Item = String> {
+        let [all, unsettled] = index_keys(self.workload_kind, &self.workload);
+        std::iter::once(all).chain(self.is_unsettled().then_some(unsettled))
     }
 }
 

@@ -101,8 +101,8 @@ impl Projection for WorkloadSummary {
         })
     }
 
-    fn index_keys(&self) -> impl Iterator<Item = &str> {
-        std::iter::once(self.owner.index_key())
+    fn index_keys(&self) -> impl Iterator<Item = String> {
+        std::iter::once(self.owner.index_key().to_owned())
     }
 }
 

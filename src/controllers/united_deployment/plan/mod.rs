@@ -150,11 +150,11 @@ fn step(planned: &SubsetPlan, is_queued: bool) -> Option<Step> {
 fn blocking_surplus<'a>(planned: &'a SubsetPlan, child: &LiveWorkload) -> Option<&'a Arc<PodSummary>> {
     let position =
         |pod: &PodSummary| Some(split_ordinal(&pod.name)?.1.saturating_sub(child.layout.first_ordinal));
-    let unready: Vec<_> = planned.pods.iter().filter(|pod| !pod.is_ready()).collect();
+    let unready: Vec<_> = planned.pods.unready().collect();
     let is_blocked = unready.len() > 1
         && unready.iter().all(|pod| position(pod) >= Some(child.layout.size.max(planned.share)))
-        && schedulability::count(planned.pods.iter()) == child.status.replicas;
-    planned.pods.iter().max_by_key(|pod| position(pod)).filter(|last| is_blocked && !last.is_ready())
+        && planned.pods.count() == child.status.replicas;
+    is_blocked.then(|| planned.pods.iter().max_by_key(|pod| position(pod)))?.filter(|last| !last.is_ready())
 }
 
 /// The pods that keep a StatefulSet from rolling or shrinking, since it waits for them to be ready first.
@@ -173,15 +173,12 @@ pub fn blocking_pods<'a>(planned: &'a SubsetPlan) -> Vec<&'a Arc<PodSummary>> {
         return Vec::new();
     }
     let first_rolled = child.layout.first_ordinal.saturating_add(child.layout.partition);
-    let unready = planned.pods.iter().filter(|pod| !pod.is_ready()).map(|pod| Unready {
+    let unready = planned.pods.unready().map(|pod| Unready {
         pod,
         is_updated: pod.native_revision == child.status.update_revision,
         is_partitioned: split_ordinal(&pod.name).is_none_or(|(_, ordinal)| ordinal < first_rolled),
         is_broken: pod.is_broken(),
     });
     // A pod that is terminating is not among the subset's.
-    stateful_set::blocking_pods(
-        unready.collect(),
-        schedulability::count(planned.pods.iter()) < child.status.replicas,
-    )
+    stateful_set::blocking_pods(unready.collect(), planned.pods.count() < child.status.replicas)
 }

@@ -94,7 +94,7 @@ pub fn with_timeout(state: &SubsetState, status: Option<&SubsetStatus>, clock: &
         let then = Clock { now: due.unwrap_or(clock.now), ..*clock };
         condition = condition.map(|condition| then.condition(Some(&condition), true, "recover"));
     }
-    let timeouts = state.pods.iter().filter_map(|pod| clock.timeout(pod));
+    let timeouts = state.pods.unready().filter_map(|pod| clock.timeout(pod));
     if clock.has_come(timeouts.clone().min()) {
         condition = Some(clock.condition(condition.as_ref(), false, "reschedule"));
     }
@@ -127,7 +127,7 @@ pub fn with_reservations(
     let Some(child) = &state.child else {
         return Schedulability { condition, is_unschedulable: is_unproven, ..Schedulability::default() };
     };
-    let timeouts = state.pods.iter().filter_map(|pod| clock.timeout(pod));
+    let timeouts = state.pods.unready().filter_map(|pod| clock.timeout(pod));
     let release = |pod: &PodSummary| pod.ready_since.map(|since| since + clock.recovery);
     // Old pods make way only for new ones that find no room. A rollout that is slow for another reason keeps them.
     let is_crowded = clock.has_come(timeouts.clone().min());
@@ -143,7 +143,7 @@ pub fn with_reservations(
     };
     let reservations: Vec<_> = state.pods.iter().map(|pod| is_reserved(pod)).collect();
     let reserved_pods = state.pods.iter().zip(&reservations).filter(|(_, is_reserved)| **is_reserved);
-    let awaited = if is_unproven { (child.layout.size - count(state.pods.iter())).max(0) } else { 0 };
+    let awaited = if is_unproven { (child.layout.size - state.pods.count()).max(0) } else { 0 };
     let releases = reserved_pods.clone().filter_map(|(pod, _)| release(pod));
     Schedulability {
         condition,

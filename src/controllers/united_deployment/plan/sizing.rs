@@ -27,7 +27,7 @@ pub fn present_total(subsets: &[SubsetState], retiring: &[LiveWorkload]) -> i32 
     }
     for state in subsets {
         if let Some(size) = state.child.as_ref().map(|child| child.layout.size).or(state.inherited_size) {
-            let reserved = count(state.pods.iter().filter(|pod| pod.reserved == Some(true)));
+            let reserved = count(state.pods.unsettled().filter(|pod| pod.reserved == Some(true)));
             sizes.insert(&state.subset.name, (size - reserved).max(0));
         }
     }
@@ -53,7 +53,7 @@ pub fn size(
         {
             if judged.was_lately_full {
                 (seen.ready, seen.unschedulable) = (share, true);
-            } else if !state.is_canary && state.pods.iter().all(|pod| pod.is_ready()) {
+            } else if !state.is_canary && state.pods.unready().next().is_none() {
                 seen.ready = anchored_pods(state);
             }
         }
@@ -68,11 +68,7 @@ pub fn size(
                 // A rolling update need not wait for pods that are not running, nor for reserved ones once their
                 // stand-ins run.
                 let pods = share
-                    - if is_covered {
-                        serving
-                    } else {
-                        count(state.pods.iter().filter(|pod| pod.is_ready()))
-                    };
+                    - if is_covered { serving } else { state.pods.count() - count(state.pods.unready()) };
                 let headroom = (judged.reserved > 0 && pods > 0).then_some(Headroom { pods, of: share });
                 Sizing {
                     schedulability: schedulability::conclude(judged, share > state.size(), clock),
@@ -118,7 +114,7 @@ fn occupancy(state: &SubsetState, judged: &Schedulability, rank: i64) -> Occupan
             .map(|(position, _)| position + 1)
             .max()
             .unwrap_or(0),
-        None => count(state.pods.iter().filter(|pod| pod.has_node)),
+        None => state.pods.count() - count(state.pods.unsettled().filter(|pod| !pod.has_node)),
     };
     // A rolling update's surge is no claim to more pods.
     Occupancy {

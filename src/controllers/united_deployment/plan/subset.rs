@@ -6,8 +6,8 @@ use super::schedulability::{Schedulability, count};
 use super::sizing::Sizing;
 use crate::controllers::united_deployment::config::{Config, Headroom, pod_half};
 use crate::controllers::united_deployment::error::Error;
-use crate::controllers::united_deployment::observe::LiveWorkload;
 use crate::controllers::united_deployment::observe::assignment::SubsetState;
+use crate::controllers::united_deployment::observe::{LiveWorkload, Pods};
 use crate::controllers::united_deployment::resources::{AdoptedPods, Rendered};
 use crate::runtime::Problem;
 use crate::runtime::child::hashes::SyncState;
@@ -105,7 +105,7 @@ impl<'a> SubsetPlan<'a> {
     pub fn under<'b>(&self, config: &Config<'b>) -> Option<SubsetPlan<'b>> {
         let subset = config.spec.subsets().iter().find(|subset| subset.name == self.subset.name)?;
         let sizing = Sizing { share: self.share, headroom: self.headroom, ..Sizing::default() };
-        Some(SubsetPlan::new(config, SubsetState::new(subset, None, Vec::new()), sizing))
+        Some(SubsetPlan::new(config, SubsetState::new(subset, None, Pods::default()), sizing))
     }
 
     /// Plans on from the workload as a write left it.
@@ -277,7 +277,7 @@ impl<'a> SubsetPlan<'a> {
     pub fn is_advancing(&self) -> bool {
         self.child.as_ref().is_some_and(|child| {
             child.status.failure.is_none()
-                && self.pods.iter().all(|pod| pod.problem.is_none())
+                && self.pods.unready().all(|pod| pod.problem.is_none())
                 && self.pods.iter().any(|pod| pod.is_ready() && pod.revision == child.pod_revision)
         })
     }
@@ -288,7 +288,7 @@ impl<'a> SubsetPlan<'a> {
             let (status, layout) = (&child.status, &child.layout);
             let is_unfinished = status.ready < status.replicas.min(layout.size)
                 || (status.updated < status.replicas - layout.partition && !layout.is_on_delete);
-            let never_ran = status.ready == 0 && self.pods.iter().any(|pod| pod.is_broken());
+            let never_ran = status.ready == 0 && self.pods.unready().any(|pod| pod.is_broken());
             (status.is_rolling && is_unfinished && layout.partition < layout.size) || never_ran
         })
     }

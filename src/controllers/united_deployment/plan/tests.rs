@@ -9,7 +9,7 @@ use crate::crd::united_deployment::Spec;
 use crate::controllers::united_deployment::config::{Config, Headroom};
 use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::fixtures::{of_kind, spec, template};
-use crate::controllers::united_deployment::observe::{LiveWorkload, WorkloadSummary};
+use crate::controllers::united_deployment::observe::{LiveWorkload, Pods, WorkloadSummary};
 use crate::crd::ConditionStatus;
 use crate::crd::united_deployment::{Adaptive, Status, SubsetStatus};
 use crate::k8s::Object;
@@ -18,7 +18,7 @@ use crate::runtime::Problem;
 /// The workload that Trefoil makes of a subset, with two ready pods.
 fn child_of(spec: &Spec, position: usize) -> LiveWorkload {
     let config = Config::new("web", spec, None).unwrap();
-    let planned = sized(spec, SubsetState::new(&spec.subsets()[position], None, Vec::new()), 2);
+    let planned = sized(spec, SubsetState::new(&spec.subsets()[position], None, Pods::default()), 2);
     let body = edit::rewritten(&planned, &config, "revision", &Object::default()).unwrap();
     let mut manifest = body.clone().into_manifest(config.kind, "", "web");
     manifest["metadata"]["annotations"]["trefoil.dev/spec-hash"] = body.content_hash().into();
@@ -37,7 +37,8 @@ fn change(planned: &mut SubsetState, edit: impl FnOnce(&mut WorkloadSummary)) {
 
 /// Subsets whose workloads are as the spec asks.
 fn settled(spec: &Spec) -> Vec<SubsetState<'_>> {
-    let state = |(position, subset)| SubsetState::new(subset, Some(child_of(spec, position)), Vec::new());
+    let state =
+        |(position, subset)| SubsetState::new(subset, Some(child_of(spec, position)), Pods::default());
     spec.subsets().iter().enumerate().map(state).collect()
 }
 
@@ -59,7 +60,7 @@ fn plan(strategy: &str, states: &[&str]) -> Vec<Option<Step>> {
     let planned = |((name, state), subset): ((char, &&str), _)| {
         let (image, state) = state.split_once(' ').unwrap_or((state, ""));
         let child = child_of(&with_image(image, strategy, &json!([{"name": name}])), 0);
-        let (mut planned, mut share) = (SubsetState::new(subset, Some(child), Vec::new()), 2);
+        let (mut planned, mut share) = (SubsetState::new(subset, Some(child), Pods::default()), 2);
         match state {
             "unready" => change(&mut planned, |child| child.status.ready = 1),
             "unobserved" => change(&mut planned, |child| child.status.is_current = false),

@@ -75,7 +75,7 @@ fn problem(planned: &SubsetPlan, is_paused: bool) -> Option<Problem> {
         Some(Error::Paused.problem())
     } else if let Some(wait) = &planned.wait {
         // A fault of its own must not hide behind the wait, which has no deadline.
-        let cause = planned.pods.iter().find_map(|pod| of_pod(pod)).filter(|_| planned.is_down());
+        let cause = planned.pods.unready().find_map(|pod| of_pod(pod)).filter(|_| planned.is_down());
         Some(cause.map_or_else(
             || wait.problem(),
             |cause| Problem { message: format!("{wait}, and {cause}"), ..cause },
@@ -117,7 +117,7 @@ fn explain(planned: &SubsetPlan, child: &LiveWorkload) -> Problem {
 fn pod_problem(planned: &SubsetPlan) -> Option<Problem> {
     let child = planned.child.as_ref()?;
     let stays = |revision: &str| *child.pod_revision == *revision || child.layout.partition > 0;
-    planned.pods.iter().filter(|pod| stays(&pod.revision)).find_map(|pod| of_pod(pod))
+    planned.pods.unready().filter(|pod| stays(&pod.revision)).find_map(|pod| of_pod(pod))
 }
 
 fn of_pod(pod: &PodSummary) -> Option<Problem> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::controllers::united_deployment::config::workload::WorkloadKind;
 use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::observe::{
-    Hashes, Layout, LiveWorkload, Owner, PodSummary, WorkloadStatus, WorkloadSummary,
+    Hashes, Layout, LiveWorkload, Owner, PodSummary, Pods, WorkloadStatus, WorkloadSummary,
 };
 use crate::controllers::united_deployment::plan::schedulability::count;
 use crate::runtime::child::hashes::SyncState;
@@ -195,7 +195,7 @@ impl Workload {
         LiveWorkload { kind, workload: Arc::new(summary) }
     }
 
-    pub fn pod_summaries(&self) -> Vec<Arc<PodSummary>> {
+    pub fn pod_summaries(&self) -> Pods {
         let summary = |pod: &Pod| {
             let problem = match pod.has_node {
                 true if pod.template.image.starts_with("bad") => Some(Error::ImagePullFailed(String::new())),
