@@ -47,7 +47,7 @@ impl Projection for Autoscaler {
     }
 
     fn index_keys(&self) -> impl Iterator<Item = String> {
-        std::iter::once(self.target.name.to_string())
+        std::iter::once(self.target.name.clone())
     }
 }
 
