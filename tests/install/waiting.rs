@@ -42,7 +42,7 @@ fn helm_fails_on_a_broken_spec_of_any_kind() {
     scaler["spec"]["targetRef"] =
         json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "kube-root-ca.crt"});
     united["spec"]["topology"]["subsets"][0]["patch"] = json!({"spec": {"containers": [{"name": "mian"}]}});
-    cluster["spec"]["monitoring"] = json!({"enabled": true});
+    cluster["spec"]["remoteHostCluster"] = json!({"kubeconfigRef": {"name": "host", "namespace": "a"}});
     for object in [scaler, united, cluster] {
         let kind = object["kind"].as_str().unwrap().to_owned();
         let failure = install(&scenario, &kind.to_lowercase(), &[object], "90s").unwrap_err();

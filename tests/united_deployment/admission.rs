@@ -131,7 +131,7 @@ fn rules_hold_without_admission(crd: Value, group: &str) {
     let kind = format!("uniteddeployments.{group}");
     let crd =
         merged(crd, &json!({"metadata": {"name": kind, "annotations": null}, "spec": {"group": group}}));
-    let mut scenario = Scenario::prepare(&Lab::shared());
+    let mut scenario = Scenario::prepare(&lab_of_several_groups());
     serve_group(&mut scenario, group, Some(&crd));
     scenario.restart();
     let create = |name: &str, changes: Value| {

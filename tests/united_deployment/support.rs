@@ -1,7 +1,9 @@
 //! A UnitedDeployment called `web`, and ways to look at it.
 
+use std::sync::{Arc, LazyLock};
+
 use serde_json::{Value, json};
-use trefoil_lab::{Kube, Scenario, condition, eventually, output_of, trefoil};
+use trefoil_lab::{Kube, Lab, Options, Scenario, condition, eventually, output_of, trefoil};
 
 /// With the group, since one test installs the kind under others too.
 pub const UD: &str = "uniteddeployments.apps.kruise.io";
@@ -61,6 +63,12 @@ pub fn running(field: &str, changes: &Value) -> Scenario {
     scenario.create(&web(field, changes));
     scenario.ready();
     scenario
+}
+
+/// Apart from the shared lab, since a second group changes what `ud` means to kubectl and to the plugin.
+pub fn lab_of_several_groups() -> Arc<Lab> {
+    static LAB: LazyLock<Arc<Lab>> = LazyLock::new(|| Lab::start(&Options::default()));
+    LAB.clone()
 }
 
 /// An operator that serves `group`, whose CRD is `crd` or else Trefoil's own. It is not started yet.

@@ -127,7 +127,7 @@ fn a_restore_with_the_owner_first_ends_with_the_restored_workloads() {
 #[test]
 fn a_move_to_another_api_group_keeps_the_workloads() {
     let (field, kind) = KINDS[1];
-    let mut scenario = Scenario::prepare(&Lab::shared());
+    let mut scenario = Scenario::prepare(&lab_of_several_groups());
     install(&scenario, &objects(field));
     let before = snapshot(&scenario);
     serve_group(&mut scenario, "moved.test", None);
