@@ -17,10 +17,10 @@ use trefoil_lab::{Depth, Lab, Options};
 
 const PARTS: [&str; 11] = [
     "united",
-    "floor",
     "scaler",
     "unrelated",
     "tenfold",
+    "floor",
     "pods",
     "clusters",
     "backups",
@@ -40,13 +40,10 @@ fn main() -> ExitCode {
         Lab::start(&Options { depth: Depth::ApiServer, audit: false, durable: true, ..Options::default() })
     };
 
-    if PARTS[..5].iter().any(|part| wants(part)) {
+    if PARTS[..4].iter().any(|part| wants(part)) {
         let lab = start();
         fleet::load(&lab);
         scaler::install(&lab);
-        if wants("floor") {
-            united::against_the_floor(&lab);
-        }
         if wants("united") {
             united::costs(&lab);
         }
@@ -59,6 +56,10 @@ fn main() -> ExitCode {
         if wants("tenfold") {
             united::tenfold(&lab);
         }
+    }
+    // Without the fleet: beside it, one garbage collection of the API server outlasts a turn.
+    if wants("floor") {
+        united::against_the_floor(&start());
     }
     if wants("pods") {
         pods::events(&start());

@@ -40,11 +40,13 @@ pub fn events(lab: &Lab) {
                 &json!({"status": status}),
             );
         };
-        for workload in &workloads {
-            report_unready(workload, 0);
+        // Trefoil answers a workload's first status with an annotation, which makes a new generation.
+        for _ in 0..2 {
+            kube.list("deployments", "").iter().for_each(|workload| report_unready(workload, 0));
+            operator.await_rest(1);
         }
         kube.wait_condition("ud", "web", "Ready=True");
-        operator.await_rest(1);
+        let first = kube.list("deployments", "").remove(0);
 
         for (what, count, pause) in
             [("alone", SINGLE, Duration::from_millis(1100)), ("in a burst", BURST, Duration::ZERO)]
@@ -54,7 +56,7 @@ pub fn events(lab: &Lab) {
             for event in 0..count {
                 let is_ready = event >= count / 2;
                 set_ready(&kube, (event % (count / 2)) as usize * ZONES.len(), is_ready);
-                report_unready(&workloads[0], if is_ready { count - event - 1 } else { event + 1 });
+                report_unready(&first, if is_ready { count - event - 1 } else { event + 1 });
                 sleep(pause);
             }
             let time = started.elapsed();
