@@ -114,7 +114,8 @@ fn preflight_says_what_a_scaler_then_does() {
     s.create(&scaler);
     let verdict = |s: &Scenario| s.plugin("preflight -o json").json()["objects"][0].take();
     assert_eq!(verdict(&s)["verdict"], "Refused");
-    target["spec"]["replicas"] = 4.into();
+    // Paused, it makes no pods: the verdict is about what it asks for.
+    (target["spec"]["replicas"], target["spec"]["paused"]) = (4.into(), true.into());
     s.create(&target);
     assert_eq!(verdict(&s)["restarts"], json!(["edge-cache would go from 4 to 3 replicas"]));
     assert_eq!(s.writes(), []);

@@ -14,25 +14,20 @@ impl Preflight for Controller {
             Ok(spec) => (spec, before(request)),
             Err(fault) => return Ok(Takeover::refused(fault)),
         };
-        let outcome = match self.decide(request, &spec, &before, &mut Memory::default()).await {
-            Ok(Some((plan, _))) => status::of_plan(&plan, None, &before),
-            Ok(None) => status::of_listing(Duration::MAX, &before),
-            Err(error) => status::of_error(&error, &before),
+        let (outcome, decisions) = match self.decide(request, &spec, &before, &mut Memory::default()).await {
+            Ok(Some((plan, _))) => (status::of_plan(&plan, None, &before), plan.decisions),
+            Ok(None) => (status::of_listing(Duration::MAX, &before), Vec::new()),
+            Err(error) => (status::of_error(&error, &before), Vec::new()),
         };
         if let Some(failure) = outcome.failure {
             return Err(failure);
         }
-        let (mut takeover, components) =
-            (Takeover::default(), outcome.status.unwrap_or_default().component_statuses);
-        if components.is_empty() || components.iter().any(|it| it.counted_nodes.is_none()) {
+        let mut takeover = Takeover::default();
+        if decisions.is_empty() || decisions.iter().any(|it| it.reasoning.is_none()) {
             takeover.refusals.extend(outcome.conditions.first().map(|it| it.message.clone()));
         }
-        for component in components
-            .iter()
-            .filter(|it| it.counted_nodes.is_some() && it.desired_replicas != it.current_replicas)
-        {
-            let (name, present, wanted) =
-                (&component.name, component.current_replicas, component.desired_replicas);
+        for decision in decisions.iter().filter(|it| it.reasoning.is_some() && it.desired != it.current) {
+            let (name, present, wanted) = (&decision.name, decision.current, decision.desired);
             let list = if wanted < present { &mut takeover.restarts } else { &mut takeover.notes };
             list.push(format!("{name} would go from {present} to {wanted} replicas"));
         }
