@@ -110,7 +110,6 @@ fn clusters_that_name_no_ports_find_free_ones_and_keep_them_for_good() {
             s.wait_condition(KMC, name, "KubeconfigSecretAvailable=True")["status"]["endpoint"].take();
         let ports = s.get("service", &format!("kmc-{name}-nodeport"))["spec"]["ports"].take();
         let pod = s.get("sts", &format!("kmc-{name}"));
-        assert_eq!(pod["metadata"]["generation"], 1, "the pods were given other ports first");
         let listening = &pod["spec"]["template"]["spec"]["containers"][0]["ports"];
         assert_eq!(endpoint, format!("https://127.0.0.1:{}", ports[0]["nodePort"]));
         [0, 1].map(|it| {
@@ -129,12 +128,17 @@ fn clusters_that_name_no_ports_find_free_ones_and_keep_them_for_good() {
     }
     let found = ports(&s, "demo");
     assert!(found != ports(&s, "third") && !found.contains(&30443));
+    for set in s.list("sts", "") {
+        assert_eq!(set["metadata"]["generation"], 1, "the pods were given other ports first");
+    }
 
     s.delete(KMC, "first");
     s.wait_gone("service", "kmc-first-nodeport");
     let former = uid(&s.get("service", "kmc-demo-nodeport"));
     s.delete("service", "kmc-demo-nodeport");
     s.wait("service", "kmc-demo-nodeport", |service| uid(service) != former);
+    // The pods restart for the new cluster IP, which their certificates must name.
+    s.wait("sts", "kmc-demo", |set| set["metadata"]["generation"] == 2);
     assert_eq!(ports(&s, "demo"), found);
 
     s.delete(KMC, "demo");

@@ -1,7 +1,7 @@
 //! What happens inside a hosted cluster, with k0s in real containers.
 
 use serde_json::{Value, json};
-use trefoil_lab::{Kube, Scenario, eventually, node_tier, programs};
+use trefoil_lab::{Kube, Scenario, condition, eventually, node_tier, programs};
 
 use crate::fixture::*;
 
@@ -50,10 +50,15 @@ fn the_tenant_follows_edits_and_a_lost_add_on_is_reported_until_a_restart_brings
         tenant.wait(CONFIGS, "k0s", |config| config["spec"]["images"]["coredns"].is_null());
         assert!(s.wait_event("demo", "EndpointChanged").contains(":30443"));
 
-        // Only once k0s has applied the stack for the last time.
-        tenant.wait("deploy", "coredns", |it| !it["spec"].to_string().contains("example.test/dns"));
-        tenant.delete("deploy", "coredns");
         s.restart_with_clock(600);
+        // k0s applies each stack once more after a start, and so may undo the first deletion.
+        eventually("the loss of CoreDNS to be reported", || {
+            if tenant.find("deploy", "coredns").is_some() {
+                tenant.delete("deploy", "coredns");
+            }
+            let stalled = condition(&s.get(KMC, "demo"), "Stalled").clone();
+            (stalled["reason"] == "AddOnsMissing").then_some(()).ok_or(stalled)
+        });
         let stalled = s.expect("Stalled=True/AddOnsMissing");
         assert!(message(&stalled, "Stalled").contains("objects of coredns,"));
 
