@@ -162,6 +162,8 @@ fn a_worker_joins_through_the_ingress_after_an_upgrade_with_no_workers() {
     node_tier::run_real(|node| {
         let (s, _proxy) = share_one_port(node, &["demo"], &node_tier::spec_for_worker());
         let tenant = s.hosted("demo");
+        // The agents ask the tenant's DNS, which passes no name in `cluster.local` on.
+        ingress::hosts_on_node(&tenant, "demo", 8443);
         tenant.wait("service", "kubernetes", |it| it["spec"]["selector"]["app"] == PROXIES);
         tenant.wait("endpoints", "kubernetes", |it| it["subsets"].is_null());
         // A new minor version starts with no profile of its own.

@@ -5,7 +5,7 @@ use std::{fmt::Write, net::TcpStream, process::Command};
 use serde_json::{Value, json};
 
 use crate::{
-    Lab, Process, eventually,
+    Kube, Lab, Process, eventually,
     json::{items, text},
     node_tier::NODE_ADDRESS,
 };
@@ -49,12 +49,12 @@ fn start(lab: &Lab, address: &str, rest: &str) -> Process {
     process
 }
 
-/// In the node tier: the `ingress` of a Cluster, with two host names that the DNS gives the node's address for.
-pub fn hosts_on_node(lab: &Lab, cluster: &str, port: u16) -> Value {
+/// In the node tier: the `ingress` of a Cluster, with two host names for which `kube`'s DNS gives the node's address.
+pub fn hosts_on_node(kube: &Kube, cluster: &str, port: u16) -> Value {
     let [api, konnectivity] = ["api", "konnectivity"].map(|role| {
         let name = format!("{cluster}-{role}");
-        lab.create(&json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": {"clusterIP": "None"}}));
-        lab.create(&json!({
+        kube.create(&json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": {"clusterIP": "None"}}));
+        kube.create(&json!({
             "apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice",
             "metadata": {"name": name, "labels": {"kubernetes.io/service-name": name}},
             "addressType": "IPv4", "endpoints": [{"addresses": [NODE_ADDRESS]}], "ports": [{"port": port}],
