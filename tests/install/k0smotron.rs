@@ -204,7 +204,7 @@ fn a_cluster_with_an_ingress_monitoring_and_nats_is_adopted_without_a_restart() 
             "externalAddress": NODE_ADDRESS,
             "ingress": ingress::hosts_on_node(node, "demo", 8443),
             // k0smotron's nginx.conf needs the users and folders of the real image.
-        "monitoring": {"enabled": true, "proxyImage": "idle:1"},
+            "monitoring": {"enabled": true, "proxyImage": "idle:1"},
             "storage": {"type": "nats"},
         });
         json_patch::merge(&mut spec, &features);
@@ -228,12 +228,15 @@ fn a_cluster_with_an_ingress_monitoring_and_nats_is_adopted_without_a_restart() 
             (story.containers(), proxies(), node.secret_text("demo-ingress-haproxy", "tls.key")),
             before
         );
-        assert!(node.get("service", "kmc-demo")["metadata"]["annotations"]["prometheus.io/port"].is_null());
+        // k0smotron copies this from the pods by accident. Trefoil leaves it there, but does not put it back.
+        node.kubectl(&["annotate", "service", "kmc-demo", "prometheus.io/port-"]);
 
         // With the first rollout, a worker needs no key copied to it.
         let stored = json!({"spec": {"monitoring": {"proxyImage": "nginx:1.19.10"}}});
         node.replace_control_plane("demo", || drop(node.patch("kmc", "demo", &stored)));
         node.wait_gone("configmap", "kmc-demo-ingress");
+        assert!(node.get("service", "kmc-demo")["metadata"]["annotations"]["prometheus.io/port"].is_null());
+        ingress::hosts_on_node(&tenant, "demo", 8443);
         let worker = node.join_worker(&token);
         assert_whole(&tenant, &worker, "made");
         worker.check_api_from_pod(&tenant, "client");
