@@ -104,12 +104,13 @@ fn clusters_that_name_no_ports_find_free_ones_and_keep_them_for_good() {
     let mut s = Scenario::prepare(&Lab::start(&Options::default()));
     s.restart();
     let manifest = |name| cluster(name, &on_kine(&json!({"service": {"type": "NodePort"}})));
-    let ports = |s: &Scenario, name: &str| {
+    let ports = |s: &Scenario, name: &str, generation: u64| {
         s.wait_condition(KMC, name, "ControlPlaneUpToDate=True");
         let endpoint =
             s.wait_condition(KMC, name, "KubeconfigSecretAvailable=True")["status"]["endpoint"].take();
         let ports = s.get("service", &format!("kmc-{name}-nodeport"))["spec"]["ports"].take();
         let pod = s.get("sts", &format!("kmc-{name}"));
+        assert_eq!(pod["metadata"]["generation"], generation, "the pods were given other ports first");
         let listening = &pod["spec"]["template"]["spec"]["containers"][0]["ports"];
         assert_eq!(endpoint, format!("https://127.0.0.1:{}", ports[0]["nodePort"]));
         [0, 1].map(|it| {
@@ -122,15 +123,12 @@ fn clusters_that_name_no_ports_find_free_ones_and_keep_them_for_good() {
         })
     };
     s.create(&manifest("first"));
-    assert_eq!(ports(&s, "first"), [30443, 30132]);
+    assert_eq!(ports(&s, "first", 1), [30443, 30132]);
     for name in ["demo", "third"] {
         s.create(&manifest(name));
     }
-    let found = ports(&s, "demo");
-    assert!(found != ports(&s, "third") && !found.contains(&30443));
-    for set in s.list("sts", "") {
-        assert_eq!(set["metadata"]["generation"], 1, "the pods were given other ports first");
-    }
+    let found = ports(&s, "demo", 1);
+    assert!(found != ports(&s, "third", 1) && !found.contains(&30443));
 
     s.delete(KMC, "first");
     s.wait_gone("service", "kmc-first-nodeport");
@@ -139,14 +137,14 @@ fn clusters_that_name_no_ports_find_free_ones_and_keep_them_for_good() {
     s.wait("service", "kmc-demo-nodeport", |service| uid(service) != former);
     // The pods restart for the new cluster IP, which their certificates must name.
     s.wait("sts", "kmc-demo", |set| set["metadata"]["generation"] == 2);
-    assert_eq!(ports(&s, "demo"), found);
+    assert_eq!(ports(&s, "demo", 2), found);
 
     s.delete(KMC, "demo");
     for (kind, name) in [(KMC, "demo"), ("service", "kmc-demo-nodeport"), ("pod", "kmc-demo-0")] {
         s.wait_gone(kind, name);
     }
     s.create(&manifest("demo"));
-    assert_eq!(ports(&s, "demo"), found);
+    assert_eq!(ports(&s, "demo", 1), found);
 
     s.create(&cluster(
         "clash",

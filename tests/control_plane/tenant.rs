@@ -50,6 +50,7 @@ fn the_tenant_follows_edits_and_a_lost_add_on_is_reported_until_a_restart_brings
         tenant.wait(CONFIGS, "k0s", |config| config["spec"]["images"]["coredns"].is_null());
         assert!(s.wait_event("demo", "EndpointChanged").contains(":30443"));
 
+        tenant.wait("deploy", "coredns", |it| !it["spec"].to_string().contains("example.test/dns"));
         s.restart_with_clock(600);
         // k0s applies each stack once more after a start, and so may undo the first deletion.
         eventually("the loss of CoreDNS to be reported", || {

@@ -19,11 +19,16 @@ fn add_room(scenario: &Scenario, name: &str, number: u32, pods: u32) {
 
 /// Four pods, in the subsets `a` and `b` with this much room.
 fn start(room: [u32; 2], adaptive: &Value) -> Scenario {
-    start_with(room, adaptive, "deploymentTemplate", &json!({}))
+    start_with(Scenario::start(), room, adaptive, "deploymentTemplate", &json!({}))
 }
 
-fn start_with(room: [u32; 2], adaptive: &Value, field: &str, changes: &Value) -> Scenario {
-    let scenario = Scenario::start();
+fn start_with(
+    scenario: Scenario,
+    room: [u32; 2],
+    adaptive: &Value,
+    field: &str,
+    changes: &Value,
+) -> Scenario {
     let subsets = [("a", room[0]), ("b", room[1])].map(|(name, pods)| {
         add_room(&scenario, name, 1, pods);
         let fields = json!({"name": name, "tolerations": [{"key": "small", "operator": "Exists"}]});
@@ -139,6 +144,7 @@ fn pods_that_fail_a_probe_keep_their_place_while_the_first_subset_has_no_room() 
 #[test]
 fn a_pod_with_a_bound_claim_waits_in_its_subset_even_without_a_node() {
     let mut scenario = start_with(
+        start_in_own_lab(),
         [1, 20],
         &json!({}),
         "statefulSetTemplate",

@@ -65,6 +65,13 @@ pub fn running(field: &str, changes: &Value) -> Scenario {
     scenario
 }
 
+/// For a test that settles with a pod unschedulable: the scheduler's words count the nodes, which other tests add.
+pub fn start_in_own_lab() -> Scenario {
+    let mut scenario = Scenario::prepare(&Lab::start(&Options::default()));
+    scenario.restart();
+    scenario
+}
+
 /// Apart from the shared lab, since a second group changes what `ud` means to kubectl and to the plugin.
 pub fn lab_of_several_groups() -> Arc<Lab> {
     static LAB: LazyLock<Arc<Lab>> = LazyLock::new(|| Lab::start(&Options::default()));

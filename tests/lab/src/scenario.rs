@@ -132,12 +132,7 @@ impl Scenario {
         let before = self.writes().len();
         self.restart();
         self.operator().wait_idle(objects.len());
-        let mut writes = self.writes().split_off(before);
-        // The scheduler's words count the nodes, which other tests keep adding.
-        if objects.iter().any(|object| object["status"].to_string().contains("nodes are available")) {
-            writes.retain(|write| !write.resource.ends_with("/status"));
-        }
-        assert_eq!(writes, [], "a restart wrote");
+        assert_eq!(self.writes()[before..], [], "a restart wrote");
         let log = self.operator().log();
         let is_start = |line: &str| line.split_whitespace().skip(1).take(2).eq(["INFO", "started"]);
         assert!(log.lines().map(is_start).eq([true]), "a restart logged more than its start:\n{log}");
