@@ -8,4 +8,11 @@ mod hosted;
 mod k8s;
 mod runtime;
 
+// For the tests that try a store on real servers.
+#[doc(hidden)]
+pub use crate::backup::{
+    failure::Failure,
+    store::Store,
+    store::s3::{S3, Surroundings},
+};
 pub use crate::cli::Cli;

@@ -1,11 +1,12 @@
 //! The archive: a tar file, which age may encrypt. `docs/reference/backups.md` describes the format.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::io::{self, Read, Write};
 
 use aws_lc_rs::digest::{Context, SHA256, SHA256_OUTPUT_LEN, digest};
-use serde_json::Value;
+use serde::Deserialize;
 
 use super::failure::{ARCHIVE_CORRUPT, Failure, INCOMPATIBLE};
 use super::task::{FORMAT, Manifest};
@@ -13,8 +14,10 @@ use super::task::{FORMAT, Manifest};
 const MANIFEST: &str = "manifest.json";
 const CHECKSUMS: &str = "SHA256SUMS";
 pub const SNAPSHOT: &str = "snapshot.db";
-const FILE_LIMIT: u64 = 1 << 20;
-const MOST_FILES: usize = 16;
+/// For all that comes before the snapshot's bytes, tar's headers included, since it is held in memory.
+const FRONT_LIMIT: u64 = 2 << 20;
+/// More than tar adds to a file with a short path: a header, padding, and an entry for a long name.
+const FILE_OVERHEAD: usize = 2048;
 
 /// The small files, by path.
 pub type Files = BTreeMap<String, Vec<u8>>;
@@ -28,6 +31,11 @@ pub fn write(
     size: u64,
 ) -> io::Result<()> {
     files.insert(MANIFEST.into(), serde_json::to_vec_pretty(manifest)?);
+    let sums = checksums(&files).into_bytes();
+    let front: usize = files.iter().map(|(path, content)| path.len() + content.len() + FILE_OVERHEAD).sum();
+    if (front + sums.len() + 2 * FILE_OVERHEAD) as u64 > FRONT_LIMIT {
+        return Err(io::Error::other("the keys take more than the 2 MiB that a restore reads"));
+    }
     let mut archive = tar::Builder::new(output);
     let mut add = |path: &str, size: u64, content: &mut dyn Read| {
         let mut header = tar::Header::new_gnu();
@@ -36,8 +44,7 @@ pub fn write(
         header.set_mtime(manifest.taken_at.as_second().unsigned_abs());
         archive.append_data(&mut header, path, content)
     };
-    let sums = (CHECKSUMS.to_owned(), checksums(&files).into_bytes());
-    for (path, content) in files.into_iter().chain([sums]) {
+    for (path, content) in files.into_iter().chain([(CHECKSUMS.to_owned(), sums)]) {
         add(&path, content.len() as u64, &mut content.as_slice())?;
     }
     add(SNAPSHOT, size, &mut HashChecked::new(snapshot, size))?;
@@ -47,35 +54,67 @@ pub fn write(
 /// Copies the snapshot to `snapshot`. It succeeds only once every byte of `input` has been checked.
 pub fn read(input: impl Read, snapshot: &mut impl Write) -> Result<(Manifest, Files), Failure> {
     let corrupt = |error| Failure::behind(error, ARCHIVE_CORRUPT, "the archive is damaged");
-    let (mut archive, mut files, mut manifest) = (tar::Archive::new(input), Files::new(), None);
-    for entry in archive.entries().map_err(corrupt)?.take(MOST_FILES) {
-        let entry = entry.map_err(corrupt)?;
+    let allowance = Cell::new(FRONT_LIMIT);
+    let mut archive = tar::Archive::new(Rationed { input, allowance: &allowance });
+    let (mut files, mut manifest) = (Files::new(), None);
+    for entry in archive.entries().map_err(corrupt)? {
+        let mut entry = entry.map_err(corrupt)?;
+        // Its holes would be read as any number of zeros.
+        if entry.header().entry_type().is_gnu_sparse() {
+            return Err(damaged("it has a sparse file"));
+        }
         let (path, size) = (String::from_utf8_lossy(&entry.path_bytes()).into_owned(), entry.size());
         if path == SNAPSHOT {
             manifest = Some(checked_manifest(&mut files)?);
+            allowance.set(u64::MAX);
             io::copy(&mut HashChecked::new(entry, size), snapshot).map_err(corrupt)?;
             break;
         }
-        entry.take(FILE_LIMIT).read_to_end(files.entry(path).or_default()).map_err(corrupt)?;
+        entry.read_to_end(files.entry(path).or_default()).map_err(corrupt)?;
     }
     // age proves that nothing was cut off only at the very end.
     io::copy(&mut archive.into_inner(), &mut io::sink()).map_err(corrupt)?;
     Ok((manifest.ok_or_else(|| damaged("it has no snapshot"))?, files))
 }
 
+/// Fails once its allowance is spent. tar reads a long name or a pax header whole, whatever size it claims.
+struct Rationed<'a, R> {
+    input: R,
+    allowance: &'a Cell<u64>,
+}
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let allowance = self.allowance.get();
+        if allowance == 0 {
+            return Err(io::Error::other("more than 2 MiB come before its snapshot"));
+        }
+        let length = (&mut self.input).take(allowance).read(buffer)?;
+        self.allowance.set(allowance - length as u64);
+        Ok(length)
+    }
+}
+
+/// What the manifest of every format has.
+#[derive(Deserialize)]
+struct Versioned {
+    format: u64,
+}
+
 fn checked_manifest(files: &mut Files) -> Result<Manifest, Failure> {
     if files.remove(CHECKSUMS) != Some(checksums(files).into_bytes()) {
         return Err(damaged("its files do not match their checksums"));
     }
-    let manifest: Value =
-        serde_json::from_slice(&files.remove(MANIFEST).unwrap_or_default()).unwrap_or_default();
-    if let Some(format) = manifest["format"].as_u64().filter(|format| *format > FORMAT.into()) {
+    let manifest = files.remove(MANIFEST).unwrap_or_default();
+    if let Ok(Versioned { format }) = serde_json::from_slice(&manifest)
+        && format > FORMAT.into()
+    {
         return Err(Failure::new(
             INCOMPATIBLE,
             format!("the archive has format {format}, which needs a newer Trefoil"),
         ));
     }
-    serde_json::from_value(manifest).map_err(|_| damaged("its manifest cannot be read"))
+    serde_json::from_slice(&manifest).map_err(|_| damaged("its manifest cannot be read"))
 }
 
 fn damaged(how: &str) -> Failure {
@@ -163,6 +202,35 @@ mod tests {
     #[test]
     fn a_newer_format_is_named() {
         assert_eq!(read(&*pack(2, &snapshot()).unwrap(), &mut io::sink()).unwrap_err().reason, INCOMPATIBLE);
+    }
+
+    #[test]
+    fn a_huge_header_or_file_is_refused_before_it_is_read() {
+        use tar::EntryType::{GNULongLink, GNULongName, Regular, XGlobalHeader, XHeader};
+        const SIZE: u64 = 300 << 20;
+        for kind in [GNULongName, GNULongLink, XHeader, XGlobalHeader, Regular] {
+            let mut header = tar::Header::new_gnu();
+            header.set_entry_type(kind);
+            header.set_size(SIZE);
+            header.set_cksum();
+            let mut filler = io::repeat(b'a').take(SIZE);
+            let failure = read(header.as_bytes().chain(&mut filler), &mut io::sink()).unwrap_err();
+            assert_eq!(failure.reason, ARCHIVE_CORRUPT);
+            assert!(SIZE - filler.limit() <= FRONT_LIMIT, "{kind:?}");
+        }
+    }
+
+    #[test]
+    fn files_are_written_only_if_they_can_be_read_back() {
+        let pack = |count: usize, size: usize| {
+            let files: Files = (0..count).map(|number| (format!("{number:0>200}"), vec![1; size])).collect();
+            let mut archive = Vec::new();
+            write(&mut archive, &manifest(1), files.clone(), &*snapshot(), 2080).ok()?;
+            assert_eq!(read(&*archive, &mut io::sink()).unwrap().1, files);
+            Some(())
+        };
+        assert!(pack(1, 2_080_000).and(pack(800, 1)).is_some());
+        assert!(pack(2, 1 << 20).or(pack(1100, 1)).is_none());
     }
 
     proptest! {

@@ -40,25 +40,27 @@ const REASONS: [&str; 13] = [
 /// A store can say anything, and a termination message is cut at 4 KiB.
 const MESSAGE_LIMIT: usize = 500;
 
-/// It is stored, so unlike a [`Problem`] it owns its reason.
+/// It is stored, so unlike a `Problem` it owns its reason.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
+    /// A condition's reason.
     pub reason: String,
+    /// The cause and the fix.
     pub message: String,
 }
 
 impl Failure {
-    pub fn new(reason: &str, message: impl Display) -> Self {
+    pub(crate) fn new(reason: &str, message: impl Display) -> Self {
         Self { reason: reason.to_owned(), message: message.to_string().chars().take(MESSAGE_LIMIT).collect() }
     }
 
     /// The failure that a stream further down put in `error`, or else one with this reason.
-    pub fn behind(error: io::Error, reason: &str, context: &str) -> Self {
+    pub(crate) fn behind(error: io::Error, reason: &str, context: &str) -> Self {
         error.downcast().unwrap_or_else(|error| Self::new(reason, format!("{context}: {error}")))
     }
 
-    pub fn problem(&self) -> Problem {
+    pub(crate) fn problem(&self) -> Problem {
         let reason = REASONS.into_iter().find(|reason| *reason == self.reason).unwrap_or(JOB_FAILED);
         Problem::new(Severity::Stalled, reason, &self.message)
     }

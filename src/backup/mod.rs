@@ -5,11 +5,13 @@
 pub mod age_keys;
 mod archive;
 pub mod catalogue;
+mod encryption;
 pub mod failure;
 pub mod handover;
 pub mod job;
 pub mod records;
 mod snapshot;
-mod store;
+pub mod store;
 pub mod task;
 mod transport;
+mod trust;

@@ -5,19 +5,20 @@ use std::path::Path;
 
 use aws_lc_rs::digest::SHA256_OUTPUT_LEN;
 use k8s_openapi::ByteString;
+use rustls::pki_types::PrivateKeyDer;
+use rustls::pki_types::pem::PemObject;
 use serde::Deserialize;
-use ureq::BodyReader;
-use ureq::tls::{ClientCert, PrivateKey};
 
 use super::task::paths;
-use super::transport::{agent, certificates, read_text};
+use super::transport::{self, Download, PATIENCE, paced, read_text, send};
+use super::trust::{certificates, trusting};
 use crate::hosted::x509;
 
 /// etcd sends 32 KiB to a line.
 const LINE_LIMIT: u64 = 4 << 20;
 
 pub struct Snapshot {
-    lines: BufReader<BodyReader<'static>>,
+    lines: BufReader<Download>,
     chunk: Cursor<Vec<u8>>,
     /// With the hash at its end.
     pub size: u64,
@@ -39,12 +40,15 @@ impl Snapshot {
     pub fn open(etcd_url: &str) -> io::Result<Self> {
         let text = |file| read_text(&Path::new(paths::ETCD).join(file));
         let key = x509::only_key(&text("client.key")?).unwrap_or_default();
-        let key = PrivateKey::from_pem(key.as_bytes()).map_err(io::Error::other)?;
-        let client = ClientCert::new_with_certs(&certificates(&text("client.crt")?), key);
-        let request =
-            agent(Some(&text("ca.crt")?), Some(client)).post(format!("{etcd_url}/v3/maintenance/snapshot"));
-        let mut lines =
-            BufReader::new(request.send("{}").map_err(ureq::Error::into_io)?.into_body().into_reader());
+        let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).map_err(io::Error::other)?;
+        let tls =
+            trusting(Some(&text("ca.crt")?))?.with_client_auth_cert(certificates(&text("client.crt")?), key);
+        // A proxy is for the store. etcd is always inside the cluster.
+        let (client, runtime) =
+            (transport::client(tls.map_err(io::Error::other)?, Vec::new())?, transport::runtime()?);
+        let request = client.post(format!("{etcd_url}/v3/maintenance/snapshot")).body("{}").build();
+        let answer = runtime.block_on(send(&client, request.map_err(io::Error::other)?, 2 * PATIENCE))?;
+        let mut lines = BufReader::new(Download::new(runtime, paced(answer, 2 * PATIENCE)));
         let Chunk { blob: ByteString(blob), remaining_bytes } = next_chunk(&mut lines)?;
         let remaining: u64 = remaining_bytes.map_or(Ok(0), |text| text.parse()).map_err(io::Error::other)?;
         Ok(Self {

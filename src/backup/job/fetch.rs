@@ -1,18 +1,18 @@
 //! Fetches, decrypts and checks a backup.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use age::{DecryptError, Decryptor, Identity};
+use age::Identity;
 
 use super::stores;
-use crate::backup::failure::{ARCHIVE_CORRUPT, Failure, JOB_FAILED, WRONG_IDENTITY};
+use crate::backup::failure::{ARCHIVE_CORRUPT, Failure, JOB_FAILED};
 use crate::backup::handover::{Keys, fingerprint};
 use crate::backup::store::Blamed;
 use crate::backup::task::{Fetch, Fetched, Report, paths};
 use crate::backup::transport::read_text;
-use crate::backup::{age_keys, archive, catalogue};
+use crate::backup::{age_keys, archive, catalogue, encryption};
 use crate::crd::cluster::CertificateType;
 use crate::k8s::names::is_dns_label;
 
@@ -22,7 +22,7 @@ pub fn run(task: &Fetch) -> Report<Fetched> {
     let entry = catalogue::find(&all, &task.wanted)?;
     let mut input = store.get(&entry.key()).map_err(stores::failure)?;
     if entry.is_encrypted {
-        input = decrypt(input)?;
+        input = encryption::decrypt(input, &identities())?;
     }
     let work = Path::new(paths::WORK);
     let file = File::create(work.join(archive::SNAPSHOT)).map_err(scratch_failure)?;
@@ -42,25 +42,6 @@ pub fn run(task: &Fetch) -> Report<Fetched> {
         println!("{line}");
     }
     Ok(Fetched { name: entry.name.clone(), manifest, authority: fingerprint(&authority) })
-}
-
-fn decrypt(input: Box<dyn Read>) -> Result<Box<dyn Read>, Failure> {
-    let identities = identities();
-    let keys = identities.iter().map(AsRef::as_ref);
-    let wrong = |message| Err(Failure::new(WRONG_IDENTITY, message));
-    match Decryptor::new(input).and_then(|decryptor| decryptor.decrypt(keys)) {
-        Ok(plain) => Ok(Box::new(plain)),
-        Err(DecryptError::NoMatchingKeys) if identities.is_empty() => wrong(
-            "the archive is encrypted: identitySecretName must name a Secret that holds an AGE-SECRET-KEY",
-        ),
-        Err(DecryptError::NoMatchingKeys) => {
-            wrong("the archive was not encrypted to any identity in the Secret")
-        }
-        Err(DecryptError::Io(error)) => {
-            Err(Failure::behind(error, ARCHIVE_CORRUPT, "the archive is damaged"))
-        }
-        Err(error) => Err(Failure::new(ARCHIVE_CORRUPT, format!("the archive is damaged: {error}"))),
-    }
 }
 
 /// Every identity under any key of the Secret, so that one Secret can hold those from before a rotation too.

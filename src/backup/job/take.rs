@@ -4,14 +4,12 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Write};
 
-use age::Encryptor;
-
 use aws_lc_rs::digest::{Context, SHA256};
 
 use super::stores;
-use crate::backup::age_keys;
 use crate::backup::archive::{self, Files};
 use crate::backup::catalogue::{self, Entry};
+use crate::backup::encryption::encrypt;
 use crate::backup::failure::{Failure, SNAPSHOT_FAILED, STORE_FAILED};
 use crate::backup::handover::paths_of;
 use crate::backup::snapshot::Snapshot;
@@ -55,9 +53,7 @@ fn pack(task: &Backup, output: impl Write) -> io::Result<()> {
     if task.recipients.is_empty() {
         return archive::write(output, &task.manifest, files, snapshot, size);
     }
-    let recipients: Vec<_> = task.recipients.iter().filter_map(|text| age_keys::recipient(text)).collect();
-    let encryptor = Encryptor::with_recipients(recipients.iter().map(AsRef::as_ref));
-    let mut output = encryptor.map_err(io::Error::other)?.wrap_output(output)?;
+    let mut output = encrypt(output, &task.recipients)?;
     archive::write(&mut output, &task.manifest, files, snapshot, size)?;
     output.finish().map(drop)
 }

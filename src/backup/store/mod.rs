@@ -7,12 +7,15 @@ use std::io::{self, Read, Write};
 
 pub type Writing<'a> = &'a mut dyn FnMut(&mut dyn Write) -> io::Result<()>;
 
+/// Keys are paths such as `demo/shop/name.tar`.
 pub trait Store {
     /// The key exists only once `write` has succeeded.
     fn put(&self, key: &str, write: Writing) -> io::Result<()>;
+    /// The bytes of a key, as a stream.
     fn get(&self, key: &str) -> io::Result<Box<dyn Read>>;
     /// The keys below a folder.
     fn list(&self, folder: &str) -> io::Result<Vec<String>>;
+    /// Removes a key.
     fn delete(&self, key: &str) -> io::Result<()>;
 }
 

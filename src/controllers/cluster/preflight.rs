@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::config::backup::{Schedule, check_store};
 use super::error::Error;
 use super::observe::caches::Caches;
 use super::observe::host::Host;
@@ -50,12 +51,13 @@ pub fn check(object: &Object) -> Result<Vec<String>, String> {
         ("restoreFrom", config.restore_from.as_ref().map(|it| &it.store)),
     ];
     for (field, store) in stores.into_iter().filter_map(|(field, store)| Some((field, store?))) {
-        if store.s3.is_some() == store.persistent_volume_claim.is_some() {
-            return Err(format!("spec.{field}.store: set either s3 or persistentVolumeClaim"));
-        }
+        check_store(field, store)?;
         if config.etcd().is_none() {
             return Err(format!("spec.{field}: needs storage.type etcd"));
         }
+    }
+    if backup.and_then(|backup| backup.schedule).as_ref().is_some_and(Schedule::never_comes) {
+        warnings.push("spec.backup.schedule: that day never comes, so only a request takes a backup".into());
     }
     warnings.extend(config.is_ephemeral().then(|| {
         "SQLite is in an emptyDir, so each restart empties the cluster: set spec.persistence".into()

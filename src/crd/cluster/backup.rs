@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
     "message": "set either ageRecipients or unencrypted: true; a backup holds the cluster's CA and every Secret",
 }]))]
 pub struct BackupSpec {
-    /// When to take one, as five cron fields. Without it, only the annotation trefoil.dev/backup-requested takes one.
+    /// When to take one, written as in a CronJob. Without it, only the annotation trefoil.dev/backup-requested takes one.
     #[schemars(length(max = 256))]
     pub schedule: Option<String>,
     /// The schedule's time zone, such as Europe/Berlin. Default UTC.
@@ -49,11 +49,15 @@ pub struct Store {
 /// A bucket.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.secretName) || has(self.webIdentity)",
+    "message": "set secretName or webIdentity; the node's own identity is never used",
+}]))]
 pub struct S3Store {
     /// The server's URL, without the bucket, such as https://s3.eu-west-1.amazonaws.com.
     #[schemars(length(max = 1024), extend("pattern" = "^https?://[^@?#\\s]+$"))]
     pub endpoint: String,
-    /// Default us-east-1.
+    /// Defaults to the one in a well-known provider's endpoint, or else to us-east-1.
     #[schemars(length(max = 64))]
     pub region: Option<String>,
     /// It must exist.
@@ -62,9 +66,43 @@ pub struct S3Store {
     /// A folder in the bucket. Clusters can share one.
     #[schemars(length(max = 512))]
     pub prefix: Option<String>,
-    /// A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and ca.crt if the server has a private CA.
+    /// Whether the bucket's name goes in a URL's path or in front of its host. Default Path.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub addressing: Option<Addressing>,
+    /// A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, for temporary keys, AWS_SESSION_TOKEN. Its ca.crt
+    /// is for a server with a private CA or a self-signed certificate.
     #[schemars(length(min = 1, max = 253))]
-    pub secret_name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_name: Option<String>,
+    /// Takes the place of the Secret's keys.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub web_identity: Option<WebIdentity>,
+}
+
+impl S3Store {
+    pub fn has_virtual_host(&self) -> bool {
+        matches!(self.addressing, Some(Addressing::VirtualHost))
+    }
+}
+
+/// How a URL names a bucket.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
+pub enum Addressing {
+    Path,
+    VirtualHost,
+}
+
+/// A role that the Jobs assume with the token of a service account.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WebIdentity {
+    /// The role. It must trust the service account, for the audience sts.amazonaws.com.
+    #[serde(rename = "roleARN")]
+    #[schemars(length(min = 1, max = 2048))]
+    pub role_arn: String,
+    /// A service account in the Cluster's namespace. It needs no rights in Kubernetes.
+    #[schemars(length(min = 1, max = 253))]
+    pub service_account_name: String,
 }
 
 /// A claim.

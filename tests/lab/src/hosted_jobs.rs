@@ -17,7 +17,7 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     Kube, Sandbox, hosted_etcd,
@@ -119,6 +119,14 @@ impl Job {
         command
     }
 
+    fn token(&self, audience: &Value) -> Option<String> {
+        let account = text(&self.pod["spec"]["serviceAccountName"]);
+        let path = format!("{}/{account}/token", self.kube.collection("serviceaccounts"));
+        let answer =
+            self.kube.request("POST", &path, "application/json", &json!({"spec": {"audiences": [audience]}}));
+        Some(text(&answer.ok()?["status"]["token"]).to_owned())
+    }
+
     fn mount(&self, volume: &Value, folder: &Path) -> Option<()> {
         if let Some(claim) = volume["persistentVolumeClaim"]["claimName"].as_str() {
             return symlink(claim_folder(&self.kube, &self.sandbox, claim)?, folder).ok();
@@ -138,7 +146,13 @@ impl Job {
                 .flatten()
                 .try_for_each(|(key, content)| write(key, content))?;
         }
-        for source in items(&volume["projected"]["sources"]).map(|source| &source["secret"]) {
+        for source in items(&volume["projected"]["sources"]) {
+            if let Some(projection) = source.get("serviceAccountToken") {
+                fs::write(folder.join(text(&projection["path"])), self.token(&projection["audience"])?)
+                    .ok()?;
+                continue;
+            }
+            let source = &source["secret"];
             let secret = read(&self.kube, "secret", text(&source["name"]))?;
             items(&source["items"])
                 .try_for_each(|item| write(text(&item["path"]), &secret["data"][text(&item["key"])]))?;

@@ -1,4 +1,7 @@
-//! A real S3 server, with one bucket in a folder.
+//! Real S3 servers. The usual one is rclone, with one bucket in a folder.
+
+mod front;
+mod seaweed;
 
 use std::{
     fs,
@@ -10,10 +13,16 @@ use std::{
 
 use serde_json::{Value, json};
 
+pub use self::{
+    front::{Front, Message},
+    seaweed::Seaweed,
+};
 use crate::{Process, Sandbox, eventually, free_port, output_of, programs};
 
-const KEY: &str = "trefoil-key";
-const SECRET: &str = "trefoil/secret+text";
+/// The access key of every server.
+pub const KEY: &str = "trefoil-key";
+/// Its secret.
+pub const SECRET: &str = "trefoil/secret+text";
 
 /// One of `rclone`, `age` and `age-keygen`.
 pub fn program(name: &str) -> PathBuf {
@@ -31,7 +40,8 @@ pub fn age_key(flags: &[&str]) -> (String, String) {
 pub struct S3 {
     /// The bucket `backups`.
     pub bucket: PathBuf,
-    address: String,
+    /// Its host and port.
+    pub address: String,
     process: Option<Process>,
     sandbox: Arc<Sandbox>,
 }

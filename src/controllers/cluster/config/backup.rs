@@ -1,12 +1,14 @@
 //! `spec.backup`, checked. A fault in it stops backups and nothing else.
 
-use croner::Cron;
-use croner::parser::{CronParser, Seconds, Year};
+mod cron;
+
 use jiff::tz::TimeZone;
 use k8s_openapi::jiff::Timestamp;
 
+use self::cron::Turns;
 use super::spellings::given;
 use crate::backup::age_keys;
+use crate::backup::store::s3::Location;
 use crate::crd::cluster::{BackupSpec, Store};
 
 const DEFAULT_KEEP: usize = 14;
@@ -24,12 +26,24 @@ pub struct Backup {
 pub struct Schedule {
     /// With its time zone.
     pub text: String,
-    cron: Cron,
+    turns: Turns,
     zone: TimeZone,
+}
+
+/// `field` is the one of the spec that holds the store: `backup` or `restoreFrom`.
+pub fn check_store(field: &str, store: &Store) -> Result<(), String> {
+    match (&store.s3, &store.persistent_volume_claim) {
+        (Some(bucket), None) => {
+            Location::of(bucket).map(drop).map_err(|fault| format!("spec.{field}.store.s3.{fault}"))
+        }
+        (None, Some(_)) => Ok(()),
+        _ => Err(format!("spec.{field}.store: set either s3 or persistentVolumeClaim")),
+    }
 }
 
 impl Backup {
     pub fn resolve(spec: BackupSpec) -> Result<Self, String> {
+        check_store("backup", &spec.store)?;
         let recipients: Vec<_> =
             spec.age_recipients.iter().flatten().map(|it| it.trim().to_owned()).collect();
         if recipients.is_empty() != (spec.unencrypted == Some(true)) {
@@ -59,24 +73,20 @@ impl Backup {
 impl Schedule {
     fn parse(cron: &str, zone: Option<String>) -> Result<Self, String> {
         let zone = zone.unwrap_or("UTC".into());
-        // A sixth field would turn daily into hourly.
-        let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).build();
-        let schedule = Self {
+        Ok(Self {
             text: format!("{cron} {zone}"),
-            cron: parser
-                .parse(cron)
-                .map_err(|error| format!("spec.backup.schedule: must be five cron fields: {error}"))?,
+            turns: Turns::parse(cron).map_err(|fault| format!("spec.backup.schedule: {fault}"))?,
             zone: TimeZone::get(&zone)
                 .map_err(|_| "spec.backup.timeZone: must be a name such as Europe/Berlin")?,
-        };
-        let comes = schedule.next_after(Timestamp::UNIX_EPOCH).is_some();
-        comes.then_some(schedule).ok_or("spec.backup.schedule: that day never comes".into())
+        })
     }
 
     pub fn next_after(&self, time: Timestamp) -> Option<Timestamp> {
-        let start = jiff::Timestamp::from_second(time.as_second()).ok()?.to_zoned_datetime(self.zone.clone());
-        Timestamp::from_second(self.cron.find_next_occurrence(&start, false).ok()?.timestamp().as_second())
-            .ok()
+        Timestamp::from_second(self.turns.next_after(time.as_second(), &self.zone)?).ok()
+    }
+
+    pub fn never_comes(&self) -> bool {
+        matches!(self.turns, Turns::Never)
     }
 }
 
@@ -87,7 +97,8 @@ mod tests {
     use super::*;
 
     fn resolve(fields: &Value) -> Result<Backup, String> {
-        let mut spec = json!({"store": {}, "unencrypted": true});
+        let mut spec =
+            json!({"store": {"persistentVolumeClaim": {"claimName": "vault"}}, "unencrypted": true});
         json_patch::merge(&mut spec, fields);
         Backup::resolve(serde_json::from_value(spec).unwrap())
     }
@@ -105,9 +116,15 @@ mod tests {
 
     #[test]
     fn each_fault_names_its_field() {
+        let outside = json!({"endpoint": "http://s3", "bucket": "a", "prefix": "../b", "secretName": "s3"});
         for (fields, field) in [
             (json!({"schedule": "0 0 2 * * *"}), "schedule"),
-            (json!({"schedule": "0 0 31 2 *"}), "schedule"),
+            (json!({"schedule": "TZ=UTC 0 0 * * *"}), "timeZone"),
+            (json!({"store": {"persistentVolumeClaim": null}}), "spec.backup.store:"),
+            (
+                json!({"store": {"persistentVolumeClaim": null, "s3": outside}}),
+                "spec.backup.store.s3.prefix:",
+            ),
             (json!({"schedule": "0 0 * * *", "timeZone": "Berlin"}), "timeZone"),
             (json!({"unencrypted": false}), "ageRecipients"),
             (json!({"unencrypted": null, "ageRecipients": ["AGE-SECRET-KEY-1X"]}), "ageRecipients[0]"),

@@ -26,7 +26,8 @@ impl Jobs<'_> {
             projected(paths::SECRETS, archived.into()),
             store_volume(&task.store),
         ];
-        PodSpec { containers: vec![self.trefoil(&Task::Backup(task), &volumes)], ..self.pod(volumes) }
+        let pod = self.pod_at(&task.store, volumes.clone());
+        PodSpec { containers: vec![self.trefoil(&Task::Backup(task), &volumes)], ..pod }
     }
 }
 

@@ -2,12 +2,14 @@
 
 use k8s_openapi::api::batch::v1::{Job, JobSpec};
 use k8s_openapi::api::core::v1::{
-    Affinity, Capabilities, Container, PersistentVolumeClaimVolumeSource, PodSecurityContext, PodSpec,
-    ResourceRequirements, SeccompProfile, SecretVolumeSource, SecurityContext, Volume,
+    Affinity, Capabilities, Container, KeyToPath, PersistentVolumeClaimVolumeSource, PodSecurityContext,
+    PodSpec, ProjectedVolumeSource, ResourceRequirements, SeccompProfile, SecretProjection,
+    SecretVolumeSource, SecurityContext, ServiceAccountTokenProjection, Volume, VolumeProjection,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
 
+use crate::backup::store::s3::TOKEN_FILE;
 use crate::backup::task::{TASK_VARIABLE, Task, paths};
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::config::children::Component;
@@ -22,6 +24,8 @@ use crate::runtime::child::metadata::Metadata;
 pub const TREFOIL_CONTAINER: &str = "trefoil";
 const HOME: &str = "/job";
 const DEADLINE_SECONDS: i64 = 3600;
+/// The API server refuses a token that is meant for this audience.
+const TOKEN_AUDIENCE: &str = "sts.amazonaws.com";
 
 pub struct Jobs<'a> {
     pub(super) config: &'a Config,
@@ -90,6 +94,15 @@ impl<'a> Jobs<'a> {
         }
     }
 
+    /// A pod that opens the store, and so runs as the service account of its web identity.
+    pub(super) fn pod_at(&self, store: &Store, volumes: Vec<Volume>) -> PodSpec {
+        let mut pod = self.pod(volumes);
+        if let Some(identity) = store.s3.as_ref().and_then(|bucket| bucket.web_identity.as_ref()) {
+            pod.service_account_name = Some(identity.service_account_name.clone());
+        }
+        pod
+    }
+
     pub(super) fn trefoil(&self, task: &Task, volumes: &[Volume]) -> Container {
         Container {
             args: Some(strings(&["job"])),
@@ -128,9 +141,27 @@ pub(super) fn container(name: &str, image: &str, volumes: &[Volume]) -> Containe
 
 pub(super) fn store_volume(store: &Store) -> Volume {
     match (&store.s3, &store.persistent_volume_claim) {
-        (Some(bucket), _) => optional_secret(paths::CREDENTIALS, &bucket.secret_name),
+        (Some(bucket), _) if bucket.web_identity.is_some() => token_volume(bucket.secret_name.as_deref()),
+        (Some(bucket), _) => optional_secret(paths::CREDENTIALS, bucket.secret_name.as_deref().unwrap_or("")),
         (None, given) => claim(paths::STORE, given.as_ref().map_or("", |it| &it.claim_name)),
     }
+}
+
+/// Of the Secret it holds only `ca.crt`.
+fn token_volume(secret: Option<&str>) -> Volume {
+    let token = ServiceAccountTokenProjection {
+        audience: Some(TOKEN_AUDIENCE.into()),
+        expiration_seconds: Some(DEADLINE_SECONDS),
+        path: TOKEN_FILE.into(),
+    };
+    let mut sources = vec![VolumeProjection { service_account_token: Some(token), ..default() }];
+    if let Some(secret) = secret {
+        let items = vec![KeyToPath { key: "ca.crt".into(), path: "ca.crt".into(), mode: None }];
+        let secret = SecretProjection { name: secret.into(), items: Some(items), optional: Some(true) };
+        sources.push(VolumeProjection { secret: Some(secret), ..default() });
+    }
+    let projected = Some(ProjectedVolumeSource { sources: Some(sources), default_mode: None });
+    Volume { name: paths::CREDENTIALS.into(), projected, ..default() }
 }
 
 /// Optional, so that the Job starts and can say what is missing.

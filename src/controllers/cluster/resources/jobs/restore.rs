@@ -47,11 +47,11 @@ impl Jobs<'_> {
             self.script(verb, load.id, &[work].into_iter().chain(data.clone()).collect::<Vec<_>>());
         script.env = Some(variables.map(|(name, value)| variable(name, literal(&value))).into());
         PodSpec {
-            init_containers: Some(vec![self.trefoil(&Task::Fetch(load.fetch), &fetched)]),
+            init_containers: Some(vec![self.trefoil(&Task::Fetch(load.fetch.clone()), &fetched)]),
             containers: vec![script],
             // An older etcd looks its own address up, and the member has no pod now.
             host_aliases: Some(vec![HostAlias { ip: "127.0.0.1".into(), hostnames: Some(vec![host]) }]),
-            ..self.pod(fetched.into_iter().chain(data).collect())
+            ..self.pod_at(&load.fetch.store, fetched.into_iter().chain(data).collect())
         }
     }
 
