@@ -12,3 +12,7 @@ pub fn identity(text: &str) -> Option<Box<dyn Identity>> {
     let classic = || Some(Box::new(text.parse::<x25519::Identity>().ok()?) as _);
     text.parse::<pq::Identity>().ok().map(|it| Box::new(it) as _).or_else(classic)
 }
+
+pub fn is_post_quantum(recipient: &str) -> bool {
+    recipient.starts_with("age1pq1")
+}

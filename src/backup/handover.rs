@@ -16,7 +16,11 @@ use crate::k8s::hash::digest;
 
 const MARK: &str = "sealed keys: ";
 
+/// Where the archive has the API server's EncryptionConfiguration.
+pub const ENCRYPTION_CONFIG: &str = "secrets/encryption/config.yaml";
+
 /// The archive's files by path. It has no `Debug`.
+#[derive(Default)]
 pub struct Keys(pub BTreeMap<String, String>);
 
 pub fn new_identity() -> String {

@@ -1,65 +1,115 @@
 //! What backups and restores must not forget, kept as JSON in annotations. The keys are a stored format.
+//!
+//! Users' tools erase and copy the annotations of users' objects. So a record counts only on an object that Trefoil
+//! writes itself, and it names what it belongs to.
 
 use k8s_openapi::jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::catalogue::{Listing, Source};
 use super::failure::Failure;
 use super::task::Stored;
-use crate::crd::cluster_restore::Phase;
-use crate::crd::keys::{BACKUP_RECORD_ANNOTATION, RESTORE_ORDER_ANNOTATION, RESTORE_RECORD_ANNOTATION};
+use crate::crd::cluster_restore::{ClusterRestore, ClusterRestoreStatus, Phase};
+use crate::crd::keys::{
+    BACKUP_RECORD_ANNOTATION, ORIGIN_ANNOTATION, RESTORE_ORDER_ANNOTATION, RESTORE_RECORD_ANNOTATION,
+};
 use crate::k8s::hash::hash;
 use crate::k8s::patch::ANNOTATIONS;
 use crate::k8s::{JsonPatch, Object};
 
+/// The version of the records that this release writes. Those of the release before have none, and read as 0.
+pub const VERSION: u32 = 3;
+
 pub trait Record: Serialize + DeserializeOwned {
     const ANNOTATION: &'static str;
 
+    /// `None` also for one that is garbled, or of a later release.
     fn of(object: &Object) -> Option<Self> {
-        serde_json::from_str(object.annotation(Self::ANNOTATION)?).ok()
+        let stored: Value = serde_json::from_str(object.annotation(Self::ANNOTATION)?).ok()?;
+        if stored["version"].as_u64() > Some(VERSION.into()) {
+            return None;
+        }
+        serde_json::from_value(stored).ok()
+    }
+
+    fn is_on(object: &Object) -> bool {
+        object.annotation(Self::ANNOTATION).is_some()
+    }
+
+    fn text(&self) -> String {
+        json!(self).to_string()
     }
 
     fn store(&self, patch: JsonPatch, object: &Object) -> JsonPatch {
-        patch.annotate(object, Self::ANNOTATION, &json!(self).to_string())
+        patch.annotate(object, Self::ANNOTATION, &self.text())
     }
 
     fn erase(patch: JsonPatch, object: &Object) -> JsonPatch {
-        if object.annotation(Self::ANNOTATION).is_some() {
-            patch.set_entry(ANNOTATIONS, Self::ANNOTATION, None)
-        } else {
-            patch
-        }
+        if Self::is_on(object) { patch.set_entry(ANNOTATIONS, Self::ANNOTATION, None) } else { patch }
     }
 }
 
+/// It is on each of etcd's claims, so that it lasts just as long as the data.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct BackupRecord {
+    pub version: u32,
+    /// The Cluster that it belongs to.
+    pub source: Source,
+    /// Rises with each change, so that the claim with the newest record is known.
+    pub serial: u64,
     /// The schedule in force, and the time from which its next turn is counted.
     pub schedule: String,
     pub since: Timestamp,
     pub last: Option<Stored>,
-    /// The last request whose Job has ended.
+    /// The last request whose Job has ended, and the one that has yet to get its Job's answer.
     pub request: Option<String>,
+    pub pending: Option<String>,
     /// The UID of the last Job that has been taken in.
     pub job: String,
     pub failing: Option<Failing>,
+    pub listed: Option<Listed>,
+    /// The last request for a listing whose Job has ended.
+    pub list_request: Option<String>,
+    pub list_failing: Option<Failing>,
+    /// The last backups of other incarnations whose data this is, or which a person chose to leave behind.
+    pub superseded: Vec<String>,
+    /// What backups need of the last spec that was accepted. They go on by it while an edit is refused.
+    pub spec: Option<Value>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failing {
     pub failure: Failure,
+    /// The first and the last of the failures in a row.
     pub since: Timestamp,
+    #[serde(default)]
+    pub last: Timestamp,
+    /// A hash of what a person would edit to mend it.
+    #[serde(default)]
+    pub inputs: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Listed {
+    /// A hash of the store that it is of.
+    pub store: String,
+    pub time: Timestamp,
+    #[serde(flatten)]
+    pub listing: Listing,
 }
 
 impl Record for BackupRecord {
     const ANNOTATION: &'static str = BACKUP_RECORD_ANNOTATION;
 }
 
-/// A ClusterRestore's request, on its Cluster. There is one at a time, and taking it away cancels it.
+/// What a ClusterRestore asks for.
+///
+/// On a Cluster it only tells whose turn it is. The Cluster's controller reads the ClusterRestore itself.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(rename_all = "camelCase")]
 pub struct Order {
     /// The ClusterRestore's UID.
     pub id: String,
@@ -67,10 +117,30 @@ pub struct Order {
     pub backup: String,
     pub identity_secret_name: Option<String>,
     pub is_trial: bool,
+    #[serde(default)]
+    pub skips_undo: bool,
+    #[serde(default)]
+    pub may_replace_keys: bool,
     pub created: Timestamp,
 }
 
 impl Order {
+    /// With the name of its Cluster.
+    pub fn read(restore: &Object) -> Result<(Self, String), String> {
+        let spec = restore.spec::<ClusterRestore>().map_err(|error| error.to_string())?;
+        let order = Self {
+            id: restore.uid().to_owned(),
+            name: restore.name().to_owned(),
+            backup: spec.backup.trim().to_owned(),
+            identity_secret_name: spec.identity_secret_name,
+            is_trial: spec.trial == Some(true),
+            skips_undo: spec.skip_undo == Some(true),
+            may_replace_keys: spec.replace_keys == Some(true),
+            created: restore.created(),
+        };
+        Ok((order, spec.cluster_name))
+    }
+
     /// The same for a ClusterRestore that is created again.
     pub fn fingerprint(&self) -> String {
         hash(&json!([self.name, self.backup]))
@@ -81,28 +151,64 @@ impl Record for Order {
     const ANNOTATION: &'static str = RESTORE_ORDER_ANNOTATION;
 }
 
-/// How far a restore has come. It is on the Cluster, and once it is over on the ClusterRestore too.
+/// How far a restore has come.
+///
+/// It is on the restore's Secret, and from `Loading` on it is on etcd's first claim too, so that either can be lost.
+/// The copy on a ClusterRestore is a report.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(rename_all = "camelCase")]
 pub struct RestoreRecord {
-    /// `None` for the restore that founds a Cluster.
+    #[serde(default)]
+    pub version: u32,
+    /// The UID of the object that it was written on. A copy on any other authorises nothing.
+    #[serde(default)]
+    pub holder: String,
+    /// Rises with each change, so that the newer of two copies is known.
+    #[serde(default)]
+    pub serial: u64,
+    /// `None` for a restore by `restoreFrom`.
     pub order: Option<Order>,
     pub phase: Phase,
     pub started: Timestamp,
     /// The backup's name, once it has been found.
     pub backup: Option<String>,
+    /// What else is known once it has been verified.
+    #[serde(default)]
+    pub verified: Verified,
     /// How many members etcd had.
     pub members: usize,
+    /// Since when the backup of the present data has waited for a quorum.
+    pub no_quorum_since: Option<Timestamp>,
+    /// The UID of the claim that gets the restored data.
+    pub first_claim: Option<String>,
+    /// The UIDs of the other members' claims, which hold the earlier data. No other claim is ever deleted.
+    #[serde(default)]
+    pub earlier_claims: Vec<String>,
     /// Whether a Job that writes to the claim has been started once (1) or more often (2).
     pub loads: u8,
-    /// When the Cluster first served from `restoreFrom`. Each later record carries it on.
-    pub founded: Option<Timestamp>,
+    /// When the restored data first served, by the API server's clock.
+    pub served: Option<Timestamp>,
     /// Why it failed, or is being undone.
     pub failure: Option<Failure>,
-    /// What it waits for.
+    /// What it waits for. Only the report has it.
     pub wait: Option<Wait>,
     /// What the user should know of a restore that succeeded.
     pub remarks: Vec<String>,
+}
+
+/// What the trial settled, so that no later edit can change it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Verified {
+    pub source: Option<Source>,
+    pub is_clone: bool,
+    pub replaces_keys: bool,
+    /// The last backup of the incarnation that is being continued.
+    pub head: Option<String>,
+    /// The etcd prefix of the earlier data and of the restored data, where the restore sets one.
+    pub prefixes: Option<[String; 2]>,
+    /// The ClusterRestores that a new Cluster's data has been through.
+    pub restores: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -117,4 +223,42 @@ pub struct Wait {
 
 impl Record for RestoreRecord {
     const ANNOTATION: &'static str = RESTORE_RECORD_ANNOTATION;
+}
+
+impl RestoreRecord {
+    /// The UID of its ClusterRestore.
+    pub fn id(&self) -> Option<&str> {
+        Some(&self.order.as_ref()?.id)
+    }
+
+    /// Whether clients may have written to the restored data, so that there is no way back.
+    pub fn is_committed(&self) -> bool {
+        matches!(self.phase, Phase::Cleaning | Phase::Growing | Phase::Succeeded)
+    }
+
+    /// The report on a ClusterRestore. One that is over also counts on a copy, as a backup of this cluster brings.
+    pub fn reported_on(restore: &Object) -> Option<Self> {
+        let (record, (own, _)) = (Self::of(restore)?, Order::read(restore).ok()?);
+        let order = record.order.as_ref()?;
+        let is_copy = record.phase.is_over() && order.fingerprint() == own.fingerprint() && order.is_trial == own.is_trial;
+        (order.id == own.id || is_copy).then_some(record)
+    }
+
+    /// How a ClusterRestore has ended, if it has. `kubectl replace` erases the report, and leaves the status.
+    pub fn end_of(restore: &Object) -> Option<Phase> {
+        let shown = restore.parse::<ClusterRestoreStatus>("status").ok().and_then(|status| status.phase);
+        Self::reported_on(restore).map(|record| record.phase).into_iter().chain(shown).find(|phase| phase.is_over())
+    }
+}
+
+/// The backup that a Cluster started from. It is on whatever holds the data.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin {
+    pub source: Source,
+    pub backup: String,
+    pub served: Timestamp,
+}
+
+impl Record for Origin {
+    const ANNOTATION: &'static str = ORIGIN_ANNOTATION;
 }

@@ -3,6 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::catalogue::{Listing, Source};
 use super::failure::Failure;
 use crate::crd::cluster::{CertificateType, Store};
 
@@ -17,6 +18,9 @@ pub mod paths {
     /// `<type>/tls.crt` and `<type>/tls.key`, as in the archive.
     pub const SECRETS: &str = "secrets";
     pub const CREDENTIALS: &str = "credentials";
+    /// `config.yaml`: the EncryptionConfiguration that the Cluster's API server has now.
+    pub const ENCRYPTION: &str = "encryption";
+    pub const ENCRYPTION_FILE: &str = "config.yaml";
     pub const IDENTITY: &str = "identity";
     /// The claim that is the store.
     pub const STORE: &str = "store";
@@ -35,6 +39,7 @@ pub const FORMAT: u32 = 1;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Task {
     Backup(Backup),
+    List(List),
     Fetch(Fetch),
 }
 
@@ -47,25 +52,40 @@ pub struct Backup {
     /// Empty for an archive that is not encrypted.
     pub recipients: Vec<String>,
     pub keep: usize,
+    /// The backups of other incarnations that this Cluster continues, or was told to leave behind.
+    pub superseded: Vec<String>,
+    pub encryption: Encryption,
 }
 
-/// Checks an archive, and leaves its snapshot and etcd prefix in the work folder.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct List {
+    pub store: Store,
+    pub source: Source,
+}
+
+/// Checks an archive, and leaves in the work folder its snapshot, its etcd prefix and the keys to delete from it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Fetch {
     pub store: Store,
-    pub wanted: Wanted,
-    /// If given, the archive's keys go to the log, encrypted to this.
-    pub handover: Option<String>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Wanted {
-    pub cluster: String,
-    pub namespace: String,
-    /// Whether another namespace will do, if it is the only one with backups of that Cluster.
-    pub allows_any_namespace: bool,
+    pub source: Source,
     /// A name, or `latest`.
     pub backup: String,
+    pub superseded: Vec<String>,
+    pub is_clone: bool,
+    pub encryption: Encryption,
+    /// What the operator needs of the archive goes to the log, encrypted to this.
+    pub handover: String,
+    pub hands_over_pairs: bool,
+}
+
+/// Whether the Cluster's API server encrypts what it writes to etcd.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Encryption {
+    Off,
+    /// The Job has the configuration in [`paths::ENCRYPTION`], if that exists.
+    Mounted,
+    /// It may, with a configuration that a Job cannot mount.
+    Unknown,
 }
 
 /// `manifest.json` in the archive. Its keys are a stored format.
@@ -83,11 +103,21 @@ pub struct Manifest {
     pub service_cidr: String,
     /// The ClusterRestores that the data has been through.
     pub restores: Vec<String>,
+    /// The server in the Cluster's kubeconfig, which its workers dial.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub endpoint: Option<String>,
+}
+
+impl Manifest {
+    pub fn source(&self) -> Source {
+        Source { cluster: self.cluster.clone(), namespace: self.namespace.clone() }
+    }
 }
 
 pub type Report<T> = Result<T, Failure>;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// A backup that is in the store. Its keys are a stored format.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Stored {
     pub name: String,
@@ -96,9 +126,31 @@ pub struct Stored {
     /// Why older backups could not be deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prune_failure: Option<String>,
-    /// The newest backups that the store had for the Cluster's name and namespace afterwards, newest first.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub kept: Vec<String>,
+    #[serde(default, skip_serializing_if = "Readability::is_proved")]
+    pub readability: Readability,
+    /// What the store held afterwards.
+    #[serde(flatten)]
+    pub listing: Listing,
+}
+
+/// Whether an API server with the Cluster's keys could read a snapshot. Its keys are a stored format.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Readability {
+    #[default]
+    Proved,
+    /// Some objects are encrypted with a key that no Job can try, as a KMS plugin has.
+    Unchecked(String),
+    /// Only the archive's own keys open it. They have been handed over, joined with the Cluster's.
+    NeedsArchivedKeys(String),
+    /// Says which objects the keys do not open.
+    Unreadable(String),
+}
+
+impl Readability {
+    fn is_proved(&self) -> bool {
+        *self == Self::Proved
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -107,4 +159,12 @@ pub struct Fetched {
     pub manifest: Manifest,
     /// Tells whether a Cluster has the archive's CA.
     pub authority: String,
+    /// The newest backup of the incarnation that took this one.
+    #[serde(default)]
+    pub head: Option<String>,
+    #[serde(default)]
+    pub readability: Readability,
+    /// Whether the Job's log has something for the operator.
+    #[serde(default)]
+    pub has_handed_over: bool,
 }

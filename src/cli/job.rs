@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::backup::job::{fetch, take};
+use crate::backup::job::{fetch, list, take};
 use crate::backup::task::{Report, TASK_VARIABLE, Task, paths};
 
 #[derive(Debug, clap::Args)]
@@ -18,6 +18,7 @@ pub struct Args {
 pub fn run(args: &Args) -> ExitCode {
     match &*args.task {
         Task::Backup(task) => finish(&take::run(task)),
+        Task::List(task) => finish(&list::run(task)),
         Task::Fetch(task) => finish(&fetch::run(task)),
     }
 }

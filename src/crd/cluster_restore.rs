@@ -55,6 +55,11 @@ pub struct ClusterRestoreSpec {
     pub identity_secret_name: Option<String>,
     /// Only shows that the backup can be restored, and leaves the Cluster alone.
     pub trial: Option<bool>,
+    /// Replaces the present data without backing it up first. Otherwise only a lost quorum waives that backup.
+    pub skip_undo: Option<bool>,
+    /// Takes the backup's CA and keys in place of the Cluster's, as a backup of an earlier Cluster of this name needs.
+    /// The workers and kubeconfigs of that Cluster then work again, and those of this one stop working.
+    pub replace_keys: Option<bool>,
 }
 
 /// How far the restore has come.
@@ -88,5 +93,10 @@ pub enum Phase {
 impl Phase {
     pub fn is_over(self) -> bool {
         matches!(self, Self::Succeeded | Self::Failed)
+    }
+
+    /// Whether etcd's first claim may hold other data than it did, and so has the restore's record.
+    pub fn is_on_claim(self) -> bool {
+        matches!(self, Self::Loading | Self::Starting | Self::Cleaning | Self::Growing | Self::Reverting)
     }
 }

@@ -84,15 +84,13 @@ pub const DROPPED_SERVICE_PREFIX: &str = "k0smotron.io/conversion-dropped-servic
 
 /// A new value takes a backup. The Job carries the value that it answers.
 pub const BACKUP_REQUESTED_ANNOTATION: &str = "trefoil.dev/backup-requested";
-/// The last backup and the last failure, as JSON.
-pub const BACKUP_RECORD_ANNOTATION: &str = "trefoil.dev/backup-record";
+/// A new value lists the store. The Job carries the value that it answers.
+pub const LIST_REQUESTED_ANNOTATION: &str = "trefoil.dev/list-requested";
+/// The last backups of earlier Clusters of this name whose data is not wanted, separated by commas, or `all`.
+pub const IGNORE_BACKUPS_ANNOTATION: &str = "trefoil.dev/ignore-backups";
 /// The ClusterRestore whose turn it is, as JSON.
 pub const RESTORE_ORDER_ANNOTATION: &str = "trefoil.dev/restore-order";
-/// How far the last restore has come, as JSON. Also on a ClusterRestore that is over.
-pub const RESTORE_RECORD_ANNOTATION: &str = "trefoil.dev/restore-record";
-/// Also on whatever holds the data: a hash for each ClusterRestore that was carried out, separated by commas.
-pub const RESTORES_ANNOTATION: &str = "trefoil.dev/restores";
-/// Likewise: what the keys in etcd start with, for data from a backup.
+/// Also on whatever holds the data: what the keys in etcd start with, for data from a backup.
 pub const ETCD_PREFIX_ANNOTATION: &str = "trefoil.dev/etcd-prefix";
 
 /// Likewise: `<API port>,<konnectivity port>`, which a NodePort Cluster keeps while its spec names none.
@@ -102,8 +100,22 @@ pub const DEFAULT_REQUESTS_ANNOTATION: &str = "trefoil.dev/default-requests";
 
 // On a Cluster's children.
 
-/// On a restore's Job: `<restore's id>/<phase>`.
+/// On etcd's claims: the last backup, the last failure and what the store holds, as JSON.
+pub const BACKUP_RECORD_ANNOTATION: &str = "trefoil.dev/backup-record";
+/// On a restore's Secret and then on etcd's first claim: how far it has come, as JSON. A ClusterRestore has a report.
+pub const RESTORE_RECORD_ANNOTATION: &str = "trefoil.dev/restore-record";
+/// On whatever holds the data: a hash for each ClusterRestore that was carried out, separated by commas.
+pub const RESTORES_ANNOTATION: &str = "trefoil.dev/restores";
+/// On whatever holds the data: the UIDs of the last ClusterRestores that were undone, separated by commas.
+pub const UNDONE_ANNOTATION: &str = "trefoil.dev/restores-undone";
+/// On whatever holds the data: the backup that `restoreFrom` brought, as JSON.
+pub const ORIGIN_ANNOTATION: &str = "trefoil.dev/restored-from";
+/// On a restore's Job, `<restore's id>/<phase>`. On the Secret with the keys that it replaced, its id.
 pub const JOB_STEP_ANNOTATION: &str = "trefoil.dev/restore-step";
+/// `"true"` on a Job that only lists the store.
+pub const LIST_ONLY_ANNOTATION: &str = "trefoil.dev/list-only";
+/// On the Job of a backup or a listing: a hash of its store.
+pub const JOB_STORE_ANNOTATION: &str = "trefoil.dev/store-hash";
 /// `"true"` on a claim or Secret that has its deletion protection from its Cluster.
 pub const PROTECTION_INHERITED_ANNOTATION: &str = "trefoil.dev/protection-inherited";
 

@@ -118,6 +118,16 @@ impl Names {
         self.child("-restore", WORKLOAD_LIMIT)
     }
 
+    /// The Secret with the keys that a restore has replaced, until there is no way back.
+    pub fn earlier_keys(&self) -> String {
+        self.child("-earlier-keys", WORKLOAD_LIMIT)
+    }
+
+    /// The Secret with the EncryptionConfiguration that a backup needs and the Cluster lacks.
+    pub fn backup_encryption(&self) -> String {
+        self.child("-backup-encryption", WORKLOAD_LIMIT)
+    }
+
     pub fn kubeconfig(&self) -> String {
         format!("{}-kubeconfig", self.cluster)
     }

@@ -6,16 +6,14 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::core::ApiResource;
-use serde_json::{Value, json};
 
 use super::client::{ApiServer, Hosted};
 use super::clusters::{ClusterOf, Clusters};
 use super::kubeconfig::Kubeconfig;
 use super::names::Names;
 use crate::crd::Condition;
-use crate::crd::cluster::FUNCTIONAL;
-use crate::crd::cluster_restore::Phase;
-use crate::crd::keys::{CLUSTER_UID_LABEL, RESTORE_RECORD_ANNOTATION, RESTORES_ANNOTATION};
+use crate::crd::cluster::{FUNCTIONAL, RESTORING, STORAGE_HEALTHY};
+use crate::crd::keys::{CLUSTER_UID_LABEL, RESTORES_ANNOTATION};
 use crate::k8s::patch::LABELS;
 use crate::k8s::{JsonPatch, Object, builtin};
 use crate::runtime::child::metadata::Metadata;
@@ -52,10 +50,11 @@ pub struct ClusterSummary {
 impl Projection for ClusterSummary {
     fn project(cluster: &Object) -> Option<Self> {
         #[derive(Default, serde::Deserialize)]
-        #[serde(default)]
+        #[serde(default, rename_all = "camelCase")]
         struct Status {
             conditions: Vec<Condition>,
             endpoint: Option<String>,
+            last_restore: Option<String>,
         }
 
         #[derive(serde::Deserialize)]
@@ -63,22 +62,19 @@ impl Projection for ClusterSummary {
             ingress: Option<serde::de::IgnoredAny>,
         }
 
-        let Status { conditions, endpoint } = cluster.parse("status").unwrap_or_default();
+        let Status { conditions, endpoint, last_restore } = cluster.parse("status").unwrap_or_default();
         // Until a restore is on record, a credential that it took away would look revoked.
-        let restore: Option<Value> =
-            cluster.annotation(RESTORE_RECORD_ANNOTATION).and_then(|it| it.parse().ok());
-        let is_starting = restore.is_some_and(|record| record["phase"] == json!(Phase::Starting));
+        let is_restoring = Condition::find(&conditions, STORAGE_HEALTHY).is_some_and(|it| it.reason == RESTORING);
+        // An earlier release kept it in an annotation, and status has it only once the Cluster has been reconciled.
+        let annotated = || Some(cluster.annotation(RESTORES_ANNOTATION)?.rsplit(',').next()?.to_owned());
         Some(Self {
             uid: cluster.uid().to_owned(),
             is_deleting: cluster.is_deleting(),
-            is_functional: !is_starting
+            is_functional: !is_restoring
                 && Condition::find(&conditions, FUNCTIONAL).is_some_and(Condition::is_true),
             endpoint,
             has_ingress: cluster.parse::<Spec>("spec").is_ok_and(|spec| spec.ingress.is_some()),
-            last_restore: cluster
-                .annotation(RESTORES_ANNOTATION)
-                .and_then(|all| all.rsplit(',').next())
-                .map(str::to_owned),
+            last_restore: last_restore.or_else(annotated),
         })
     }
 }

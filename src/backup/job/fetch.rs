@@ -1,47 +1,88 @@
-//! Fetches, decrypts and checks a backup.
+//! Fetches and checks a backup, for etcd's programs to restore.
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::fs;
 use std::path::Path;
 
 use age::Identity;
 
+use super::open::{open, present_encryption_config, scratch_failure, snapshot_path};
 use super::stores;
-use crate::backup::failure::{ARCHIVE_CORRUPT, Failure, JOB_FAILED};
-use crate::backup::handover::{Keys, fingerprint};
-use crate::backup::store::Blamed;
-use crate::backup::task::{Fetch, Fetched, Report, paths};
+use crate::backup::age_keys;
+use crate::backup::at_rest::{self, Providers};
+use crate::backup::failure::{Failure, INCOMPATIBLE, JOB_FAILED};
+use crate::backup::handover::{ENCRYPTION_CONFIG, fingerprint};
+use crate::backup::task::{Encryption, Fetch, Fetched, Readability, Report, paths};
 use crate::backup::transport::read_text;
-use crate::backup::{age_keys, archive, catalogue, encryption};
 use crate::crd::cluster::CertificateType;
-use crate::k8s::names::is_dns_label;
 
 pub fn run(task: &Fetch) -> Report<Fetched> {
     let store = stores::open(&task.store)?;
-    let all = stores::entries(&*store, &task.wanted.cluster)?;
-    let entry = catalogue::find(&all, &task.wanted)?;
-    let mut input = store.get(&entry.key()).map_err(stores::failure)?;
-    if entry.is_encrypted {
-        input = encryption::decrypt(input, &identities())?;
+    let catalogue = stores::catalogue(&*store, &task.source)?;
+    let entry = catalogue.find(&task.backup, &task.superseded)?;
+    let (manifest, mut keys) = open(&*store, &catalogue, entry, &identities(), true)?;
+    // The folder decides who gets the keys, so an archive that was copied there must not pass for its own.
+    if manifest.source() != task.source {
+        let (name, source) = (&entry.name, manifest.source());
+        let message = format!(
+            "backup {name} lies in the folder of Cluster {}, but is of Cluster {source}: move it back, and name \
+             that Cluster in spec.restoreFrom",
+            task.source
+        );
+        return Err(Failure::new(INCOMPATIBLE, message));
     }
+    let authority = keys.pair(CertificateType::Ca).map(|authority| fingerprint(&authority)).unwrap_or_default();
+
+    let archived = keys.0.remove(ENCRYPTION_CONFIG);
+    let (readability, config) = choose_config(task.encryption, &manifest.etcd_prefix, archived)?;
+    let revoked = if task.is_clone && !matches!(readability, Readability::Unreadable(_)) {
+        at_rest::account_tokens(&snapshot_path(), &manifest.etcd_prefix, &Providers::read(config.as_deref()))?
+    } else {
+        Vec::new()
+    };
     let work = Path::new(paths::WORK);
-    let file = File::create(work.join(archive::SNAPSHOT)).map_err(scratch_failure)?;
-    let mut snapshot = Blamed(BufWriter::new(file), |error| scratch_failure(error).into());
-    let (manifest, files) = archive::read(input, &mut snapshot)?;
-    snapshot
-        .flush()
-        .and_then(|()| fs::write(work.join("prefix"), &manifest.etcd_prefix))
+    fs::write(work.join("prefix"), &manifest.etcd_prefix)
+        .and_then(|()| fs::write(work.join("revoked"), revoked.join("\n")))
         .map_err(scratch_failure)?;
 
-    let keys =
-        Keys(files.into_iter().map(|(path, bytes)| (path, String::from_utf8_lossy(&bytes).into())).collect());
-    let authority = keys.pair(CertificateType::Ca).filter(|_| is_dns_label(&manifest.etcd_prefix));
-    let authority =
-        authority.ok_or_else(|| Failure::new(ARCHIVE_CORRUPT, "the archive lacks its CA or its prefix"))?;
-    if let Some(line) = task.handover.as_deref().and_then(|recipient| keys.seal(recipient)) {
-        println!("{line}");
+    if !task.hands_over_pairs {
+        keys.0.clear();
     }
-    Ok(Fetched { name: entry.name.clone(), manifest, authority: fingerprint(&authority) })
+    if let (Readability::NeedsArchivedKeys(_), Some(config)) = (&readability, config) {
+        keys.0.insert(ENCRYPTION_CONFIG.into(), config);
+    }
+    let has_handed_over = !keys.0.is_empty();
+    if has_handed_over {
+        let line = keys.seal(&task.handover);
+        println!("{}", line.ok_or_else(|| Failure::new(JOB_FAILED, "the archive's keys cannot be handed over"))?);
+    }
+    let head = catalogue.head_of(&entry.name).map(|head| head.name.clone());
+    Ok(Fetched { name: entry.name.clone(), manifest, authority, head, readability, has_handed_over })
+}
+
+/// Tries the Cluster's EncryptionConfiguration on the snapshot, and then the archive's. Gives the one that opens it.
+fn choose_config(
+    encryption: Encryption,
+    prefix: &str,
+    archived: Option<String>,
+) -> Result<(Readability, Option<String>), Failure> {
+    let check = |config: Option<&str>| at_rest::check(&snapshot_path(), prefix, &Providers::read(config));
+    let present = present_encryption_config();
+    let complaint = match check(present.as_deref())? {
+        Readability::Unreadable(complaint) if encryption == Encryption::Unknown => {
+            return Ok((Readability::Unchecked(complaint), archived));
+        }
+        // The API server does not start without the file, even if nothing was encrypted yet.
+        Readability::Proved if encryption == Encryption::Mounted && present.is_none() && archived.is_some() => {
+            "the API server's EncryptionConfiguration is missing".to_owned()
+        }
+        Readability::Unreadable(complaint) => complaint,
+        readability => return Ok((readability, present)),
+    };
+    let joined = archived.map(|archived| at_rest::join(present.as_deref(), archived));
+    if joined.is_none() || matches!(check(joined.as_deref())?, Readability::Unreadable(_)) {
+        return Ok((Readability::Unreadable(complaint), None));
+    }
+    Ok((Readability::NeedsArchivedKeys(complaint), joined))
 }
 
 /// Every identity under any key of the Secret, so that one Secret can hold those from before a rotation too.
@@ -49,8 +90,4 @@ fn identities() -> Vec<Box<dyn Identity>> {
     let files = fs::read_dir(paths::IDENTITY).into_iter().flatten().flatten();
     let texts: Vec<_> = files.filter_map(|file| read_text(&file.path()).ok()).collect();
     texts.iter().flat_map(|text| text.split_whitespace()).filter_map(age_keys::identity).collect()
-}
-
-fn scratch_failure(error: io::Error) -> Failure {
-    Failure::behind(error, JOB_FAILED, "cannot write the snapshot to the node's disk")
 }

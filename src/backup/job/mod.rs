@@ -1,5 +1,7 @@
-//! The two things that Trefoil's own image does in a Job.
+//! The three things that Trefoil's own image does in a Job.
 
 pub mod fetch;
+pub mod list;
+mod open;
 mod stores;
 pub mod take;

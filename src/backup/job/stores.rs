@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::backup::catalogue::Entry;
+use crate::backup::catalogue::{Catalogue, Source};
 use crate::backup::failure::{Failure, STORE_FAILED};
 use crate::backup::store::Store;
 use crate::backup::store::folder::Folder;
@@ -17,8 +17,8 @@ pub fn open(spec: &cluster::Store) -> Result<Box<dyn Store>, Failure> {
     })
 }
 
-pub fn entries(store: &dyn Store, cluster: &str) -> Result<Vec<Entry>, Failure> {
-    Ok(store.list(cluster).map_err(failure)?.iter().filter_map(|key| Entry::parse(key)).collect())
+pub fn catalogue(store: &dyn Store, source: &Source) -> Result<Catalogue, Failure> {
+    Ok(Catalogue::new(source, &store.list(&source.cluster).map_err(failure)?))
 }
 
 pub fn failure(error: io::Error) -> Failure {

@@ -1,105 +1,144 @@
-//! Takes a backup, reads it back, and only then prunes.
+//! Takes a backup, finds and opens it as a restore would, and only then marks it as verified and prunes.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Write};
 
-use aws_lc_rs::digest::{Context, SHA256};
+use age::secrecy::ExposeSecret;
+use age::Identity;
 
+use super::open::{open, present_encryption_config, snapshot_path};
 use super::stores;
-use crate::backup::archive::{self, Files};
-use crate::backup::catalogue::{self, Entry};
+use crate::backup::age_keys;
 use crate::backup::encryption::encrypt;
+use crate::backup::archive::{self, Files};
+use crate::backup::at_rest::{self, Providers};
+use crate::backup::catalogue::{Catalogue, Entry, Mark, UNDO};
 use crate::backup::failure::{Failure, SNAPSHOT_FAILED, STORE_FAILED};
-use crate::backup::handover::paths_of;
+use crate::backup::handover::{self, ENCRYPTION_CONFIG, paths_of};
 use crate::backup::snapshot::Snapshot;
 use crate::backup::store::Store;
-use crate::backup::task::{ARCHIVED_PAIRS, Backup, Report, Stored};
-
-/// The report must fit in a termination message, which holds 4 KiB.
-const LISTED: usize = 60;
+use crate::backup::task::{ARCHIVED_PAIRS, Backup, Encryption, Readability, Report, Stored};
 
 pub fn run(task: &Backup) -> Report<Stored> {
-    let (store, manifest) = (stores::open(&task.store)?, &task.manifest);
-    let entry = Entry {
-        cluster: manifest.cluster.clone(),
-        namespace: manifest.namespace.clone(),
-        name: task.name.clone(),
-        is_encrypted: !task.recipients.is_empty(),
-    };
-    let (key, mut written) = (entry.key(), Tally::new());
-    let mut refusal = None;
-    let stored = store
-        .put(&key, &mut |store| pack(task, Output { store, written: &mut written, refusal: &mut refusal }));
-    stored.map_err(|error| {
-        refusal.unwrap_or_else(|| Failure::behind(error, SNAPSHOT_FAILED, "cannot take a snapshot of etcd"))
+    let (store, source) = (stores::open(&task.store)?, task.manifest.source());
+    let store = &*store;
+    let catalogue = stores::catalogue(store, &source)?;
+    let mut entry = catalogue.next(&task.name, !task.recipients.is_empty());
+    let begun = catalogue.mark_key(&entry.name, entry.sequence, Mark::Begun);
+    mark(store, &begun)?;
+
+    let (identity, own_recipient) = passing_key(&task.recipients);
+    let size_bytes = upload(store, &catalogue.key(&entry), task, &own_recipient)?;
+    let identities = Vec::from_iter(age_keys::identity(&identity));
+    let readability = verify(store, task, &entry, &identities).inspect_err(|_| {
+        // The mark outlasts an archive that cannot be deleted, and keeps it from counting.
+        drop(store.delete(&catalogue.key(&entry)).and_then(|()| store.delete(&begun)));
     })?;
-    // One that is not known to be whole must not become the latest.
-    read_back(&*store, &key, &written).inspect_err(|_| drop(store.delete(&key)))?;
-    let prune_failure = prune(&*store, &entry, task.keep).err().map(|failure| failure.message);
-    let all = stores::entries(&*store, &entry.cluster).unwrap_or_default();
-    let names: BTreeSet<_> =
-        all.into_iter().filter(|it| it.namespace == entry.namespace).map(|it| it.name).collect();
-    let kept = names.into_iter().rev().take(LISTED).collect();
-    Ok(Stored { name: entry.name, time: manifest.taken_at, size_bytes: written.bytes, prune_failure, kept })
+    entry.is_verified = !matches!(readability, Readability::Unreadable(_));
+    if entry.is_verified {
+        mark(store, &catalogue.mark_key(&entry.name, entry.sequence, Mark::Verified))?;
+        if !entry.name.ends_with(UNDO) {
+            catalogue.missing_marks(&task.superseded).iter().try_for_each(|key| mark(store, key))?;
+        }
+    }
+
+    let prune_failure = prune(store, &stores::catalogue(store, &source)?, &entry, task.keep);
+    let listing = stores::catalogue(store, &source)?.listing();
+    Ok(Stored { name: entry.name, time: task.manifest.taken_at, size_bytes, prune_failure, readability, listing })
 }
 
-fn pack(task: &Backup, output: impl Write) -> io::Result<()> {
+fn mark(store: &dyn Store, key: &str) -> Result<(), Failure> {
+    store.put(key, &mut |_| Ok(())).map_err(stores::failure)
+}
+
+/// An identity that ends with the Job, and its recipient. The Job has none of the user's, and must open the archive.
+fn passing_key(recipients: &[String]) -> (String, String) {
+    // age does not mix the two kinds.
+    if recipients.iter().any(|recipient| age_keys::is_post_quantum(recipient)) {
+        let identity = handover::new_identity();
+        let recipient = handover::recipient_of(&identity).unwrap_or_default();
+        return (identity, recipient);
+    }
+    #[expect(deprecated, reason = "the user's recipients are of this kind")]
+    let identity = age::x25519::Identity::generate();
+    (identity.to_string().expose_secret().to_owned(), identity.to_public().to_string())
+}
+
+/// Returns the archive's size.
+fn upload(store: &dyn Store, key: &str, task: &Backup, own_recipient: &str) -> Result<u64, Failure> {
+    let (mut bytes, mut refusal) = (0, None);
+    let stored = store.put(key, &mut |store| {
+        pack(task, own_recipient, Output { store, bytes: &mut bytes, refusal: &mut refusal })
+    });
+    match stored {
+        Ok(()) => Ok(bytes),
+        Err(error) => Err(refusal
+            .unwrap_or_else(|| Failure::behind(error, SNAPSHOT_FAILED, "cannot take a snapshot of etcd"))),
+    }
+}
+
+fn pack(task: &Backup, own_recipient: &str, output: impl Write) -> io::Result<()> {
     let paths = ARCHIVED_PAIRS.into_iter().flat_map(paths_of);
-    let files: Files =
+    let mut files: Files =
         paths.map(|path| fs::read(&path).map(|content| (path, content))).collect::<io::Result<_>>()?;
     let snapshot = Snapshot::open(&task.etcd_url)?;
     let size = snapshot.size;
+    // Beside the data in a plain archive, the keys would undo the encryption at rest.
     if task.recipients.is_empty() {
         return archive::write(output, &task.manifest, files, snapshot, size);
     }
-    let mut output = encrypt(output, &task.recipients)?;
+    files.extend(present_encryption_config().map(|config| (ENCRYPTION_CONFIG.into(), config.into_bytes())));
+    let mut output = encrypt(output, &[&task.recipients[..], &[own_recipient.to_owned()]].concat())?;
     archive::write(&mut output, &task.manifest, files, snapshot, size)?;
     output.finish().map(drop)
 }
 
-fn read_back(store: &dyn Store, key: &str, written: &Tally) -> Result<(), Failure> {
-    let mut read = Tally::new();
-    store.get(key).and_then(|mut stored| io::copy(&mut stored, &mut read)).map_err(stores::failure)?;
-    let is_same = read.hash.finish().as_ref() == written.hash.clone().finish().as_ref();
-    is_same
-        .then_some(())
-        .ok_or_else(|| Failure::new(STORE_FAILED, "the store gave back other bytes than were written"))
-}
-
-fn prune(store: &dyn Store, newest: &Entry, keep: usize) -> Result<(), Failure> {
-    let all = stores::entries(store, &newest.cluster)?;
-    catalogue::outdated(&all, newest, keep)
-        .iter()
-        .try_for_each(|it| store.delete(&it.key()).map_err(stores::failure))
-}
-
-struct Tally {
-    hash: Context,
-    bytes: u64,
-}
-
-impl Tally {
-    fn new() -> Self {
-        Self { hash: Context::new(&SHA256), bytes: 0 }
+fn verify(
+    store: &dyn Store,
+    task: &Backup,
+    entry: &Entry,
+    identities: &[Box<dyn Identity>],
+) -> Result<Readability, Failure> {
+    let unlike = |how: &str| Failure::new(STORE_FAILED, format!("the store took the archive, but {how}"));
+    let catalogue = stores::catalogue(store, &task.manifest.source())?;
+    if catalogue.find(&entry.name, &[]).ok() != Some(entry) {
+        return Err(unlike("does not list it, so no restore would find it"));
+    }
+    // Only the check of the keys needs the node's disk.
+    let checks_keys = task.encryption == Encryption::Mounted;
+    let (manifest, _) = open(store, &catalogue, entry, identities, checks_keys).map_err(|failure| {
+        if failure.blames_archive() { unlike(&format!("gave back other bytes: {failure}")) } else { failure }
+    })?;
+    if manifest != task.manifest {
+        return Err(unlike("gave back another one"));
+    }
+    match task.encryption {
+        Encryption::Off => Ok(Readability::Proved),
+        Encryption::Unknown => Ok(Readability::Unchecked(
+            "a Job cannot mount the API server's EncryptionConfiguration, so no key of that is in it".into(),
+        )),
+        Encryption::Mounted => {
+            let providers = Providers::read(present_encryption_config().as_deref());
+            at_rest::check(&snapshot_path(), &manifest.etcd_prefix, &providers)
+        }
     }
 }
 
-impl Write for Tally {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.hash.update(bytes);
-        self.bytes += bytes.len() as u64;
-        Ok(bytes.len())
+/// Goes on past a backup that the store will not let go, as under a lock. Gives the first refusal.
+fn prune(store: &dyn Store, catalogue: &Catalogue, newest: &Entry, keep: usize) -> Option<String> {
+    let mut refusal = None;
+    for keys in catalogue.outdated(newest, keep) {
+        // An archive that stays keeps its marks.
+        if let Err(error) = keys.iter().try_for_each(|key| store.delete(key)) {
+            refusal.get_or_insert(stores::failure(error).message);
+        }
     }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+    refusal
 }
 
 struct Output<'a> {
     store: &'a mut dyn Write,
-    written: &'a mut Tally,
+    bytes: &'a mut u64,
     /// Kept here, since age rewords some errors on their way up.
     refusal: &'a mut Option<Failure>,
 }
@@ -108,10 +147,58 @@ impl Write for Output<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let length =
             self.store.write(bytes).map_err(|error| self.refusal.insert(stores::failure(error)).clone())?;
-        self.written.write(&bytes[..length])
+        *self.bytes += length as u64;
+        Ok(length)
     }
 
     fn flush(&mut self) -> io::Result<()> {
         self.store.flush()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use super::*;
+    use crate::backup::catalogue::Source;
+    use crate::backup::store::Writing;
+    use crate::backup::store::folder::Folder;
+
+    /// Refuses to delete whatever has this text in its key.
+    struct Locked(Folder, &'static str);
+
+    impl Store for Locked {
+        fn put(&self, key: &str, write: Writing) -> io::Result<()> {
+            self.0.put(key, write)
+        }
+
+        fn get(&self, key: &str) -> io::Result<Box<dyn Read>> {
+            self.0.get(key)
+        }
+
+        fn list(&self, folder: &str) -> io::Result<Vec<String>> {
+            self.0.list(folder)
+        }
+
+        fn delete(&self, key: &str) -> io::Result<()> {
+            if key.contains(self.1) { Err(io::Error::other("it is locked")) } else { self.0.delete(key) }
+        }
+    }
+
+    #[test]
+    fn pruning_goes_on_past_a_refused_delete_and_that_archive_keeps_its_marks() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Locked(Folder(folder.path().into()), "shop/19700103");
+        let name = |day| format!("1970010{day}T000000Z-01234567");
+        for day in 1..=4 {
+            mark(&store, &format!("demo/shop/{}.tar", name(day))).unwrap();
+            mark(&store, &format!("demo/shop.marks/{}.{day}.verified", name(day))).unwrap();
+        }
+        let read = || stores::catalogue(&store, &Source { cluster: "demo".into(), namespace: "shop".into() }).unwrap();
+        let refusal = prune(&store, &read(), read().find("latest", &[]).unwrap(), 1);
+        assert!(refusal.unwrap().contains("it is locked"));
+        assert_eq!(read().listing().kept, [name(4), name(3)]);
+        assert_eq!(store.list("demo").unwrap().len(), 4);
     }
 }

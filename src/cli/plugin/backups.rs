@@ -9,13 +9,12 @@ use super::health::{Health, State, cause};
 use super::output::{Output, age, heading, plain, print_json, table};
 use super::session::Session;
 use super::target::{self, Target, Typed};
-use super::wait::{Ending, Step, say};
-use crate::backup::catalogue::{LATEST, UNDO, time_of};
-use crate::backup::records::{BackupRecord, Record};
+use super::wait::{Ending, Patience, Step, say};
+use crate::backup::catalogue::{LATEST, UNDO, is_by, time_of};
 use crate::controllers::{CLUSTER, CLUSTER_RESTORE};
 use crate::crd::Condition;
-use crate::crd::cluster::{BACKED_UP, ClusterStatus};
-use crate::crd::keys::BACKUP_REQUESTED_ANNOTATION;
+use crate::crd::cluster::{BACKED_UP, BackupStatus, ClusterStatus, RESTORING, STORAGE_HEALTHY};
+use crate::crd::keys::{BACKUP_REQUESTED_ANNOTATION, LIST_REQUESTED_ANNOTATION};
 use crate::k8s::Object;
 use crate::k8s::object::conditions_of;
 
@@ -31,6 +30,11 @@ pub struct TakeArgs {
 pub struct ListArgs {
     #[arg(value_name = "kmc/NAME", value_parser = target::parse)]
     target: Typed,
+    /// Show the last listing in status, and do not list the store again
+    #[arg(long)]
+    cached: bool,
+    #[command(flatten)]
+    patience: Patience,
     #[command(flatten)]
     output: Output,
 }
@@ -48,6 +52,12 @@ pub struct RestoreArgs {
     /// Only show that the backup can be restored
     #[arg(long)]
     trial: bool,
+    /// Do not back up the present data first
+    #[arg(long)]
+    skip_undo: bool,
+    /// Take the backup's CA and keys too, as a backup of an earlier Cluster of this name needs
+    #[arg(long)]
+    replace_keys: bool,
     /// Confirm that every write since the backup is to be dropped
     #[arg(long)]
     yes: bool,
@@ -70,14 +80,23 @@ pub async fn take(session: &Session, args: TakeArgs) -> Result<(), Failure> {
     session
         .change(&target, &cluster, |patch, live| patch.annotate(live, BACKUP_REQUESTED_ANNOTATION, &request))
         .await?;
-    let end = args.ending.patience.on(session, &target, backup_step);
+    let end = args.ending.patience.on(session, &target, |cluster, health| backup_step(cluster, health, &request));
     args.ending.follow(session, &target, &format!("backing up {target}"), end).await
 }
 
-/// A later request stands in for this one, since its backup holds the same writes.
-fn backup_step(cluster: &Object, health: &Health) -> Result<Step<(Object, String)>, Failure> {
-    let backup = cluster.parse::<ClusterStatus>("status").unwrap_or_default().backup.unwrap_or_default();
-    let has_ended = backup.last_request.as_deref() == cluster.annotation(BACKUP_REQUESTED_ANNOTATION);
+fn backup_status(cluster: &Object) -> BackupStatus {
+    cluster.parse::<ClusterStatus>("status").unwrap_or_default().backup.unwrap_or_default()
+}
+
+/// A later request stands in for this one, since its Job begins later. A GitOps tool may erase the annotation.
+fn is_answered(answered: Option<&str>, request: &str, annotation: Option<&str>) -> bool {
+    let time = |text: &str| text.parse::<Timestamp>().ok();
+    answered.is_some_and(|answered| answered == request || Some(answered) == annotation && time(answered) > time(request))
+}
+
+fn backup_step(cluster: &Object, health: &Health, request: &str) -> Result<Step<(Object, String)>, Failure> {
+    let answered = backup_status(cluster).last_request;
+    let has_ended = is_answered(answered.as_deref(), request, cluster.annotation(BACKUP_REQUESTED_ANNOTATION));
     let conditions = conditions_of(cluster);
     let Some(it) = Condition::find(&conditions, BACKED_UP) else {
         return Err(Failure::new(format!("no backup can be taken: {}", health.cause())));
@@ -93,47 +112,82 @@ fn backup_step(cluster: &Object, health: &Health) -> Result<Step<(Object, String
     }
 }
 
-/// The store's credentials stay in the cluster, so this is what the last backup's Job saw there.
+/// The store's credentials stay in the cluster, so a Job lists it.
 pub async fn list(session: &Session, args: ListArgs) -> Result<(), Failure> {
     let target = args.target.of(&CLUSTER)?;
-    let cluster = session.get(&target).await?;
+    let mut cluster = session.get(&target).await?;
     require_store(&target, &cluster)?;
-    let last = BackupRecord::of(&cluster).and_then(|record| record.last);
-    let names = last
-        .iter()
-        .flat_map(|last| if last.kept.is_empty() { std::slice::from_ref(&last.name) } else { &last.kept });
+    if !args.cached {
+        let with_advice = |failure: Failure| Failure {
+            message: format!("{}; --cached shows the last listing", failure.message.trim_end_matches('.')),
+            ..failure
+        };
+        cluster = list_again(session, &target, args.patience).await.map_err(with_advice)?;
+    }
+    let store = backup_status(&cluster).store.unwrap_or_default();
     let (mut entries, mut rows) = (Vec::new(), vec![heading(&["NAME", "AGE", "NOTE"])]);
-    for name in names {
-        let is_own = name.contains(&format!("-{:.8}", cluster.uid()));
+    for name in &store.backups {
         let note = match () {
+            () if store.unverified.contains(name) => "not verified",
             () if name.ends_with(UNDO) => "what a restore replaced",
-            () if !is_own => "of an earlier Cluster of this name",
+            () if !is_by(name, cluster.uid()) => "of an earlier Cluster of this name",
             () => "",
         };
         entries.push(json!({"name": name, "time": time_of(name), "note": note}));
         rows.push(vec![plain(name), plain(time_of(name).map(age).unwrap_or_default()), plain(note)]);
     }
-    match entries.is_empty() {
-        _ if args.output.is_json() => print_json(&entries.into()),
-        true => say(&format!(
-            "{target} has taken no backup; `kubectl trefoil backup {target}` takes one, and lists the store"
-        )),
-        false => print!("{}", table(rows)),
+    match store.time {
+        None => return Err(Failure::new(format!("the store of {target} has not been listed yet"))),
+        Some(_) if args.output.is_json() => print_json(&entries.into()),
+        Some(_) if entries.is_empty() => say(&format!("the store has no backup of {target}")),
+        Some(_) => print!("{}", table(rows)),
+    }
+    if let Some(count) = store.omitted {
+        say(&format!("the store has {count} more, which are older"));
     }
     Ok(())
 }
 
+async fn list_again(session: &Session, target: &Target, patience: Patience) -> Result<Object, Failure> {
+    let (cluster, request) = (session.get_unpaused(target).await?, Timestamp::now().to_string());
+    session.change(target, &cluster, |patch, live| patch.annotate(live, LIST_REQUESTED_ANNOTATION, &request)).await?;
+    let step = |cluster: &Object, health: &Health| {
+        let store = backup_status(cluster).store.unwrap_or_default();
+        if is_answered(store.last_request.as_deref(), &request, cluster.annotation(LIST_REQUESTED_ANNOTATION)) {
+            return store.failure.map_or(Ok(Step::Done(cluster.clone())), |failure| Err(Failure::new(failure)));
+        }
+        let conditions = conditions_of(cluster);
+        let reason_of = |condition_type| Condition::find(&conditions, condition_type).map(|it| &*it.reason);
+        match Condition::find(&conditions, BACKED_UP) {
+            _ if cluster.annotation(LIST_REQUESTED_ANNOTATION).is_none() => {
+                Err(Failure::new(format!("something has removed the annotation {LIST_REQUESTED_ANNOTATION}")))
+            }
+            _ if reason_of(STORAGE_HEALTHY) == Some(RESTORING) => Err(Failure::new(health.cause())),
+            Some(it) if it.reason == "UnsupportedStorage" => Err(Failure::new(cause(&it.reason, &it.message))),
+            Some(it) if !it.is_true() && it.reason != "NoBackupYet" => Ok(Step::Waiting(cause(&it.reason, &it.message))),
+            _ => Ok(Step::Waiting("the store is being listed".into())),
+        }
+    };
+    patience.on(session, target, step).await
+}
+
 pub async fn restore(session: &Session, args: RestoreArgs) -> Result<(), Failure> {
-    let RestoreArgs { backup, identity_secret, trial, yes, ending, target } = args;
+    let RestoreArgs { backup, identity_secret, trial, skip_undo, replace_keys, yes, ending, target } = args;
     let target = target.of(&CLUSTER)?;
-    require_store(&target, &session.get_unpaused(&target).await?)?;
+    let cluster = session.get_unpaused(&target).await?;
+    if !cluster.field("spec")["restoreFrom"].is_object() {
+        require_store(&target, &cluster)?;
+    }
     if !trial && !yes {
         let message = format!(
             "this drops every write to {target} since backup {backup}: add --yes, or --trial to check the backup only"
         );
         return Err(Failure::with(Exit::Unusable, message));
     }
-    let spec = json!({"clusterName": target.name, "backup": backup, "identitySecretName": identity_secret, "trial": trial});
+    let spec = json!({
+        "clusterName": target.name, "backup": backup, "identitySecretName": identity_secret, "trial": trial,
+        "skipUndo": skip_undo, "replaceKeys": replace_keys,
+    });
     let restore = session.create(&CLUSTER_RESTORE, &target.name, &spec).await?;
     let written =
         format!("to cancel before it ends: kubectl delete --namespace {} {restore}", session.namespace);

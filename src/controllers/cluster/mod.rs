@@ -12,6 +12,7 @@ mod status;
 mod stored_hashes;
 
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use self::apply::Executor;
 use self::apply::hosted::{ProbeConfig, Probes};
@@ -25,9 +26,10 @@ use self::observe::host::Host;
 use self::observe::poll::Polls;
 use self::observe::running::{ProbeResult, Running, own_kubeconfig};
 use self::observe::{Observed, Source};
+use self::plan::backup::{self, Settings};
+use self::plan::results::Slot;
 use self::plan::{PHASES, PhaseResults, Plan, deletion, protection, restore, retention, spec};
 use crate::crd::cluster::{Cluster, ClusterStatus, ServiceType};
-use crate::crd::keys::CLUSTER_FINALIZER;
 use crate::hosted::client::ApiServer;
 use crate::hosted::names::Names;
 use crate::k8s::secret;
@@ -90,17 +92,20 @@ impl Controller {
             deletion = Some(wait);
         } else if !matches!(config, Err(Error::Unsupported(_))) {
             // Neither a pause nor a broken spec may leave the data to the garbage collector, or unprotected.
-            for plan in [retention::secure, protection::sync, restore::bequeath] {
+            for plan in [retention::secure, protection::sync] {
                 let (plan, results) = (plan(&seen), &mut PhaseResults::default());
                 let executor =
                     Executor { host: &host, request, config: None, seen: &mut seen, results, hold: None };
                 unsecured = unsecured.or(executor.run(plan).await.err());
             }
         }
-        let mut results = match config {
-            Ok(config) => run_phases(&host, request, &config, &mut seen).await,
-            Err(error) => PhaseResults::unexamined(error),
+        let mut results = match &config {
+            Ok(config) => run_phases(&host, request, config, &mut seen).await,
+            Err(error) => PhaseResults::unexamined(error.clone()),
         };
+        if results.unsupported().is_none() {
+            keep_backups(&host, request, config.as_ref().ok(), &mut seen, &mut results).await;
+        }
         results.children.extend(unsecured);
         self.polls.watch(&host, &seen);
         let mut running =
@@ -184,8 +189,36 @@ async fn run_phases(
             return results;
         }
     }
-    let backup = status::backup::describe(config, seen, &results);
-    PhaseResults { storage: status::storage::describe(config, seen, &results), backup, ..results }
+    PhaseResults { storage: status::storage::describe(config, seen, &results), ..results }
+}
+
+/// Reports a restore and takes backups. Both go on while the spec is refused, and so are no phases.
+async fn keep_backups(
+    host: &Host<'_>,
+    request: &mut Request,
+    config: Option<&Config>,
+    seen: &mut Observed,
+    results: &mut PhaseResults,
+) {
+    let (report, hold) = (restore::report(seen, results), plan::pause(seen));
+    if let Err(error) = (Executor { host, request, config, seen, results, hold: hold.clone() }).run(report).await {
+        tracing::debug!(%error, "the ClusterRestore has yet to get its report");
+        results.requeue_within(Duration::from_secs(1));
+    }
+    results.last_restore = seen.data.history.restores.last().cloned();
+    if !backup::is_due(seen) {
+        return;
+    }
+    let Some(settings) = Settings::choose(config, results.refusal.is_some(), seen) else { return };
+    let run = async {
+        seen.add(Source::BackupJob, host, &settings.config).await?;
+        let plan = backup::plan(&settings, seen)?;
+        Executor { host, request, config, seen, results, hold }.run(plan).await
+    };
+    if let Err(error) = run.await {
+        results.note(Slot::Backup, error);
+    }
+    results.backup = status::backup::describe(&settings, seen, results);
 }
 
 /// Succeeds when the Cluster has gone, and otherwise names what it waits for. A pause does not hold it up.
@@ -195,9 +228,6 @@ async fn finalize(host: &Host<'_>, request: &mut Request, seen: &mut Observed) -
             .run(plan)
             .await
     };
-    if seen.cluster.has_finalizer(CLUSTER_FINALIZER) {
-        run(restore::bequeath(seen), seen).await?;
-    }
     if deletion::needs_cleanup(&seen.cluster) && !host.has_orphans(&seen.children).await? {
         let config = match spec::resolve_storage(seen) {
             Ok(config) => complete(host, config, seen).await?,

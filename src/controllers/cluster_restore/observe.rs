@@ -1,4 +1,4 @@
-//! Reads a restore's Cluster, and what that has on record.
+//! Reads a restore's Cluster, and the report that its controller has left.
 
 use std::sync::Arc;
 
@@ -16,10 +16,9 @@ pub struct Observed {
     pub order: Option<Order>,
     /// Whether that is another's, which no longer exists.
     pub is_order_abandoned: bool,
-    /// This restore's.
-    pub record: Option<RestoreRecord>,
-    /// Whether the Cluster is busy with another.
-    pub is_busy: bool,
+    /// What the Cluster's controller has reported.
+    pub report: Option<RestoreRecord>,
+    pub is_over: bool,
 }
 
 impl Observed {
@@ -31,10 +30,7 @@ impl Observed {
     ) -> Result<Self, Problem> {
         let cluster =
             clusters.get(&config.cluster).await?.1.map(|it| it.0.clone()).filter(|it| !it.is_deleting());
-        let (order, latest) =
-            (cluster.as_deref().and_then(Order::of), cluster.as_deref().and_then(RestoreRecord::of));
-        let is_own =
-            |record: &RestoreRecord| record.order.as_ref().is_some_and(|it| it.id == config.order.id);
+        let order = cluster.as_deref().and_then(Order::of);
         let mut is_order_abandoned = false;
         if let Some(other) = order.as_ref().filter(|it| it.id != config.order.id) {
             let owner =
@@ -44,9 +40,8 @@ impl Observed {
         Ok(Self {
             restore: request.object.clone(),
             is_paused: request.is_paused(),
-            is_busy: latest.as_ref().is_some_and(|it| !is_own(it) && !it.phase.is_over()),
-            // The copy on the restore outlasts the Cluster's, and comes back with a backup of this cluster.
-            record: RestoreRecord::of(&request.object).or(latest.filter(is_own)),
+            report: RestoreRecord::reported_on(&request.object),
+            is_over: RestoreRecord::end_of(&request.object).is_some(),
             cluster,
             order,
             is_order_abandoned,

@@ -1,10 +1,11 @@
-//! A restore's status, from the record that its Cluster keeps.
+//! A restore's status, from the report of its Cluster's controller.
 
 use std::time::Duration;
 
 use super::config::Config;
 use super::observe::Observed;
 use crate::backup::records::RestoreRecord;
+use crate::crd::cluster::{RESTORING, STORAGE_HEALTHY};
 use crate::crd::cluster_restore::{ClusterRestore, ClusterRestoreStatus, Phase};
 use crate::crd::{Condition, PAUSED, STALLED};
 use crate::hosted::clusters;
@@ -17,11 +18,15 @@ const READY: &str = "Ready";
 const POLL: Duration = Duration::from_secs(15);
 
 pub fn outcome(config: &Config, seen: &Observed) -> Outcome<ClusterRestoreStatus> {
-    let record = seen.record.clone().unwrap_or_default();
+    let record = seen.report.clone().unwrap_or_default();
+    // `kubectl replace` has erased the report, and status is all that is left of it.
+    if seen.is_over && !record.phase.is_over() {
+        return Outcome::default();
+    }
     let (ready, progress) = match (&record.failure, record.phase) {
         (Some(failure), Phase::Failed) => {
             let message =
-                format!("{failure}. The Cluster keeps its data; to try again, delete this and make it anew");
+                format!("The Cluster keeps its data, and this ClusterRestore is not tried again: {failure}");
             (
                 Condition::new(READY, false, &failure.reason, &message),
                 Progress::stalled(&failure.reason, message),
@@ -62,8 +67,10 @@ fn under_way(config: &Config, seen: &Observed, record: &RestoreRecord) -> (Strin
         let message = format!("Cluster {} is {}: {}", cluster.name(), obstacle.r#type, obstacle.message);
         return of(Problem::new(Severity::Stalled, "ClusterBlocked", message));
     }
+    let is_busy = Condition::find(&conditions, STORAGE_HEALTHY).is_some_and(|it| it.reason == RESTORING);
     match &record.wait {
-        None if seen.is_busy || seen.order.as_ref().is_some_and(|it| it.id != config.order.id) => of(
+        None if seen.report.is_some() => of(Problem::new(Severity::Waiting, "Restoring", "the next step begins")),
+        None if is_busy || seen.order.as_ref().is_some_and(|it| it.id != config.order.id) => of(
             Problem::new(Severity::Queued, "WaitingForTurn", "another restore of the Cluster is under way"),
         ),
         None => of(Problem::new(Severity::Waiting, "Restoring", "waiting for the Cluster's controller")),

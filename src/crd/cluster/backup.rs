@@ -120,10 +120,10 @@ pub struct ClaimStore {
 pub struct RestoreFrom {
     /// Where the archives are.
     pub store: Store,
-    /// The Cluster that was backed up. Defaults to this one's name. Any other name makes a clone with keys of its own.
+    /// The Cluster that was backed up. Defaults to this one's name.
     #[schemars(length(max = 63), extend("pattern" = "^[-a-z0-9]*$"))]
     pub cluster: Option<String>,
-    /// Its namespace. Defaults to this one's, or else to the only one that the store has for that name.
+    /// Its namespace. Defaults to this one's.
     #[schemars(length(max = 63))]
     pub namespace: Option<String>,
     /// The backup's name. Default latest.
@@ -132,6 +132,15 @@ pub struct RestoreFrom {
     /// A Secret that holds an age identity, under any key.
     #[schemars(length(max = 253))]
     pub identity_secret_name: Option<String>,
+    /// Keep moves a Cluster: this one gets the source's CA and keys, and the credentials of either open both. Without
+    /// it, another name or another namespace makes a clone with keys of its own.
+    pub keys: Option<SourceKeys>,
+}
+
+/// What becomes of the keys of a backup from another name or namespace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum SourceKeys {
+    Keep,
 }
 
 /// The last backup that succeeded, and the next.
@@ -153,4 +162,31 @@ pub struct BackupStatus {
     /// When the schedule asks for the next.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_time: Option<Time>,
+    /// What the store holds under the Cluster's name and namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub store: Option<StoreStatus>,
+}
+
+/// The last listing of the store. Each backup makes one, and so does a new value of trefoil.dev/list-requested.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct StoreStatus {
+    /// When the store was listed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<Time>,
+    /// The names of the backups, newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub backups: Vec<String>,
+    /// Those among them that were never verified, and so are never the latest.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unverified: Vec<String>,
+    /// How many older backups are not named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub omitted: Option<i32>,
+    /// The last value of trefoil.dev/list-requested whose listing has ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_request: Option<String>,
+    /// Why the last listing failed, if it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
 }

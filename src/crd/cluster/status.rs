@@ -34,6 +34,9 @@ pub struct ClusterStatus {
     /// The last backup that succeeded, and the next.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backup: Option<BackupStatus>,
+    /// Changes with each ClusterRestore that replaces the data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_restore: Option<String>,
     #[serde(flatten)]
     pub v1beta1: Summary,
     /// Where v1beta2 keeps the fields of v1beta1.
@@ -64,3 +67,9 @@ pub struct Deprecated<T> {
 pub const FUNCTIONAL: &str = "ControlPlaneFunctional";
 /// The condition that says how the last backup ended.
 pub const BACKED_UP: &str = "BackedUp";
+/// The condition that says whether etcd is well.
+pub const STORAGE_HEALTHY: &str = "StorageHealthy";
+/// Its reason while a restore replaces the data.
+pub const RESTORING: &str = "Restoring";
+/// The condition that says that the store has backups of data which the Cluster lacks.
+pub const EARLIER_BACKUPS: &str = "EarlierBackups";

@@ -20,10 +20,11 @@ KruiseWorkloadSpec template PodTemplateSpec
 KruiseWorkloadSpec volumeClaimTemplates []PersistentVolumeClaim";
 
 /// The kinds that the table is generated for: API version, kind, and the package that defines it.
-pub(super) const KINDS: [(&str, &str, &str); 6] = [
+pub(super) const KINDS: [(&str, &str, &str); 7] = [
     ("apps/v1", "Deployment", "apps.v1"),
     ("apps/v1", "StatefulSet", "apps.v1"),
     ("batch/v1", "CronJob", "batch.v1"),
+    ("batch/v1", "Job", "batch.v1"),
     ("policy/v1", "PodDisruptionBudget", "policy.v1"),
     ("v1", "ConfigMap", "core.v1"),
     ("v1", "Service", "core.v1"),

@@ -140,11 +140,13 @@ impl Job {
         if let Some(secret) =
             volume["secret"]["secretName"].as_str().and_then(|name| read(&self.kube, "secret", name))
         {
-            secret["data"]
-                .as_object()
-                .into_iter()
-                .flatten()
-                .try_for_each(|(key, content)| write(key, content))?;
+            for (key, content) in secret["data"].as_object().into_iter().flatten() {
+                let mut named = items(&volume["secret"]["items"]).peekable();
+                if named.peek().is_none() {
+                    write(key, content)?;
+                }
+                named.filter(|item| item["key"] == **key).try_for_each(|item| write(text(&item["path"]), content))?;
+            }
         }
         for source in items(&volume["projected"]["sources"]) {
             if let Some(projection) = source.get("serviceAccountToken") {

@@ -19,6 +19,7 @@ use super::plan::{Action, Cached, PhaseResults, Plan};
 use super::resources::certificates::owned_metadata;
 use super::resources::k0s::nats;
 use crate::backup::handover;
+use crate::crd::cluster_restore::ClusterRestore;
 use crate::crd::keys::ISSUED_ANNOTATION;
 use crate::k8s::{builtin, secret};
 use crate::runtime::child::write::Write;
@@ -67,6 +68,8 @@ impl Executor<'_> {
                 | Action::PatchCluster(_)
                 | Action::Etcd(_)
                 | Action::DeletePod { .. }
+                | Action::DeleteSecret { .. }
+                | Action::CreateHandoverKey
         );
         match action {
             Action::Apply(child) => self.apply(&child, has_written).await?,
@@ -91,18 +94,16 @@ impl Executor<'_> {
             }
             Action::DeleteSecret { name, uid } => {
                 host.objects(&builtin::SECRET).delete(&name, &uid, Propagation::Background).await?;
+                host.caches.secrets.forget(&host.names.namespace, &name);
             }
             Action::DeleteClaim { name, uid } => claims::delete(host, &name, &uid).await?,
             Action::CreateHandoverKey => {
-                let (live, metadata) =
-                    (self.seen.restore.handover.as_deref(), owned_metadata(&host.names, &self.seen.owner));
+                let metadata = owned_metadata(&host.names, &self.seen.owner);
                 let data = secret::data(&[(HANDOVER_KEY, &handover::new_identity())]);
-                self.write(
-                    Cached::Secret,
-                    &Write::secret(live, &host.names.restore(), "Opaque", &metadata, data),
-                )
-                .await?;
+                let write = Write::secret(None, &host.names.restore(), "Opaque", &metadata, data);
+                self.write(Cached::Secret, &write).await?;
             }
+            Action::CreateMountedSecret(secret) => drop(host.objects(&builtin::SECRET).create(&secret).await?),
             Action::CreateNatsToken => self.create_nats_token().await?,
             Action::DeleteRequest { resource, namespace, name, uid } => {
                 host.context
@@ -119,6 +120,11 @@ impl Executor<'_> {
                 result => result?,
             },
             Action::PatchCluster(patch) => self.request.patch(|_, _| patch).await?,
+            Action::PatchRestore { name, patch } => {
+                if let Some(resource) = host.context.served::<ClusterRestore>().await? {
+                    host.context.api().objects(&resource, &host.names.namespace).patch(&name, &patch).await?;
+                }
+            }
             Action::ConfirmCluster => self.request.confirm_existence().await?,
             Action::Etcd(step) => match etcd::take(step, host, self.request, self.seen).await {
                 Ok(event) => self.results.events.extend(event),

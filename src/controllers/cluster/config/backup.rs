@@ -55,7 +55,7 @@ impl Backup {
                 "spec.backup.ageRecipients[{position}]: must be a public key as `age-keygen -y` prints it"
             ));
         }
-        let is_quantum_safe = |recipient: &String| recipient.starts_with("age1pq1");
+        let is_quantum_safe = |recipient: &String| age_keys::is_post_quantum(recipient);
         if recipients.iter().any(is_quantum_safe) && !recipients.iter().all(is_quantum_safe) {
             return Err("spec.backup.ageRecipients: age does not mix post-quantum keys with others".into());
         }

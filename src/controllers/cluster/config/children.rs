@@ -18,6 +18,7 @@ pub enum ChildKind {
     StatefulSet,
     PodDisruptionBudget,
     CronJob,
+    Job,
     Ingress,
     TlsRoute,
 }
@@ -34,6 +35,7 @@ impl ChildKind {
             Self::StatefulSet => &builtin::STATEFUL_SET,
             Self::PodDisruptionBudget => &builtin::DISRUPTION_BUDGET,
             Self::CronJob => &builtin::CRON_JOB,
+            Self::Job => &builtin::JOB,
             Self::Ingress => &builtin::INGRESS,
             Self::TlsRoute => &builtin::TLS_ROUTE,
         }
@@ -58,6 +60,8 @@ pub enum Component {
     Telemetry,
     Kubeconfig,
     Etcd,
+    /// The Jobs of backups and restores.
+    Backup,
     Ingress,
     Monitoring,
     Nats,
@@ -73,6 +77,7 @@ impl Component {
             Self::Telemetry => "telemetry",
             Self::Kubeconfig => "kubeconfig",
             Self::Etcd => "etcd",
+            Self::Backup => "backup",
             Self::Ingress => "ingress",
             Self::Monitoring => "monitoring",
             Self::Nats => "nats",
@@ -81,7 +86,7 @@ impl Component {
 
     /// The value of the label `component`, which tells etcd from all the rest.
     pub fn group(self) -> &'static str {
-        if self == Self::Etcd { "etcd" } else { "cluster" }
+        if matches!(self, Self::Etcd | Self::Backup) { "etcd" } else { "cluster" }
     }
 
     /// The labels that mark an object as this part of this Cluster. No user label replaces them.

@@ -3,6 +3,7 @@
 pub mod backup;
 pub mod built_in_volumes;
 pub mod children;
+pub mod encryption;
 pub mod etcd_arguments;
 mod flags;
 pub mod images;

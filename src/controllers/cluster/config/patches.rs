@@ -98,6 +98,9 @@ impl Patch {
             (Component::Ingress, Some(Routes::Gateway { .. })) => kind == ChildKind::TlsRoute,
             (component, _) => component != Component::Ingress,
         };
+        if self.targets(ChildKind::Job, Component::Backup) {
+            return config.etcd().is_some();
+        }
         CHILDREN
             .iter()
             .any(|&(kind, component, _)| self.targets(kind, component) && may_exist(kind, component))

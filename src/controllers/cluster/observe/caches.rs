@@ -64,6 +64,7 @@ impl Caches {
             ChildKind::StatefulSet => &self.stateful_sets,
             ChildKind::PodDisruptionBudget => &self.disruption_budgets,
             ChildKind::CronJob => &self.cron_jobs,
+            ChildKind::Job => self.jobs.get()?,
             ChildKind::Ingress => self.ingresses.get()?,
             ChildKind::TlsRoute => return self.tls_routes.get().map(|(resource, cache)| (resource, cache)),
         };

@@ -12,7 +12,7 @@ use super::pods::{self, told_by_event};
 use crate::backup::failure::{Failure, JOB_FAILED};
 use crate::backup::task::Report;
 use crate::controllers::cluster::error::Error;
-use crate::controllers::cluster::resources::jobs::TREFOIL_CONTAINER;
+use crate::controllers::cluster::resources::jobs::{SCRIPT_CONTAINER, TREFOIL_CONTAINER};
 use crate::k8s::typed::Pod;
 use crate::k8s::{Object, builtin};
 use crate::runtime::Problem;
@@ -27,6 +27,7 @@ pub struct JobView {
 }
 
 pub struct End {
+    /// By the clock of a node or of the controller manager.
     pub time: Timestamp,
     /// What Kubernetes says of a Job that failed.
     pub failure: Option<String>,
@@ -39,7 +40,7 @@ pub async fn observe(host: &Host<'_>, cluster: &Object, name: &str) -> Result<Op
     check_owner(cluster, "Job", &job, true)?;
     let selector = format!("batch.kubernetes.io/controller-uid={}", job.uid());
     let pod = host.objects(&builtin::POD).list(&selector).await?.pop().map(|pod| Pod::from(Arc::new(pod)));
-    let (api, end) = (host.context.api(), end(&job));
+    let (api, end) = (host.context.api(), pod.as_ref().and_then(end_of_work).or_else(|| end(&job)));
     let problem = match &pod {
         _ if end.is_some() => None,
         Some(pod) if pod.is_in_phase("Pending") => match pods::pod(pod, &[]) {
@@ -56,6 +57,23 @@ pub async fn observe(host: &Host<'_>, cluster: &Object, name: &str) -> Result<Op
     Ok(Some(JobView { job, pod, end, problem }))
 }
 
+/// A sidecar that a mesh injects keeps the Job from ending, so only Trefoil's own containers count.
+fn end_of_work(pod: &Pod) -> Option<End> {
+    let mut time = None;
+    for status in containers(pod).filter(|it| [TREFOIL_CONTAINER, SCRIPT_CONTAINER].contains(&&*it.name)) {
+        let ended = status.state.as_ref()?.terminated.as_ref()?;
+        let finished = ended.finished_at.as_ref().map_or(pod.created(), |time| time.0);
+        if ended.exit_code != 0 {
+            let failure = format!("container {} exited with code {}", status.name, ended.exit_code);
+            return Some(End { time: finished, failure: Some(failure) });
+        }
+        time = Some(finished);
+    }
+    // The containers have no status yet while only the init containers do.
+    pod.status.container_statuses.as_ref()?;
+    Some(End { time: time?, failure: None })
+}
+
 fn end(job: &Object) -> Option<End> {
     let mut conditions = job.parse::<JobStatus>("status").ok()?.conditions?.into_iter();
     let end = conditions.find(|it| it.status == "True" && ["Complete", "Failed"].contains(&&*it.type_))?;
@@ -68,8 +86,8 @@ fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
 }
 
 impl JobView {
-    pub fn created(&self) -> Timestamp {
-        self.job.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default()
+    pub fn has_succeeded(&self) -> bool {
+        self.end.as_ref().is_some_and(|end| end.failure.is_none())
     }
 
     pub fn is_scheduled(&self) -> bool {

@@ -26,7 +26,7 @@ use self::data::DataState;
 use self::etcd::Members;
 use self::host::Host;
 use self::jobs::JobView;
-use self::restore::RestoreView;
+use self::restore::{RestoreSecrets, RestoreView};
 use self::workload::Workload;
 use super::config::children::{ChildId, ChildKind, Component};
 use super::config::{Config, FEATURE_LEAVES, Pins, is_leaf, issuer_of};
@@ -62,6 +62,7 @@ pub struct Observed {
     pub generated_authorities: Vec<Arc<Object>>,
     /// Those that exist, whether or not the spec still has their feature.
     pub feature_leaves: Vec<Arc<Object>>,
+    pub restore_secrets: RestoreSecrets,
     /// For a Cluster that is being deleted: the Secrets in its namespace that are too.
     pub going_secrets: Vec<Arc<Object>>,
     /// As it was before this reconcile wrote anything.
@@ -130,6 +131,7 @@ impl Observed {
         self.kubeconfig = host.cached_secret(&names.kubeconfig()).or(self.kubeconfig.take());
         self.generated_authorities = host.generated_authorities();
         self.feature_leaves = host.generated(FEATURE_LEAVES);
+        self.restore_secrets = RestoreSecrets::read(host);
         self.cluster = cluster;
     }
 
@@ -165,7 +167,7 @@ impl Observed {
             }
             Source::Restore => {
                 self.add_key_pairs(host, config).await?;
-                self.restore = restore::observe(host, &self.cluster).await?;
+                self.restore = restore::observe(host, config, &self.cluster, &self.etcd, &self.restore_secrets).await?;
             }
             Source::Routes => self.add_routes(host, config).await?,
             Source::NatsToken if config.nats().is_some() => {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use kube::core::ApiResource;
+use serde_json::Value;
 
 use super::etcd_steps::Step;
 use crate::controllers::cluster::config::children::{ChildId, ChildKind, Component};
@@ -53,6 +54,8 @@ pub enum Action {
     },
     /// Makes the Secret with which a restore's Job can pass the archive's keys.
     CreateHandoverKey,
+    /// Makes a Secret that `mounts` names. It is the user's from then on, and no cache has it.
+    CreateMountedSecret(Value),
     CreateNatsToken,
     DeleteRequest {
         resource: ApiResource,
@@ -64,6 +67,10 @@ pub enum Action {
     /// A write to a claim that its storage class may forbid.
     GrowClaim(Write),
     PatchCluster(JsonPatch),
+    PatchRestore {
+        name: String,
+        patch: JsonPatch,
+    },
     /// Fails if the Cluster turns out to be going, so that nothing is adopted during an orphan delete.
     ConfirmCluster,
     /// Its failure is reported, but does not end the phase.
@@ -105,6 +112,10 @@ impl Action {
         let adopts = secret.controller().is_none() && metadata.owner.is_some();
         let write = Write::metadata(secret, metadata).map(|write| Self::Write(Cached::Secret, write));
         adopts.then_some(Self::ConfirmCluster).into_iter().chain(write).collect()
+    }
+
+    pub fn delete_secret(secret: &Object) -> Self {
+        Self::DeleteSecret { name: secret.name().to_owned(), uid: secret.uid().to_owned() }
     }
 
     /// Deletes the live children of one kind and component that are not among `wanted`.

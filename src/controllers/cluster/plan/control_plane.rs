@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::action::{Action, Plan};
 use super::results::PhaseResults;
-use super::{child, ingress, rollout};
+use super::{child, ingress, restore, rollout};
 use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::config::k0s_config::DATA_SOURCE_KEY;
 use crate::controllers::cluster::config::{Config, Kine, Storage, check_data_source};
@@ -150,7 +150,9 @@ pub fn render(config: &Config, seen: &Observed, runtime: &RuntimeInputs) -> Resu
     let is_waking = live.pods.is_empty()
         && config.replicas > 0
         && live.set.as_ref().is_some_and(|set| set.replicas() == 0);
-    set.force = adopts_old_pods || is_waking && (live.lacks_fixes() || rollout::awaits_defaults(set, seen));
+    // No input has the etcd prefix, which a restore can change while the pods are stopped.
+    let is_behind = live.lacks_fixes() || rollout::awaits_defaults(set, seen) || restore::may_have_moved_prefix(seen);
+    set.force = adopts_old_pods || is_waking && is_behind;
 
     // A pod template of this release needs this release's config and entrypoint.
     let rolls_out = child::would_rewrite(set, seen);

@@ -2,11 +2,13 @@
 
 use super::action::{Action, Cached, Plan};
 use super::results::PhaseResults;
+use crate::backup::task::ARCHIVED_PAIRS;
 use crate::controllers::cluster::config::{Config, DataVolume, Nats};
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::resources::etcd::DATA_VOLUME;
-use crate::crd::keys::{DATA_CLAIMS_ANNOTATION, FOUNDED_ANNOTATION};
+use crate::crd::cluster::CertificateType;
+use crate::crd::keys::{DATA_CLAIMS_ANNOTATION, ETCD_PREFIX_ANNOTATION, FOUNDED_ANNOTATION};
 use crate::k8s::typed::Claim;
 use crate::k8s::{JsonPatch, Object};
 use crate::runtime::Event;
@@ -19,6 +21,12 @@ pub fn may_exist(config: &Config, seen: &Observed) -> bool {
         || recorded_claims(config, seen).is_some()
         || seen.cluster.annotation(FOUNDED_ANNOTATION).is_some()
         || seen.has_unlabelled_claim
+}
+
+/// The pairs of a backup that the Cluster lacks, and that its user has not undertaken to provide.
+pub fn missing_pairs(config: &Config, seen: &Observed) -> Vec<CertificateType> {
+    let is_missing = |pair: &CertificateType| !seen.pairs.contains_key(pair) && !config.is_provided(*pair);
+    ARCHIVED_PAIRS.into_iter().filter(is_missing).collect()
 }
 
 /// A Cluster that is restored before its claims must wait, or it would take their names with empty ones.
@@ -67,7 +75,10 @@ pub fn record(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<
         }
     };
     let cluster = &seen.cluster;
-    let patch = JsonPatch::if_any(cluster, |patch| {
+    let patch = JsonPatch::if_any(cluster, |mut patch| {
+        if let Some(prefix) = record.get(ETCD_PREFIX_ANNOTATION) {
+            patch = patch.annotate(cluster, ETCD_PREFIX_ANNOTATION, prefix);
+        }
         patch.annotate(cluster, DATA_CLAIMS_ANNOTATION, &count.to_string())
     });
     actions.extend(patch.map(Action::PatchCluster));

@@ -5,6 +5,8 @@
 
 use std::time::Duration;
 
+use serde_json::json;
+
 use super::action::{Action, Plan};
 use super::etcd_steps::{Step, next_step};
 use super::results::PhaseResults;
@@ -18,6 +20,7 @@ use crate::controllers::cluster::resources::certificates::digest_of;
 use crate::controllers::cluster::resources::child::Child;
 use crate::controllers::cluster::resources::etcd::Builder;
 use crate::crd::cluster::CertificateType;
+use crate::k8s::json;
 
 /// No watch reports progress inside etcd, so a change under way is polled.
 const POLL: Duration = Duration::from_secs(1);
@@ -72,8 +75,10 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
     plan.optional.extend(change.map(Action::Etcd));
     plan.optional
         .extend((change.is_some() || members.state.is_in_flux()).then_some(Action::RequeueAfter(POLL)));
-    let is_replaced =
-        restore::etcd_replicas(seen).is_some() && set.is_some_and(|set| set.inherited && set.replicas == 0);
+    // A restore has stopped every member, and needs this release's start script in the one that it starts.
+    let is_replaced = restore::replaces_data(seen)
+        && set.is_some_and(|set| set.replicas == 0)
+        && children.iter().any(|child| has_other_script(child, seen));
     let must_restart =
         step == Some(Step::TakeOver) || is_replaced || seen.has_issued_leaves() && seen.etcd.is_unrecorded();
     let apply = |child: Child| {
@@ -88,6 +93,12 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
     }
     plan.optional.extend(children.into_iter().map(apply));
     Ok(plan)
+}
+
+fn has_other_script(wanted: &Child, seen: &Observed) -> bool {
+    let live = seen.etcd.set.as_ref().and_then(|set| set.container("etcd"));
+    let mut containers = json::items(&wanted.object, "spec.template.spec.containers").iter();
+    containers.find(|it| it["name"] == "etcd").zip(live).is_some_and(|(it, live)| it["command"] != json!(live.command))
 }
 
 /// A phase of its own, so that a CronJob which cannot be deleted holds up no repair of etcd.

@@ -47,7 +47,7 @@ pub struct Phase {
     pub reports_to: Slot,
 }
 
-pub const PHASES: [Phase; 17] = [
+pub const PHASES: [Phase; 15] = [
     Phase { is_due: always, observes: None, plan: spec::pin, reports_to: Slot::Cluster },
     Phase {
         is_due: restore::is_due,
@@ -98,13 +98,6 @@ pub const PHASES: [Phase; 17] = [
     Phase { is_due: always, observes: None, plan: claims::grow, reports_to: Slot::Children },
     Phase { is_due: always, observes: None, plan: data::record, reports_to: Slot::Children },
     Phase { is_due: follows_spec, observes: None, plan: leftovers::prune, reports_to: Slot::Children },
-    Phase { is_due: restore::is_due, observes: None, plan: restore::report, reports_to: Slot::Restore },
-    Phase {
-        is_due: backup::is_due,
-        observes: Some(Source::BackupJob),
-        plan: backup::plan,
-        reports_to: Slot::Backup,
-    },
 ];
 
 fn always(_: &Observed, _: &PhaseResults) -> bool {
@@ -145,4 +138,9 @@ pub fn hold(config: &Config, seen: &Observed, results: &PhaseResults) -> Option<
         // A restore makes the claim that it needs.
         data::check_restored(config, seen).err().filter(|_| !restore::is_under_way(config, seen))
     }
+}
+
+/// Why backups, and the report of a restore, may write nothing. No fault of the spec stops those.
+pub fn pause(seen: &Observed) -> Option<Error> {
+    if seen.cluster.is_deleting() { Some(Error::Deleting) } else { seen.is_paused.then_some(Error::Paused) }
 }

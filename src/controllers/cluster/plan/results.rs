@@ -26,7 +26,9 @@ pub struct PhaseResults {
     /// Whether that keeps the Cluster from running as its spec says.
     pub is_restoring: bool,
     pub backup_error: Option<Error>,
-    pub backup: Option<(Condition, BackupStatus)>,
+    pub backup: Option<BackupReport>,
+    /// The fingerprint of the last ClusterRestore that was carried out.
+    pub last_restore: Option<String>,
     /// What a Cluster that is being deleted waits for.
     pub deletion: Option<Error>,
 
@@ -53,6 +55,14 @@ pub struct PhaseResults {
 
     pub requeue_after: Option<Duration>,
     pub events: Vec<Event>,
+}
+
+#[derive(Clone, Default)]
+pub struct BackupReport {
+    pub conditions: Vec<Condition>,
+    pub fields: BackupStatus,
+    /// Whether the store has yet to say that it holds no earlier data of this Cluster's.
+    pub awaits_listing: bool,
 }
 
 /// One of the fields above that hold an error.
@@ -91,7 +101,12 @@ impl PhaseResults {
             }
             Slot::Children => self.children.push(error),
             Slot::Kubeconfig => self.kubeconfig = Some(error),
-            Slot::Restore => self.restore = Some(error),
+            Slot::Restore => {
+                if error.problem().retried().is_some() {
+                    self.requeue_within(Duration::from_secs(1));
+                }
+                self.restore = Some(error);
+            }
             // It is no failure of the reconcile, so no back-off brings it back.
             Slot::Backup => {
                 self.requeue_within(Duration::from_secs(if error.problem().is_stale() { 1 } else { 30 }));
@@ -103,6 +118,10 @@ impl PhaseResults {
     /// The refusal, if it is of a feature that Trefoil lacks.
     pub fn unsupported(&self) -> Option<&Error> {
         self.refusal.as_ref().filter(|error| matches!(error, Error::Unsupported(_)))
+    }
+
+    pub fn backup_failure(&self) -> Option<&Error> {
+        self.backup_error.as_ref().filter(|error| !error.problem().is_stale())
     }
 
     pub fn etcd_failure(&self) -> Option<&Error> {

@@ -2,7 +2,7 @@
 
 use super::action::{Action, Plan};
 use super::results::PhaseResults;
-use super::{data, nats};
+use super::{data, nats, restore};
 use crate::controllers::cluster::config::children::Component;
 use crate::controllers::cluster::config::version::tag_of;
 use crate::controllers::cluster::config::{Config, Kine, Storage, is_sqlite, unsupported};
@@ -11,6 +11,7 @@ use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::resources::etcd::Builder;
 use crate::controllers::cluster::resources::hosted::HostedSpec;
 use crate::controllers::cluster::resources::ingress::routes;
+use crate::controllers::cluster::resources::jobs::Jobs;
 use crate::controllers::cluster::resources::k0s::{self, RuntimeInputs};
 use crate::crd::cluster::{Cluster, ClusterSpec};
 use crate::crd::keys::{
@@ -57,8 +58,9 @@ pub fn judge(config: &Config, seen: &Observed) -> PhaseResults {
         .and_then(|()| check_digest(config, seen))
         .and_then(|()| nats::check_replicas(config))
         .and_then(|()| check_patches(config, seen));
+    let ignored = config.ignored.iter().chain(checked.iter().flatten()).cloned();
     PhaseResults {
-        ignored: config.ignored.iter().chain(checked.iter().flatten()).cloned().collect(),
+        ignored: ignored.chain(restore::unused_source(config, seen)).collect(),
         refusal: checked.err(),
         has_ingress: config.ingress.is_some(),
         hosted: HostedSpec {
@@ -104,7 +106,8 @@ fn check_patches(config: &Config, seen: &Observed) -> Result<Vec<String>, Error>
         ));
     }
     let warnings = children.into_iter().map(|child| Ok(child.patched(config)?.warnings));
-    Ok(warnings.collect::<Result<Vec<_>, Error>>()?.concat())
+    let of_jobs = config.etcd().map(|_| Jobs::check_patches(config));
+    Ok(warnings.chain(of_jobs).collect::<Result<Vec<_>, Error>>()?.concat())
 }
 
 /// Adds the finalizer, and pins the versions that the spec leaves open, before any child exists.

@@ -1,98 +1,139 @@
-//! `BackedUp` and `status.backup`. A backup that fails is no outage, so neither makes a Cluster `Stalled`.
+//! `BackedUp`, `EarlierBackups` and `status.backup`. A backup that fails is no outage, and stalls no Cluster.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use crate::backup::records::{BackupRecord, Record};
-use crate::controllers::cluster::config::Config;
+use crate::backup::failure::ENCRYPTION_KEY_MISSING;
+use crate::backup::records::BackupRecord;
+use crate::backup::task::{Readability, Stored};
+use crate::controllers::cluster::config::backup::Backup;
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;
-use crate::controllers::cluster::observe::jobs::JobView;
-use crate::controllers::cluster::plan::{PhaseResults, backup, hold};
+use crate::controllers::cluster::plan::backup::record::{self, earlier_backups, unreadable};
+use crate::controllers::cluster::plan::backup::{self, Settings};
+use crate::controllers::cluster::plan::restore;
+use crate::controllers::cluster::plan::results::{BackupReport, PhaseResults};
 use crate::crd::Condition;
-use crate::crd::cluster::{BACKED_UP, BackupStatus};
-use crate::crd::keys::BACKUP_REQUESTED_ANNOTATION;
+use crate::crd::cluster::{BACKED_UP, BackupStatus, EARLIER_BACKUPS, StoreStatus};
+use crate::crd::keys::{BACKUP_REQUESTED_ANNOTATION, IGNORE_BACKUPS_ANNOTATION, LIST_ONLY_ANNOTATION};
 
 /// How late a scheduled backup may start.
 const GRACE: SignedDuration = SignedDuration::from_mins(5);
 
-pub fn describe(
-    config: &Config,
-    seen: &Observed,
-    results: &PhaseResults,
-) -> Option<(Condition, BackupStatus)> {
-    let record = BackupRecord::of(&seen.cluster).unwrap_or_default();
-    let refuse = |reason, message: &str| {
-        Some((Condition::new(BACKED_UP, false, reason, message), fields(&record, None)))
+pub fn describe(settings: &Settings, seen: &Observed, results: &PhaseResults) -> Option<BackupReport> {
+    let Some(spec) = settings.backup() else {
+        let (reason, message) = match &settings.config.backup {
+            None if seen.cluster.annotation(BACKUP_REQUESTED_ANNOTATION).is_none() => return None,
+            None => ("NotConfigured", "a backup was requested, but spec.backup names no store"),
+            Some(Err(fault)) if settings.config.etcd().is_some() => ("InvalidSpec", &**fault),
+            Some(_) => ("UnsupportedStorage", "Trefoil backs up etcd only: back up kine's database with its own tools"),
+        };
+        return Some(BackupReport { conditions: vec![failed(reason, message)], ..BackupReport::default() });
     };
-    let spec = match &config.backup {
-        None if seen.cluster.annotation(BACKUP_REQUESTED_ANNOTATION).is_none() => return None,
-        None => return refuse("NotConfigured", "a backup was requested, but spec.backup names no store"),
-        Some(_) if config.etcd().is_none() => {
-            return refuse(
-                "UnsupportedStorage",
-                "Trefoil backs up etcd only: back up kine's database with its own tools",
-            );
-        }
-        Some(Err(fault)) => return refuse("InvalidSpec", fault),
-        Some(Ok(spec)) => spec,
+    let (record, _) = record::update(settings, spec, seen);
+    let next = spec.schedule.as_ref().and_then(|schedule| schedule.next_after(record.since));
+    let backed_up = match &settings.fault {
+        Some(fault) => failed("InvalidSpec", format!("{fault}. Backups go on as they did before that edit")),
+        None => backed_up(settings, seen, results, &record, next),
     };
-    let schedule = spec.schedule.as_ref();
-    let next = schedule
-        .and_then(|it| it.next_after(if it.text == record.schedule { record.since } else { seen.now }));
-    Some((condition(config, seen, results, &record, next), fields(&record, next)))
+    let is_stuck = seen.backup_job.as_ref().is_some_and(|job| job.problem.is_some());
+    let has_failed = is_stuck || record.list_failing.is_some() || results.backup_failure().is_some();
+    Some(BackupReport {
+        conditions: [Some(backed_up), earlier(spec, &record, seen)].into_iter().flatten().collect(),
+        awaits_listing: backup::needs_listing(&record) && !has_failed && !seen.is_paused,
+        fields: fields(&record, next),
+    })
 }
 
-fn condition(
-    config: &Config,
+fn failed(reason: &str, message: impl Into<String>) -> Condition {
+    Condition::new(BACKED_UP, false, reason, message)
+}
+
+fn backed_up(
+    settings: &Settings,
     seen: &Observed,
     results: &PhaseResults,
     record: &BackupRecord,
     next: Option<Timestamp>,
 ) -> Condition {
-    let failed = |reason: &str, message: String| Condition::new(BACKED_UP, false, reason, message);
-    let running = seen.backup_job.as_ref().filter(|job| job.end.is_none());
-    let refusal = results.backup_error.as_ref().map(Error::problem).filter(|problem| !problem.is_stale());
-    if let Some(problem) = refusal.or_else(|| running?.problem.clone()) {
+    let job = seen.backup_job.as_ref().filter(|job| job.end.is_none());
+    if let Some(problem) = results.backup_failure().map(Error::problem).or_else(|| job?.problem.clone()) {
         return problem.condition(BACKED_UP);
     }
-    if let Some(failing) = &record.failing {
-        return failed(&failing.failure.reason, failing.failure.message.clone());
+    if let Some(failing) = record.failing.as_ref().or(record.list_failing.as_ref()) {
+        return failed(&failing.failure.reason, &failing.failure.message);
     }
-    let held = || hold(config, seen, results).map(|error| error.to_string());
-    let obstacle =
-        backup::source(config, seen).err().map(str::to_owned).or_else(held).filter(|_| running.is_none());
-    if let Some(due) = next.filter(|due| *due + GRACE < running.map_or(seen.now, JobView::created)) {
-        let cause = obstacle.unwrap_or("it is being made up for".into());
+    let running = job.filter(|view| view.job.annotation(LIST_ONLY_ANNOTATION).is_none());
+    let obstacle = backup::snapshot_source(settings, record, seen).err().filter(|_| running.is_none());
+    if let Some(due) = next.filter(|due| *due + GRACE < running.map_or(seen.now, |view| view.job.created())) {
+        let cause = obstacle.unwrap_or("it is being made up for");
         return failed("ScheduleMissed", format!("the backup that was due at {due} was not taken: {cause}"));
     }
-    match (&record.last, obstacle.filter(|_| backup::new_request(record, seen).is_some())) {
+    match (&record.last, obstacle.filter(|_| record.pending.is_some())) {
         (_, Some(cause)) => failed("BackupWaiting", format!("the requested backup waits: {cause}")),
-        (None, _) if running.is_some() => failed("NoBackupYet", "the first backup is being taken".into()),
-        (None, _) => {
-            failed("NoBackupYet", format!("a new value of {BACKUP_REQUESTED_ANNOTATION} takes one now"))
+        (Some(last), _) => of_last(last),
+        (None, _) if running.is_some() => failed("NoBackupYet", "the first backup is being taken"),
+        (None, _) if backup::needs_listing(record) => failed("NoBackupYet", "the store is being listed"),
+        (None, _) if !earlier_backups(record).is_empty() => {
+            failed("NoBackupYet", format!("this Cluster has taken none, and {EARLIER_BACKUPS} names those of an earlier one"))
         }
-        (Some(last), _) => match &last.prune_failure {
-            Some(cause) => {
-                failed("PruneFailed", format!("backup {} is good, but older ones remain: {cause}", last.name))
-            }
-            None => Condition::new(
-                BACKED_UP,
-                true,
-                "BackupStored",
-                format!("backup {} has been read back", last.name),
-            ),
-        },
+        (None, _) => failed("NoBackupYet", format!("a new value of {BACKUP_REQUESTED_ANNOTATION} takes one now")),
     }
 }
 
+fn of_last(Stored { name, prune_failure, readability, .. }: &Stored) -> Condition {
+    let stored = |message| Condition::new(BACKED_UP, true, "BackupStored", message);
+    match (readability, prune_failure) {
+        (Readability::Unreadable(objects), _) => failed(ENCRYPTION_KEY_MISSING, unreadable(name, objects)),
+        (_, Some(cause)) => failed("PruneFailed", format!("backup {name} is good, but older ones remain: {cause}")),
+        (Readability::Unchecked(cause), _) => {
+            stored(format!("backup {name} has been read back, but its encryption keys were not tried: {cause}"))
+        }
+        _ => stored(format!("backup {name} has been read back")),
+    }
+}
+
+/// Present only while true.
+fn earlier(spec: &Backup, record: &BackupRecord, seen: &Observed) -> Option<Condition> {
+    let heads = earlier_backups(record);
+    let newest = heads.first().filter(|_| !restore::replaces_data(seen))?;
+    let (namespace, name) = (seen.cluster.namespace(), seen.cluster.name());
+    let others = match &heads[1..] {
+        [] => String::new(),
+        others => format!(", and before that {}", others.join(", ")),
+    };
+    let (identity, which) = if spec.recipients.is_empty() {
+        ("", "")
+    } else {
+        (" --identity-secret SECRET", ", where SECRET holds your age identity")
+    };
+    let message = format!(
+        "this Cluster started without the data of an earlier one of its name, whose last backup is {newest}{others}. \
+         To bring that data back with its keys, run `kubectl trefoil restore -n {namespace} kmc/{name} {newest} \
+         --replace-keys{identity} --yes`{which}. To go on without it, run `kubectl annotate -n {namespace} kmc/{name} \
+         --overwrite {IGNORE_BACKUPS_ANNOTATION}={}`",
+        heads.join(",")
+    );
+    Some(Condition::new(EARLIER_BACKUPS, true, "EarlierBackupsFound", message))
+}
+
 fn fields(record: &BackupRecord, next: Option<Timestamp>) -> BackupStatus {
-    let last = record.last.as_ref();
+    let (last, listed) = (record.last.as_ref(), record.listed.as_ref());
+    let listing = listed.map(|listed| listed.listing.clone()).unwrap_or_default();
+    let store = StoreStatus {
+        time: listed.map(|listed| Time(listed.time)),
+        backups: listing.kept,
+        unverified: listing.unverified,
+        omitted: listing.omitted.try_into().ok().filter(|count| *count > 0),
+        last_request: record.list_request.clone(),
+        failure: record.list_failing.as_ref().map(|failing| failing.failure.message.clone()),
+    };
     BackupStatus {
         name: last.map(|last| last.name.clone()),
         time: last.map(|last| Time(last.time)),
         size_bytes: last.and_then(|last| last.size_bytes.try_into().ok()),
         last_request: record.request.clone(),
         next_time: next.map(Time),
+        store: (store != StoreStatus::default()).then_some(store),
     }
 }

@@ -20,7 +20,7 @@ use super::observe::pods::is_fault;
 use super::observe::poll;
 use super::observe::running::Running;
 use super::plan::PhaseResults;
-use crate::crd::cluster::{BACKED_UP, Cluster, ClusterStatus, Deprecated, FUNCTIONAL, Summary};
+use crate::crd::cluster::{BACKED_UP, Cluster, ClusterStatus, Deprecated, EARLIER_BACKUPS, FUNCTIONAL, Summary};
 use crate::crd::{Condition, ConditionStatus, PAUSED, RECONCILING, STALLED};
 use crate::hosted::client::{REFUSED, UNREACHABLE};
 use crate::k8s::Object;
@@ -32,13 +32,13 @@ const BLIND_GRACE: Duration = Duration::from_secs(20);
 pub fn outcome(request: &Request, results: PhaseResults, running: &Running) -> Outcome<ClusterStatus> {
     let (mut status, mut conditions, progress) =
         describe(&request.object, &request.conditions, &results, running, request.now);
-    if let Some(error) = &results.unexamined {
-        // A spec that cannot be read stops backups too, and the last one is what a person needs to know then.
+    if let Some(report) = results.backup.clone() {
+        conditions.extend(report.conditions);
+        status.backup = Some(report.fields);
+    } else if let Some(error) = &results.unexamined {
+        // No spec is on record for backups to go on by, and the last one is what a person needs to know then.
         status.backup = request.status::<Cluster>().backup;
         conditions.extend(status.backup.as_ref().map(|_| error.problem().condition(BACKED_UP)));
-    } else if let Some((condition, fields)) = results.backup.clone() {
-        conditions.push(condition);
-        status.backup = Some(fields);
     }
     let failure = results.errors().find_map(|error| error.problem().retried());
     let awaits_add_ons = running.probe.as_ref().is_some_and(|probe| !probe.drift.missing_add_ons.is_empty());
@@ -100,6 +100,7 @@ fn fields(Evidence { results, running, wanted, .. }: &Evidence) -> ClusterStatus
         endpoint: kubeconfig.map(|kubeconfig| kubeconfig.server.clone()),
         certificates_expire_at: ends.into_iter().flatten().min().map(Time),
         backup: None,
+        last_restore: results.last_restore.clone(),
         v1beta1: summary.clone(),
         deprecated: Some(Deprecated { v1beta1: Some(summary) }),
     }
@@ -117,7 +118,8 @@ fn progress(evidence: &Evidence, conditions: &[Condition]) -> Progress {
     let is_restoring = results.errors().any(|error| matches!(error, Error::AwaitingClaims { .. }));
     let damage =
         storage.filter(|storage| storage::NEEDS_A_PERSON.contains(&&*storage.reason) && !is_restoring);
-    if let Some(damage) = damage.or(Condition::find(conditions, ADD_ONS_MISSING)) {
+    let earlier_backups = results.backup.as_ref().and_then(|it| Condition::find(&it.conditions, EARLIER_BACKUPS));
+    if let Some(damage) = damage.or(earlier_backups).or(Condition::find(conditions, ADD_ONS_MISSING)) {
         return Progress::stalled(&damage.reason, &damage.message);
     }
     let root_cause = (results.errors().next().map(Error::problem))
@@ -140,11 +142,17 @@ fn progress(evidence: &Evidence, conditions: &[Condition]) -> Progress {
         let message = evidence.with_pod_problem(format!("{ready} of {wanted} replicas are ready"));
         (ready < *wanted).then(|| Progress::reconciling("ReplicasNotReady", message))
     };
+    // Until then, a Cluster that has lost its data would pass for a new one.
+    let listing = || {
+        let message = "waiting to hear whether the store has backups of an earlier Cluster of this name";
+        results.backup.as_ref()?.awaits_listing.then(|| Progress::reconciling("ListingBackups", message))
+    };
     awaited(SCALING, false)
         .or_else(|| awaited(UP_TO_DATE, true))
         .or_else(|| if *wanted > 0 { awaited(FUNCTIONAL, true) } else { None })
         .or_else(unready)
         .or_else(|| storage.map(of))
+        .or_else(listing)
         .unwrap_or(Progress::Settled)
 }
 
@@ -221,7 +229,7 @@ fn events(previous: &[Condition], conditions: &[Condition]) -> Vec<Event> {
                 warning("Unavailable")
             }
             SPEC_ACCEPTED if is_false && is_reworded => warning("SpecNotAccepted"),
-            ADD_ONS_MISSING if is_reworded => warning(ADD_ONS_MISSING),
+            ADD_ONS_MISSING | EARLIER_BACKUPS if is_reworded => warning(&condition.r#type),
             CERTIFICATES if is_false && was_true => warning("CertificatesUnavailable"),
             CERTIFICATES if condition.is_true() && is_reworded && !condition.message.is_empty() => {
                 warning("CertificateExpiring")

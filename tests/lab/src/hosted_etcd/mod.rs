@@ -18,6 +18,7 @@ use std::{
     time::Duration,
 };
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -115,6 +116,19 @@ impl Seat {
         self.resume();
     }
 
+    /// As the pod's start script does, once a restore has said so.
+    fn discard_earlier_data(&self) -> Option<()> {
+        let entries = std::fs::read_dir(self.data.lock().as_ref()?).ok()?.flatten();
+        let earlier: Vec<_> = entries.filter(|it| it.file_name().to_string_lossy().starts_with("before-")).collect();
+        earlier.first()?;
+        let key = BASE64_STANDARD.encode("trefoil-earlier-data");
+        if self.call("kv/range", &json!({"key": key})).ok()?["kvs"][0]["value"] == BASE64_STANDARD.encode("discard") {
+            earlier.iter().try_for_each(|folder| std::fs::remove_dir_all(folder.path())).ok()?;
+            self.call("kv/put", &json!({"key": key, "value": BASE64_STANDARD.encode("gone")})).ok()?;
+        }
+        Some(())
+    }
+
     fn is_running(&self) -> bool {
         self.process.lock().as_mut().is_some_and(|process| process.exit_status().is_none())
     }
@@ -162,6 +176,7 @@ fn supervise(starter: &Starter, shared: &Mutex<Option<State>>) {
     let seat = &starter.seat;
     loop {
         let state = if seat.is_running() {
+            seat.discard_earlier_data();
             if seat.is_ready() { State::Ready } else { State::Unready }
         } else if seat.is_halted.load(Ordering::SeqCst) {
             State::Crashing("halted by the test".to_owned())

@@ -3,6 +3,7 @@
 //! The record is kept on whatever holds or outlasts the data, never in status, so that it is still there after
 //! a restore from backup, or when the Cluster is deleted and applied again.
 
+mod history;
 #[cfg(test)]
 mod tests;
 mod track;
@@ -11,8 +12,10 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use self::history::History;
 use self::track::Track;
 use super::workload::Workload;
+use crate::backup::records::Record;
 use crate::controllers::cluster::config::version::{
     DEFAULT_ETCD_IMAGE, DEFAULT_K0S_VERSION, ETCD_STEPPING_STONES, Release, tag_of,
 };
@@ -22,10 +25,9 @@ use crate::controllers::cluster::resources::k0s;
 use crate::crd::cluster::ServiceType;
 use crate::crd::keys::{
     ANY_VERSION_ANNOTATION, ETCD_IMAGE_ANNOTATION, ETCD_PREFIX_ANNOTATION, K0S_VERSION_ANNOTATION,
-    NODE_PORTS_ANNOTATION, RESTORES_ANNOTATION, STORE_ANNOTATION,
+    NODE_PORTS_ANNOTATION, ORIGIN_ANNOTATION, RESTORES_ANNOTATION, STORE_ANNOTATION, UNDONE_ANNOTATION,
 };
 
-use crate::k8s::names::is_dns_label;
 use crate::k8s::typed::StatefulSet;
 use crate::k8s::{Object, StringMap};
 
@@ -43,10 +45,8 @@ pub struct DataState {
     pub k0s: Track,
     pub etcd: Track,
     allows_any_version: bool,
-    etcd_prefix: Option<String>,
     pub node_ports: Option<String>,
-    /// The fingerprints of the ClusterRestores that have been carried out, oldest first.
-    pub restores: Vec<String>,
+    pub history: History,
 }
 
 impl DataState {
@@ -68,7 +68,6 @@ impl DataState {
             keepers.iter().filter_map(|(_, it)| it.annotation(key)).map(str::to_owned).collect()
         };
         let own = |key| cluster.annotation(key).map(str::to_owned);
-        let restores = own(RESTORES_ANNOTATION).or_else(|| recorded(RESTORES_ANNOTATION).pop());
         let told = |store: &str, kind: &str, object: &Object| {
             (store.to_owned(), format!("{kind} {}", object.name()))
         };
@@ -92,13 +91,8 @@ impl DataState {
                 .or_else(|| unstamped_kine.map(|set| told("", "StatefulSet", set))),
             k0s: Track::new(control_plane, k0s::CONTAINER, recorded(K0S_VERSION_ANNOTATION), tag_of),
             etcd: Track::new(etcd, ETCD, recorded(ETCD_IMAGE_ANNOTATION), |image| Some(image)),
-            // What is on the data comes first, since any other prefix hides all of it.
-            etcd_prefix: recorded(ETCD_PREFIX_ANNOTATION)
-                .pop()
-                .or_else(|| own(ETCD_PREFIX_ANNOTATION))
-                .filter(|it| is_dns_label(it)),
             node_ports: own(NODE_PORTS_ANNOTATION).or_else(|| recorded(NODE_PORTS_ANNOTATION).pop()),
-            restores: restores.iter().flat_map(|list| list.split(',')).map(str::to_owned).collect(),
+            history: History::trace(cluster, &keepers.iter().map(|(_, it)| *it).collect::<Vec<_>>()),
             allows_any_version: cluster.annotation(ANY_VERSION_ANNOTATION) == Some("true"),
         }
     }
@@ -125,7 +119,7 @@ impl DataState {
         Pins {
             k0s_version: pin(K0S_VERSION_ANNOTATION, &self.k0s, DEFAULT_K0S_VERSION),
             etcd_image: pin(ETCD_IMAGE_ANNOTATION, &self.etcd, DEFAULT_ETCD_IMAGE),
-            etcd_prefix: self.etcd_prefix.clone(),
+            etcd_prefix: self.history.etcd_prefix.clone(),
             nats_members: self
                 .store
                 .as_ref()
@@ -173,13 +167,16 @@ impl DataState {
     pub fn record(&self, config: &Config) -> StringMap {
         // Once older pods have been allowed to run, theirs is the version that the data has.
         let ran = |track: &Track| track.newest_run(self.allows_any_version).map(str::to_owned);
+        let History { restores, undone, origin, etcd_prefix } = &self.history;
         let entries = [
             (STORE_ANNOTATION, Some(store(config))),
             (K0S_VERSION_ANNOTATION, ran(&self.k0s)),
             (ETCD_IMAGE_ANNOTATION, ran(&self.etcd)),
-            (ETCD_PREFIX_ANNOTATION, self.etcd_prefix.clone()),
+            (ETCD_PREFIX_ANNOTATION, etcd_prefix.clone()),
             (NODE_PORTS_ANNOTATION, self.node_ports_to_keep(config)),
-            (RESTORES_ANNOTATION, (!self.restores.is_empty()).then(|| self.restores.join(","))),
+            (RESTORES_ANNOTATION, (!restores.is_empty()).then(|| restores.join(","))),
+            (UNDONE_ANNOTATION, (!undone.is_empty()).then(|| undone.join(","))),
+            (ORIGIN_ANNOTATION, origin.as_ref().map(Record::text)),
         ];
         entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
     }

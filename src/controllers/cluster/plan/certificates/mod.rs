@@ -31,7 +31,8 @@ pub fn plan(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Pl
             return Err(error.into());
         }
     }
-    let mut due = pairs::due(config, &seen.pairs, data::may_exist(config, seen), seen.now)?;
+    let has_history = data::may_exist(config, seen) && !restore::may_make_authorities(config, seen);
+    let mut due = pairs::due(config, &seen.pairs, has_history, seen.now)?;
     if ingress::has_inherited_leaf(seen)
         && !seen.control_plane.is_inherited()
         && !due.renew.contains(&CertificateType::IngressProxy)

@@ -1,17 +1,16 @@
 //! Whether a backup fits a Cluster, and what the Cluster takes from it.
 
-use crate::backup::failure::{Failure, INCOMPATIBLE, JOB_FAILED, KEYS_DIFFER};
-use crate::backup::handover::{Keys, fingerprint};
+use crate::backup::failure::{Failure, INCOMPATIBLE, KEYS_DIFFER};
+use crate::backup::handover::fingerprint;
+use crate::backup::records::Order;
 use crate::backup::task::{ARCHIVED_PAIRS, Fetched, Manifest};
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::config::version::{Release, k0s_tag};
 use crate::controllers::cluster::observe::Observed;
-use crate::controllers::cluster::plan::action::{Action, Cached};
-use crate::controllers::cluster::resources::certificates::{SECRET_TYPE, pair_metadata};
+use crate::controllers::cluster::plan::jobs;
 use crate::crd::cluster::CertificateType;
 use crate::crd::keys::{ANY_VERSION_ANNOTATION, ETCD_IMAGE_ANNOTATION, K0S_VERSION_ANNOTATION};
-use crate::k8s::{json, secret};
-use crate::runtime::child::write::Write;
+use crate::k8s::json;
 
 /// The backup's versions, for those that a new Cluster's spec leaves open.
 pub fn pins(config: &Config, seen: &Observed, manifest: &Manifest) -> Vec<(&'static str, String)> {
@@ -35,28 +34,54 @@ pub fn pins(config: &Config, seen: &Observed, manifest: &Manifest) -> Vec<(&'sta
         .collect()
 }
 
-pub fn check(
+/// Says whether the Cluster's keys have to give way to the backup's. `order` is `None` for a new Cluster.
+pub fn check_keys(
     config: &Config,
     seen: &Observed,
     fetched: &Fetched,
-    is_founding: bool,
+    order: Option<&Order>,
     is_clone: bool,
-) -> Result<(), Failure> {
-    let Fetched { name, manifest, authority } = fetched;
-    let own =
-        seen.pairs.get(&CertificateType::Ca).filter(|own| !is_clone && (own.is_generated || !is_founding));
-    if own.is_some_and(|own| fingerprint(&own.pair) != *authority)
-        || !is_founding && manifest.etcd_prefix != config.etcd_prefix
-    {
-        return Err(Failure::new(
-            KEYS_DIFFER,
-            format!(
-                "backup {name} is of a Cluster with another CA than that in Secret {}. To get that one back, delete this \
-                 Cluster with its claims and Secrets, and make it again with spec.restoreFrom",
-                config.secret(CertificateType::Ca)
-            ),
-        ));
+) -> Result<bool, Failure> {
+    let Some(own) = seen.pairs.get(&CertificateType::Ca) else { return Ok(false) };
+    let (name, secret) = (&fetched.name, config.secret(CertificateType::Ca));
+    let is_same = fingerprint(&own.pair) == fetched.authority;
+    if is_clone && is_same {
+        let message = format!(
+            "Secret {secret} has the CA of Cluster {}, so this clone's credentials would open its source: give the \
+             clone another, or set spec.restoreFrom.keys: Keep to move that Cluster",
+            fetched.manifest.source()
+        );
+        return Err(Failure::in_full(INCOMPATIBLE, message));
     }
+    let advice = match order {
+        _ if is_clone || is_same => return Ok(false),
+        // A new Cluster's user has chosen the CA in `certificateRefs`.
+        None if !own.is_generated => return Ok(false),
+        None => format!(
+            "This Cluster has no data, so delete what an earlier one left: kubectl -n {} delete secret {}",
+            config.names.namespace,
+            ARCHIVED_PAIRS.map(|pair| config.names.generated_secret(pair)).join(" ")
+        ),
+        Some(_) if !own.is_generated => "That Secret is yours: put the backup's CA in it".to_owned(),
+        Some(order) if order.may_replace_keys => return Ok(true),
+        Some(_) => "To take the backup's keys too, set spec.replaceKeys (--replace-keys). The workers and kubeconfigs \
+            of that Cluster then work again, and those of this one stop working"
+            .to_owned(),
+    };
+    let message = format!("backup {name} is of a Cluster with another CA than that in Secret {secret}. {advice}");
+    Err(Failure::in_full(KEYS_DIFFER, message))
+}
+
+/// A remark, if the workers of the backup's Cluster dial an address that this one does not have.
+pub fn moved_endpoint(seen: &Observed, fetched: &Fetched) -> Option<String> {
+    let (former, present) = (fetched.manifest.endpoint.as_ref()?, jobs::endpoint(seen)?);
+    (*former != present).then(|| {
+        format!("its workers dial {former}, and the Cluster is at {present}: set spec.externalAddress and spec.service")
+    })
+}
+
+pub fn check_settings(config: &Config, seen: &Observed, fetched: &Fetched) -> Result<(), Failure> {
+    let Fetched { name, manifest, .. } = fetched;
     if manifest.service_cidr != config.service_cidr() {
         let message =
             format!("backup {name} needs the serviceCIDR {} in spec.k0sConfig", manifest.service_cidr);
@@ -82,29 +107,6 @@ fn check_version(program: &str, written_by: &str, wanted: &str) -> Result<(), Fa
         "the backup was written by {program} {written_by}, and the Cluster runs {wanted}: it needs that minor version or the next"
     );
     fits.then_some(()).ok_or_else(|| Failure::new(INCOMPATIBLE, message))
-}
-
-/// The pairs that the Cluster lacks, and that its user has not undertaken to provide.
-pub fn missing_pairs(config: &Config, seen: &Observed) -> Vec<CertificateType> {
-    ARCHIVED_PAIRS
-        .into_iter()
-        .filter(|pair| !seen.pairs.contains_key(pair) && !config.is_provided(*pair))
-        .collect()
-}
-
-pub fn import(config: &Config, seen: &Observed, keys: Option<&Keys>) -> Result<Vec<Action>, Failure> {
-    let write = |purpose| {
-        let pair = keys.and_then(|keys| keys.pair(purpose));
-        let pair =
-            pair.ok_or_else(|| Failure::new(JOB_FAILED, "the archive's keys are not in the log of the Job"))?;
-        let data = secret::data(&[("tls.crt", &pair.certificate), ("tls.key", &pair.key)]);
-        let metadata = pair_metadata(config, purpose, &seen.owner);
-        Ok(Action::Write(
-            Cached::Secret,
-            Write::secret(None, &config.secret(purpose), SECRET_TYPE, &metadata, data),
-        ))
-    };
-    missing_pairs(config, seen).into_iter().map(write).collect()
 }
 
 #[cfg(test)]

@@ -3,102 +3,125 @@
 use k8s_openapi::jiff::SignedDuration;
 use serde_json::json;
 
-use super::run::{Run, wait, wait_for};
-use super::state::{first_claim, first_member};
+use super::members::{earlier_claims, first_claim, first_member, other_claims, replicas};
+use super::run::{JobState, Run, wait, wait_for};
+use super::{keys, record};
 use crate::backup::failure::Failure;
-use crate::backup::records::{Order, RestoreRecord};
-use crate::backup::task::Fetched;
+use crate::backup::records::RestoreRecord;
+use crate::backup::task::{Fetched, Readability};
 use crate::controllers::cluster::config::children::{ChildKind, Component};
+use crate::controllers::cluster::observe::jobs::JobView;
 use crate::controllers::cluster::plan::action::{Action, Cached};
-use crate::controllers::cluster::plan::{child, jobs};
-use crate::controllers::cluster::resources::etcd::{DATA_VOLUME, claim_name};
-use crate::controllers::cluster::resources::jobs::{BUMPED, Load, SCRIPT_CONTAINER};
+use crate::controllers::cluster::plan::child;
+use crate::controllers::cluster::plan::jobs::{self, AGAIN};
+use crate::controllers::cluster::resources::etcd::{DATA_VOLUME, claim_name, pod_name};
+use crate::controllers::cluster::resources::jobs::{BUMPED, SCRIPT_CONTAINER, Target};
 use crate::crd::cluster_restore::Phase;
-use crate::crd::keys::{FOUNDED_ANNOTATION, RESTORES_ANNOTATION};
+use crate::crd::keys::FOUNDED_ANNOTATION;
+use crate::k8s::JsonPatch;
 use crate::k8s::typed::Pod;
 use crate::runtime::child::write::Write;
 
-/// The list travels in a termination message.
-const REMEMBERED_RESTORES: usize = 100;
-
 /// How long the Cluster stays stopped for a Job that cannot start.
 const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
+/// A pod can be unschedulable for a moment, as while its predecessor goes.
+const CLEANING_PATIENCE: SignedDuration = SignedDuration::from_mins(1);
 
 impl Run<'_> {
     pub fn stop(&self) -> Vec<Action> {
         if let Some(failure) = self.cancellation() {
-            return self.fail(failure);
+            return self.fail(Some(failure));
         }
-        self.until_stopped().unwrap_or_else(|| self.enter(Phase::Loading, |_| {}, &[]))
+        // No further claim comes once etcd has no pods.
+        let earlier = || other_claims(self.seen).map(|claim| claim.uid().to_owned()).collect();
+        self.until_stopped().unwrap_or_else(|| self.enter(Phase::Loading, |record| record.earlier_claims = earlier()))
     }
 
-    /// etcd's own phase scales its StatefulSet, and makes it for a new Cluster.
+    /// The restore scales both StatefulSets itself, since their own phases do not run without all certificates.
     fn until_stopped(&self) -> Option<Vec<Action>> {
         let (control_plane, etcd) = (&self.seen.control_plane, &self.seen.etcd);
-        if self.seen.lacks_authority(self.config) || etcd.set.is_none() {
-            return Some(vec![wait_for("the Cluster's keys and etcd's StatefulSet")]);
-        }
-        let running = control_plane.set.iter().filter(|set| set.replicas() > 0);
-        let stop = running.map(|set| child::adjust(set, "/spec/replicas", 0.into()));
-        let pod = control_plane.pods.iter().chain(&etcd.pods).next();
-        let what = pod.map_or("the pods to stop".to_owned(), |pod| format!("pod {} to stop", pod.name()));
-        (!control_plane.is_stopped() || !etcd.is_stopped()).then(|| stop.chain([wait_for(what)]).collect())
+        let Some(running) = [control_plane, etcd].into_iter().find(|workload| !workload.is_stopped()) else {
+            let is_ready = !self.seen.lacks_authority(self.config) && etcd.set.is_some();
+            return (!is_ready).then(|| vec![wait_for("the Cluster's keys and etcd's StatefulSet")]);
+        };
+        let scaled = running.set.iter().filter(|set| set.replicas() > 0);
+        let stop = scaled.map(|set| child::adjust(set, "/spec/replicas", 0.into()));
+        let what = running.pods.first().map_or("the pods to stop".to_owned(), |pod| format!("pod {} to stop", pod.name()));
+        Some(stop.chain([wait_for(what)]).collect())
     }
 
     pub fn load(&self) -> Vec<Action> {
         // One that may be writing is left to end.
-        let stuck =
-            self.job().filter(|view| view.end.is_none() && (!view.is_scheduled() || view.problem.is_some()));
+        let stuck = self.job().filter(|view| view.end.is_none() && (!view.is_scheduled() || view.problem.is_some()));
         // The Job's own deadline would take its pod, and with it the proof that nothing has to be undone.
-        let overdue = stuck.filter(|view| !self.is_founding() && view.created() + PATIENCE < self.seen.now);
-        let overdue =
-            overdue.map(|view| view.failure(view.problem.as_ref().map(|problem| &*problem.message)));
+        let overdue = stuck.filter(|view| !self.is_initial() && view.job.created() + PATIENCE < self.seen.now);
+        let overdue = overdue.map(|view| view.failure(view.problem.as_ref().map(|problem| &*problem.message)));
         match self.cancellation().or(overdue) {
-            Some(failure) if stuck.is_some() => return self.give_up(failure),
-            Some(failure) if self.job().is_none() => return self.undo(failure),
+            Some(failure) if stuck.is_some() => return self.give_up(failure, 1),
+            Some(failure) if self.job().is_none() => return self.give_up(failure, 0),
             _ => {}
         }
         if let Some(actions) = self.until_stopped().or_else(|| self.until_claimed()) {
             return actions;
         }
-        let load = match self.trial() {
-            Ok(trial) => Load { credentials: Some(self.seen.restore.credentials.clone()), ..trial },
-            Err(failure) if self.is_founding() => return vec![wait(failure.problem())],
+        let target = Target::Claim { credentials: self.seen.restore.credentials.clone() };
+        let load = match self.load_into(target, self.record.verified.replaces_keys) {
+            Ok(load) => load,
+            Err(failure) if self.is_initial() => return vec![wait(failure.problem())],
             Err(failure) => return self.undo(failure),
         };
-        let view = match self.ended(self.jobs.load(load), "writes the backup to etcd's first claim") {
-            Ok(view) => view,
-            Err(actions) if self.job().is_none() => {
-                let record = RestoreRecord { loads: 2.min(self.record.loads + 1), ..self.record.clone() };
-                return jobs::store(self.seen, &record).into_iter().chain(actions).collect();
+        match self.run(self.jobs.load(load), "writes the backup to etcd's first claim") {
+            JobState::Pending(actions) if self.job().is_none() => {
+                let counted = RestoreRecord { loads: self.record.loads.min(1) + 1, ..self.record.clone() };
+                record::store(self.seen, counted).into_iter().chain(actions).collect()
             }
-            Err(actions) => return actions,
-        };
-        match Self::script_failure(view).map(|failure| view.report::<Fetched>().err().unwrap_or(failure)) {
-            Some(failure) if self.is_founding() => self.retry(view, &failure),
-            Some(failure) if view.never_reached(SCRIPT_CONTAINER) => self.give_up(failure),
-            Some(failure) => self.undo(failure),
-            None => {
-                let is_stale = view.message(SCRIPT_CONTAINER).is_some_and(|said| said != BUMPED);
-                let remark =
-                    "this etcd cannot raise the revision, so restart the workers' kubelets and controllers";
-                let note =
-                    |record: &mut RestoreRecord| record.remarks.extend(is_stale.then(|| remark.to_owned()));
-                // Once the Cluster is marked as founded, nothing else withdraws the permit to start empty.
-                let mut actions = Action::prune(self.seen, ChildKind::ConfigMap, Component::Etcd, &[]);
-                actions.extend(self.enter(Phase::Starting, note, &[(FOUNDED_ANNOTATION, "true".into())]));
-                actions
-            }
+            JobState::Pending(actions) => actions,
+            JobState::Ended(view) => match self.finish_loading(view) {
+                Ok(actions) => actions,
+                Err(failure) if self.is_initial() => self.retry(view, &failure),
+                Err(failure) if view.never_reached(SCRIPT_CONTAINER) => self.give_up(failure, 1),
+                Err(failure) => self.undo(failure),
+            },
         }
     }
 
-    /// Makes the first member's claim as its StatefulSet would.
+    fn finish_loading(&self, view: &JobView) -> Result<Vec<Action>, Failure> {
+        let (config, seen, fetched) = (self.config, self.seen, view.report::<Fetched>()?);
+        Self::script_failure(view).map_or(Ok(()), Err)?;
+        // The EncryptionConfiguration has changed since the trial.
+        if let Readability::Unreadable(objects) | Readability::NeedsArchivedKeys(objects) = &fetched.readability {
+            return Err(keys::unreadable(&fetched.name, objects));
+        }
+        // Once the Cluster is marked as founded, nothing else withdraws the permit to start empty.
+        let mut actions = Action::prune(seen, ChildKind::ConfigMap, Component::Etcd, &[]);
+        let mark = JsonPatch::if_any(&seen.cluster, |patch| patch.annotate(&seen.cluster, FOUNDED_ANNOTATION, "true"));
+        actions.extend(mark.map(Action::PatchCluster));
+        if self.record.verified.replaces_keys {
+            actions.extend(keys::replace(config, seen, self.id())?);
+        }
+        let remark = "this etcd cannot raise the revision, so restart the workers' kubelets and controllers";
+        let is_bumped = view.message(SCRIPT_CONTAINER).is_none_or(|said| said == BUMPED);
+        actions.extend(self.enter(Phase::Starting, |record| {
+            if !is_bumped && !record.remarks.iter().any(|earlier| earlier == remark) {
+                record.remarks.push(remark.into());
+            }
+        }));
+        Ok(actions)
+    }
+
+    /// Makes the first member's claim as its StatefulSet would, and gives it the record before any Job writes to it.
     fn until_claimed(&self) -> Option<Vec<Action>> {
         let (etcd, name) = (&self.seen.etcd, claim_name(&self.config.names, 0));
         if let Some(claim) = first_claim(self.seen) {
-            return claim
-                .is_deleting()
-                .then(|| self.without_job([wait_for(format!("the deleted claim {name} to go"))]));
+            if claim.is_deleting() {
+                return Some(self.without_job([wait_for(format!("the deleted claim {name} to go"))]));
+            }
+            if self.record.first_claim.as_deref() == Some(claim.uid()) {
+                return None;
+            }
+            // A Job that ran before has written to a claim that has gone since.
+            let record = RestoreRecord { first_claim: Some(claim.uid().to_owned()), loads: 0, ..self.record.clone() };
+            return Some(self.without_job(record::store(self.seen, record).into_iter().chain([AGAIN])));
         }
         let mut templates = etcd.set.as_ref()?.spec.volume_claim_templates.iter().flatten();
         let template = templates.find(|it| it.metadata.name.as_deref() == Some(DATA_VOLUME))?;
@@ -106,95 +129,91 @@ impl Run<'_> {
         labels.extend(etcd.selector()?);
         let metadata = json!({"name": name, "labels": labels, "annotations": template.metadata.annotations});
         let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": template.spec});
-        Some(vec![Action::Write(Cached::Claim, Write::Create(claim)), wait_for(format!("claim {name}"))])
+        Some(vec![Action::Write(Cached::Claim, Write::Create(claim)), AGAIN, wait_for(format!("claim {name}"))])
     }
 
     pub fn start(&self) -> Vec<Action> {
-        let has_etcd = first_member(self.seen).is_some_and(Pod::is_ready);
+        let member = first_member(self.seen).filter(|pod| pod.is_ready());
+        let server = self.seen.control_plane.pods.iter().find(|pod| pod.is_ready());
         // Once clients can have written to it, there is no way back, whatever was asked meanwhile.
-        if self.seen.control_plane.pods.iter().any(Pod::is_ready) || has_etcd && self.config.replicas == 0 {
-            let mut restores = self.seen.data.restores.clone();
-            restores.extend(self.record.order.as_ref().map(Order::fingerprint));
-            let restores = restores[restores.len().saturating_sub(REMEMBERED_RESTORES)..].join(",");
-            let lineage = Vec::from_iter((!restores.is_empty()).then_some((RESTORES_ANNOTATION, restores)));
-            let founded = self.is_founding().then_some(self.seen.now).or(self.record.founded);
-            return self.enter(Phase::Cleaning, |record| record.founded = founded, &lineage);
+        if let Some(pod) = server.or(member.filter(|_| self.config.replicas == 0)) {
+            return self.enter(Phase::Cleaning, |record| record.served = Some(pod.created()));
         }
         if let Some(failure) = self.cancellation() {
             return self.undo(failure);
         }
-        let what = if has_etcd { "the API server" } else { "etcd" };
-        let way_back = if self.is_founding() {
-            ""
-        } else {
-            "; deleting the ClusterRestore brings the earlier data back"
-        };
+        let what = if first_member(self.seen).is_some_and(Pod::is_ready) { "the API server" } else { "etcd" };
+        let way_back = if self.is_initial() { "" } else { "; deleting the ClusterRestore brings the earlier data back" };
         vec![wait_for(format!("{what} to start on the restored data{way_back}"))]
     }
 
-    /// For a Job that has not written. An earlier one may have.
-    fn give_up(&self, failure: Failure) -> Vec<Action> {
-        if self.record.loads > 1 { self.undo(failure) } else { self.fail(failure) }
+    /// `idle_jobs` is how many of the Jobs that were started are known not to have written.
+    fn give_up(&self, failure: Failure, idle_jobs: u8) -> Vec<Action> {
+        if self.record.loads > idle_jobs { self.undo(failure) } else { self.fail(Some(failure)) }
     }
 
     fn undo(&self, failure: Failure) -> Vec<Action> {
-        self.enter(Phase::Reverting, |record| record.failure = Some(failure), &[])
+        self.enter(Phase::Reverting, |record| record.failure = Some(failure))
     }
 
     pub fn revert(&self) -> Vec<Action> {
         if let Some(actions) = self.until_stopped().or_else(|| self.until_claimed()) {
             return actions;
         }
-        match self.ended(self.jobs.revert(self.id()), "puts the earlier data back") {
-            Ok(view) => match Self::script_failure(view) {
+        match self.run(self.jobs.revert(self.id()), "puts the earlier data back") {
+            JobState::Ended(view) => match Self::script_failure(view) {
                 Some(failure) => self.retry(view, &failure),
-                None => self.enter(Phase::Failed, |_| {}, &[]),
+                None => self.fail(None),
             },
-            Err(actions) => actions,
+            JobState::Pending(actions) => actions,
         }
     }
 
     pub fn clean(&self) -> Vec<Action> {
-        let first = claim_name(&self.config.names, 0);
-        let stem = first.trim_end_matches('0');
-        let others: Vec<_> = self
-            .seen
-            .etcd
-            .claims
-            .iter()
-            .filter(|it| it.name().starts_with(stem) && it.name() != first)
-            .collect();
-        if let Some(other) = others.first() {
-            let deletions = others
-                .iter()
-                .filter(|it| !it.is_deleting())
-                .map(|it| Action::DeleteClaim { name: it.name().into(), uid: it.uid().into() });
-            return deletions
-                .chain([wait_for(format!("claim {} of the earlier data to go", other.name()))])
-                .collect();
+        let secrets = &self.seen.restore_secrets;
+        let spent = [&secrets.earlier_keys, &secrets.encryption];
+        let is_spent = |name: &str| !self.seen.control_plane.mounts(name);
+        let spent = spent.into_iter().flatten().filter(|secret| is_spent(secret.name()));
+        let mut actions: Vec<_> = spent.map(|secret| Action::delete_secret(secret)).collect();
+        let others: Vec<_> = earlier_claims(self.seen, &self.record).collect();
+        let kept = others.iter().filter(|claim| !claim.is_deleting());
+        actions.extend(kept.map(|claim| Action::DeleteClaim { name: claim.name().into(), uid: claim.uid().into() }));
+        match others.first() {
+            Some(other) => actions.push(wait_for(format!("claim {} of the earlier data to go", other.name()))),
+            None => actions.extend(self.clean_first_claim()),
         }
-        if self.is_founding() {
-            return self.enter(Phase::Growing, |_| {}, &[]);
-        }
-        let Some(node) = first_member(self.seen).and_then(|pod| pod.spec.node_name.as_deref()) else {
+        actions
+    }
+
+    /// A failure here costs room and no data, so it does not hold up the restore.
+    fn clean_first_claim(&self) -> Vec<Action> {
+        let names = &self.config.names;
+        if !first_member(self.seen).is_some_and(Pod::is_ready) {
             return vec![wait_for("etcd's first member")];
-        };
-        let failure = match self.attempted(self.jobs.clean(self.id(), node), "deletes the earlier data") {
-            Ok(ended) => ended.map_or_else(Some, |view| Some(Self::script_failure(view)?.message)),
-            Err(actions) => return actions,
+        }
+        let stuck = self.job().filter(|view| view.job.created() + CLEANING_PATIENCE < self.seen.now);
+        let failure = match stuck.and_then(|view| view.problem.as_ref()) {
+            Some(problem) => Some(problem.message.clone()),
+            None if self.is_initial() => None,
+            None => {
+                let pod = self.jobs.clean(self.id(), &jobs::etcd_url(names, &pod_name(names, 0)));
+                match self.run(pod, "has the earlier data deleted") {
+                    JobState::Ended(view) => Self::script_failure(view).map(|failure| failure.message),
+                    JobState::Pending(actions) => return actions,
+                }
+            }
         };
         let remark = failure.map(|cause| {
-            format!("the earlier data is still in before-{} on claim {first}: {cause}", self.id())
+            format!("the earlier data is still in before-{} on claim {}: {cause}", self.id(), claim_name(names, 0))
         });
-        self.enter(Phase::Growing, |record| record.remarks.extend(remark), &[])
+        self.enter(Phase::Growing, |record| record.remarks.extend(remark))
     }
 
     /// Hands etcd back to its own phase with as many pods as it had, which that then admits one by one.
     pub fn grow(&self) -> Vec<Action> {
-        let replicas = self.seen.etcd.set.as_ref().and_then(|set| usize::try_from(set.replicas()).ok());
-        if replicas < Some(self.record.members) {
+        if replicas(self.seen) < self.record.members {
             return vec![wait_for("etcd's other pods")];
         }
-        self.enter(Phase::Succeeded, |_| {}, &[])
+        self.enter(Phase::Succeeded, |_| {})
     }
 }

@@ -1,130 +1,140 @@
-//! The steps of a restore while the Cluster runs on: a trial on the Job's own disk, and a last backup.
+//! The first step of a restore: a trial on the Job's own disk, while the Cluster runs on.
 
-use super::fit;
-use super::run::{Run, wait};
-use crate::backup::catalogue::UNDO;
+use super::keys::{self, Encryption};
+use super::members::{first_claim, replicas};
+use super::run::{JobState, Run, wait};
+use super::{fit, state};
 use crate::backup::failure::Failure;
-use crate::backup::handover::recipient_of;
-use crate::backup::records::{Record, RestoreRecord};
-use crate::backup::task::{Backup, Fetched, Stored};
+use crate::backup::records::{RestoreRecord, Verified};
+use crate::backup::task::{Fetch, Fetched, Readability};
 use crate::controllers::cluster::observe::jobs::JobView;
 use crate::controllers::cluster::plan::action::Action;
+use crate::controllers::cluster::plan::certificates::pairs;
+use crate::controllers::cluster::plan::data;
 use crate::controllers::cluster::plan::jobs::{self, AGAIN};
+use crate::controllers::cluster::resources::jobs::Target;
 use crate::crd::cluster_restore::Phase;
-use crate::crd::keys::{ETCD_PREFIX_ANNOTATION, RESTORES_ANNOTATION};
 use crate::k8s::JsonPatch;
+use crate::k8s::typed::Claim;
 use crate::runtime::{Problem, Severity};
 
 impl Run<'_> {
     pub fn verify(&self) -> Vec<Action> {
         let (config, seen) = (self.config, self.seen);
-        if self.is_founding() && config.restore_from.is_none() {
-            let erasure =
-                JsonPatch::if_any(&seen.cluster, |patch| RestoreRecord::erase(patch, &seen.cluster));
-            return self.without_job(erasure.map(Action::PatchCluster).into_iter().chain([AGAIN]));
+        if self.is_initial() && config.restore_from.is_none() {
+            return self.without_job(state::own_secret(seen).map(Action::delete_secret).into_iter().chain([AGAIN]));
         }
-        let mut trial = match self.cancellation().map_or_else(|| self.trial(), Err) {
-            Ok(trial) => trial,
-            Err(failure) => return self.fail(failure),
-        };
-        if self.imports_keys() {
-            trial.fetch.handover = seen.restore.identity().as_deref().and_then(recipient_of);
-            if trial.fetch.handover.is_none() {
-                return self.without_job([Action::CreateHandoverKey, AGAIN]);
-            }
-        }
-        let view = match self.ended(self.jobs.load(trial), "fetches the backup and tries it") {
-            Ok(view) => view,
-            Err(actions) => return actions,
-        };
-        match self.accept(view) {
-            Ok(actions) => actions,
-            Err(failure) if self.is_founding() => self.retry(view, &failure),
-            Err(failure) => self.fail(failure),
-        }
-    }
-
-    /// Backs up the present data if that can be done, in case it is the wrong backup that is being restored.
-    pub fn save(&self) -> Vec<Action> {
         if let Some(failure) = self.cancellation() {
-            return self.fail(failure);
+            return self.fail(Some(failure));
         }
-        let member = self.seen.etcd.pods.iter().find(|pod| pod.is_ready());
-        let saved = match (&self.config.backup, member) {
-            (Some(Ok(spec)), Some(member)) => {
-                let task =
-                    jobs::backup_task(self.config, spec, self.seen, member.name(), self.record.started);
-                let task = Backup { name: format!("{}{UNDO}", task.name), keep: usize::MAX, ..task };
-                match self.attempted(self.jobs.backup(task), "backs up the present data") {
-                    Ok(ended) => {
-                        ended.and_then(|view| view.report::<Stored>().map_err(|failure| failure.message))
-                    }
-                    Err(actions) => return actions,
-                }
-            }
-            (_, None) => Err("etcd had no quorum".to_owned()),
-            _ => Err("spec.backup is missing or wrong".to_owned()),
+        let needs_pairs = !self.is_trial() && !data::missing_pairs(config, seen).is_empty();
+        let mut trial = match self.load_into(Target::Scratch, needs_pairs) {
+            Ok(trial) => trial,
+            Err(failure) if self.is_initial() => return vec![wait(failure.problem())],
+            Err(failure) => return self.fail(Some(failure)),
         };
-        let remark = saved.map_or_else(
-            |cause| format!("the earlier data was not backed up: {cause}"),
-            |stored| format!("the earlier data is in backup {}", stored.name),
-        );
-        self.enter(Phase::Stopping, |record| record.remarks.push(remark), &[])
+        // The Job that writes needs both claims on one node, and finding none must not leave the Cluster stopped.
+        let is_near = trial.fetch.store.persistent_volume_claim.is_some() && first_claim(seen).is_some_and(is_shareable);
+        if is_near {
+            trial.target = Target::ScratchNearClaim;
+        }
+        let fetch = trial.fetch.clone();
+        match self.run(self.jobs.load(trial), "fetches the backup and tries it") {
+            JobState::Ended(view) => self.accept(view, &fetch).unwrap_or_else(|failure| self.refuse(view, failure)),
+            JobState::Pending(actions) => match self.job().and_then(|view| view.problem.clone()) {
+                Some(problem) if is_near && problem.reason == "Unschedulable" && actions.len() == 1 => {
+                    let message = format!(
+                        "{}. A restore needs a node that can mount both the store's claim and etcd's first: copy the \
+                         backup to S3, or to a claim in that zone. Nothing has been stopped",
+                        problem.message.trim_end_matches('.')
+                    );
+                    vec![wait(Problem { message, ..problem })]
+                }
+                _ => actions,
+            },
+        }
     }
 
     fn is_trial(&self) -> bool {
         self.record.order.as_ref().is_some_and(|order| order.is_trial)
     }
 
-    fn imports_keys(&self) -> bool {
-        !self.is_clone() && !self.is_trial() && !fit::missing_pairs(self.config, self.seen).is_empty()
+    fn refuse(&self, view: &JobView, failure: Failure) -> Vec<Action> {
+        if self.is_initial() { self.retry(view, &failure) } else { self.fail(Some(failure)) }
     }
 
-    fn accept(&self, view: &JobView) -> Result<Vec<Action>, Failure> {
+    fn accept(&self, view: &JobView, fetch: &Fetch) -> Result<Vec<Action>, Failure> {
         let (config, seen, fetched) = (self.config, self.seen, view.report::<Fetched>()?);
-        let (cluster, manifest) = (&seen.cluster, &fetched.manifest);
-        let pins = if self.is_founding() { fit::pins(config, seen, manifest) } else { Vec::new() };
-        let pin = |patch: JsonPatch, (key, value): &(&str, String)| patch.annotate(cluster, key, value);
-        if let Some(patch) = JsonPatch::if_any(cluster, |patch| pins.iter().fold(patch, pin)) {
+        let pins = if self.is_initial() { fit::pins(config, seen, &fetched.manifest) } else { Vec::new() };
+        let pin = |patch: JsonPatch, (key, value): &(&str, String)| patch.annotate(&seen.cluster, key, value);
+        if let Some(patch) = JsonPatch::if_any(&seen.cluster, |patch| pins.iter().fold(patch, pin)) {
             // The trial counts only with the etcd that is going to run.
             return Ok(vec![jobs::delete(view), Action::PatchCluster(patch), AGAIN]);
         }
-        fit::check(config, seen, &fetched, self.is_founding(), self.is_clone())?;
+        let replaces_keys = fit::check_keys(config, seen, &fetched, self.record.order.as_ref(), fetch.is_clone)?;
+        fit::check_settings(config, seen, &fetched)?;
         Self::script_failure(view).map_or(Ok(()), Err)?;
-        let name = |record: &mut RestoreRecord| record.backup = Some(fetched.name.clone());
-        if self.is_trial() {
-            return Ok(self.enter(Phase::Succeeded, name, &[]));
+
+        let (mut actions, mut remarks) = (Vec::new(), Vec::new());
+        match &fetched.readability {
+            Readability::Proved => {}
+            Readability::Unchecked(objects) => remarks.push(format!("its encryption keys were not tried: {objects}")),
+            Readability::Unreadable(objects) => return Err(keys::unreadable(&fetched.name, objects)),
+            Readability::NeedsArchivedKeys(objects) => match keys::encryption(config, seen, &fetched, objects)? {
+                Encryption::Create(_) if self.is_trial() => {}
+                Encryption::Create(creation) => actions.push(creation),
+                Encryption::Offer(offer, failure) => return Ok([vec![offer], self.refuse(view, failure)].into_iter().flatten().collect()),
+            },
         }
-        // Stopping its pod would end the earlier data before the restored data is proven.
-        if let Some(advice) = seen.etcd.terminating_claim() {
-            return Ok(vec![wait(Problem::new(Severity::Stalled, "ClaimTerminating", advice))]);
-        }
-        let mut actions = if self.imports_keys() {
-            fit::import(config, seen, seen.restore.keys.as_ref())?
-        } else {
-            Vec::new()
+        remarks.extend(fit::moved_endpoint(seen, &fetched).filter(|_| replaces_keys));
+        let found = |record: &mut RestoreRecord| {
+            record.backup = Some(fetched.name.clone());
+            record.remarks = remarks;
         };
-        let mut lineage = Vec::new();
-        if self.is_founding() {
-            lineage.push((ETCD_PREFIX_ANNOTATION, manifest.etcd_prefix.clone()));
-            lineage.extend(
-                (!self.is_clone() && !manifest.restores.is_empty())
-                    .then(|| (RESTORES_ANNOTATION, manifest.restores.join(","))),
-            );
+        if self.is_trial() {
+            return Ok(self.enter(Phase::Succeeded, found));
+        }
+        if let Some(problem) = self.obstacle() {
+            return Ok(vec![wait(problem)]);
+        }
+        if !fetch.is_clone {
+            actions.extend(keys::import(config, seen)?);
         }
         // Where the spec names a size, etcd grows to that by itself.
-        let unnamed =
-            seen.etcd.set.as_ref().filter(|_| config.etcd().is_some_and(|etcd| etcd.members.is_none()));
-        let members = unnamed.map_or(0, |set| set.replicas().try_into().unwrap_or(0));
-        let begin = |record: &mut RestoreRecord| {
-            name(record);
+        let members = if config.etcd().is_some_and(|etcd| etcd.members.is_none()) { replicas(seen) } else { 0 };
+        actions.extend(self.enter(if self.is_initial() { Phase::Stopping } else { Phase::Saving }, |record| {
+            found(record);
             record.members = members;
-        };
-        actions.extend(self.enter(
-            if self.is_founding() { Phase::Stopping } else { Phase::Saving },
-            begin,
-            &lineage,
-        ));
+            record.verified = self.verified(&fetched, fetch, replaces_keys);
+        }));
         Ok(actions)
     }
+
+    /// What would go wrong once the Cluster had stopped.
+    fn obstacle(&self) -> Option<Problem> {
+        // Stopping its pod would end the earlier data before the restored data is proven.
+        if let Some(advice) = self.seen.etcd.terminating_claim() {
+            return Some(Problem::new(Severity::Stalled, "ClaimTerminating", advice));
+        }
+        // Missing authorities come from the backup or are made anew, and any other fault would keep the pods down.
+        pairs::due(self.config, &self.seen.pairs, false, self.seen.now).err().map(|error| error.problem())
+    }
+
+    fn verified(&self, fetched: &Fetched, fetch: &Fetch, replaces_keys: bool) -> Verified {
+        let (earlier, manifest) = (&self.config.etcd_prefix, &fetched.manifest);
+        let sets_prefix = self.is_initial() || manifest.etcd_prefix != *earlier;
+        Verified {
+            source: Some(fetch.source.clone()),
+            is_clone: fetch.is_clone,
+            replaces_keys,
+            head: fetched.head.clone(),
+            prefixes: sets_prefix.then(|| [earlier.clone(), manifest.etcd_prefix.clone()]),
+            restores: if fetch.is_clone { Vec::new() } else { manifest.restores.clone() },
+        }
+    }
+}
+
+/// Whether a second pod may name the claim while its member runs.
+fn is_shareable(claim: &Claim) -> bool {
+    claim.is_bound() && !claim.is_deleting() && claim.spec.access_modes.iter().flatten().all(|it| it != "ReadWriteOncePod")
 }

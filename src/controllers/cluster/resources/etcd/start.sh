@@ -24,6 +24,16 @@ give_up() {
   exit 3
 }
 
+# A restore leaves the earlier data here until it says that there is no way back to that.
+discard_earlier_data() {
+  until [ "$(etcdctl get --print-value-only trefoil-earlier-data)" = discard ]; do sleep 1; done
+  rm -rf "$DATA_DIR"/before-* && etcdctl put trefoil-earlier-data gone
+}
+
+if ls -d "$DATA_DIR"/before-* >/dev/null 2>&1; then
+  discard_earlier_data >/dev/null 2>&1 &
+fi
+
 if has_data; then
   look_up
   # A newly admitted learner must not start on what an earlier, removed member left here.

@@ -1,13 +1,12 @@
 //! What all Jobs share. They pass the restricted Pod Security profile and have no API token.
 
-use k8s_openapi::api::batch::v1::{Job, JobSpec};
 use k8s_openapi::api::core::v1::{
-    Affinity, Capabilities, Container, KeyToPath, PersistentVolumeClaimVolumeSource, PodSecurityContext,
-    PodSpec, ProjectedVolumeSource, ResourceRequirements, SeccompProfile, SecretProjection,
-    SecretVolumeSource, SecurityContext, ServiceAccountTokenProjection, Volume, VolumeProjection,
+    Affinity, Capabilities, ConfigMapVolumeSource, Container, EmptyDirVolumeSource, KeyToPath,
+    PersistentVolumeClaimVolumeSource, PodSecurityContext, PodSpec, PodTemplateSpec, ProjectedVolumeSource,
+    ResourceRequirements, SeccompProfile, SecretProjection, SecretVolumeSource, SecurityContext, ServiceAccountTokenProjection, Volume, VolumeProjection,
 };
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use serde_json::{Value, json};
+use kube::core::ObjectMeta;
+use serde_json::json;
 
 use crate::backup::store::s3::TOKEN_FILE;
 use crate::backup::task::{TASK_VARIABLE, Task, paths};
@@ -15,15 +14,15 @@ use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::config::children::Component;
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::resources::etcd::{Builder, ETCD_ID};
-use crate::crd::cluster::Store;
-use crate::k8s::StringMap;
-use crate::k8s::build::{amounts, container_of, default, literal, mount, pod_template, strings, variable};
-use crate::runtime::child::metadata::Metadata;
+use crate::crd::cluster::{CertificateType, Store};
+use crate::k8s::build::{amounts, container_of, default, literal, mount, strings, variable};
+use crate::k8s::secret::projected_pair;
 
 /// The container that runs Trefoil's image.
 pub const TREFOIL_CONTAINER: &str = "trefoil";
+/// The container that runs etcd's.
+pub const SCRIPT_CONTAINER: &str = "restore";
 const HOME: &str = "/job";
-const DEADLINE_SECONDS: i64 = 3600;
 /// The API server refuses a token that is meant for this audience.
 const TOKEN_AUDIENCE: &str = "sts.amazonaws.com";
 
@@ -32,6 +31,7 @@ pub struct Jobs<'a> {
     image: &'a str,
     /// A member's pod, with the user's patches. A Job must be able to run where that does, and to write as its user.
     pub(super) member: PodSpec,
+    pub(super) member_metadata: ObjectMeta,
 }
 
 impl<'a> Jobs<'a> {
@@ -39,25 +39,35 @@ impl<'a> Jobs<'a> {
         let etcd = config.etcd().ok_or_else(|| Error::invalid("restoreFrom", "needs storage.type etcd"))?;
         let selector = Component::Etcd.selector(&config.names);
         let mut set = Builder::stand_in(config, etcd, &selector).stateful_set(1).patched(config)?.object;
-        let member = serde_json::from_value(set["spec"]["template"]["spec"].take());
-        Ok(Self { config, image, member: member.map_err(|error| Error::invalid("patches", error))? })
+        let member = serde_json::from_value(set["spec"]["template"].take());
+        Ok(Self::beside(config, image, member.map_err(|error| Error::invalid("patches", error))?))
     }
 
-    /// `annotations` say what it is for.
-    pub fn job(&self, name: &str, pod: PodSpec, annotations: StringMap, owner: &OwnerReference) -> Value {
-        let labels = Component::Etcd.labels(self.config);
-        // With the members' labels, the Service would send clients to the Job.
-        let mut pod_labels = labels.clone();
-        pod_labels.insert("component".into(), "etcd-backup".into());
-        let spec = JobSpec {
-            template: pod_template(pod_labels, None, pod),
-            // Trefoil decides whether to try again.
-            backoff_limit: Some(0),
-            active_deadline_seconds: Some(DEADLINE_SECONDS),
-            ..default()
-        };
-        let metadata = Metadata { labels, annotations, owner: Some(owner.clone()) }.of_new(name);
-        json!(Job { metadata, spec: Some(spec), status: None })
+    /// For Jobs that follow this template of a member, whatever the spec says.
+    pub fn beside(config: &'a Config, image: &'a str, member: PodTemplateSpec) -> Self {
+        let (member_metadata, member) = (member.metadata.unwrap_or_default(), member.spec.unwrap_or_default());
+        Self { config, image, member, member_metadata }
+    }
+
+    pub(super) fn etcd_client(&self) -> Volume {
+        let [authority, client] =
+            [CertificateType::Etcd, CertificateType::ApiserverEtcdClient].map(|pair| self.config.secret(pair));
+        let sources =
+            vec![projected_pair(&authority, "ca.crt", None), projected_pair(&client, "client.crt", Some("client.key"))];
+        projected(paths::ETCD, sources)
+    }
+
+    /// Optional, since a restore may be what brings it back.
+    pub(super) fn encryption_config(&self) -> Option<Volume> {
+        let file = self.config.encryption_file()?;
+        let items = Some(vec![KeyToPath { key: file.key, path: paths::ENCRYPTION_FILE.into(), mode: None }]);
+        let (mut volume, optional) = (Volume { name: paths::ENCRYPTION.into(), ..default() }, Some(true));
+        if file.is_secret {
+            volume.secret = Some(SecretVolumeSource { secret_name: Some(file.name), items, optional, ..default() });
+        } else {
+            volume.config_map = Some(ConfigMapVolumeSource { name: file.name, items, optional, ..default() });
+        }
+        Some(volume)
     }
 
     pub(super) fn pod(&self, volumes: Vec<Volume>) -> PodSpec {
@@ -173,4 +183,14 @@ pub(super) fn optional_secret(name: &str, secret: &str) -> Volume {
 pub(super) fn claim(name: &str, claim: &str) -> Volume {
     let source = PersistentVolumeClaimVolumeSource { claim_name: claim.into(), read_only: None };
     Volume { name: name.into(), persistent_volume_claim: Some(source), ..default() }
+}
+
+pub(super) fn projected(name: &str, sources: Vec<VolumeProjection>) -> Volume {
+    let projected = Some(ProjectedVolumeSource { sources: Some(sources), default_mode: None });
+    Volume { name: name.into(), projected, ..default() }
+}
+
+/// Room on the node's disk.
+pub(super) fn scratch() -> Volume {
+    Volume { name: paths::WORK.into(), empty_dir: Some(EmptyDirVolumeSource::default()), ..default() }
 }

@@ -1,14 +1,13 @@
 //! The pods of a restore. Only etcd's own programs can turn a snapshot into data, so a script runs in etcd's image.
 
-use k8s_openapi::api::core::v1::{Container, EmptyDirVolumeSource, HostAlias, PodSpec, Volume};
+use k8s_openapi::api::core::v1::{Container, HostAlias, PodSpec, Volume};
 
-use super::pods::{Jobs, claim, container, optional_secret, small, store_volume};
+use super::pods::{Jobs, SCRIPT_CONTAINER, claim, container, optional_secret, scratch, small, store_volume};
 use crate::backup::task::{Fetch, Task, paths};
 use crate::controllers::cluster::resources::etcd::{PEER_PORT, claim_name, pod_name};
 use crate::k8s::build::{default, literal, strings, variable};
 use crate::k8s::pod;
 
-pub const SCRIPT_CONTAINER: &str = "restore";
 /// What the script reports if etcd could raise the revision.
 pub const BUMPED: &str = "bumped";
 
@@ -17,34 +16,44 @@ pub struct Load<'a> {
     pub fetch: Fetch,
     pub identity_secret: Option<&'a str>,
     pub quota: u64,
-    pub is_clone: bool,
-    /// The names of the hosted tokens and accounts that are still asked for. `None` leaves the claim alone.
-    pub credentials: Option<Vec<String>>,
+    /// Whether it is for a new Cluster, which has no earlier data to keep.
+    pub is_initial: bool,
+    pub target: Target,
+}
+
+/// Where the restored data goes.
+pub enum Target {
+    /// Only to the Job's own disk, as a trial.
+    Scratch,
+    /// As a trial too, but on a node that could also mount etcd's first claim.
+    ScratchNearClaim,
+    /// `credentials` are the names of the hosted tokens and accounts that are still asked for.
+    Claim { credentials: Vec<String> },
 }
 
 impl Jobs<'_> {
     pub fn load(&self, load: Load) -> PodSpec {
         let names = &self.config.names;
-        let work = Volume {
-            name: paths::WORK.into(),
-            empty_dir: Some(EmptyDirVolumeSource::default()),
-            ..default()
+        let mut fetched = vec![scratch(), store_volume(&load.fetch.store)];
+        fetched.extend(load.identity_secret.map(|secret| optional_secret(paths::IDENTITY, secret)));
+        fetched.extend(self.encryption_config());
+        // The scheduler heeds a claim that no container mounts, and the kubelet leaves it alone.
+        let data = (!matches!(load.target, Target::Scratch)).then(|| self.data());
+        let (verb, mounted, credentials) = match load.target {
+            Target::Claim { credentials } => ("load", vec![scratch(), self.data()], credentials),
+            Target::Scratch | Target::ScratchNearClaim => ("try", vec![scratch()], Vec::new()),
         };
-        let identity = load.identity_secret.map(|secret| optional_secret(paths::IDENTITY, secret));
-        let fetched: Vec<_> =
-            [work.clone(), store_volume(&load.fetch.store)].into_iter().chain(identity).collect();
-        let data = load.credentials.is_some().then(|| self.data());
-        let (member, verb) = (pod_name(names, 0), if data.is_some() { "load" } else { "try" });
+        let member = pod_name(names, 0);
         let host = format!("{member}.{}", names.etcd_service());
         let variables = [
             ("MEMBER", member),
             ("PEER_URL", format!("https://{host}:{PEER_PORT}")),
             ("QUOTA", load.quota.to_string()),
-            ("IS_CLONE", load.is_clone.to_string()),
-            ("KEPT", load.credentials.unwrap_or_default().join(" ")),
+            ("IS_CLONE", load.fetch.is_clone.to_string()),
+            ("IS_INITIAL", load.is_initial.to_string()),
+            ("KEPT", credentials.join(" ")),
         ];
-        let mut script =
-            self.script(verb, load.id, &[work].into_iter().chain(data.clone()).collect::<Vec<_>>());
+        let mut script = self.script(verb, load.id, &mounted);
         script.env = Some(variables.map(|(name, value)| variable(name, literal(&value))).into());
         PodSpec {
             init_containers: Some(vec![self.trefoil(&Task::Fetch(load.fetch.clone()), &fetched)]),
@@ -60,11 +69,15 @@ impl Jobs<'_> {
         PodSpec { containers: vec![self.script("revert", id, &[self.data()])], ..self.pod(vec![self.data()]) }
     }
 
-    /// Deletes the earlier data. It shares the claim with the member, and so its node.
-    pub fn clean(&self, id: &str, node: &str) -> PodSpec {
-        // Resources like the member's may not fit beside it.
-        let script = Container { resources: Some(small()), ..self.script("clean", id, &[self.data()]) };
-        PodSpec { containers: vec![script], node_name: Some(node.into()), ..self.pod(vec![self.data()]) }
+    /// Has the first member delete the earlier data. A second pod on its claim would relabel that under SELinux.
+    pub fn clean(&self, id: &str, etcd_url: &str) -> PodSpec {
+        let volumes = vec![self.etcd_client()];
+        let script = Container {
+            env: Some(vec![variable("URL", etcd_url)]),
+            resources: Some(small()),
+            ..self.script("clean", id, &volumes)
+        };
+        PodSpec { containers: vec![script], ..self.pod(volumes) }
     }
 
     fn data(&self) -> Volume {

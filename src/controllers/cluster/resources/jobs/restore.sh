@@ -71,9 +71,14 @@ prepare() {
     for resource in minions csinodes leases/kube-node-lease certificatesigningrequests masterleases; do
       must ctl del --prefix "$root/$resource/"
     done
+    # The tokens of service accounts, which the source has signed.
+    for key in $(cat revoked); do
+      must ctl del "$key"
+    done
     # The API server only adds to this, and add-ons would go on trusting the source's CA.
     must ctl del "$root/configmaps/kube-system/extension-apiserver-authentication"
   fi
+  must ctl del trefoil-earlier-data
   # A database that was full is mostly history, and would be full again at once.
   must ctl put trefoil-restored "$id" --write-out=fields
   must ctl compaction --physical "$(echo "$output" | awk '/"Revision"/ { print $3 }')"
@@ -91,12 +96,27 @@ swap() {
   # The second `rm` makes room for the member that goes on with its earlier data.
   must sh -c 'cp -R work/new/member data/restored || { rm -rf data/restored; exit 1; }'
   sync
-  if [ ! -e "$earlier" ]; then
+  if [ ! -e "$earlier" ] && [ "$IS_INITIAL" = false ]; then
     must mkdir -p data/member
     must mv data/member "$earlier"
   fi
   rm -rf data/member
   must mv data/restored data/member
+}
+
+# The member's start script waits for this word, and answers when the earlier data has gone.
+clean() {
+  set -- etcdctl --endpoints="$URL" --cacert=etcd/ca.crt --cert=etcd/client.crt --key=etcd/client.key
+  for _ in $(seq 60); do
+    must "$@" get --print-value-only trefoil-earlier-data
+    case $output in
+      *gone*) return ;;
+      *discard*) ;;
+      *) must "$@" put trefoil-earlier-data discard ;;
+    esac
+    sleep 1
+  done
+  fail "the member has not deleted it yet, and does so at its next start"
 }
 
 outcome=done
@@ -115,7 +135,7 @@ case $1 in
       must mv "$earlier" data/member
     fi
     ;;
-  clean) must rm -rf data/before-* ;;
+  clean) clean ;;
 esac
 sync
 echo $outcome >"$report"

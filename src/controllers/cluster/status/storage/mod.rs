@@ -13,11 +13,11 @@ use crate::controllers::cluster::plan::results::{EPHEMERAL_STORAGE, REPLICATED_N
 use crate::controllers::cluster::plan::{PhaseResults, restore};
 use crate::controllers::cluster::resources::etcd::claim_name;
 use crate::crd::keys::FOUNDED_ANNOTATION;
+use crate::crd::cluster::{RESTORING, STORAGE_HEALTHY};
 use crate::crd::{Condition, ConditionStatus};
 use crate::hosted::names::Names;
 use crate::k8s::stateful_set::CLAIM_TERMINATING;
 
-const STORAGE_HEALTHY: &str = "StorageHealthy";
 
 pub const QUORUM_LOST: &str = "QuorumLost";
 pub const MEMBER_UNHEALTHY: &str = "MemberUnhealthy";
@@ -34,8 +34,8 @@ pub const NEEDS_A_PERSON: [&str; 7] = [
 
 /// `None` where there is nothing to say.
 pub fn describe(config: &Config, seen: &Observed, results: &PhaseResults) -> Option<Condition> {
-    if restore::etcd_replicas(seen).is_some() || restore::awaits_keys(config, seen) {
-        return Some(Condition::new(STORAGE_HEALTHY, false, "Restoring", "a backup is being restored"));
+    if restore::replaces_data(seen) || restore::awaits_keys(config, seen) {
+        return Some(Condition::new(STORAGE_HEALTHY, false, RESTORING, "a backup is being restored"));
     }
     let unknown = |reason, message: &str| {
         Some(Condition::new(STORAGE_HEALTHY, ConditionStatus::Unknown, reason, message))

@@ -1,0 +1,60 @@
+//! Opens an archive. A restore does it, and so does each backup before it counts.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use age::Identity;
+
+use super::stores;
+use crate::backup::archive;
+use crate::backup::catalogue::{Catalogue, Entry};
+use crate::backup::encryption::decrypt;
+use crate::backup::failure::{ARCHIVE_CORRUPT, Failure, JOB_FAILED};
+use crate::backup::handover::Keys;
+use crate::backup::store::{Blamed, Store};
+use crate::backup::task::{ARCHIVED_PAIRS, Manifest, paths};
+use crate::backup::transport::read_text;
+use crate::k8s::names::is_dns_label;
+
+/// Checks every byte. With `keeps_snapshot`, it leaves the snapshot at [`snapshot_path`].
+pub fn open(
+    store: &dyn Store,
+    catalogue: &Catalogue,
+    entry: &Entry,
+    identities: &[Box<dyn Identity>],
+    keeps_snapshot: bool,
+) -> Result<(Manifest, Keys), Failure> {
+    let mut input = store.get(&catalogue.key(entry)).map_err(stores::failure)?;
+    if entry.is_encrypted {
+        input = decrypt(input, identities)?;
+    }
+    let (manifest, files) = if keeps_snapshot {
+        let file = File::create(snapshot_path()).map_err(scratch_failure)?;
+        let mut snapshot = Blamed(BufWriter::new(file), |error| scratch_failure(error).into());
+        let contents = archive::read(input, &mut snapshot)?;
+        snapshot.flush().map_err(scratch_failure)?;
+        contents
+    } else {
+        archive::read(input, &mut io::sink())?
+    };
+    let keys =
+        Keys(files.into_iter().map(|(path, bytes)| (path, String::from_utf8_lossy(&bytes).into())).collect());
+    if ARCHIVED_PAIRS.iter().any(|pair| keys.pair(*pair).is_none()) || !is_dns_label(&manifest.etcd_prefix) {
+        return Err(Failure::new(ARCHIVE_CORRUPT, "the archive lacks a key or its prefix"));
+    }
+    Ok((manifest, keys))
+}
+
+pub fn snapshot_path() -> PathBuf {
+    Path::new(paths::WORK).join(archive::SNAPSHOT)
+}
+
+/// The Cluster's EncryptionConfiguration, if the Job has one.
+pub fn present_encryption_config() -> Option<String> {
+    read_text(&Path::new(paths::ENCRYPTION).join(paths::ENCRYPTION_FILE)).ok()
+}
+
+pub fn scratch_failure(error: io::Error) -> Failure {
+    Failure::behind(error, JOB_FAILED, "cannot write the snapshot to the node's disk")
+}

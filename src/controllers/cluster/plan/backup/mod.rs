@@ -1,0 +1,213 @@
+//! Starts a backup or a listing of the store when one is due. There is one Job at a time, under one name.
+
+pub mod record;
+mod settings;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::json;
+
+use self::record::{earlier_backups, store_hash};
+pub use self::settings::Settings;
+use super::action::{Action, Cached, Plan};
+use super::jobs::{self, AGAIN, POLL};
+use super::restore;
+use crate::backup::catalogue;
+use crate::backup::records::{BackupRecord, Failing, Record};
+use crate::backup::task::{self, List};
+use crate::controllers::cluster::config::backup::Backup;
+use crate::controllers::cluster::error::Error;
+use crate::controllers::cluster::observe::Observed;
+use crate::controllers::cluster::observe::jobs::JobView;
+use crate::controllers::cluster::resources::etcd::{DATA_VOLUME, pod_name};
+use crate::controllers::cluster::resources::jobs::Jobs;
+use crate::crd::keys::{
+    BACKUP_REQUESTED_ANNOTATION, INPUTS_ANNOTATION, JOB_STORE_ANNOTATION, LIST_ONLY_ANNOTATION,
+    LIST_REQUESTED_ANNOTATION,
+};
+use crate::k8s::hash::hash;
+use crate::k8s::{JsonPatch, StringMap};
+use crate::runtime::child::write::Write;
+
+/// Cheap, and true whenever there may be something to do or to report.
+pub fn is_due(seen: &Observed) -> bool {
+    seen.cluster.raw("spec").is_some_and(|spec| spec.contains(r#""backup""#))
+        || seen.cluster.annotation(BACKUP_REQUESTED_ANNOTATION).is_some()
+        || BackupRecord::is_on(&seen.cluster)
+        || seen.etcd.claims.iter().any(|claim| BackupRecord::is_on(claim))
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Work {
+    Backup,
+    Listing,
+}
+
+pub fn plan(settings: &Settings, seen: &Observed) -> Result<Plan, Error> {
+    let job = seen.backup_job.as_ref();
+    let Some(backup) = settings.backup() else {
+        let is_unwanted = settings.config.backup.is_none();
+        let leftovers = job.map(jobs::delete).into_iter().chain(store(seen, None));
+        return Ok(if is_unwanted { Plan::optional(leftovers) } else { Plan::default() });
+    };
+    // The record needs a claim to be on.
+    if seen.etcd.claims_of(DATA_VOLUME).is_empty() {
+        return Ok(Plan::default());
+    }
+    let (record, event) = record::update(settings, backup, seen);
+    let mut actions = store(seen, Some(&record));
+    actions.extend(event.map(Action::Publish));
+    let turns = Turns::new(backup, &record, seen);
+    // Pruning could take the backup that is being restored.
+    let is_restoring = restore::is_under_way(&settings.config, seen);
+    let work = turns.due(snapshot_source(settings, &record, seen).is_ok()).filter(|_| !is_restoring);
+    match (job, work) {
+        (Some(view), _) if view.end.is_none() && !is_restoring && !is_outdated(view, backup, seen) => {
+            actions.push(Action::RequeueAfter(POLL));
+        }
+        // A Job that failed stays for its log, until the next needs its name.
+        (Some(view), None) if view.end.is_some() && !view.has_succeeded() && turns.is_failing() => {
+            actions.extend(turns.wake_up(seen.now));
+        }
+        (Some(view), _) => actions.extend([jobs::delete(view), AGAIN]),
+        (None, Some(work)) => {
+            actions.extend(start(work, settings, backup, &record, seen)?);
+            actions.push(Action::RequeueAfter(POLL));
+        }
+        (None, None) => actions.extend(turns.wake_up(seen.now)),
+    }
+    Ok(Plan::optional(actions))
+}
+
+/// Writes the record to every claim, or takes it off. Only then does the one of the release before leave the Cluster.
+fn store(seen: &Observed, record: Option<&BackupRecord>) -> Vec<Action> {
+    let write = |claim| match record {
+        Some(record) => Write::patch(claim, |patch| record.store(patch, claim)),
+        None => Write::patch(claim, |patch| BackupRecord::erase(patch, claim)),
+    };
+    let writes = seen.etcd.claims_of(DATA_VOLUME).into_iter().filter_map(|claim| write(claim));
+    let erasure = JsonPatch::if_any(&seen.cluster, |patch| BackupRecord::erase(patch, &seen.cluster));
+    writes.map(|write| Action::Write(Cached::Claim, write)).chain(erasure.map(Action::PatchCluster)).collect()
+}
+
+/// When each kind of Job is next due. `Timestamp::MIN` stands for at once.
+struct Turns<'a> {
+    record: &'a BackupRecord,
+    backup: Option<Timestamp>,
+    listing: Option<Timestamp>,
+    now: Timestamp,
+}
+
+impl<'a> Turns<'a> {
+    fn new(spec: &Backup, record: &'a BackupRecord, seen: &Observed) -> Self {
+        let turn_after = |time| spec.schedule.as_ref().and_then(|schedule| schedule.next_after(time));
+        let retry = |failing: &Failing| {
+            let time = jobs::until_retry(failing.since, failing.last, seen.now);
+            time.filter(|_| failing.inputs == inputs(spec, seen)).unwrap_or(Timestamp::MIN)
+        };
+        let backup = match &record.failing {
+            _ if record.pending.is_some() => Some(Timestamp::MIN),
+            Some(failing) => turn_after(failing.last).into_iter().chain([retry(failing)]).min(),
+            None => turn_after(record.since),
+        };
+        let is_requested = list_request(record, seen).is_some() || record.pending.is_some() && needs_listing(record);
+        let listing = match &record.list_failing {
+            _ if is_requested => Some(Timestamp::MIN),
+            Some(failing) => Some(retry(failing)),
+            None => record.listed.is_none().then_some(Timestamp::MIN),
+        };
+        Self { record, backup, listing, now: seen.now }
+    }
+
+    fn due(&self, can_back_up: bool) -> Option<Work> {
+        let is_due = |time: Option<Timestamp>| time.is_some_and(|time| time <= self.now);
+        // Backups are named after their second.
+        let has_name = self.record.last.as_ref().is_none_or(|last| last.time != self.now);
+        if is_due(self.backup) && can_back_up && has_name {
+            Some(Work::Backup)
+        } else {
+            is_due(self.listing).then_some(Work::Listing)
+        }
+    }
+
+    fn is_failing(&self) -> bool {
+        self.record.failing.is_some() || self.record.list_failing.is_some()
+    }
+
+    /// A turn that has come and cannot be taken is polled.
+    fn wake_up(&self, now: Timestamp) -> Option<Action> {
+        let next = self.backup.into_iter().chain(self.listing).min()?;
+        Some(if next <= now { Action::RequeueAfter(POLL) } else { jobs::wake_at(next, now) })
+    }
+}
+
+/// Data that has never been backed up may be what is left after a loss, and only the store can tell.
+pub fn needs_listing(record: &BackupRecord) -> bool {
+    record.last.is_none() && record.listed.is_none()
+}
+
+fn list_request<'a>(record: &BackupRecord, seen: &'a Observed) -> Option<&'a str> {
+    let request = seen.cluster.annotation(LIST_REQUESTED_ANNOTATION);
+    request.filter(|request| !request.is_empty() && record.list_request.as_deref() != Some(request))
+}
+
+/// What a person would edit to mend a backup.
+fn inputs(backup: &Backup, seen: &Observed) -> String {
+    hash(&json!([backup.store, backup.recipients, seen.job_image, seen.cluster.generation()]))
+}
+
+/// An edit may be the cure for a Job that cannot start.
+fn is_outdated(view: &JobView, backup: &Backup, seen: &Observed) -> bool {
+    view.problem.is_some() && view.job.annotation(INPUTS_ANNOTATION) != Some(&inputs(backup, seen))
+}
+
+/// The pod to take the snapshot from, or why none can be taken now.
+pub fn snapshot_source(settings: &Settings, record: &BackupRecord, seen: &Observed) -> Result<String, &'static str> {
+    if seen.is_paused {
+        return Err("the Cluster is paused");
+    }
+    if restore::is_under_way(&settings.config, seen) || restore::etcd_replicas(seen).is_some() {
+        return Err("a restore is under way");
+    }
+    if needs_listing(record) {
+        return Err("the store has yet to be listed");
+    }
+    // Its new backups would become the latest, and push out those of the data that it has lost.
+    if earlier_backups(record).iter().any(|head| catalogue::is_by(head, seen.cluster.uid())) {
+        return Err("the store has backups of data that the Cluster has lost, as EarlierBackups says");
+    }
+    // A follower may be a moment behind, so it serves only where the leader is not known.
+    let leader = seen.members.as_ref().and_then(|members| members.state.leader());
+    let ready = || Some(seen.etcd.pods.iter().find(|pod| pod.is_ready())?.name().to_owned());
+    leader.map(|leader| pod_name(&settings.config.names, leader)).or_else(ready).ok_or("etcd has no quorum")
+}
+
+fn start(
+    work: Work,
+    settings: &Settings,
+    backup: &Backup,
+    record: &BackupRecord,
+    seen: &Observed,
+) -> Result<Option<Action>, Error> {
+    let config = &*settings.config;
+    let jobs = match seen.etcd.set.as_ref().filter(|_| !settings.is_accepted) {
+        Some(set) => Jobs::beside(config, &seen.job_image, set.spec.template.clone()),
+        None => Jobs::new(config, &seen.job_image)?,
+    };
+    let mut annotations = vec![
+        (INPUTS_ANNOTATION, Some(inputs(backup, seen))),
+        (JOB_STORE_ANNOTATION, Some(store_hash(backup))),
+        (BACKUP_REQUESTED_ANNOTATION, record.pending.clone().filter(|_| work == Work::Backup || needs_listing(record))),
+    ];
+    let pod = if work == Work::Backup {
+        let Ok(member) = snapshot_source(settings, record, seen) else { return Ok(None) };
+        let task = jobs::backup_task(config, backup, seen, &member, seen.now);
+        jobs.backup(task::Backup { superseded: record.superseded.clone(), ..task })
+    } else {
+        annotations.push((LIST_ONLY_ANNOTATION, Some("true".into())));
+        annotations.push((LIST_REQUESTED_ANNOTATION, list_request(record, seen).map(str::to_owned)));
+        jobs.list(List { store: backup.store.clone(), source: jobs::own_source(config) })
+    };
+    let annotations: StringMap = annotations.into_iter().filter_map(|(key, it)| Some((key.to_owned(), it?))).collect();
+    let job = jobs.job(&config.names.backup(), pod, annotations, &seen.owner)?;
+    Ok(Some(Action::Write(Cached::Job, Write::Create(job))))
+}

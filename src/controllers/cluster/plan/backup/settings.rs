@@ -1,0 +1,76 @@
+//! The config by which backups are taken. While an edit is refused, they go on by the last spec that was accepted.
+
+use std::borrow::Cow;
+
+use serde_json::{Value, json};
+
+use crate::controllers::cluster::config::backup::Backup;
+use crate::controllers::cluster::config::children::{ChildKind, Component};
+use crate::controllers::cluster::config::{Config, encryption};
+use crate::controllers::cluster::observe::Observed;
+use crate::controllers::cluster::plan::jobs;
+use crate::crd::cluster::BackupSpec;
+use crate::k8s::json;
+
+/// It is kept in an annotation, and all of an object's hold 256 KiB.
+const SPEC_LIMIT: usize = 32 << 10;
+
+pub struct Settings<'a> {
+    pub config: Cow<'a, Config>,
+    /// Whether the spec as it stands has been accepted.
+    pub is_accepted: bool,
+    /// What is wrong with `spec.backup` as it stands.
+    pub fault: Option<String>,
+}
+
+impl<'a> Settings<'a> {
+    /// `resolved` is the config of the spec as it stands, if it has one.
+    pub fn choose(resolved: Option<&'a Config>, is_refused: bool, seen: &Observed) -> Option<Self> {
+        let fault = resolved.and_then(|config| config.backup.as_ref()?.as_ref().err().cloned());
+        let is_accepted = !is_refused && fault.is_none();
+        let recorded = if is_accepted && resolved.is_some() { None } else { recorded(seen) };
+        match recorded {
+            Some(config) => Some(Self { config: Cow::Owned(config), is_accepted: false, fault }),
+            None => Some(Self { config: Cow::Borrowed(resolved?), is_accepted, fault }),
+        }
+    }
+
+    pub fn backup(&self) -> Option<&Backup> {
+        self.config.etcd()?;
+        self.config.backup.as_ref()?.as_ref().ok()
+    }
+}
+
+/// The config of the recorded spec. An edit of `spec.backup` that is right in itself counts at once.
+fn recorded(seen: &Observed) -> Option<Config> {
+    let (mut spec, present) = (jobs::backup_record(seen)?.spec?, seen.cluster.field("spec")["backup"].take());
+    let is_valid = serde_json::from_value::<BackupSpec>(present.clone()).is_ok_and(|it| Backup::resolve(it).is_ok());
+    if is_valid || present.is_null() {
+        *json::entry(&mut spec, "backup") = present;
+    }
+    Config::resolve(&seen.cluster, serde_json::from_value(spec).ok()?, &seen.pins()).ok()
+}
+
+/// The part of an accepted spec that a backup depends on.
+pub fn essentials(config: &Config, seen: &Observed) -> Option<Value> {
+    let spec = seen.cluster.field("spec");
+    let for_jobs = |patch: &&Value| {
+        patch["target"]["kind"] == ChildKind::Job.name() && patch["target"]["component"] == Component::Backup.name()
+    };
+    let mut part = json!({
+        "backup": spec["backup"],
+        "k0sConfig": {"spec": {"network": {"serviceCIDR": config.service_cidr()}}},
+    });
+    let patches: Vec<_> = json::items(&spec, "patches").iter().filter(for_jobs).collect();
+    let mut additions = json!({
+        "certificateRefs": spec["certificateRefs"],
+        "patches": (!patches.is_empty()).then_some(patches),
+        "controlPlaneFlags": config.has_own_config_file().then_some(["--config=its-own"]),
+    });
+    if let Some(path) = config.encryption_path() {
+        additions["mounts"] = spec["mounts"].clone();
+        additions["k0sConfig"] = json!({"spec": {"api": {"extraArgs": {encryption::FLAG: path}}}});
+    }
+    json_patch::merge(&mut part, &additions);
+    (part.to_string().len() <= SPEC_LIMIT).then_some(part)
+}
