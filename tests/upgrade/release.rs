@@ -1,4 +1,4 @@
-//! Builds a released Trefoil from the repository's history.
+//! Builds a released Trefoil from the repository's history, and runs it.
 
 use std::{
     env, fs,
@@ -7,10 +7,37 @@ use std::{
     process::Command,
 };
 
-use trefoil_lab::{output_of, project_path};
+use trefoil_lab::{Lab, Options, Scenario, host_control_planes, output_of, project_path, trefoil};
+
+/// The lab runs the program at this path for the Jobs, as a kubelet would run the release's own image.
+const JOB_IMAGE: &str = "TREFOIL_JOB_IMAGE";
+
+/// A lab of its own, with the CRDs and the operator of `commit`. `None` if the test is skipped.
+pub fn start(commit: &str) -> Option<Scenario> {
+    let program = build(commit)?;
+    let mut s = Scenario::prepare(&Lab::start(&Options::default()));
+    host_control_planes(s.lab(), s.namespace());
+    install_crds(&s, Command::new(&program));
+    s.variables.push((JOB_IMAGE, program.clone().into()));
+    s.program = Some(program);
+    s.restart();
+    Some(s)
+}
+
+pub fn replace_with_todays_build(s: &mut Scenario) {
+    s.stop();
+    install_crds(s, trefoil());
+    s.variables.retain(|(name, _)| *name != JOB_IMAGE);
+    s.program = None;
+    s.restart();
+}
+
+fn install_crds(s: &Scenario, mut program: Command) {
+    s.apply_yaml(&output_of(program.arg("crds"), "").unwrap());
+}
 
 /// The program of `commit`. Without the history, this says that the test is skipped, or panics in CI.
-pub fn build(commit: &str) -> Option<PathBuf> {
+fn build(commit: &str) -> Option<PathBuf> {
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
     let source = target.join("releases").join(commit);
     if let Err(cause) = export(commit, &source) {
@@ -22,11 +49,17 @@ pub fn build(commit: &str) -> Option<PathBuf> {
         return None;
     }
     let name = format!("trefoil-{commit}");
+    let program = target.join("debug").join(&name);
+    // A release never changes, and Cargo would wait for the build of another one.
+    if program.exists() {
+        return Some(program);
+    }
     let mut cargo = Command::new(env!("CARGO"));
-    // In the same target folder and with the whole workspace's features, so that the dependencies are reused.
+    // The release has its own workspace and lock file. It is built in today's target folder and with its whole
+    // workspace's features, so that each dependency which has not changed since is reused.
     cargo.args(["build", "--locked", "--workspace", "--bin", &name, "--target-dir"]).arg(target);
-    output_of(cargo.current_dir(source), "").unwrap();
-    Some(target.join("debug").join(name))
+    output_of(cargo.env("CARGO_INCREMENTAL", "0").current_dir(source), "").unwrap();
+    Some(program)
 }
 
 /// Writes the commit's files, under a version and program name that do not displace today's build.

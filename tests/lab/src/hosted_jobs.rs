@@ -23,6 +23,7 @@ use crate::{
     Kube, Sandbox, hosted_etcd,
     json::{items, text},
     kubelet::{Container, Placed, Runner, State, UNPULLABLE_TAG},
+    operator::isolated,
     programs, trefoil,
 };
 
@@ -105,8 +106,11 @@ impl Job {
     fn command(&self, container: &Value) -> Command {
         let word = |value: &Value| text(value).replace("$$", "$");
         let mut words = items(&container["command"]).chain(items(&container["args"])).map(word);
-        let mut command =
-            if container["command"].is_null() { trefoil() } else { Command::new(words.next().unwrap()) };
+        let mut command = if container["command"].is_null() {
+            entrypoint(text(&container["image"]))
+        } else {
+            Command::new(words.next().unwrap())
+        };
         let path =
             format!("{}:{}", programs::path("etcd").parent().unwrap().display(), env::var("PATH").unwrap());
         command.args(words).env("PATH", path);
@@ -145,6 +149,11 @@ impl Job {
         }
         Some(())
     }
+}
+
+/// Today's build, unless the image's name is the path of another, such as a release.
+fn entrypoint(image: &str) -> Command {
+    if image.starts_with('/') { isolated(Path::new(image)) } else { trefoil() }
 }
 
 /// The folder behind a bound claim. It goes by the volume, so that a claim which is restored onto that finds its data.
