@@ -9,6 +9,7 @@ pub mod failure;
 pub mod handover;
 pub mod job;
 pub mod records;
+mod released_archives;
 mod snapshot;
 mod store;
 pub mod task;
