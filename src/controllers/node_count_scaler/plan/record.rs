@@ -66,3 +66,35 @@ impl Record {
         Self { target: target.clone(), components }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::k8s::fixtures::object;
+
+    #[test]
+    fn the_records_that_releases_stored_lose_nothing_when_they_are_read() {
+        let bare = r#"{"target":{"group":"apps.kubeblocks.io","kind":"Cluster","name":"db"}}"#;
+        let full = r#"{
+            "components": {"agent": {
+                "highs": [{"replicas": 9, "until": "2026-01-01T00:10:00Z"}],
+                "largeDropSince": "2026-01-01T00:01:00Z",
+                "peaks": [{"replicas": 8, "until": "2026-01-01T00:05:00Z"}],
+                "scaledAt": "2026-01-01T00:00:00Z",
+                "set": 7,
+                "wanted": 2,
+                "wasHeld": true
+            }},
+            "target": {"group": "apps", "kind": "Deployment", "name": "agent"}
+        }"#;
+        for (stored, target) in
+            [(bare, Identity::kubeblocks("db")), (full, Identity::new("apps", "Deployment", "agent"))]
+        {
+            let scaler = object(&json!({"metadata": {"annotations": {"trefoil.dev/scale-record": stored}}}));
+            assert_eq!(json!(Record::of(&scaler)), serde_json::from_str::<Value>(stored).unwrap());
+            assert_eq!(Identity::recorded(&scaler), Some(target));
+        }
+    }
+}

@@ -28,7 +28,8 @@ impl Executor<'_> {
             Ok::<_, Problem>(manifest)
         };
         let objects = self.objects(kind.resource());
-        let remembered = self.remembered_names().remove(subset).filter(|name| names::suits(kind, name));
+        let remembered =
+            remembered_names(&self.request.object).remove(subset).filter(|name| names::suits(kind, name));
         let candidates = [names::usual(kind, owner, subset), names::alternative(kind, owner, subset, 1)];
         for name in remembered.iter().chain(&candidates) {
             let sending = objects.create(&manifest(name)?);
@@ -68,14 +69,9 @@ impl Executor<'_> {
         }
     }
 
-    fn remembered_names(&self) -> StringMap {
-        let annotation = self.request.object.annotation(WORKLOAD_NAMES_ANNOTATION);
-        annotation.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
-    }
-
     /// Notes unusual names on the owner, so that a deleted StatefulSet comes back to its claims.
     pub(super) async fn remember_names(&mut self, subsets: &[SubsetPlan<'_>]) {
-        let (kind, before) = (self.config.kind, self.remembered_names());
+        let (kind, before) = (self.config.kind, remembered_names(&self.request.object));
         let unusual = |planned: &SubsetPlan| {
             let subset = &planned.subset.name;
             let name = planned
@@ -96,5 +92,24 @@ impl Executor<'_> {
                 self.journal.fail(error);
             }
         }
+    }
+}
+
+fn remembered_names(owner: &Object) -> StringMap {
+    let annotation = owner.annotation(WORKLOAD_NAMES_ANNOTATION);
+    annotation.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::k8s::fixtures::object;
+
+    #[test]
+    fn the_names_that_releases_stored_are_read() {
+        let annotations =
+            json!({"trefoil.dev/workload-names": r#"{"a":"web-a-x7k2p","b":"web-b-0123abcd"}"#});
+        let names = remembered_names(&object(&json!({"metadata": {"annotations": annotations}})));
+        assert_eq!(json!(names), json!({"a": "web-a-x7k2p", "b": "web-b-0123abcd"}));
     }
 }

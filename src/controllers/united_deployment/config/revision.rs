@@ -61,3 +61,37 @@ pub fn subset_hashes(subsets: &[Subset]) -> Vec<Box<str>> {
     hashes.sort_unstable();
     hashes
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::k8s::fixtures::object;
+
+    const TEMPLATE: &str = r#"{"$patch": "replace", "deploymentTemplate": {"spec": {"minReadySeconds": 1}}}"#;
+    const SUBSETS: &str = r#"[
+        {"name": "a"},
+        {
+            "name": "b",
+            "nodeSelectorTerm": {"matchExpressions": [{"key": "zone", "operator": "In", "values": ["b"]}]},
+            "patch": {"metadata": {"labels": {"zone": "b"}}},
+            "tolerations": [{"key": "spot", "operator": "Exists"}],
+            "workloadPatch": {"spec": {"revisionHistoryLimit": 3}}
+        }
+    ]"#;
+
+    #[test]
+    fn each_form_of_revision_that_a_release_stored_is_read() {
+        let [template, subsets] =
+            [TEMPLATE, SUBSETS].map(|text| serde_json::from_str::<Value>(text).unwrap());
+        for (annotations, spec, expected) in [
+            (json!({}), json!({"template": template}), &Value::Null),
+            (json!({"trefoil.dev/subsets": SUBSETS}), json!({"template": template}), &subsets),
+            (json!({}), json!({"template": template, "topology": {"subsets": subsets}}), &subsets),
+        ] {
+            let revision = object(&json!({"metadata": {"annotations": annotations}, "data": {"spec": spec}}));
+            let content = Content::of(&revision).unwrap();
+            let found = content.subsets.map(|subsets| subsets.iter().map(stored).collect::<Value>());
+            assert_eq!((&content.template, &found.unwrap_or_default()), (&template, expected));
+        }
+    }
+}

@@ -172,6 +172,20 @@ mod tests {
     use super::*;
 
     #[test]
+    fn both_forms_of_key_list_that_releases_stored_are_read() {
+        for mut annotations in [
+            json!({"trefoil.dev/managed-keys": "app,tier;note"}),
+            json!({"trefoil.dev/label-keys": "app,tier", "trefoil.dev/annotation-keys": "note"}),
+        ] {
+            (annotations["note"], annotations["foreign"]) = ("kept".into(), "yes".into());
+            let labels = json!({"app": "web", "tier": "edge", "foreign": "yes"});
+            let metadata = json!({"labels": labels, "annotations": annotations});
+            let mut body = Body::of(&crate::k8s::fixtures::object(&json!({"metadata": metadata})));
+            assert_eq!(json!(body.take_managed()), json!([{"app": "web", "tier": "edge"}, {"note": "kept"}]));
+        }
+    }
+
+    #[test]
     fn reloaders_marks_are_no_drift_and_a_hash_that_the_first_release_made_with_them_holds() {
         let body = |env| Body {
             spec: json!({"template": {"spec": {"containers": [{"name": "a", "env": env}]}}}),

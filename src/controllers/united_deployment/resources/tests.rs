@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::Rendered;
+use super::{AdoptedPods, Rendered};
 use crate::controllers::united_deployment::config::workload::WorkloadKind;
 use crate::controllers::united_deployment::config::*;
 use crate::controllers::united_deployment::fixtures::{of_kind, spec, template};
@@ -205,4 +205,11 @@ fn a_setting_without_effect_is_named() {
         let warnings = preview("web", "", &spec(&changes)).unwrap().warnings;
         assert!(matches!(&warnings[..], [only] if only.contains(expected)), "{warnings:?}");
     }
+}
+
+#[test]
+fn the_marks_of_adoption_that_releases_stored_are_read() {
+    let pods = AdoptedPods::parse("0123456789abcdef/web-6f8d9b5c74").unwrap();
+    assert_eq!((&*pods.normalized_hash, &*pods.revision), ("0123456789abcdef", "web-6f8d9b5c74"));
+    assert!(AdoptedPods::parse("true").is_none());
 }

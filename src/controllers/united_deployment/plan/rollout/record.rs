@@ -67,3 +67,57 @@ impl Record {
         Self { stable: stable.to_owned(), ..Self::default() }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::k8s::fixtures::object;
+
+    fn read(stored: &str) -> Option<Record> {
+        Record::of(&object(&json!({"metadata": {"annotations": {"trefoil.dev/rollout": stored}}})))
+    }
+
+    #[test]
+    fn the_records_that_a_release_stored_are_read() {
+        assert_eq!(read(r#"{"stable":"web-1"}"#), Some(Record::at_rest("web-1")));
+
+        let full = r#"{
+            "canaries": {
+                "a": {"best": 2, "readySince": 1767225660, "since": 1767225600, "wasReady": true},
+                "b": {"best": 0, "isIdle": true, "wasReady": false},
+                "c": {"best": 0, "isStuck": true, "wasReady": false}
+            },
+            "changed": ["a"],
+            "excused": ["d"],
+            "opened": ["e"],
+            "revision": "web-3",
+            "runnerUp": "web-2",
+            "stable": "web-1",
+            "template": "0123456789abcdef"
+        }"#;
+        let soaking = Canary {
+            was_ready: true,
+            since: Some(1_767_225_600),
+            best: 2,
+            ready_since: Some(1_767_225_660),
+            ..Canary::default()
+        };
+        let expected = Record {
+            stable: "web-1".into(),
+            runner_up: Some("web-2".into()),
+            revision: "web-3".into(),
+            template: "0123456789abcdef".into(),
+            canaries: BTreeMap::from([
+                ("a".into(), soaking),
+                ("b".into(), Canary { is_idle: true, ..Canary::default() }),
+                ("c".into(), Canary { is_stuck: true, ..Canary::default() }),
+            ]),
+            changed: ["a".into()].into(),
+            opened: ["e".into()].into(),
+            excused: ["d".into()].into(),
+        };
+        assert_eq!(read(full), Some(expected));
+    }
+}
