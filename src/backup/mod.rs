@@ -11,6 +11,7 @@ pub mod failure;
 pub mod handover;
 pub mod job;
 pub mod records;
+mod released_archives;
 mod snapshot;
 pub mod store;
 pub mod task;
