@@ -86,8 +86,9 @@ fn the_series_that_dashboards_need_are_served_by_sidecars_without_any_authoritys
 }
 
 #[test]
-fn a_broken_sidecar_is_named_and_turning_it_off_leaves_nothing() {
+fn a_broken_sidecar_is_named_leaves_the_api_server_in_service_and_can_be_turned_off() {
     let mut s = Scenario::start();
+    s.run_api_servers();
     s.launch(&on_kine(&json!({})));
     let before = (
         s.get("sts", "kmc-demo")["spec"]["template"].take(),
@@ -95,9 +96,17 @@ fn a_broken_sidecar_is_named_and_turning_it_off_leaves_nothing() {
         secret_versions(&s),
     );
     s.edit(&json!({"monitoring": {"enabled": true, "proxyImage": format!("nginx{}", trefoil_lab::kubelet::UNPULLABLE_TAG)}}));
-    let broken = s.expect("Available=False/ImagePullFailed");
-    assert!(message(&broken, "Available").contains("for container monitoring-proxy"), "{broken}");
-    assert_eq!(condition(&broken, "CertificatesAvailable")["status"], "True");
+    let broken = s.wait(KMC, "demo", |cluster| {
+        condition(cluster, "Reconciling")["reason"] == "ImagePullFailed"
+            && condition(cluster, "Available")["status"] == "True"
+    });
+    assert!(message(&broken, "Reconciling").contains("for container monitoring-proxy"), "{broken}");
+    eventually("the unready pod to be served", || {
+        let slices = s.list("endpointslices", "kubernetes.io/service-name=kmc-demo");
+        let is_served = slices.iter().any(|slice| slice["endpoints"][0]["conditions"]["ready"] == true);
+        is_served.then_some(()).ok_or(json!(slices))
+    });
+    assert_eq!(condition(&s.get("pod", "kmc-demo-0"), "Ready")["status"], "False");
 
     s.edit(&json!({"monitoring": {"enabled": false}}));
     s.wait_gone("secret", "demo-metrics-client");
@@ -110,6 +119,7 @@ fn a_broken_sidecar_is_named_and_turning_it_off_leaves_nothing() {
         ),
         before
     );
+    assert_eq!(s.get("service", "kmc-demo")["spec"].get("publishNotReadyAddresses"), None);
     s.assert_settled();
 }
 
