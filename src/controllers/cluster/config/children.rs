@@ -37,7 +37,7 @@ impl ChildKind {
             Self::CronJob => &builtin::CRON_JOB,
             Self::Job => &builtin::JOB,
             Self::Ingress => &builtin::INGRESS,
-            Self::TlsRoute => &builtin::TLS_ROUTE,
+            Self::TlsRoute => &builtin::TLS_ROUTES[0],
         }
     }
 
