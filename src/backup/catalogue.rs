@@ -45,7 +45,9 @@ pub fn is_by(name: &str, cluster_uid: &str) -> bool {
 
 fn is_name(text: &str) -> bool {
     let incarnation = incarnation(text);
-    time_of(text).is_some() && incarnation.len() == 8 && incarnation.bytes().all(|byte| byte.is_ascii_hexdigit())
+    time_of(text).is_some()
+        && incarnation.len() == 8
+        && incarnation.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 fn without_extension(file: &str) -> Option<&str> {
@@ -95,6 +97,7 @@ impl Mark {
     }
 }
 
+#[derive(Debug)]
 pub struct Catalogue {
     source: Source,
     /// Newest first.
@@ -180,7 +183,11 @@ impl Catalogue {
     pub fn find(&self, backup: &str, superseded: &[String]) -> Result<&Entry, Failure> {
         if backup != LATEST {
             let name = without_extension(backup).unwrap_or(backup);
-            return self.entries.iter().find(|entry| entry.name == name).ok_or_else(|| self.not_found(backup));
+            return self
+                .entries
+                .iter()
+                .find(|entry| entry.name == name)
+                .ok_or_else(|| self.not_found(backup));
         }
         let mut candidates = self.heads();
         narrow(&mut candidates, |head| !self.is_superseded(head));
@@ -204,7 +211,10 @@ impl Catalogue {
         let source = &self.source;
         let message = if !self.entries.is_empty() {
             let which = if backup == LATEST { "verified backup".into() } else { format!("backup {backup}") };
-            format!("the store has no {which} of Cluster {source}; the newest are {}", first_names(&self.entries))
+            format!(
+                "the store has no {which} of Cluster {source}; the newest are {}",
+                first_names(&self.entries)
+            )
         } else if self.neighbours.is_empty() {
             format!("the store has no backup of Cluster {source}")
         } else {
@@ -245,7 +255,8 @@ impl Catalogue {
     }
 
     pub fn listing(&self) -> Listing {
-        let (closed, mut open): (Vec<_>, Vec<_>) = self.heads().into_iter().partition(|head| self.is_superseded(head));
+        let (closed, mut open): (Vec<_>, Vec<_>) =
+            self.heads().into_iter().partition(|head| self.is_superseded(head));
         open.truncate(LISTED_SPECIALLY);
         let mut listing = Listing::default();
         for entry in &self.entries {
@@ -316,7 +327,8 @@ impl Listing {
     /// The newest verified backup of each incarnation that no other has superseded, newest first.
     pub fn heads(&self) -> Vec<&String> {
         let mut seen = BTreeSet::new();
-        let regular = self.kept.iter().filter(|name| !self.unverified.contains(name) && !name.ends_with(UNDO));
+        let regular =
+            self.kept.iter().filter(|name| !self.unverified.contains(name) && !name.ends_with(UNDO));
         regular.filter(|name| seen.insert(incarnation(name)) && !self.superseded.contains(name)).collect()
     }
 }
@@ -364,7 +376,8 @@ mod tests {
         assert_eq!(catalogue.key(entry), keys[0]);
         assert_eq!(
             Mark::ALL.map(|mark| catalogue.mark_key(&entry.name, 7, mark)),
-            ["begun", "verified", "superseded"].map(|word| format!("demo/shop.marks/19700103T000000Z-01234567.7.{word}"))
+            ["begun", "verified", "superseded"]
+                .map(|word| format!("demo/shop.marks/19700103T000000Z-01234567.7.{word}"))
         );
     }
 
@@ -373,7 +386,10 @@ mod tests {
         let catalogue = Catalogue::new(&source(), &[format!("demo/prod/{}.tar", named(1, "a"))]);
         for backup in [LATEST, &named(1, "a")] {
             let failure = catalogue.find(backup, &[]).unwrap_err();
-            assert!(failure.reason == BACKUP_NOT_FOUND && failure.message.contains("namespace prod"), "{failure}");
+            assert!(
+                failure.reason == BACKUP_NOT_FOUND && failure.message.contains("namespace prod"),
+                "{failure}"
+            );
         }
     }
 

@@ -64,6 +64,8 @@ pub struct BackupRecord {
     pub schedule: String,
     pub since: Timestamp,
     pub last: Option<Stored>,
+    /// Whether a restore has brought another incarnation's data since, which asks for a backup at once.
+    pub is_outdated: bool,
     /// The last request whose Job has ended, and the one that has yet to get its Job's answer.
     pub request: Option<String>,
     pub pending: Option<String>,
@@ -240,14 +242,20 @@ impl RestoreRecord {
     pub fn reported_on(restore: &Object) -> Option<Self> {
         let (record, (own, _)) = (Self::of(restore)?, Order::read(restore).ok()?);
         let order = record.order.as_ref()?;
-        let is_copy = record.phase.is_over() && order.fingerprint() == own.fingerprint() && order.is_trial == own.is_trial;
+        let is_copy = record.phase.is_over()
+            && order.fingerprint() == own.fingerprint()
+            && order.is_trial == own.is_trial;
         (order.id == own.id || is_copy).then_some(record)
     }
 
     /// How a ClusterRestore has ended, if it has. `kubectl replace` erases the report, and leaves the status.
     pub fn end_of(restore: &Object) -> Option<Phase> {
         let shown = restore.parse::<ClusterRestoreStatus>("status").ok().and_then(|status| status.phase);
-        Self::reported_on(restore).map(|record| record.phase).into_iter().chain(shown).find(|phase| phase.is_over())
+        Self::reported_on(restore)
+            .map(|record| record.phase)
+            .into_iter()
+            .chain(shown)
+            .find(|phase| phase.is_over())
     }
 }
 
@@ -261,4 +269,61 @@ pub struct Origin {
 
 impl Record for Origin {
     const ANNOTATION: &'static str = ORIGIN_ANNOTATION;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::k8s::fixtures::object;
+
+    fn read<R: Record>(text: &str) -> Option<R> {
+        R::of(&object(&json!({"metadata": {"annotations": {R::ANNOTATION: text}}})))
+    }
+
+    /// Each line is an annotation's key and a value that a release has stored.
+    fn stored(annotation: &str) -> impl Iterator<Item = (&'static str, Value)> {
+        let lines = include_str!("stored_records.txt").lines().filter_map(|line| line.split_once(' '));
+        let texts: Vec<_> = lines.filter(|(key, _)| *key == annotation).map(|(_, text)| text).collect();
+        assert!(!texts.is_empty(), "{annotation}");
+        texts.into_iter().map(|text| (text, serde_json::from_str(text).unwrap()))
+    }
+
+    /// Whether `whole` has everything that `part` has.
+    fn covers(whole: &Value, part: &Value) -> bool {
+        part.as_object()
+            .map_or(whole == part, |fields| fields.iter().all(|(key, value)| covers(&whole[key], value)))
+    }
+
+    fn check<R: Record>() {
+        for (text, mut value) in stored(R::ANNOTATION) {
+            let written = json!(read::<R>(text).unwrap());
+            // `Origin` has taken its place, for restores by this release.
+            value.as_object_mut().unwrap().remove("founded");
+            assert!(covers(&written, &value), "{text} is read as {written}");
+            assert!(value["version"] != VERSION || written == value, "{text} is written as {written}");
+        }
+    }
+
+    #[test]
+    fn every_stored_record_is_read_whole_and_todays_are_written_as_pinned() {
+        check::<BackupRecord>();
+        check::<Order>();
+        check::<RestoreRecord>();
+        check::<Origin>();
+    }
+
+    #[test]
+    fn the_fingerprint_of_an_order_is_fixed() {
+        let order: Order = read(stored(Order::ANNOTATION).next().unwrap().0).unwrap();
+        assert_eq!(order.fingerprint(), "3078856c135db90b");
+    }
+
+    #[test]
+    fn a_record_that_is_empty_garbled_or_of_a_later_release_is_none() {
+        let (_, mut later) = stored(RestoreRecord::ANNOTATION).next().unwrap();
+        later["version"] = (VERSION + 1).into();
+        for text in ["", "{}", "[]", "null", r#"{"phase": "Cleaning"}"#, r#"{"id": "#, &later.to_string()] {
+            assert!(read::<RestoreRecord>(text).is_none() && read::<Order>(text).is_none(), "{text}");
+        }
+    }
 }

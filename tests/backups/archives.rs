@@ -37,6 +37,9 @@ fn standard_tools_open_an_archive_and_pruning_spares_those_of_others() {
     }
 
     let taken = [(); 3].map(|()| site.back_up());
+    let [_, leave_behind] = site.wait_earlier_backups();
+    site.follow_advice(&leave_behind).ok();
+    site.wait_rest(NAME);
     let [second, third] = [1, 2].map(|at| format!("{}.tar.age", taken[at]));
     assert_eq!(files(&folder), [others[0], &second, &third, others[1]]);
     let bytes = fs::metadata(site.archive(&taken[2])).unwrap().len();
@@ -135,6 +138,38 @@ fn a_schedule_is_kept_and_a_missed_turn_is_reported_and_made_up_for() {
     site.wait_gone("job", "kmc-demo-backup");
     site.assert_settled();
     assert_eq!(files(&site.s3.folder(NAME, site.namespace())), taken);
+}
+
+#[test]
+fn backups_go_on_after_a_wrong_clock_a_killed_job_and_a_refused_edit() {
+    let proxy =
+        "spec: {template: {spec: {containers: [{name: trefoil, env: [{name: NO_PROXY, value: '*'}]}]}}}";
+    let patch = json!({"target": {"kind": "Job", "component": "backup"}, "patch": {"type": "strategic", "content": proxy}});
+    let mut site =
+        Site::start(&json!({"replicas": 0, "backup": {"schedule": "@every 1h"}, "patches": [patch]}));
+    site.restart_with_clock(5 * 3600);
+    reports(&site, "True");
+    let ahead = site.get("kmc", NAME)["status"]["backup"].take();
+    site.restart_with_clock(0);
+    site.wait("kmc", NAME, |it| it["status"]["backup"]["nextTime"].as_str() < ahead["time"].as_str());
+
+    site.edit(&json!({"version": "v1.20.0-k0s.0", "replicas": 1, "patches": [{"target": patch["target"], "patch": {"type": "merge", "content": "["}}]}));
+    site.wait_condition("kmc", NAME, "Stalled=True/InvalidPatch");
+    site.restart_with_clock(2 * 3600);
+    let taken = site.wait("kmc", NAME, |it| it["status"]["backup"]["name"] != ahead["name"]);
+    assert_eq!(condition(&taken, "BackedUp")["status"], "True");
+    site.edit(&json!({"version": null, "replicas": 0, "patches": [patch]}));
+
+    // What a Job leaves that is killed before it has opened its archive.
+    let name = taken["status"]["backup"]["name"].as_str().unwrap();
+    let killed = format!("2099{}", &name[4..]);
+    fs::write(site.archive(&killed), "half").unwrap();
+    let marks = site.s3.folder(NAME, &format!("{}.marks", site.namespace()));
+    fs::write(marks.join(format!("{killed}.3.begun")), "").unwrap();
+    site.order_restore("drill", &json!({"trial": true}));
+    let pod = site.wait("job", "kmc-demo-restore", |_| true)["spec"]["template"]["spec"].take();
+    assert!(pod["initContainers"][0]["env"].to_string().contains("NO_PROXY"), "{pod}");
+    assert_eq!(site.wait_condition("clusterrestores", "drill", "Ready=True")["status"]["backup"], name);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use serde_json::{Value, json};
 use trefoil_lab::{
-    Kube, Scenario,
+    Kube, Scenario, condition,
     node_tier::{self, NODE_ADDRESS, NodeLab},
     s3::{S3, age_key},
 };
@@ -32,6 +32,27 @@ fn assert_restricted(site: &Site, job: &str) {
     site.request("POST", "/api/v1/namespaces/strict/pods?dryRun=All", "application/json", &pod).unwrap();
 }
 
+/// The Secret `encryption`, with a provider of each kind. `letter` makes the keys, whose names stay the same.
+fn encryption_config(letter: char) -> Value {
+    let keys = json!({"keys": [{"name": "key1", "secret": format!("{}A=", letter.to_string().repeat(42))}]});
+    let rule = |(resource, provider)| json!({"resources": [resource], "providers": [{provider: keys}]});
+    let rules = [("secrets", "aescbc"), ("configmaps", "secretbox"), ("serviceaccounts", "aesgcm")].map(rule);
+    let config = json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": rules});
+    secret("encryption", &config.to_string())
+}
+
+/// At an address that outlasts the management cluster, and with the Secret `encryption`.
+fn exposed_and_encrypted() -> Value {
+    let mut spec = node_tier::spec_for_worker();
+    let api = json!({"extraArgs": {"encryption-provider-config": "/etc/encryption/keys.txt"}});
+    let own = json!({
+        "externalAddress": NODE_ADDRESS, "service": {"type": "NodePort"}, "k0sConfig": {"spec": {"api": api}},
+        "mounts": [{"path": "/etc/encryption", "secret": {"secretName": "encryption"}}],
+    });
+    json_patch::merge(&mut spec, &own);
+    spec
+}
+
 fn revision(guest: &Kube) -> u64 {
     guest.read("/api/v1/namespaces").unwrap()["metadata"]["resourceVersion"]
         .as_str()
@@ -42,11 +63,12 @@ fn revision(guest: &Kube) -> u64 {
 
 #[test]
 fn one_manifest_on_a_new_management_cluster_brings_everything_back_to_the_old_kubeconfig() {
-    let exposed = json!({"externalAddress": NODE_ADDRESS, "service": {"type": "NodePort"}});
+    let exposed = exposed_and_encrypted();
     let written: Vec<_> = (100..300).map(|number| format!("note-{number}")).collect();
     node_tier::run_twice(
         |node, kept| {
             let site = open(node, kept, age_key(&[]));
+            site.create(&encryption_config('a'));
             site.add_cluster(NAME, &exposed);
             site.wait_healthy_cluster(NAME);
             let guest = site.hosted(NAME);
@@ -84,10 +106,54 @@ fn one_manifest_on_a_new_management_cluster_brings_everything_back_to_the_old_ku
             site.wait_healthy_cluster(NAME);
             assert_eq!(notes(&guest).len(), written.len() + 1);
             assert_eq!(files(&node.volume_path(site.namespace(), "etcd-data-kmc-demo-etcd-0")), ["member"]);
-            assert!(site.find("secret", "kmc-demo-restore").is_none());
+            site.wait_gone("secret", "kmc-demo-restore");
             site.assert_settled();
         },
     );
+}
+
+#[test]
+fn a_tenant_that_is_lost_and_applied_again_empty_comes_back_by_what_status_says() {
+    node_tier::run(|node| {
+        let site = open(node, &node.sandbox().path("s3"), age_key(&[]));
+        site.create(&encryption_config('a'));
+        site.add_cluster(NAME, &exposed_and_encrypted());
+        site.wait_healthy_cluster(NAME);
+        let guest = Kube::connect(&node.sandbox().write("old", site.secret_text("demo-kubeconfig", "value")));
+        let worker = node.has_real_k0s().then(|| node.join_worker(&site.join_token(NAME)));
+        worker.iter().for_each(|worker| worker.run_pod(&guest, "before"));
+        guest.create(&secret("password", "kept"));
+        write_note(&guest, "before");
+        site.back_up();
+
+        // Nothing of the tenant is left but the store, and what makes its Secrets makes a new key.
+        site.kubectl(&["delete", "kmc", NAME, "--cascade=foreground"]);
+        site.kubectl(&["delete", "pvc,secret", "--all"]);
+        for object in [S3::credentials(), secret("key", &site.identity), encryption_config('b')] {
+            site.create(&object);
+        }
+        site.add_cluster(NAME, &exposed_and_encrypted());
+        let [bring_back, _] = site.wait_earlier_backups();
+        site.wait_condition("kmc", NAME, "Available=True");
+        let pods = site.pod_uids();
+        site.follow_advice(&bring_back).fails(1, "EncryptionKeyMissing");
+        assert_eq!(site.pod_uids(), pods);
+        let refused = site.list("clusterrestores", "").remove(0);
+        let message = condition(&refused, "Ready")["message"].as_str().unwrap();
+        site.follow_advice(message.split_once("restore again: ").unwrap().1).ok();
+        site.follow_advice(&bring_back).ok();
+
+        site.wait_healthy_cluster(NAME);
+        assert_eq!(
+            (notes(&guest), guest.secret_text("password", "keys.txt")),
+            (vec!["before".into()], "kept".into())
+        );
+        assert_eq!(notes(&site.hosted(NAME)), ["before"]);
+        if let Some(worker) = worker {
+            worker.run_pod(&guest, "after");
+            worker.check_pod(&guest, "before");
+        }
+    });
 }
 
 #[test]

@@ -102,12 +102,25 @@ fn a_backup_that_cannot_be_restored_leaves_the_cluster_untouched() {
     fs::write(site.archive(&backup), whole).unwrap();
     assert_eq!(site.restore("drill", &json!({"trial": true}))["reason"], "Verified");
 
+    // The store gives, and takes nothing.
+    let marks = site.s3.folder(NAME, &format!("{}.marks", site.namespace()));
+    fs::remove_dir_all(&marks).unwrap();
+    fs::write(&marks, "").unwrap();
+    is_refused("unsaved", json!({}), "UndoFailed", "skipUndo");
+
     site.edit(&json!({"k0sConfig": {"spec": {"network": {"serviceCIDR": "10.1.0.0/16"}}}}));
     is_refused("network", json!({}), "IncompatibleBackup", "10.96.0.0/12");
     site.edit(&json!({"k0sConfig": null, "version": "v1.33.1-k0s.0"}));
     site.wait_rest(NAME);
     is_refused("older", json!({}), "IncompatibleBackup", "v1.35.7");
+
+    site.edit(&json!({"version": "v1.35.7-k0s.0"}));
+    site.delete("secret", "demo-etcd");
+    site.wait_condition("kmc", NAME, "Stalled=True/AuthorityMissing");
+    is_refused("no-ca", json!({}), "UndoFailed", "demo-etcd");
     assert_eq!(site.pod_uids(), pods);
+    assert_eq!(site.restore("waived", &json!({"skipUndo": true}))["reason"], "Restored");
+    site.wait_rest(NAME);
 }
 
 #[test]
@@ -175,6 +188,13 @@ fn deleting_a_restore_whose_data_does_not_serve_brings_the_earlier_data_back() {
     site.wait_condition("clusterrestores", "next", "Ready=False/WaitingForTurn");
     assert_eq!(site.list("pvc", "").len(), 3);
 
+    let exported = site.get("kmc", NAME);
+    let manifest = json!({"apiVersion": exported["apiVersion"], "kind": "Cluster", "metadata": {"name": NAME}, "spec": exported["spec"]});
+    eventually("the replacement", || site.try_kubectl(&["replace", "--filename=-"], &manifest.to_string()));
+    site.wait("kmc", NAME, |it| it["metadata"]["annotations"]["trefoil.dev/restore-order"].is_string());
+    site.operator().wait_idle(0);
+    assert_eq!(site.get("sts", "kmc-demo-etcd")["spec"]["replicas"], 1);
+
     // A successor must not start the restored member together with the two earlier ones.
     let spec = site.get("kmc", NAME)["spec"].take();
     site.kubectl(&["delete", "kmc", NAME, "--cascade=foreground", "--timeout=90s"]);
@@ -187,6 +207,20 @@ fn deleting_a_restore_whose_data_does_not_serve_brings_the_earlier_data_back() {
     site.wait_condition("clusterrestores", "next", "Ready=True");
     site.wait_rest(NAME);
     assert_eq!((notes(&guest), files(&first_claim(&site))), (vec!["after".into()], vec!["member".into()]));
+
+    // What an exported manifest brings along authorises nothing.
+    let (pods, claims) = (site.pod_uids(), site.list("pvc", "").len());
+    let order = json!({"id": "1", "name": "back", "backup": "latest", "isTrial": false, "created": "2026-01-01T00:00:00Z"});
+    let record = json!({"order": order, "phase": "Cleaning", "started": order["created"], "members": 3, "loads": 1, "remarks": []});
+    for stale in [
+        json!({"trefoil.dev/restore-record": record.to_string()}),
+        json!({"trefoil.dev/restore-order": "{}"}),
+    ] {
+        site.patch("kmc", NAME, &json!({"metadata": {"annotations": stale}}));
+        site.wait("kmc", NAME, |it| !it["metadata"]["annotations"].to_string().contains("restore-"));
+    }
+    site.wait_rest(NAME);
+    assert_eq!((site.pod_uids(), site.list("pvc", "").len()), (pods, claims));
 }
 
 #[test]
@@ -210,6 +244,9 @@ fn a_clone_has_the_data_but_neither_the_keys_nor_the_nodes_and_credentials_of_it
     let source = site.hosted(NAME);
     write_note(&source, "before");
     source.create(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "worker"}}));
+    let owner = json!({"name": "robot", "annotations": {"kubernetes.io/service-account.name": "robot"}});
+    source.create(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": owner, "type": "kubernetes.io/service-account-token"}));
+    source.create(&secret("password", "kubernetes.io/service-account-token"));
     site.grant("admin", &json!({}));
     site.issue_join_token("workers");
     site.back_up();
@@ -230,6 +267,7 @@ fn a_clone_has_the_data_but_neither_the_keys_nor_the_nodes_and_credentials_of_it
     let copy = site.hosted("copy");
     assert_eq!(notes(&copy), ["before"]);
     assert_ne!(site.secret_text("copy-sa", "tls.key"), site.secret_text("demo-sa", "tls.key"));
+    assert_eq!(names(&copy, "/api/v1/namespaces/default/secrets"), ["password"]);
     for collection in ["/api/v1/nodes", TOKENS, "/api/v1/serviceaccounts"] {
         assert_eq!(
             (names(&source, collection).len(), names(&copy, collection).len()),
@@ -245,4 +283,55 @@ fn a_clone_has_the_data_but_neither_the_keys_nor_the_nodes_and_credentials_of_it
     site.add_cluster("copy", &json!({"restoreFrom": from}));
     site.wait_healthy_cluster("copy");
     assert_eq!(notes(&site.hosted("copy")), ["before", "own"]);
+}
+
+#[test]
+fn the_same_name_in_another_namespace_gets_neither_the_backup_unasked_nor_its_keys() {
+    let prod = Site::start(&json!({"replicas": 0}));
+    prod.back_up();
+    let staging = Site::empty();
+    let from = json!({"store": prod.s3.store(), "identitySecretName": "prod-key"});
+    staging.create(&secret("prod-key", &prod.identity));
+    staging.add_cluster(NAME, &json!({"replicas": 0, "restoreFrom": from}));
+    let refused = staging.wait_condition("kmc", NAME, "Stalled=True/BackupNotFound");
+    assert!(condition(&refused, "Stalled")["message"].to_string().contains(prod.namespace()));
+
+    staging.edit(&json!({"restoreFrom": {"namespace": prod.namespace()}}));
+    staging.wait_rest(NAME);
+    for secret in ["demo-ca", "demo-sa", "demo-proxy"] {
+        assert_ne!(staging.secret_text(secret, "tls.key"), prod.secret_text(secret, "tls.key"));
+    }
+}
+
+#[test]
+fn a_cluster_that_starts_empty_beside_earlier_backups_says_so_and_how_to_get_them_back() {
+    let mut site = Site::start(&json!({}));
+    write_note(&site.hosted(NAME), "before");
+    let (backup, spec) = (site.back_up(), site.get("kmc", NAME)["spec"].take());
+    site.kubectl(&["delete", "kmc", NAME, "--cascade=foreground"]);
+    site.kubectl(&["delete", "pvc", "--all"]);
+    site.add_cluster(NAME, &spec);
+    let [bring_back, _] = site.wait_earlier_backups();
+    let listed = site.plugin("backups kmc/demo -o json").json();
+    assert_eq!([&listed[0]["name"], &listed[1]], [&json!(backup), &Value::Null]);
+
+    site.edit(&json!({"restoreFrom": site.restore_from(NAME)}));
+    let ignored = site.wait_condition("kmc", NAME, "SpecAccepted=False/FieldIgnored");
+    assert!(condition(&ignored, "SpecAccepted")["message"].to_string().contains("has data of its own"));
+    site.wait_condition("kmc", NAME, "Available=True");
+    let empty = site.back_up();
+    let refusal = site.restore("latest", &json!({}));
+    assert_eq!(refusal["reason"], "AmbiguousBackup");
+    assert!(refusal["message"].as_str().unwrap().ends_with(&format!("{empty}, {backup}")), "{refusal}");
+
+    site.follow_advice(&bring_back).ok();
+    site.wait_rest(NAME);
+    assert_eq!(notes(&site.hosted(NAME)), ["before"]);
+    // Until the restored data has a backup of its own, the newest one is still of the empty Cluster.
+    let restored =
+        site.wait("kmc", NAME, |it| it["status"]["backup"]["name"] != empty)["status"]["backup"]["name"]
+            .take();
+    site.restore("drill", &json!({"trial": true}));
+    assert_eq!(site.get("clusterrestores", "drill")["status"]["backup"], restored);
+    site.assert_settled();
 }

@@ -4,13 +4,14 @@ use std::{
     fs,
     ops::{Deref, DerefMut},
     path::PathBuf,
+    process::Command,
     sync::atomic::{AtomicUsize, Ordering},
     time::Duration,
 };
 
 use serde_json::{Value, json};
 use trefoil_lab::{
-    Kube, Scenario, condition, eventually, eventually_within, free_port, host_control_planes,
+    Kube, Run, Scenario, condition, eventually, eventually_within, free_port, host_control_planes,
     s3::{S3, age_key},
 };
 
@@ -138,6 +139,23 @@ impl Site {
         let mut restore = self.get("clusterrestores", name);
         let is_over = ["Succeeded", "Failed"].iter().any(|phase| restore["status"]["phase"] == *phase);
         if is_over { Ok(condition(&restore, "Ready").clone()) } else { Err(restore["status"].take()) }
+    }
+
+    /// Runs a command that a message gives.
+    #[track_caller]
+    pub fn follow_advice(&self, command: &str) -> Run {
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", &command.replace("SECRET", "key")]);
+        shell.envs(self.kubectl_with_plugin().get_envs().filter_map(|(name, value)| Some((name, value?))));
+        Run::of(&mut shell)
+    }
+
+    /// The commands of `EarlierBackups`: to bring the data back, and to go on without it.
+    #[track_caller]
+    pub fn wait_earlier_backups(&self) -> [String; 2] {
+        let cluster = self.wait_condition("kmc", NAME, "Stalled=True/EarlierBackupsFound");
+        let parts: Vec<_> = condition(&cluster, "Stalled")["message"].as_str().unwrap().split('`').collect();
+        [parts[1].to_owned(), parts[3].to_owned()]
     }
 
     pub fn pod_uids(&self) -> Vec<Value> {

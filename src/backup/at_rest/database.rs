@@ -95,7 +95,8 @@ impl Database {
 
     /// Visits the entries below the page at `position`, the last first.
     fn walk(&mut self, position: u64, depth: usize, visit: Visit) -> io::Result<()> {
-        self.pages_left = self.pages_left.checked_sub(1).filter(|_| depth < DEPTH_LIMIT).ok_or_else(damaged)?;
+        self.pages_left =
+            self.pages_left.checked_sub(1).filter(|_| depth < DEPTH_LIMIT).ok_or_else(damaged)?;
         let header = self.read(position, HEADER)?;
         let (kind, count) = (number(&header[8..10]), number(&header[10..12]));
         for start in (0..count).rev().map(|index| position + HEADER + index * HEADER) {

@@ -26,8 +26,12 @@ pub fn check(snapshot: &Path, prefix: &str, providers: &Providers) -> Result<Rea
         }
     })?;
     Ok(match (example, in_plugin) {
-        (Some(example), _) => Readability::Unreadable(format!("{}, such as {example}", counted(count, "object"))),
-        (None, Some(how)) => Readability::Unchecked(format!("objects are {how}, which only its plugin can try")),
+        (Some(example), _) => {
+            Readability::Unreadable(format!("{}, such as {example}", counted(count, "object")))
+        }
+        (None, Some(how)) => {
+            Readability::Unchecked(format!("objects are {how}, which only its plugin can try"))
+        }
         (None, None) => Readability::Proved,
     })
 }

@@ -59,11 +59,17 @@ impl Providers {
             }
             return Reading::Plain(value.to_vec());
         };
-        let rules = named.into_iter().chain(self.0.iter().filter(|rule| rule.has_wildcard && named.is_none()));
-        let mut keys = rules.flat_map(|rule| &rule.keys).filter(|it| it.provider == provider && it.name == name);
+        let rules =
+            named.into_iter().chain(self.0.iter().filter(|rule| rule.has_wildcard && named.is_none()));
+        let mut keys =
+            rules.flat_map(|rule| &rule.keys).filter(|it| it.provider == provider && it.name == name);
         let described = format!("encrypted with the {provider:.20} key {name:.63}");
         if provider == "kms" {
-            return if keys.next().is_some() { Reading::InPlugin(described) } else { Reading::Unreadable(described) };
+            return if keys.next().is_some() {
+                Reading::InPlugin(described)
+            } else {
+                Reading::Unreadable(described)
+            };
         }
         // As in the API server the first that gives anything wins, and a wrong aescbc key can give noise.
         match keys.find_map(|candidate| candidate.decrypt(key, sealed)) {
@@ -99,11 +105,13 @@ fn keys_of(entry: &Value) -> Vec<Key> {
     let mut keys = Vec::new();
     for (provider, settings) in entry.as_object().into_iter().flatten() {
         // A plugin has a name and no list of keys.
-        let listed = if provider == "kms" { std::slice::from_ref(settings) } else { json::items(settings, "keys") };
+        let listed =
+            if provider == "kms" { std::slice::from_ref(settings) } else { json::items(settings, "keys") };
         keys.extend(listed.iter().map(|key| Key {
             provider: provider.clone(),
             name: key["name"].as_str().map_or_else(|| key["name"].to_string(), str::to_owned),
-            secret: BASE64_STANDARD.decode(key["secret"].as_str().unwrap_or_default().trim()).unwrap_or_default(),
+            secret:
+                BASE64_STANDARD.decode(key["secret"].as_str().unwrap_or_default().trim()).unwrap_or_default(),
         }));
     }
     keys
@@ -115,9 +123,15 @@ impl Key {
         match &*self.provider {
             "aescbc" => {
                 let algorithm = [&cipher::AES_128, &cipher::AES_192, &cipher::AES_256][size];
-                let key = PaddedBlockDecryptingKey::cbc_pkcs7(UnboundCipherKey::new(algorithm, &self.secret).ok()?);
+                let key =
+                    PaddedBlockDecryptingKey::cbc_pkcs7(UnboundCipherKey::new(algorithm, &self.secret).ok()?);
                 let (start, text) = sealed.split_first_chunk::<16>()?;
-                Some(key.ok()?.decrypt(&mut text.to_vec(), DecryptionContext::Iv128(start.into())).ok()?.to_vec())
+                Some(
+                    key.ok()?
+                        .decrypt(&mut text.to_vec(), DecryptionContext::Iv128(start.into()))
+                        .ok()?
+                        .to_vec(),
+                )
             }
             "aesgcm" => {
                 let algorithm = [&aead::AES_128_GCM, &aead::AES_192_GCM, &aead::AES_256_GCM][size];
@@ -179,7 +193,8 @@ pub fn join(present: Option<&str>, archived: String) -> String {
     }
     let covered: Vec<_> = rules.iter().flat_map(|rule| json::items(rule, "resources")).cloned().collect();
     for other in others {
-        let rest: Vec<_> = json::items(other, "resources").iter().filter(|it| !covered.contains(it)).collect();
+        let rest: Vec<_> =
+            json::items(other, "resources").iter().filter(|it| !covered.contains(it)).collect();
         // What the first has not encrypted is plain in its data.
         let mut providers = json::items(other, "providers").to_vec();
         if providers.iter().all(|provider| provider.get("identity").is_none()) {
@@ -204,7 +219,9 @@ mod tests {
     fn config(resource: &str, providers: &str) -> String {
         let [one, two] = [1, 2].map(|byte| BASE64_STANDARD.encode([byte; 32]));
         let providers = providers.replace("ONE", &one).replace("TWO", &two);
-        format!("kind: EncryptionConfiguration\nresources:\n- resources: ['{resource}']\n  providers: [{providers}]\n")
+        format!(
+            "kind: EncryptionConfiguration\nresources:\n- resources: ['{resource}']\n  providers: [{providers}]\n"
+        )
     }
 
     fn encrypted(name: &str, secret: u8) -> Vec<u8> {
@@ -234,7 +251,11 @@ mod tests {
             ("secrets", own, "secrets/n/s", OBJECT.into(), false),
             ("secrets", plain, "secrets/n/s", OBJECT.into(), true),
         ] {
-            assert_eq!(opens(&config(resource, providers), path, &value), expected, "{resource} {providers} {path}");
+            assert_eq!(
+                opens(&config(resource, providers), path, &value),
+                expected,
+                "{resource} {providers} {path}"
+            );
         }
     }
 

@@ -30,7 +30,8 @@ pub fn run(task: &Fetch) -> Report<Fetched> {
         );
         return Err(Failure::new(INCOMPATIBLE, message));
     }
-    let authority = keys.pair(CertificateType::Ca).map(|authority| fingerprint(&authority)).unwrap_or_default();
+    let authority =
+        keys.pair(CertificateType::Ca).map(|authority| fingerprint(&authority)).unwrap_or_default();
 
     let archived = keys.0.remove(ENCRYPTION_CONFIG);
     let (readability, config) = choose_config(task.encryption, &manifest.etcd_prefix, archived)?;
@@ -53,7 +54,10 @@ pub fn run(task: &Fetch) -> Report<Fetched> {
     let has_handed_over = !keys.0.is_empty();
     if has_handed_over {
         let line = keys.seal(&task.handover);
-        println!("{}", line.ok_or_else(|| Failure::new(JOB_FAILED, "the archive's keys cannot be handed over"))?);
+        println!(
+            "{}",
+            line.ok_or_else(|| Failure::new(JOB_FAILED, "the archive's keys cannot be handed over"))?
+        );
     }
     let head = catalogue.head_of(&entry.name).map(|head| head.name.clone());
     Ok(Fetched { name: entry.name.clone(), manifest, authority, head, readability, has_handed_over })
@@ -72,7 +76,9 @@ fn choose_config(
             return Ok((Readability::Unchecked(complaint), archived));
         }
         // The API server does not start without the file, even if nothing was encrypted yet.
-        Readability::Proved if encryption == Encryption::Mounted && present.is_none() && archived.is_some() => {
+        Readability::Proved
+            if encryption == Encryption::Mounted && present.is_none() && archived.is_some() =>
+        {
             "the API server's EncryptionConfiguration is missing".to_owned()
         }
         Readability::Unreadable(complaint) => complaint,

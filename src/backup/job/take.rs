@@ -3,16 +3,16 @@
 use std::fs;
 use std::io::{self, Write};
 
-use age::secrecy::ExposeSecret;
 use age::Identity;
+use age::secrecy::ExposeSecret;
 
 use super::open::{open, present_encryption_config, snapshot_path};
 use super::stores;
 use crate::backup::age_keys;
-use crate::backup::encryption::encrypt;
 use crate::backup::archive::{self, Files};
 use crate::backup::at_rest::{self, Providers};
 use crate::backup::catalogue::{Catalogue, Entry, Mark, UNDO};
+use crate::backup::encryption::encrypt;
 use crate::backup::failure::{Failure, SNAPSHOT_FAILED, STORE_FAILED};
 use crate::backup::handover::{self, ENCRYPTION_CONFIG, paths_of};
 use crate::backup::snapshot::Snapshot;
@@ -44,7 +44,14 @@ pub fn run(task: &Backup) -> Report<Stored> {
 
     let prune_failure = prune(store, &stores::catalogue(store, &source)?, &entry, task.keep);
     let listing = stores::catalogue(store, &source)?.listing();
-    Ok(Stored { name: entry.name, time: task.manifest.taken_at, size_bytes, prune_failure, readability, listing })
+    Ok(Stored {
+        name: entry.name,
+        time: task.manifest.taken_at,
+        size_bytes,
+        prune_failure,
+        readability,
+        listing,
+    })
 }
 
 fn mark(store: &dyn Store, key: &str) -> Result<(), Failure> {
@@ -195,7 +202,9 @@ mod tests {
             mark(&store, &format!("demo/shop/{}.tar", name(day))).unwrap();
             mark(&store, &format!("demo/shop.marks/{}.{day}.verified", name(day))).unwrap();
         }
-        let read = || stores::catalogue(&store, &Source { cluster: "demo".into(), namespace: "shop".into() }).unwrap();
+        let read = || {
+            stores::catalogue(&store, &Source { cluster: "demo".into(), namespace: "shop".into() }).unwrap()
+        };
         let refusal = prune(&store, &read(), read().find("latest", &[]).unwrap(), 1);
         assert!(refusal.unwrap().contains("it is locked"));
         assert_eq!(read().listing().kept, [name(4), name(3)]);

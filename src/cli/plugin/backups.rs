@@ -40,6 +40,7 @@ pub struct ListArgs {
 }
 
 #[derive(Debug, clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct RestoreArgs {
     #[arg(value_name = "kmc/NAME", value_parser = target::parse)]
     target: Typed,
@@ -80,7 +81,8 @@ pub async fn take(session: &Session, args: TakeArgs) -> Result<(), Failure> {
     session
         .change(&target, &cluster, |patch, live| patch.annotate(live, BACKUP_REQUESTED_ANNOTATION, &request))
         .await?;
-    let end = args.ending.patience.on(session, &target, |cluster, health| backup_step(cluster, health, &request));
+    let end =
+        args.ending.patience.on(session, &target, |cluster, health| backup_step(cluster, health, &request));
     args.ending.follow(session, &target, &format!("backing up {target}"), end).await
 }
 
@@ -91,12 +93,15 @@ fn backup_status(cluster: &Object) -> BackupStatus {
 /// A later request stands in for this one, since its Job begins later. A GitOps tool may erase the annotation.
 fn is_answered(answered: Option<&str>, request: &str, annotation: Option<&str>) -> bool {
     let time = |text: &str| text.parse::<Timestamp>().ok();
-    answered.is_some_and(|answered| answered == request || Some(answered) == annotation && time(answered) > time(request))
+    answered.is_some_and(|answered| {
+        answered == request || Some(answered) == annotation && time(answered) > time(request)
+    })
 }
 
 fn backup_step(cluster: &Object, health: &Health, request: &str) -> Result<Step<(Object, String)>, Failure> {
     let answered = backup_status(cluster).last_request;
-    let has_ended = is_answered(answered.as_deref(), request, cluster.annotation(BACKUP_REQUESTED_ANNOTATION));
+    let has_ended =
+        is_answered(answered.as_deref(), request, cluster.annotation(BACKUP_REQUESTED_ANNOTATION));
     let conditions = conditions_of(cluster);
     let Some(it) = Condition::find(&conditions, BACKED_UP) else {
         return Err(Failure::new(format!("no backup can be taken: {}", health.cause())));
@@ -150,11 +155,16 @@ pub async fn list(session: &Session, args: ListArgs) -> Result<(), Failure> {
 
 async fn list_again(session: &Session, target: &Target, patience: Patience) -> Result<Object, Failure> {
     let (cluster, request) = (session.get_unpaused(target).await?, Timestamp::now().to_string());
-    session.change(target, &cluster, |patch, live| patch.annotate(live, LIST_REQUESTED_ANNOTATION, &request)).await?;
+    session
+        .change(target, &cluster, |patch, live| patch.annotate(live, LIST_REQUESTED_ANNOTATION, &request))
+        .await?;
     let step = |cluster: &Object, health: &Health| {
         let store = backup_status(cluster).store.unwrap_or_default();
-        if is_answered(store.last_request.as_deref(), &request, cluster.annotation(LIST_REQUESTED_ANNOTATION)) {
-            return store.failure.map_or(Ok(Step::Done(cluster.clone())), |failure| Err(Failure::new(failure)));
+        if is_answered(store.last_request.as_deref(), &request, cluster.annotation(LIST_REQUESTED_ANNOTATION))
+        {
+            return store
+                .failure
+                .map_or(Ok(Step::Done(cluster.clone())), |failure| Err(Failure::new(failure)));
         }
         let conditions = conditions_of(cluster);
         let reason_of = |condition_type| Condition::find(&conditions, condition_type).map(|it| &*it.reason);
@@ -163,8 +173,12 @@ async fn list_again(session: &Session, target: &Target, patience: Patience) -> R
                 Err(Failure::new(format!("something has removed the annotation {LIST_REQUESTED_ANNOTATION}")))
             }
             _ if reason_of(STORAGE_HEALTHY) == Some(RESTORING) => Err(Failure::new(health.cause())),
-            Some(it) if it.reason == "UnsupportedStorage" => Err(Failure::new(cause(&it.reason, &it.message))),
-            Some(it) if !it.is_true() && it.reason != "NoBackupYet" => Ok(Step::Waiting(cause(&it.reason, &it.message))),
+            Some(it) if it.reason == "UnsupportedStorage" => {
+                Err(Failure::new(cause(&it.reason, &it.message)))
+            }
+            Some(it) if !it.is_true() && it.reason != "NoBackupYet" => {
+                Ok(Step::Waiting(cause(&it.reason, &it.message)))
+            }
             _ => Ok(Step::Waiting("the store is being listed".into())),
         }
     };

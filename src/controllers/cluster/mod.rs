@@ -201,7 +201,9 @@ async fn keep_backups(
     results: &mut PhaseResults,
 ) {
     let (report, hold) = (restore::report(seen, results), plan::pause(seen));
-    if let Err(error) = (Executor { host, request, config, seen, results, hold: hold.clone() }).run(report).await {
+    if let Err(error) =
+        (Executor { host, request, config, seen, results, hold: hold.clone() }).run(report).await
+    {
         tracing::debug!(%error, "the ClusterRestore has yet to get its report");
         results.requeue_within(Duration::from_secs(1));
     }

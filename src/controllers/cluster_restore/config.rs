@@ -12,7 +12,8 @@ pub struct Config {
 
 impl Config {
     pub fn read(object: &Object) -> Result<Self, Problem> {
-        let (order, cluster) = Order::read(object).map_err(|fault| Problem::new(Severity::Stalled, "InvalidSpec", fault))?;
+        let (order, cluster) =
+            Order::read(object).map_err(|fault| Problem::new(Severity::Stalled, "InvalidSpec", fault))?;
         Ok(Self { cluster: Names { cluster, namespace: object.namespace().to_owned() }, order })
     }
 }

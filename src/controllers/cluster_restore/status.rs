@@ -69,7 +69,9 @@ fn under_way(config: &Config, seen: &Observed, record: &RestoreRecord) -> (Strin
     }
     let is_busy = Condition::find(&conditions, STORAGE_HEALTHY).is_some_and(|it| it.reason == RESTORING);
     match &record.wait {
-        None if seen.report.is_some() => of(Problem::new(Severity::Waiting, "Restoring", "the next step begins")),
+        None if seen.report.is_some() => {
+            of(Problem::new(Severity::Waiting, "Restoring", "the next step begins"))
+        }
         None if is_busy || seen.order.as_ref().is_some_and(|it| it.id != config.order.id) => of(
             Problem::new(Severity::Queued, "WaitingForTurn", "another restore of the Cluster is under way"),
         ),

@@ -18,7 +18,9 @@ use serde_json::{Value, json};
 pub use self::backup::{BackupSpec, BackupStatus, RestoreFrom, S3Store, SourceKeys, Store, StoreStatus};
 pub use self::defaults::FleetDefaults;
 pub use self::ingress::IngressSpec;
-pub use self::status::{BACKED_UP, ClusterStatus, Deprecated, EARLIER_BACKUPS, FUNCTIONAL, RESTORING, STORAGE_HEALTHY, Summary};
+pub use self::status::{
+    BACKED_UP, ClusterStatus, Deprecated, EARLIER_BACKUPS, FUNCTIONAL, RESTORING, STORAGE_HEALTHY, Summary,
+};
 pub use self::storage::{EtcdSpec, NatsSpec, Persistence, StorageSpec, StorageType};
 use super::{Column, Json, Kind, KindNames, Scale, StatusGauge, Version};
 

@@ -149,7 +149,9 @@ impl Job {
                 if named.peek().is_none() {
                     write(key, content)?;
                 }
-                named.filter(|item| item["key"] == **key).try_for_each(|item| write(text(&item["path"]), content))?;
+                named
+                    .filter(|item| item["key"] == **key)
+                    .try_for_each(|item| write(text(&item["path"]), content))?;
             }
         }
         for source in items(&volume["projected"]["sources"]) {

@@ -104,7 +104,9 @@ impl Executor<'_> {
                 let write = Write::secret(None, &host.names.restore(), "Opaque", &metadata, data);
                 self.write(Cached::Secret, &write).await?;
             }
-            Action::CreateMountedSecret(secret) => drop(host.objects(&builtin::SECRET).create(&secret).await?),
+            Action::CreateMountedSecret(secret) => {
+                host.objects(&builtin::SECRET).create(&secret).await?;
+            }
             Action::CreateNatsToken => self.create_nats_token().await?,
             Action::DeleteRequest { resource, namespace, name, uid } => {
                 host.context

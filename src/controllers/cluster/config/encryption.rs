@@ -45,7 +45,8 @@ impl Config {
     pub fn encryption_file(&self) -> Option<File> {
         let path = std::path::Path::new(self.encryption_path()?);
         let inside = |volume: &'_ Volume| path.strip_prefix(&volume.path).ok()?.to_str();
-        let volume = self.mounts.iter().filter(|volume| inside(volume).is_some()).max_by_key(|it| it.path.len())?;
+        let volume =
+            self.mounts.iter().filter(|volume| inside(volume).is_some()).max_by_key(|it| it.path.len())?;
         let (source, file) = (Value::Object(volume.source.clone()), inside(volume)?);
         let sources = json::items(&source, "projected.sources").iter().chain([&source]);
         let (named, whole): (Vec<_>, Vec<_>) =
@@ -62,8 +63,13 @@ fn file_of(source: &Value, path: &str) -> Option<(File, bool)> {
     let source = &source[if is_secret { "secret" } else { "configMap" }];
     let name = source["secretName"].as_str().or(source["name"].as_str())?;
     let items = json::items(source, "items");
-    let key = if items.is_empty() { path } else { items.iter().find(|item| item["path"] == path)?["key"].as_str()? };
-    let is_key = !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
+    let key = if items.is_empty() {
+        path
+    } else {
+        items.iter().find(|item| item["path"] == path)?["key"].as_str()?
+    };
+    let is_key =
+        !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
     is_key.then(|| (File { is_secret, name: name.to_owned(), key: key.to_owned() }, !items.is_empty()))
 }
 
@@ -84,8 +90,16 @@ mod tests {
             (&extra, json!({"secret": {"secretName": "s"}}), Some("true s c.yaml")),
             (&extra, json!({"configMap": {"name": "m", "items": items}}), Some("false m k")),
             (&extra, projected(json!([two[0], {"secret": {"name": "b", "items": items}}])), Some("true b k")),
-            (&json!({"rawArgs": [format!("--{FLAG}"), "/etc/enc//c"]}), json!({"secret": {"secretName": "s"}}), Some("true s c")),
-            (&json!({"rawArgs": [format!("--{FLAG}=/etc/enc/c")]}), json!({"secret": {"secretName": "s"}}), Some("true s c")),
+            (
+                &json!({"rawArgs": [format!("--{FLAG}"), "/etc/enc//c"]}),
+                json!({"secret": {"secretName": "s"}}),
+                Some("true s c"),
+            ),
+            (
+                &json!({"rawArgs": [format!("--{FLAG}=/etc/enc/c")]}),
+                json!({"secret": {"secretName": "s"}}),
+                Some("true s c"),
+            ),
             (&extra, projected(two.clone()), None),
             (&extra, json!({"hostPath": {"path": "/keys"}}), None),
         ] {
@@ -93,7 +107,10 @@ mod tests {
             let config = fixture(json!({"k0sConfig": {"spec": {"api": api}}, "mounts": [mount]}));
             let found = config.encryption_file().map(|it| format!("{} {} {}", it.is_secret, it.name, it.key));
             assert_eq!(found.as_deref(), expected, "{mount}");
-            assert_eq!(config.encryption(), if found.is_some() { Encryption::Mounted } else { Encryption::Unknown });
+            assert_eq!(
+                config.encryption(),
+                if found.is_some() { Encryption::Mounted } else { Encryption::Unknown }
+            );
         }
         assert_eq!(fixture(json!({})).encryption(), Encryption::Off);
     }

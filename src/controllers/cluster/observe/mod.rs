@@ -31,8 +31,8 @@ use self::data::DataState;
 use self::etcd::Members;
 use self::host::{Host, check_child};
 use self::jobs::JobView;
-use self::restore::{RestoreSecrets, RestoreView};
 use self::mounted::Mounted;
+use self::restore::{RestoreSecrets, RestoreView};
 use self::service_records::{ApiPorts, ClusterIps, FORMER_PORT_PREFIX};
 use self::workload::Workload;
 use super::config::children::{ChildId, ChildKind, Component};
@@ -192,7 +192,8 @@ impl Observed {
             }
             Source::Restore => {
                 self.add_key_pairs(host, config).await?;
-                self.restore = restore::observe(host, config, &self.cluster, &self.etcd, &self.restore_secrets).await?;
+                self.restore =
+                    restore::observe(host, config, &self.cluster, &self.etcd, &self.restore_secrets).await?;
             }
             Source::Routes => self.add_routes(host, config).await?,
             Source::NatsToken if config.nats().is_some() => {

@@ -71,7 +71,8 @@ pub async fn observe(
     etcd: &Workload,
     secrets: &RestoreSecrets,
 ) -> Result<RestoreView, Error> {
-    let holders = etcd.claims.iter().map(|claim| &**claim).chain(secrets.handover.as_deref()).chain([cluster]);
+    let holders =
+        etcd.claims.iter().map(|claim| &**claim).chain(secrets.handover.as_deref()).chain([cluster]);
     let records: Vec<_> = holders.filter_map(RestoreRecord::of).collect();
     let orders = records.iter().filter_map(|record| record.order.clone()).chain(Order::of(cluster));
     let mut view = RestoreView {
@@ -111,7 +112,8 @@ async fn credentials(context: &Context, cluster: &Object) -> Result<Vec<String>,
         let all = requests.into_iter().flatten();
         all.filter(|request| !request.is_deleting() && request.annotation(REVOKED_ANNOTATION).is_none())
     };
-    let tokens = live(tokens).filter_map(|request| request.annotation(TOKEN_ID_ANNOTATION).map(bootstrap_token));
+    let tokens =
+        live(tokens).filter_map(|request| request.annotation(TOKEN_ID_ANNOTATION).map(bootstrap_token));
     Ok(tokens.chain(live(kubeconfigs).map(|request| kubeconfig_account(request.uid()))).collect())
 }
 

@@ -239,7 +239,8 @@ pub fn render(config: &Config, seen: &Observed, runtime: &RuntimeInputs) -> Resu
         && config.replicas > 0
         && live.set.as_ref().is_some_and(|set| set.replicas() == 0);
     // No input has the etcd prefix, which a restore can change while the pods are stopped.
-    let is_behind = live.lacks_fixes() || rollout::awaits_defaults(set, seen) || restore::may_have_moved_prefix(seen);
+    let is_behind =
+        live.lacks_fixes() || rollout::awaits_defaults(set, seen) || restore::may_have_moved_prefix(seen);
     set.force = adopts_old_pods || is_waking && is_behind;
 
     // A pod template of this release needs this release's config and entrypoint.

@@ -11,8 +11,8 @@ use crate::controllers::cluster::observe::data::sqlite;
 use crate::controllers::cluster::resources::etcd::DATA_VOLUME;
 use crate::crd::cluster::CertificateType;
 use crate::crd::keys::{
-    API_PORTS_ANNOTATION, CLUSTER_IPS_ANNOTATION, DATA_CLAIMS_ANNOTATION, ETCD_PREFIX_ANNOTATION, FOUNDED_ANNOTATION,
-    SQLITE_FILE_ANNOTATION,
+    API_PORTS_ANNOTATION, CLUSTER_IPS_ANNOTATION, DATA_CLAIMS_ANNOTATION, ETCD_PREFIX_ANNOTATION,
+    FOUNDED_ANNOTATION, SQLITE_FILE_ANNOTATION,
 };
 use crate::k8s::typed::Claim;
 use crate::k8s::{JsonPatch, Object};

@@ -98,7 +98,10 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
 fn has_other_script(wanted: &Child, seen: &Observed) -> bool {
     let live = seen.etcd.set.as_ref().and_then(|set| set.container("etcd"));
     let mut containers = json::items(&wanted.object, "spec.template.spec.containers").iter();
-    containers.find(|it| it["name"] == "etcd").zip(live).is_some_and(|(it, live)| it["command"] != json!(live.command))
+    containers
+        .find(|it| it["name"] == "etcd")
+        .zip(live)
+        .is_some_and(|(it, live)| it["command"] != json!(live.command))
 }
 
 /// A phase of its own, so that a CronJob which cannot be deleted holds up no repair of etcd.

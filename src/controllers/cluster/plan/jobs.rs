@@ -24,7 +24,8 @@ const LONGEST_PAUSE: SignedDuration = SignedDuration::from_hours(1);
 
 /// When to try again after a failure, unless that is now: soon at first, and hourly in the end.
 pub fn until_retry(failing_since: Timestamp, failed: Timestamp, now: Timestamp) -> Option<Timestamp> {
-    let retry = failed + (failed.duration_since(failing_since) / 2).clamp(SignedDuration::from_secs(15), LONGEST_PAUSE);
+    let retry = failed
+        + (failed.duration_since(failing_since) / 2).clamp(SignedDuration::from_secs(15), LONGEST_PAUSE);
     // A failure that lies far in the future was timed by a clock that was wrong.
     (now < retry && failed < now + LONGEST_PAUSE).then_some(retry)
 }
@@ -53,6 +54,11 @@ pub fn backup_record(seen: &Observed) -> Option<BackupRecord> {
     records.filter(is_own).max_by_key(|record| record.serial)
 }
 
+/// The backups of other incarnations that are not to be the latest.
+pub fn superseded(record: &BackupRecord, seen: &Observed) -> Vec<String> {
+    record.superseded.iter().filter(|name| !catalogue::is_by(name, seen.cluster.uid())).cloned().collect()
+}
+
 /// The server in the Cluster's kubeconfig.
 pub fn endpoint(seen: &Observed) -> Option<String> {
     seen.cluster.parse::<ClusterStatus>("status").ok()?.endpoint
@@ -64,7 +70,13 @@ pub fn etcd_url(names: &Names, member: &str) -> String {
     format!("https://{member}.{}.{}.svc:{CLIENT_PORT}", names.etcd_service(), names.namespace)
 }
 
-pub fn backup_task(config: &Config, backup: &Backup, seen: &Observed, member: &str, time: Timestamp) -> task::Backup {
+pub fn backup_task(
+    config: &Config,
+    backup: &Backup,
+    seen: &Observed,
+    member: &str,
+    time: Timestamp,
+) -> task::Backup {
     let (names, etcd_image) = (&config.names, config.etcd().map_or("", |etcd| &etcd.image));
     let manifest = Manifest {
         format: FORMAT,

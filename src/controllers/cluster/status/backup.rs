@@ -26,7 +26,10 @@ pub fn describe(settings: &Settings, seen: &Observed, results: &PhaseResults) ->
             None if seen.cluster.annotation(BACKUP_REQUESTED_ANNOTATION).is_none() => return None,
             None => ("NotConfigured", "a backup was requested, but spec.backup names no store"),
             Some(Err(fault)) if settings.config.etcd().is_some() => ("InvalidSpec", &**fault),
-            Some(_) => ("UnsupportedStorage", "Trefoil backs up etcd only: back up kine's database with its own tools"),
+            Some(_) => (
+                "UnsupportedStorage",
+                "Trefoil backs up etcd only: back up kine's database with its own tools",
+            ),
         };
         return Some(BackupReport { conditions: vec![failed(reason, message)], ..BackupReport::default() });
     };
@@ -74,10 +77,13 @@ fn backed_up(
         (Some(last), _) => of_last(last),
         (None, _) if running.is_some() => failed("NoBackupYet", "the first backup is being taken"),
         (None, _) if backup::needs_listing(record) => failed("NoBackupYet", "the store is being listed"),
-        (None, _) if !earlier_backups(record).is_empty() => {
-            failed("NoBackupYet", format!("this Cluster has taken none, and {EARLIER_BACKUPS} names those of an earlier one"))
+        (None, _) if !earlier_backups(record).is_empty() => failed(
+            "NoBackupYet",
+            format!("this Cluster has taken none, and {EARLIER_BACKUPS} names those of an earlier one"),
+        ),
+        (None, _) => {
+            failed("NoBackupYet", format!("a new value of {BACKUP_REQUESTED_ANNOTATION} takes one now"))
         }
-        (None, _) => failed("NoBackupYet", format!("a new value of {BACKUP_REQUESTED_ANNOTATION} takes one now")),
     }
 }
 
@@ -85,10 +91,12 @@ fn of_last(Stored { name, prune_failure, readability, .. }: &Stored) -> Conditio
     let stored = |message| Condition::new(BACKED_UP, true, "BackupStored", message);
     match (readability, prune_failure) {
         (Readability::Unreadable(objects), _) => failed(ENCRYPTION_KEY_MISSING, unreadable(name, objects)),
-        (_, Some(cause)) => failed("PruneFailed", format!("backup {name} is good, but older ones remain: {cause}")),
-        (Readability::Unchecked(cause), _) => {
-            stored(format!("backup {name} has been read back, but its encryption keys were not tried: {cause}"))
+        (_, Some(cause)) => {
+            failed("PruneFailed", format!("backup {name} is good, but older ones remain: {cause}"))
         }
+        (Readability::Unchecked(cause), _) => stored(format!(
+            "backup {name} has been read back, but its encryption keys were not tried: {cause}"
+        )),
         _ => stored(format!("backup {name} has been read back")),
     }
 }

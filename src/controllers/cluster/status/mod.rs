@@ -20,7 +20,9 @@ use super::observe::pods::is_fault;
 use super::observe::poll;
 use super::observe::running::Running;
 use super::plan::PhaseResults;
-use crate::crd::cluster::{BACKED_UP, Cluster, ClusterStatus, Deprecated, EARLIER_BACKUPS, FUNCTIONAL, Summary};
+use crate::crd::cluster::{
+    BACKED_UP, Cluster, ClusterStatus, Deprecated, EARLIER_BACKUPS, FUNCTIONAL, Summary,
+};
 use crate::crd::{Condition, ConditionStatus, PAUSED, RECONCILING, STALLED};
 use crate::hosted::client::{REFUSED, UNREACHABLE};
 use crate::k8s::Object;
@@ -118,7 +120,8 @@ fn progress(evidence: &Evidence, conditions: &[Condition]) -> Progress {
     let is_restoring = results.errors().any(|error| matches!(error, Error::AwaitingClaims { .. }));
     let damage =
         storage.filter(|storage| storage::NEEDS_A_PERSON.contains(&&*storage.reason) && !is_restoring);
-    let earlier_backups = results.backup.as_ref().and_then(|it| Condition::find(&it.conditions, EARLIER_BACKUPS));
+    let earlier_backups =
+        results.backup.as_ref().and_then(|it| Condition::find(&it.conditions, EARLIER_BACKUPS));
     if let Some(damage) = damage.or(earlier_backups).or(Condition::find(conditions, ADD_ONS_MISSING)) {
         return Progress::stalled(&damage.reason, &damage.message);
     }
@@ -229,7 +232,8 @@ fn events(previous: &[Condition], conditions: &[Condition]) -> Vec<Event> {
                 warning("Unavailable")
             }
             SPEC_ACCEPTED if is_false && is_reworded => warning("SpecNotAccepted"),
-            ADD_ONS_MISSING | EARLIER_BACKUPS if is_reworded => warning(&condition.r#type),
+            ADD_ONS_MISSING if is_reworded => warning(ADD_ONS_MISSING),
+            EARLIER_BACKUPS if is_reworded => warning(EARLIER_BACKUPS),
             CERTIFICATES if is_false && was_true => warning("CertificatesUnavailable"),
             CERTIFICATES if condition.is_true() && is_reworded && !condition.message.is_empty() => {
                 warning("CertificateExpiring")

@@ -119,10 +119,13 @@ impl Seat {
     /// As the pod's start script does, once a restore has said so.
     fn discard_earlier_data(&self) -> Option<()> {
         let entries = std::fs::read_dir(self.data.lock().as_ref()?).ok()?.flatten();
-        let earlier: Vec<_> = entries.filter(|it| it.file_name().to_string_lossy().starts_with("before-")).collect();
+        let earlier: Vec<_> =
+            entries.filter(|it| it.file_name().to_string_lossy().starts_with("before-")).collect();
         earlier.first()?;
         let key = BASE64_STANDARD.encode("trefoil-earlier-data");
-        if self.call("kv/range", &json!({"key": key})).ok()?["kvs"][0]["value"] == BASE64_STANDARD.encode("discard") {
+        if self.call("kv/range", &json!({"key": key})).ok()?["kvs"][0]["value"]
+            == BASE64_STANDARD.encode("discard")
+        {
             earlier.iter().try_for_each(|folder| std::fs::remove_dir_all(folder.path())).ok()?;
             self.call("kv/put", &json!({"key": key, "value": BASE64_STANDARD.encode("gone")})).ok()?;
         }

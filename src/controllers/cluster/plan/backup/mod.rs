@@ -107,9 +107,11 @@ impl<'a> Turns<'a> {
         let backup = match &record.failing {
             _ if record.pending.is_some() => Some(Timestamp::MIN),
             Some(failing) => turn_after(failing.last).into_iter().chain([retry(failing)]).min(),
+            None if record.is_outdated => Some(Timestamp::MIN),
             None => turn_after(record.since),
         };
-        let is_requested = list_request(record, seen).is_some() || record.pending.is_some() && needs_listing(record);
+        let is_requested =
+            list_request(record, seen).is_some() || record.pending.is_some() && needs_listing(record);
         let listing = match &record.list_failing {
             _ if is_requested => Some(Timestamp::MIN),
             Some(failing) => Some(retry(failing)),
@@ -161,7 +163,11 @@ fn is_outdated(view: &JobView, backup: &Backup, seen: &Observed) -> bool {
 }
 
 /// The pod to take the snapshot from, or why none can be taken now.
-pub fn snapshot_source(settings: &Settings, record: &BackupRecord, seen: &Observed) -> Result<String, &'static str> {
+pub fn snapshot_source(
+    settings: &Settings,
+    record: &BackupRecord,
+    seen: &Observed,
+) -> Result<String, &'static str> {
     if seen.is_paused {
         return Err("the Cluster is paused");
     }
@@ -196,18 +202,22 @@ fn start(
     let mut annotations = vec![
         (INPUTS_ANNOTATION, Some(inputs(backup, seen))),
         (JOB_STORE_ANNOTATION, Some(store_hash(backup))),
-        (BACKUP_REQUESTED_ANNOTATION, record.pending.clone().filter(|_| work == Work::Backup || needs_listing(record))),
+        (
+            BACKUP_REQUESTED_ANNOTATION,
+            record.pending.clone().filter(|_| work == Work::Backup || needs_listing(record)),
+        ),
     ];
     let pod = if work == Work::Backup {
         let Ok(member) = snapshot_source(settings, record, seen) else { return Ok(None) };
         let task = jobs::backup_task(config, backup, seen, &member, seen.now);
-        jobs.backup(task::Backup { superseded: record.superseded.clone(), ..task })
+        jobs.backup(task::Backup { superseded: jobs::superseded(record, seen), ..task })
     } else {
         annotations.push((LIST_ONLY_ANNOTATION, Some("true".into())));
         annotations.push((LIST_REQUESTED_ANNOTATION, list_request(record, seen).map(str::to_owned)));
         jobs.list(List { store: backup.store.clone(), source: jobs::own_source(config) })
     };
-    let annotations: StringMap = annotations.into_iter().filter_map(|(key, it)| Some((key.to_owned(), it?))).collect();
+    let annotations: StringMap =
+        annotations.into_iter().filter_map(|(key, it)| Some((key.to_owned(), it?))).collect();
     let job = jobs.job(&config.names.backup(), pod, annotations, &seen.owner)?;
     Ok(Some(Action::Write(Cached::Job, Write::Create(job))))
 }

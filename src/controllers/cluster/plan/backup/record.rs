@@ -6,7 +6,7 @@ use serde_json::json;
 use super::settings::{Settings, essentials};
 use crate::backup::catalogue::{self, Listing};
 use crate::backup::failure::Failure;
-use crate::backup::records::{BackupRecord, Failing, Listed, Record, VERSION};
+use crate::backup::records::{BackupRecord, Failing, Listed, Record, RestoreRecord, VERSION};
 use crate::backup::task::{Readability, Stored};
 use crate::controllers::cluster::config::backup::Backup;
 use crate::controllers::cluster::observe::Observed;
@@ -35,7 +35,11 @@ pub fn update(settings: &Settings, backup: &Backup, seen: &Observed) -> (BackupR
         (record.schedule, record.since) = (schedule.to_owned(), seen.now);
     }
     // The claims have outlasted the Cluster that took it.
-    let inherited = record.last.as_ref().map(|last| last.name.clone()).filter(|name| !catalogue::is_by(name, seen.cluster.uid()));
+    let inherited = record
+        .last
+        .as_ref()
+        .map(|last| last.name.clone())
+        .filter(|name| !catalogue::is_by(name, seen.cluster.uid()));
     supersede(&mut record, inherited);
     let ended = seen.backup_job.as_ref().filter(|view| view.end.is_some() && view.job.uid() != record.job);
     let event = ended.and_then(|view| take_in(&mut record, view, backup, seen.now));
@@ -49,7 +53,13 @@ pub fn update(settings: &Settings, backup: &Backup, seen: &Observed) -> (BackupR
     }
     let settled = earlier_backups(&record).into_iter().filter(|head| is_settled(head, seen));
     supersede(&mut record, settled);
-    supersede(&mut record, restore::latest(seen).filter(|it| it.is_committed()).and_then(|it| it.verified.head));
+    let restored = restore::latest(seen).filter(RestoreRecord::is_committed).and_then(|it| it.verified.head);
+    if let Some(head) = restored {
+        // Its own latest backup is of the data that it has just given up.
+        let is_of_another = !catalogue::is_by(&head, seen.cluster.uid());
+        record.is_outdated |= is_of_another && record.last.is_some() && !record.superseded.contains(&head);
+        supersede(&mut record, [head]);
+    }
 
     if stored.as_ref() != Some(&record) {
         record.serial += 1;
@@ -74,7 +84,13 @@ pub fn earlier_backups(record: &BackupRecord) -> Vec<String> {
         let is_of_last = |last: &Stored| catalogue::incarnation(&last.name) == catalogue::incarnation(head);
         record.superseded.contains(head) || record.last.as_ref().is_some_and(is_of_last)
     };
-    record.listed.iter().flat_map(|listed| listed.listing.heads()).filter(|head| !is_known(head)).cloned().collect()
+    record
+        .listed
+        .iter()
+        .flat_map(|listed| listed.listing.heads())
+        .filter(|head| !is_known(head))
+        .cloned()
+        .collect()
 }
 
 /// Whether the backup was taken from the claims that the Cluster has now, or a person has chosen to leave it behind.
@@ -121,7 +137,9 @@ fn take_in(record: &mut BackupRecord, view: &JobView, backup: &Backup, now: Time
     if noted(LIST_ONLY_ANNOTATION).is_some() {
         record.list_request = list_request.or(record.list_request.take());
         match view.report::<Listing>() {
-            Ok(listing) => (record.listed, record.list_failing) = (Some(Listed { store, time, listing }), None),
+            Ok(listing) => {
+                (record.listed, record.list_failing) = (Some(Listed { store, time, listing }), None);
+            }
             Err(failure) => {
                 record.list_failing = Some(failing(failure, record.list_failing.take()));
                 // The first backup waits for a listing, and its request must not wait for ever.
@@ -135,10 +153,16 @@ fn take_in(record: &mut BackupRecord, view: &JobView, backup: &Backup, now: Time
         Ok(mut stored) => {
             let listing = std::mem::take(&mut stored.listing);
             let event = match &stored.readability {
-                Readability::Unreadable(objects) => Event::warning("BackupFailed", unreadable(&stored.name, objects)),
-                _ => Event::normal("BackedUp", format!("backup {} is stored and has been read back", stored.name)),
+                Readability::Unreadable(objects) => {
+                    Event::warning("BackupFailed", unreadable(&stored.name, objects))
+                }
+                _ => Event::normal(
+                    "BackedUp",
+                    format!("backup {} is stored and has been read back", stored.name),
+                ),
             };
             (record.listed, record.list_failing) = (Some(Listed { store, time, listing }), None);
+            record.is_outdated = false;
             (record.since, record.failing, record.last) = (record.since.max(stored.time), None, Some(stored));
             Some(event)
         }

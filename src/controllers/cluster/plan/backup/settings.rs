@@ -44,7 +44,8 @@ impl<'a> Settings<'a> {
 /// The config of the recorded spec. An edit of `spec.backup` that is right in itself counts at once.
 fn recorded(seen: &Observed) -> Option<Config> {
     let (mut spec, present) = (jobs::backup_record(seen)?.spec?, seen.cluster.field("spec")["backup"].take());
-    let is_valid = serde_json::from_value::<BackupSpec>(present.clone()).is_ok_and(|it| Backup::resolve(it).is_ok());
+    let is_valid =
+        serde_json::from_value::<BackupSpec>(present.clone()).is_ok_and(|it| Backup::resolve(it).is_ok());
     if is_valid || present.is_null() {
         *json::entry(&mut spec, "backup") = present;
     }
@@ -55,7 +56,8 @@ fn recorded(seen: &Observed) -> Option<Config> {
 pub fn essentials(config: &Config, seen: &Observed) -> Option<Value> {
     let spec = seen.cluster.field("spec");
     let for_jobs = |patch: &&Value| {
-        patch["target"]["kind"] == ChildKind::Job.name() && patch["target"]["component"] == Component::Backup.name()
+        patch["target"]["kind"] == ChildKind::Job.name()
+            && patch["target"]["component"] == Component::Backup.name()
     };
     let mut part = json!({
         "backup": spec["backup"],

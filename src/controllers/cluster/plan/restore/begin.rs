@@ -22,7 +22,9 @@ pub fn next(config: &Config, seen: &Observed) -> Vec<Action> {
         return actions;
     }
     // Under a record in doubt they may be the only keys of the earlier data.
-    actions.extend(secrets.earlier_keys.as_deref().filter(|_| state::doubt(seen).is_none()).map(Action::delete_secret));
+    actions.extend(
+        secrets.earlier_keys.as_deref().filter(|_| state::doubt(seen).is_none()).map(Action::delete_secret),
+    );
     let mut record = RestoreRecord { phase: Phase::Verifying, started: seen.now, ..RestoreRecord::default() };
     if !state::awaits_keys(config, seen) {
         let Some(order) = state::placed_order(seen) else {
@@ -51,7 +53,8 @@ pub fn next(config: &Config, seen: &Observed) -> Vec<Action> {
 /// The end of an order for which nothing is to be done.
 fn without_work(config: &Config, seen: &Observed, record: &RestoreRecord) -> Option<RestoreRecord> {
     let (order, history) = (record.order.as_ref()?, &seen.data.history);
-    let failed = |failure| Some(RestoreRecord { phase: Phase::Failed, failure: Some(failure), ..record.clone() });
+    let failed =
+        |failure| Some(RestoreRecord { phase: Phase::Failed, failure: Some(failure), ..record.clone() });
     let done = |remark: &str| {
         Some(RestoreRecord { phase: Phase::Succeeded, remarks: vec![remark.to_owned()], ..record.clone() })
     };
@@ -64,8 +67,11 @@ fn without_work(config: &Config, seen: &Observed, record: &RestoreRecord) -> Opt
     } else if config.etcd().is_none() {
         failed(Failure::new(INCOMPATIBLE, "only a Cluster on etcd can be restored"))
     } else if history.has(record) {
-        done("a ClusterRestore of this name did so earlier, and nothing was done now; use another name to restore again")
-    } else if !order.is_trial && history.origin.as_ref().is_some_and(|origin| order.created <= origin.served) {
+        done(
+            "a ClusterRestore of this name did so earlier, and nothing was done now; use another name to restore again",
+        )
+    } else if !order.is_trial && history.origin.as_ref().is_some_and(|origin| order.created <= origin.served)
+    {
         // GitOps brings old ones along to a new management cluster.
         done("the Cluster got its data from restoreFrom after this was created, and nothing more was done")
     } else {
@@ -76,14 +82,20 @@ fn without_work(config: &Config, seen: &Observed, record: &RestoreRecord) -> Opt
 /// Says why `restoreFrom` has no effect, unless the data did come from there.
 pub fn unused_source(config: &Config, seen: &Observed) -> Option<String> {
     let (from, history) = (config.restore_from.as_ref()?, &seen.data.history);
-    if !data::may_exist(config, seen) || state::latest(seen).is_some_and(|it| it.order.is_none() && !it.phase.is_over()) {
+    if !data::may_exist(config, seen)
+        || state::latest(seen).is_some_and(|it| it.order.is_none() && !it.phase.is_over())
+    {
         return None;
     }
     let cause = match &history.origin {
-        Some(origin) if origin.source == source(config, from) && [LATEST, &origin.backup].contains(&backup(from)) => {
+        Some(origin)
+            if origin.source == source(config, from) && [LATEST, &origin.backup].contains(&backup(from)) =>
+        {
             return None;
         }
-        Some(origin) => format!("the Cluster has the data of backup {} of Cluster {}", origin.backup, origin.source),
+        Some(origin) => {
+            format!("the Cluster has the data of backup {} of Cluster {}", origin.backup, origin.source)
+        }
         // An earlier release recorded no more than that the data is from a backup.
         None if history.etcd_prefix.is_some() && seen.data.has_data() => return None,
         None if seen.data.has_data() => "the Cluster has data of its own".to_owned(),
@@ -101,7 +113,9 @@ pub fn unused_source(config: &Config, seen: &Observed) -> Option<String> {
 
 /// It never leaves its own namespace's folder unless it names another.
 pub fn source(config: &Config, from: &RestoreFrom) -> Source {
-    let or_own = |given: &Option<String>, own: &String| given.clone().filter(|it| !it.is_empty()).unwrap_or(own.clone());
+    let or_own = |given: &Option<String>, own: &String| {
+        given.clone().filter(|it| !it.is_empty()).unwrap_or(own.clone())
+    };
     Source {
         cluster: or_own(&from.cluster, &config.names.cluster),
         namespace: or_own(&from.namespace, &config.names.namespace),

@@ -58,7 +58,7 @@ pub fn check_keys(
         // A new Cluster's user has chosen the CA in `certificateRefs`.
         None if !own.is_generated => return Ok(false),
         None => format!(
-            "This Cluster has no data, so delete what an earlier one left: kubectl -n {} delete secret {}",
+            "This Cluster has no data, so delete what an earlier one left: kubectl delete -n {} secret {}",
             config.names.namespace,
             ARCHIVED_PAIRS.map(|pair| config.names.generated_secret(pair)).join(" ")
         ),
@@ -68,7 +68,8 @@ pub fn check_keys(
             of that Cluster then work again, and those of this one stop working"
             .to_owned(),
     };
-    let message = format!("backup {name} is of a Cluster with another CA than that in Secret {secret}. {advice}");
+    let message =
+        format!("backup {name} is of a Cluster with another CA than that in Secret {secret}. {advice}");
     Err(Failure::in_full(KEYS_DIFFER, message))
 }
 

@@ -25,7 +25,8 @@ pub fn import(config: &Config, seen: &Observed) -> Result<Vec<Action>, Failure> 
 
 /// Writes the backup's over those that Trefoil generated, and keeps these aside first.
 pub fn replace(config: &Config, seen: &Observed, id: &str) -> Result<Vec<Action>, Failure> {
-    let generated = || ARCHIVED_PAIRS.into_iter().filter(|pair| seen.pairs.get(pair).is_some_and(|it| it.is_generated));
+    let generated =
+        || ARCHIVED_PAIRS.into_iter().filter(|pair| seen.pairs.get(pair).is_some_and(|it| it.is_generated));
     let mut actions = Vec::new();
     if kept_aside(seen, id).is_none() {
         let mut data = secret::SecretData::new();
@@ -56,7 +57,10 @@ pub fn put_back(config: &Config, seen: &Observed, id: &str) -> Vec<Action> {
 }
 
 fn kept_aside<'a>(seen: &'a Observed, id: &str) -> Option<&'a Object> {
-    seen.restore_secrets.earlier_keys.as_deref().filter(|secret| secret.annotation(JOB_STEP_ANNOTATION) == Some(id))
+    seen.restore_secrets
+        .earlier_keys
+        .as_deref()
+        .filter(|secret| secret.annotation(JOB_STEP_ANNOTATION) == Some(id))
 }
 
 fn entries_of(purpose: CertificateType) -> [String; 2] {
@@ -73,12 +77,20 @@ fn not_handed_over() -> Failure {
 
 /// `None` if the Cluster has the pair.
 fn write_pair(config: &Config, seen: &Observed, purpose: CertificateType, pair: &Pair) -> Option<Action> {
-    if seen.pairs.get(&purpose).is_some_and(|it| it.pair.certificate == pair.certificate && it.pair.key == pair.key) {
+    if seen
+        .pairs
+        .get(&purpose)
+        .is_some_and(|it| it.pair.certificate == pair.certificate && it.pair.key == pair.key)
+    {
         return None;
     }
     let data = secret::data(&[("tls.crt", &pair.certificate), ("tls.key", &pair.key)]);
-    let (live, metadata) = (seen.secrets.get(&purpose).map(AsRef::as_ref), pair_metadata(config, purpose, &seen.owner));
-    Some(Action::Write(Cached::Secret, Write::secret(live, &config.secret(purpose), SECRET_TYPE, &metadata, data)))
+    let (live, metadata) =
+        (seen.secrets.get(&purpose).map(AsRef::as_ref), pair_metadata(config, purpose, &seen.owner));
+    Some(Action::Write(
+        Cached::Secret,
+        Write::secret(live, &config.secret(purpose), SECRET_TYPE, &metadata, data),
+    ))
 }
 
 /// How the API server gets the keys of the encryption at rest, when only the archive has them.
@@ -89,19 +101,25 @@ pub enum Encryption {
     Offer(Action, Failure),
 }
 
-pub fn encryption(config: &Config, seen: &Observed, fetched: &Fetched, objects: &str) -> Result<Encryption, Failure> {
+pub fn encryption(
+    config: &Config,
+    seen: &Observed,
+    fetched: &Fetched,
+    objects: &str,
+) -> Result<Encryption, Failure> {
     let text = seen.restore.keys.0.get(ENCRYPTION_CONFIG).ok_or_else(not_handed_over)?;
     let (file, names) = (config.encryption_file(), &config.names);
     if let Some(file) = file.as_ref().filter(|_| seen.restore.lacks_encryption_secret) {
         let data = secret::data(&[(&file.key, text)]);
-        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": file.name}, "data": data});
+        let secret =
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": file.name}, "data": data});
         return Ok(Encryption::Create(Action::CreateMountedSecret(secret)));
     }
     let (offer, namespace) = (names.backup_encryption(), &names.namespace);
     let advice = match file {
         Some(file) if file.is_secret => format!(
-            "Put it in Secret {name}, and wherever that comes from, and restore again: kubectl -n {namespace} patch secret \
-             {name} -p \"$(kubectl -n {namespace} get secret {offer} -o go-template='{{\"data\":{{\"{key}\":\"{{{{.data.config}}}}\"}}}}')\"",
+            "Put it in Secret {name}, and wherever that comes from, and restore again: kubectl patch -n {namespace} secret \
+             {name} -p \"$(kubectl get -n {namespace} secret {offer} -o go-template='{{\"data\":{{\"{key}\":\"{{{{.data.config}}}}\"}}}}')\"",
             name = file.name,
             key = file.key
         ),
@@ -117,7 +135,10 @@ pub fn encryption(config: &Config, seen: &Observed, fetched: &Fetched, objects: 
     );
     let (live, data) = (seen.restore_secrets.encryption.as_deref(), secret::data(&[("config", text)]));
     let write = Write::secret(live, &offer, "Opaque", &owned_metadata(names, &seen.owner), data);
-    Ok(Encryption::Offer(Action::Write(Cached::Secret, write), Failure::in_full(ENCRYPTION_KEY_MISSING, message)))
+    Ok(Encryption::Offer(
+        Action::Write(Cached::Secret, write),
+        Failure::in_full(ENCRYPTION_KEY_MISSING, message),
+    ))
 }
 
 /// For a backup whose archive does not have the keys either.

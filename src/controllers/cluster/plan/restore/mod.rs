@@ -36,7 +36,8 @@ pub use self::begin::unused_source;
 use self::members::first_claim;
 use self::run::Run;
 pub use self::state::{
-    awaits_keys, etcd_replicas, holds_control_plane, is_under_way, latest, may_have_moved_prefix, may_make_authorities, replaces_data,
+    awaits_keys, etcd_replicas, holds_control_plane, is_under_way, latest, may_have_moved_prefix,
+    may_make_authorities, replaces_data,
 };
 use super::action::{Action, Cached, Plan};
 use super::jobs::{AGAIN, POLL};
@@ -51,8 +52,8 @@ use crate::runtime::Severity;
 
 /// Cheap, and true whenever there may be something to do.
 pub fn is_due(seen: &Observed, _: &PhaseResults) -> bool {
-    let may_start_from_backup =
-        !seen.data.has_data() && seen.cluster.raw("spec").is_some_and(|spec| spec.contains(r#""restoreFrom""#));
+    let may_start_from_backup = !seen.data.has_data()
+        && seen.cluster.raw("spec").is_some_and(|spec| spec.contains(r#""restoreFrom""#));
     may_start_from_backup
         || Order::is_on(&seen.cluster)
         || RestoreRecord::is_on(&seen.cluster)
@@ -102,7 +103,9 @@ fn migrate(config: &Config, seen: &Observed) -> Option<Vec<Action>> {
     let mut actions = Vec::new();
     if let Some(carried) = migration::carried_over(seen).filter(|_| !is_on_record) {
         actions.extend(record::write(Cached::Claim, first_claim(seen)?, &carried));
-    } else if state::doubt(seen).is_some() || !is_on_record && awaits_keys(config, seen) && state::is_new(seen) {
+    } else if state::doubt(seen).is_some()
+        || !is_on_record && awaits_keys(config, seen) && state::is_new(seen)
+    {
         return None;
     }
     actions.extend([Action::PatchCluster(erasure), AGAIN]);

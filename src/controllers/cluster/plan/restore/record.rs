@@ -16,7 +16,8 @@ pub fn store(seen: &Observed, record: RestoreRecord) -> Vec<Action> {
 /// The writes after which the Secret and the claim both have the record.
 pub fn copies(seen: &Observed, record: &RestoreRecord) -> Vec<Action> {
     let is_secrets = on_secret(seen).map_or(!record.phase.is_over(), |other| other.id() == record.id());
-    let secret = own_secret(seen).filter(|_| is_secrets).and_then(|secret| write(Cached::Secret, secret, record));
+    let secret =
+        own_secret(seen).filter(|_| is_secrets).and_then(|secret| write(Cached::Secret, secret, record));
     let claim = first_claim(seen).filter(|claim| record.first_claim.as_deref() == Some(claim.uid()));
     secret.into_iter().chain(claim.and_then(|claim| write(Cached::Claim, claim, record))).collect()
 }
@@ -31,13 +32,15 @@ pub fn prepare_secret(seen: &Observed) -> Option<Action> {
 }
 
 pub fn write(kind: Cached, holder: &Object, record: &RestoreRecord) -> Option<Action> {
-    let record = RestoreRecord { version: VERSION, holder: holder.uid().to_owned(), wait: None, ..record.clone() };
+    let record =
+        RestoreRecord { version: VERSION, holder: holder.uid().to_owned(), wait: None, ..record.clone() };
     Some(Action::Write(kind, Write::patch(holder, |patch| record.store(patch, holder))?))
 }
 
 /// `None` if the ClusterRestore has the report, has ended, or is gone.
 pub fn report(seen: &Observed, record: &RestoreRecord) -> Option<Action> {
-    let restore = restore_of(seen, record.order.as_ref()?).filter(|it| RestoreRecord::end_of(it).is_none())?;
+    let restore =
+        restore_of(seen, record.order.as_ref()?).filter(|it| RestoreRecord::end_of(it).is_none())?;
     let report = RestoreRecord { version: VERSION, holder: restore.uid().to_owned(), ..record.clone() };
     let patch = JsonPatch::if_any(restore, |patch| report.store(patch, restore))?;
     Some(Action::PatchRestore { name: restore.name().to_owned(), patch })

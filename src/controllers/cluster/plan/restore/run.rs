@@ -59,16 +59,24 @@ impl<'a> Run<'a> {
 
     /// What to fetch and where to put it. Once a backup has been verified, no edit and no newer one takes its place.
     pub fn load_into(&self, target: Target, hands_over_pairs: bool) -> Result<Load<'_>, Failure> {
-        let (config, from, verified) = (self.config, self.config.restore_from.as_ref(), &self.record.verified);
+        let (config, from, verified) =
+            (self.config, self.config.restore_from.as_ref(), &self.record.verified);
         let own = jobs::own_source(config);
-        let (field, store, source, backup, identity) = match (&self.record.order, &config.backup_store, from) {
-            (Some(order), Some(store), _) => ("backup", store, own.clone(), &*order.backup, &order.identity_secret_name),
+        let (field, store, source, backup, identity) = match (&self.record.order, &config.backup_store, from)
+        {
+            (Some(order), Some(store), _) => {
+                ("backup", store, own.clone(), &*order.backup, &order.identity_secret_name)
+            }
             (Some(order), None, Some(from)) => {
                 ("restoreFrom", &from.store, own.clone(), &*order.backup, &order.identity_secret_name)
             }
-            (None, _, Some(from)) => {
-                ("restoreFrom", &from.store, begin::source(config, from), begin::backup(from), &from.identity_secret_name)
-            }
+            (None, _, Some(from)) => (
+                "restoreFrom",
+                &from.store,
+                begin::source(config, from),
+                begin::backup(from),
+                &from.identity_secret_name,
+            ),
             (order, _, None) => {
                 let field = if order.is_some() { "backup" } else { "restoreFrom" };
                 return Err(Failure::new(NO_STORE, format!("the Cluster has no spec.{field}.store")));
@@ -82,14 +90,23 @@ impl<'a> Run<'a> {
             store: store.clone(),
             source: verified.source.clone().unwrap_or(source),
             backup: self.record.backup.as_deref().unwrap_or(backup).to_owned(),
-            superseded: jobs::backup_record(self.seen).map(|record| record.superseded).unwrap_or_default(),
+            superseded: jobs::backup_record(self.seen)
+                .map(|record| jobs::superseded(&record, self.seen))
+                .unwrap_or_default(),
             is_clone,
             encryption: config.encryption(),
             handover: handover.unwrap_or_default(),
             hands_over_pairs: hands_over_pairs && !is_clone,
         };
         let identity_secret = identity.as_deref().filter(|name| !name.is_empty());
-        Ok(Load { id: self.id(), fetch, identity_secret, quota: self.quota(), is_initial: self.is_initial(), target })
+        Ok(Load {
+            id: self.id(),
+            fetch,
+            identity_secret,
+            quota: self.quota(),
+            is_initial: self.is_initial(),
+            target,
+        })
     }
 
     fn quota(&self) -> u64 {
@@ -104,7 +121,11 @@ impl<'a> Run<'a> {
 
     /// The Job of the present phase.
     pub fn job(&self) -> Option<&'a JobView> {
-        self.seen.restore.job.as_ref().filter(|view| view.job.annotation(JOB_STEP_ANNOTATION) == Some(&self.step()))
+        self.seen
+            .restore
+            .job
+            .as_ref()
+            .filter(|view| view.job.annotation(JOB_STEP_ANNOTATION) == Some(&self.step()))
     }
 
     fn step(&self) -> String {
@@ -125,8 +146,8 @@ impl<'a> Run<'a> {
         };
         // An edit may be the cure for a Job that cannot start. In a new Cluster it may also choose another backup.
         let has_failed = view.end.is_some() && !view.has_succeeded();
-        let may_replace =
-            view.problem.is_some() || self.is_initial() && (has_failed || self.record.phase == Phase::Verifying);
+        let may_replace = view.problem.is_some()
+            || self.is_initial() && (has_failed || self.record.phase == Phase::Verifying);
         if may_replace && view.job.annotation(INPUTS_ANNOTATION) != Some(&inputs) {
             JobState::Pending(vec![jobs::delete(view), AGAIN, wait(working)])
         } else if view.end.is_some() {

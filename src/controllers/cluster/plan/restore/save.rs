@@ -9,6 +9,7 @@ use crate::backup::catalogue::UNDO;
 use crate::backup::failure::{Failure, UNDO_FAILED};
 use crate::backup::records::RestoreRecord;
 use crate::backup::task::{Backup, Readability, Stored};
+use crate::controllers::cluster::observe::jobs::JobView;
 use crate::controllers::cluster::plan::action::Action;
 use crate::controllers::cluster::plan::jobs;
 use crate::crd::cluster::CertificateType;
@@ -17,7 +18,8 @@ use crate::runtime::{Problem, Severity};
 
 /// How long members that still have their data get to form a quorum again, as after a restart.
 const QUORUM_PATIENCE: SignedDuration = SignedDuration::from_mins(2);
-const WAIVER: &str = "To restore without that backup, set spec.skipUndo (--skip-undo) on a new ClusterRestore";
+const WAIVER: &str =
+    "To restore without that backup, set spec.skipUndo (--skip-undo) on a new ClusterRestore";
 
 impl Run<'_> {
     /// Nothing stops unless that backup has been verified, a person has waived it, or etcd has lost its quorum.
@@ -29,14 +31,18 @@ impl Run<'_> {
             return self.go_on("the earlier data was not backed up, as skipUndo asked".into());
         }
         let ended = self.job().filter(|view| view.end.is_some());
-        if let Some(Ok(stored)) = ended.map(|view| view.report::<Stored>()) {
+        if let Some(Ok(stored)) = ended.map(JobView::report::<Stored>) {
             let caveat = match &stored.readability {
-                Readability::Unreadable(objects) => format!(", which the Cluster's keys do not open: {objects}"),
+                Readability::Unreadable(objects) => {
+                    format!(", which the Cluster's keys do not open: {objects}")
+                }
                 _ => String::new(),
             };
             return self.go_on(format!("the earlier data is in backup {}{caveat}", stored.name));
         }
-        let Some(member) = self.seen.etcd.pods.iter().find(|pod| pod.is_ready()) else { return self.await_quorum() };
+        let Some(member) = self.seen.etcd.pods.iter().find(|pod| pod.is_ready()) else {
+            return self.await_quorum();
+        };
         if self.record.no_quorum_since.is_some() {
             return self.enter(Phase::Saving, |record| record.no_quorum_since = None);
         }
@@ -52,9 +58,8 @@ impl Run<'_> {
         let task = jobs::backup_task(self.config, spec, self.seen, member.name(), self.record.started);
         let task = Backup { name: format!("{}{UNDO}", task.name), ..task };
         match (self.run(self.jobs.backup(task), "backs up the present data"), self.job()) {
-            (JobState::Ended(view), _) => {
-                self.refuse_unsaved(&view.report::<Stored>().err().unwrap_or_else(|| view.failure(None)).message)
-            }
+            (JobState::Ended(view), _) => self
+                .refuse_unsaved(&view.report::<Stored>().err().unwrap_or_else(|| view.failure(None)).message),
             (JobState::Pending(actions), Some(view)) if actions.len() == 1 => match view.problem.clone() {
                 Some(problem) => {
                     let cause = problem.message.trim_end_matches('.');
@@ -75,9 +80,13 @@ impl Run<'_> {
         }
         let mut actions = Vec::new();
         if self.record.no_quorum_since != Some(since) {
-            actions = record::store(self.seen, RestoreRecord { no_quorum_since: Some(since), ..self.record.clone() });
+            actions = record::store(
+                self.seen,
+                RestoreRecord { no_quorum_since: Some(since), ..self.record.clone() },
+            );
         }
-        let message = "etcd has no quorum. The restore waits two minutes for one, so as to back up the present data";
+        let message =
+            "etcd has no quorum. The restore waits two minutes for one, so as to back up the present data";
         actions.push(wait(Problem::new(Severity::Queued, "Restoring", message)));
         actions
     }
@@ -87,7 +96,8 @@ impl Run<'_> {
     }
 
     fn refuse_unsaved(&self, cause: &str) -> Vec<Action> {
-        let message = format!("the present data could not be backed up: {}. {WAIVER}", cause.trim_end_matches('.'));
+        let message =
+            format!("the present data could not be backed up: {}. {WAIVER}", cause.trim_end_matches('.'));
         self.fail(Some(Failure::in_full(UNDO_FAILED, message)))
     }
 }

@@ -25,7 +25,8 @@ pub fn latest(seen: &Observed) -> Option<RestoreRecord> {
     match record.phase {
         Phase::Starting if has_lost_claim => record.phase = Phase::Loading,
         Phase::Cleaning | Phase::Growing if has_lost_claim => {
-            let failure = Failure::new(JOB_FAILED, "the claim with the restored data has gone: restore again");
+            let failure =
+                Failure::new(JOB_FAILED, "the claim with the restored data has gone: restore again");
             (record.phase, record.failure) = (Phase::Failed, Some(failure));
         }
         _ => {}
@@ -80,7 +81,9 @@ pub fn is_new(seen: &Observed) -> bool {
 pub fn doubt(seen: &Observed) -> Option<Problem> {
     let place = match (on_claim(seen), first_claim(seen)) {
         (Err(why), Some(claim)) => format!("the restore record on claim {} {why}", claim.name()),
-        (Ok(record), _) if record.as_ref().is_none_or(|it| it.phase.is_over()) && migration::may_guard(seen) => {
+        (Ok(record), _)
+            if record.as_ref().is_none_or(|it| it.phase.is_over()) && migration::may_guard(seen) =>
+        {
             "the Cluster has the record of a restore that no ClusterRestore is carrying out".to_owned()
         }
         _ => return None,
@@ -107,13 +110,11 @@ pub fn placed_order(seen: &Observed) -> Option<Order> {
 
 /// Whether a new Cluster has yet to learn from its backup which keys it is to have.
 pub fn awaits_keys(config: &Config, seen: &Observed) -> bool {
-    match active(seen) {
-        Some(record) => record.order.is_none() && record.phase == Phase::Verifying,
-        None => {
-            let was_begun = migration::was_starting_from_backup(seen) && is_new(seen);
-            config.restore_from.is_some() && (was_begun || !data::may_exist(config, seen))
-        }
+    if let Some(record) = active(seen) {
+        return record.order.is_none() && record.phase == Phase::Verifying;
     }
+    let was_begun = migration::was_starting_from_backup(seen) && is_new(seen);
+    config.restore_from.is_some() && (was_begun || !data::may_exist(config, seen))
 }
 
 pub fn is_under_way(config: &Config, seen: &Observed) -> bool {

@@ -34,7 +34,8 @@ impl Run<'_> {
         }
         // No further claim comes once etcd has no pods.
         let earlier = || other_claims(self.seen).map(|claim| claim.uid().to_owned()).collect();
-        self.until_stopped().unwrap_or_else(|| self.enter(Phase::Loading, |record| record.earlier_claims = earlier()))
+        self.until_stopped()
+            .unwrap_or_else(|| self.enter(Phase::Loading, |record| record.earlier_claims = earlier()))
     }
 
     /// The restore scales both StatefulSets itself, since their own phases do not run without all certificates.
@@ -46,16 +47,22 @@ impl Run<'_> {
         };
         let scaled = running.set.iter().filter(|set| set.replicas() > 0);
         let stop = scaled.map(|set| child::adjust(set, "/spec/replicas", 0.into()));
-        let what = running.pods.first().map_or("the pods to stop".to_owned(), |pod| format!("pod {} to stop", pod.name()));
+        let what = running
+            .pods
+            .first()
+            .map_or("the pods to stop".to_owned(), |pod| format!("pod {} to stop", pod.name()));
         Some(stop.chain([wait_for(what)]).collect())
     }
 
     pub fn load(&self) -> Vec<Action> {
         // One that may be writing is left to end.
-        let stuck = self.job().filter(|view| view.end.is_none() && (!view.is_scheduled() || view.problem.is_some()));
+        let stuck =
+            self.job().filter(|view| view.end.is_none() && (!view.is_scheduled() || view.problem.is_some()));
         // The Job's own deadline would take its pod, and with it the proof that nothing has to be undone.
-        let overdue = stuck.filter(|view| !self.is_initial() && view.job.created() + PATIENCE < self.seen.now);
-        let overdue = overdue.map(|view| view.failure(view.problem.as_ref().map(|problem| &*problem.message)));
+        let overdue =
+            stuck.filter(|view| !self.is_initial() && view.job.created() + PATIENCE < self.seen.now);
+        let overdue =
+            overdue.map(|view| view.failure(view.problem.as_ref().map(|problem| &*problem.message)));
         match self.cancellation().or(overdue) {
             Some(failure) if stuck.is_some() => return self.give_up(failure, 1),
             Some(failure) if self.job().is_none() => return self.give_up(failure, 0),
@@ -89,12 +96,16 @@ impl Run<'_> {
         let (config, seen, fetched) = (self.config, self.seen, view.report::<Fetched>()?);
         Self::script_failure(view).map_or(Ok(()), Err)?;
         // The EncryptionConfiguration has changed since the trial.
-        if let Readability::Unreadable(objects) | Readability::NeedsArchivedKeys(objects) = &fetched.readability {
+        if let Readability::Unreadable(objects) | Readability::NeedsArchivedKeys(objects) =
+            &fetched.readability
+        {
             return Err(keys::unreadable(&fetched.name, objects));
         }
         // Once the Cluster is marked as founded, nothing else withdraws the permit to start empty.
         let mut actions = Action::prune(seen, ChildKind::ConfigMap, Component::Etcd, &[]);
-        let mark = JsonPatch::if_any(&seen.cluster, |patch| patch.annotate(&seen.cluster, FOUNDED_ANNOTATION, "true"));
+        let mark = JsonPatch::if_any(&seen.cluster, |patch| {
+            patch.annotate(&seen.cluster, FOUNDED_ANNOTATION, "true")
+        });
         actions.extend(mark.map(Action::PatchCluster));
         if self.record.verified.replaces_keys {
             actions.extend(keys::replace(config, seen, self.id())?);
@@ -120,7 +131,8 @@ impl Run<'_> {
                 return None;
             }
             // A Job that ran before has written to a claim that has gone since.
-            let record = RestoreRecord { first_claim: Some(claim.uid().to_owned()), loads: 0, ..self.record.clone() };
+            let record =
+                RestoreRecord { first_claim: Some(claim.uid().to_owned()), loads: 0, ..self.record.clone() };
             return Some(self.without_job(record::store(self.seen, record).into_iter().chain([AGAIN])));
         }
         let mut templates = etcd.set.as_ref()?.spec.volume_claim_templates.iter().flatten();
@@ -129,7 +141,11 @@ impl Run<'_> {
         labels.extend(etcd.selector()?);
         let metadata = json!({"name": name, "labels": labels, "annotations": template.metadata.annotations});
         let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": template.spec});
-        Some(vec![Action::Write(Cached::Claim, Write::Create(claim)), AGAIN, wait_for(format!("claim {name}"))])
+        Some(vec![
+            Action::Write(Cached::Claim, Write::Create(claim)),
+            AGAIN,
+            wait_for(format!("claim {name}")),
+        ])
     }
 
     pub fn start(&self) -> Vec<Action> {
@@ -143,7 +159,8 @@ impl Run<'_> {
             return self.undo(failure);
         }
         let what = if first_member(self.seen).is_some_and(Pod::is_ready) { "the API server" } else { "etcd" };
-        let way_back = if self.is_initial() { "" } else { "; deleting the ClusterRestore brings the earlier data back" };
+        let way_back =
+            if self.is_initial() { "" } else { "; deleting the ClusterRestore brings the earlier data back" };
         vec![wait_for(format!("{what} to start on the restored data{way_back}"))]
     }
 
@@ -177,9 +194,13 @@ impl Run<'_> {
         let mut actions: Vec<_> = spent.map(|secret| Action::delete_secret(secret)).collect();
         let others: Vec<_> = earlier_claims(self.seen, &self.record).collect();
         let kept = others.iter().filter(|claim| !claim.is_deleting());
-        actions.extend(kept.map(|claim| Action::DeleteClaim { name: claim.name().into(), uid: claim.uid().into() }));
+        actions.extend(
+            kept.map(|claim| Action::DeleteClaim { name: claim.name().into(), uid: claim.uid().into() }),
+        );
         match others.first() {
-            Some(other) => actions.push(wait_for(format!("claim {} of the earlier data to go", other.name()))),
+            Some(other) => {
+                actions.push(wait_for(format!("claim {} of the earlier data to go", other.name())));
+            }
             None => actions.extend(self.clean_first_claim()),
         }
         actions
@@ -204,7 +225,11 @@ impl Run<'_> {
             }
         };
         let remark = failure.map(|cause| {
-            format!("the earlier data is still in before-{} on claim {}: {cause}", self.id(), claim_name(names, 0))
+            format!(
+                "the earlier data is still in before-{} on claim {}: {cause}",
+                self.id(),
+                claim_name(names, 0)
+            )
         });
         self.enter(Phase::Growing, |record| record.remarks.extend(remark))
     }

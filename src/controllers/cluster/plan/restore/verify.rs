@@ -22,7 +22,8 @@ impl Run<'_> {
     pub fn verify(&self) -> Vec<Action> {
         let (config, seen) = (self.config, self.seen);
         if self.is_initial() && config.restore_from.is_none() {
-            return self.without_job(state::own_secret(seen).map(Action::delete_secret).into_iter().chain([AGAIN]));
+            return self
+                .without_job(state::own_secret(seen).map(Action::delete_secret).into_iter().chain([AGAIN]));
         }
         if let Some(failure) = self.cancellation() {
             return self.fail(Some(failure));
@@ -34,13 +35,16 @@ impl Run<'_> {
             Err(failure) => return self.fail(Some(failure)),
         };
         // The Job that writes needs both claims on one node, and finding none must not leave the Cluster stopped.
-        let is_near = trial.fetch.store.persistent_volume_claim.is_some() && first_claim(seen).is_some_and(is_shareable);
+        let is_near = trial.fetch.store.persistent_volume_claim.is_some()
+            && first_claim(seen).is_some_and(is_shareable);
         if is_near {
             trial.target = Target::ScratchNearClaim;
         }
         let fetch = trial.fetch.clone();
         match self.run(self.jobs.load(trial), "fetches the backup and tries it") {
-            JobState::Ended(view) => self.accept(view, &fetch).unwrap_or_else(|failure| self.refuse(view, failure)),
+            JobState::Ended(view) => {
+                self.accept(view, &fetch).unwrap_or_else(|failure| self.refuse(view, failure))
+            }
             JobState::Pending(actions) => match self.job().and_then(|view| view.problem.clone()) {
                 Some(problem) if is_near && problem.reason == "Unschedulable" && actions.len() == 1 => {
                     let message = format!(
@@ -71,20 +75,27 @@ impl Run<'_> {
             // The trial counts only with the etcd that is going to run.
             return Ok(vec![jobs::delete(view), Action::PatchCluster(patch), AGAIN]);
         }
-        let replaces_keys = fit::check_keys(config, seen, &fetched, self.record.order.as_ref(), fetch.is_clone)?;
+        let replaces_keys =
+            fit::check_keys(config, seen, &fetched, self.record.order.as_ref(), fetch.is_clone)?;
         fit::check_settings(config, seen, &fetched)?;
         Self::script_failure(view).map_or(Ok(()), Err)?;
 
         let (mut actions, mut remarks) = (Vec::new(), Vec::new());
         match &fetched.readability {
             Readability::Proved => {}
-            Readability::Unchecked(objects) => remarks.push(format!("its encryption keys were not tried: {objects}")),
+            Readability::Unchecked(objects) => {
+                remarks.push(format!("its encryption keys were not tried: {objects}"));
+            }
             Readability::Unreadable(objects) => return Err(keys::unreadable(&fetched.name, objects)),
-            Readability::NeedsArchivedKeys(objects) => match keys::encryption(config, seen, &fetched, objects)? {
-                Encryption::Create(_) if self.is_trial() => {}
-                Encryption::Create(creation) => actions.push(creation),
-                Encryption::Offer(offer, failure) => return Ok([vec![offer], self.refuse(view, failure)].into_iter().flatten().collect()),
-            },
+            Readability::NeedsArchivedKeys(objects) => {
+                match keys::encryption(config, seen, &fetched, objects)? {
+                    Encryption::Create(_) if self.is_trial() => {}
+                    Encryption::Create(creation) => actions.push(creation),
+                    Encryption::Offer(offer, failure) => {
+                        return Ok([vec![offer], self.refuse(view, failure)].into_iter().flatten().collect());
+                    }
+                }
+            }
         }
         remarks.extend(fit::moved_endpoint(seen, &fetched).filter(|_| replaces_keys));
         let found = |record: &mut RestoreRecord| {
@@ -101,12 +112,16 @@ impl Run<'_> {
             actions.extend(keys::import(config, seen)?);
         }
         // Where the spec names a size, etcd grows to that by itself.
-        let members = if config.etcd().is_some_and(|etcd| etcd.members.is_none()) { replicas(seen) } else { 0 };
-        actions.extend(self.enter(if self.is_initial() { Phase::Stopping } else { Phase::Saving }, |record| {
-            found(record);
-            record.members = members;
-            record.verified = self.verified(&fetched, fetch, replaces_keys);
-        }));
+        let members =
+            if config.etcd().is_some_and(|etcd| etcd.members.is_none()) { replicas(seen) } else { 0 };
+        actions.extend(self.enter(
+            if self.is_initial() { Phase::Stopping } else { Phase::Saving },
+            |record| {
+                found(record);
+                record.members = members;
+                record.verified = self.verified(&fetched, fetch, replaces_keys);
+            },
+        ));
         Ok(actions)
     }
 
@@ -136,5 +151,7 @@ impl Run<'_> {
 
 /// Whether a second pod may name the claim while its member runs.
 fn is_shareable(claim: &Claim) -> bool {
-    claim.is_bound() && !claim.is_deleting() && claim.spec.access_modes.iter().flatten().all(|it| it != "ReadWriteOncePod")
+    claim.is_bound()
+        && !claim.is_deleting()
+        && claim.spec.access_modes.iter().flatten().all(|it| it != "ReadWriteOncePod")
 }

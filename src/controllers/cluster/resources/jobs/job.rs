@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::{Value, json};
 
 use super::patches::patched;
-use super::pods::Jobs;
+use super::pods::{DEADLINE_SECONDS, Jobs};
 use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::config::{Config, patches};
 use crate::controllers::cluster::error::Error;
@@ -14,8 +14,6 @@ use crate::k8s::StringMap;
 use crate::k8s::build::{default, pod_template};
 use crate::k8s::hash::hash;
 use crate::runtime::child::metadata::Metadata;
-
-const DEADLINE_SECONDS: i64 = 3600;
 
 impl Jobs<'_> {
     /// `annotations` say what it is for.

@@ -25,7 +25,8 @@ const FIXED: [&str; 7] = [
 
 /// With the patches' warnings.
 pub fn patched(config: &Config, original: Value) -> Result<(Value, Vec<String>), Error> {
-    let Some(first) = config.patches.iter().find(|patch| patch.targets(ChildKind::Job, Component::Backup)) else {
+    let Some(first) = config.patches.iter().find(|patch| patch.targets(ChildKind::Job, Component::Backup))
+    else {
         return Ok((original, Vec::new()));
     };
     let own = |list: &str, name: &str| {
@@ -50,7 +51,8 @@ pub fn patched(config: &Config, original: Value) -> Result<(Value, Vec<String>),
         let name = container["name"].as_str().unwrap_or_default();
         if own("initContainers", name).is_some() {
             first_ones.push(container);
-        } else if own("containers", name).is_some() || ![TREFOIL_CONTAINER, SCRIPT_CONTAINER].contains(&name) {
+        } else if own("containers", name).is_some() || ![TREFOIL_CONTAINER, SCRIPT_CONTAINER].contains(&name)
+        {
             containers.push(container);
         }
     }
@@ -65,16 +67,20 @@ mod tests {
 
     fn patched_pod(content: &str, pod: &Value) -> Result<Value, String> {
         let target = json!({"kind": "Job", "component": "backup"});
-        let config = fixture(json!({"patches": [{"target": target, "patch": {"type": "strategic", "content": content}}]}));
+        let config = fixture(
+            json!({"patches": [{"target": target, "patch": {"type": "strategic", "content": content}}]}),
+        );
         let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "job"}, "spec": {"template": {"spec": pod}}});
         patched(&config, job).map(|(job, _)| json::get(&job, POD).clone()).map_err(|error| error.to_string())
     }
 
     #[test]
     fn one_patch_reaches_a_container_wherever_a_job_has_it() {
-        let content = "spec: {template: {spec: {containers: [{name: trefoil, env: [{name: HTTPS_PROXY, value: p}]}]}}}";
+        let content =
+            "spec: {template: {spec: {containers: [{name: trefoil, env: [{name: HTTPS_PROXY, value: p}]}]}}}";
         let [trefoil, script] = ["trefoil", "restore"].map(|name| json!({"name": name, "image": "i"}));
-        let proxied = json!({"name": "trefoil", "image": "i", "env": [{"name": "HTTPS_PROXY", "value": "p"}]});
+        let proxied =
+            json!({"name": "trefoil", "image": "i", "env": [{"name": "HTTPS_PROXY", "value": "p"}]});
         for (pod, expected) in [
             (json!({"containers": [trefoil]}), json!({"initContainers": [], "containers": [proxied]})),
             (json!({"containers": [script]}), json!({"initContainers": [], "containers": [script]})),

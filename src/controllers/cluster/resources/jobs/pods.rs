@@ -3,7 +3,8 @@
 use k8s_openapi::api::core::v1::{
     Affinity, Capabilities, ConfigMapVolumeSource, Container, EmptyDirVolumeSource, KeyToPath,
     PersistentVolumeClaimVolumeSource, PodSecurityContext, PodSpec, PodTemplateSpec, ProjectedVolumeSource,
-    ResourceRequirements, SeccompProfile, SecretProjection, SecretVolumeSource, SecurityContext, ServiceAccountTokenProjection, Volume, VolumeProjection,
+    ResourceRequirements, SeccompProfile, SecretProjection, SecretVolumeSource, SecurityContext,
+    ServiceAccountTokenProjection, Volume, VolumeProjection,
 };
 use kube::core::ObjectMeta;
 use serde_json::json;
@@ -22,6 +23,7 @@ use crate::k8s::secret::projected_pair;
 pub const TREFOIL_CONTAINER: &str = "trefoil";
 /// The container that runs etcd's.
 pub const SCRIPT_CONTAINER: &str = "restore";
+pub(super) const DEADLINE_SECONDS: i64 = 3600;
 const HOME: &str = "/job";
 /// The API server refuses a token that is meant for this audience.
 const TOKEN_AUDIENCE: &str = "sts.amazonaws.com";
@@ -45,15 +47,18 @@ impl<'a> Jobs<'a> {
 
     /// For Jobs that follow this template of a member, whatever the spec says.
     pub fn beside(config: &'a Config, image: &'a str, member: PodTemplateSpec) -> Self {
-        let (member_metadata, member) = (member.metadata.unwrap_or_default(), member.spec.unwrap_or_default());
+        let (member_metadata, member) =
+            (member.metadata.unwrap_or_default(), member.spec.unwrap_or_default());
         Self { config, image, member, member_metadata }
     }
 
     pub(super) fn etcd_client(&self) -> Volume {
-        let [authority, client] =
-            [CertificateType::Etcd, CertificateType::ApiserverEtcdClient].map(|pair| self.config.secret(pair));
-        let sources =
-            vec![projected_pair(&authority, "ca.crt", None), projected_pair(&client, "client.crt", Some("client.key"))];
+        let [authority, client] = [CertificateType::Etcd, CertificateType::ApiserverEtcdClient]
+            .map(|pair| self.config.secret(pair));
+        let sources = vec![
+            projected_pair(&authority, "ca.crt", None),
+            projected_pair(&client, "client.crt", Some("client.key")),
+        ];
         projected(paths::ETCD, sources)
     }
 
@@ -63,7 +68,8 @@ impl<'a> Jobs<'a> {
         let items = Some(vec![KeyToPath { key: file.key, path: paths::ENCRYPTION_FILE.into(), mode: None }]);
         let (mut volume, optional) = (Volume { name: paths::ENCRYPTION.into(), ..default() }, Some(true));
         if file.is_secret {
-            volume.secret = Some(SecretVolumeSource { secret_name: Some(file.name), items, optional, ..default() });
+            volume.secret =
+                Some(SecretVolumeSource { secret_name: Some(file.name), items, optional, ..default() });
         } else {
             volume.config_map = Some(ConfigMapVolumeSource { name: file.name, items, optional, ..default() });
         }

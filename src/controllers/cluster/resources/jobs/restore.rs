@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::{Container, HostAlias, PodSpec, Volume};
 use super::pods::{Jobs, SCRIPT_CONTAINER, claim, container, optional_secret, scratch, small, store_volume};
 use crate::backup::task::{Fetch, Task, paths};
 use crate::controllers::cluster::resources::etcd::{PEER_PORT, claim_name, pod_name};
-use crate::k8s::build::{default, literal, strings, variable};
+use crate::k8s::build::{literal, strings, variable};
 use crate::k8s::pod;
 
 /// What the script reports if etcd could raise the revision.

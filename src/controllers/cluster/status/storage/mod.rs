@@ -12,12 +12,11 @@ use crate::controllers::cluster::observe::etcd::state::{
 use crate::controllers::cluster::plan::results::{EPHEMERAL_STORAGE, REPLICATED_NATS};
 use crate::controllers::cluster::plan::{PhaseResults, restore};
 use crate::controllers::cluster::resources::etcd::claim_name;
-use crate::crd::keys::FOUNDED_ANNOTATION;
 use crate::crd::cluster::{RESTORING, STORAGE_HEALTHY};
+use crate::crd::keys::FOUNDED_ANNOTATION;
 use crate::crd::{Condition, ConditionStatus};
 use crate::hosted::names::Names;
 use crate::k8s::stateful_set::CLAIM_TERMINATING;
-
 
 pub const QUORUM_LOST: &str = "QuorumLost";
 pub const MEMBER_UNHEALTHY: &str = "MemberUnhealthy";

@@ -1,7 +1,6 @@
 //! What happens without the Cluster's controller: pods come and go, Jobs run, and ClusterRestores take turns.
 
-use proptest::prelude::Rng;
-use proptest::test_runner::TestRng;
+use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::world::*;
@@ -16,8 +15,8 @@ use crate::k8s::json;
 
 impl World {
     /// With a `random`, some of it is left for later. `admits` is whether etcd's own planner may add members.
-    pub fn run_pods(&mut self, mut random: Option<&mut TestRng>, admits: bool) {
-        let mut is_now = || random.as_mut().is_none_or(|random| random.random_bool(0.6));
+    pub fn run_pods(&mut self, mut random: Option<&mut Rng>, admits: bool) {
+        let mut is_now = || random.as_mut().is_none_or(|random| random.u8(..5) < 3);
         for ordinal in 0..3 {
             let (is_wanted, pod, claim) = (ordinal < self.replicas(ETCD), member(ordinal), claim(ordinal));
             let is_going = self.get(&claim).is_some_and(|claim| claim.is_deleting());
@@ -46,7 +45,8 @@ impl World {
         }
         let served = self.served();
         if let Some(mut data) = served.clone().filter(|_| admits) {
-            let pods: Vec<_> = (0..3).filter(|ordinal| self.objects.contains_key(&member(*ordinal))).collect();
+            let pods: Vec<_> =
+                (0..3).filter(|ordinal| self.objects.contains_key(&member(*ordinal))).collect();
             data.voters = data.voters.max(pods.len());
             for ordinal in pods {
                 self.volume(ordinal).unwrap().member = Some(data.clone());
@@ -90,12 +90,16 @@ impl World {
 
     /// Runs a Job to its end. With `fails`, that comes at the worst moment.
     pub fn run_job(&mut self, key: &str, fails: bool) {
-        let Some(job) = self.objects.get(key).filter(|job| job["run"]["ended"].is_null()).cloned() else { return };
+        let Some(job) = self.objects.get(key).filter(|job| job["run"]["ended"].is_null()).cloned() else {
+            return;
+        };
         let pod = json::get(&job, "spec.template.spec");
         let containers = || json::items(pod, "initContainers").iter().chain(json::items(pod, "containers"));
-        let task = containers().find(|it| it["name"] == "trefoil").map(|it| it["env"][0]["value"].as_str().unwrap());
+        let task =
+            containers().find(|it| it["name"] == "trefoil").map(|it| it["env"][0]["value"].as_str().unwrap());
         let script = containers().find(|it| it["name"] == "restore").map(|it| &it["args"]);
-        let (verb, id) = script.map_or(("", ""), |args| (args[0].as_str().unwrap(), args[1].as_str().unwrap()));
+        let (verb, id) =
+            script.map_or(("", ""), |args| (args[0].as_str().unwrap(), args[1].as_str().unwrap()));
         let refusal = || Failure::new(STORE_FAILED, "the store refused");
         let mut run = json!({"ended": self.time(), "failed": fails, "stuck": null, "restore": "bumped"});
         let mut fetched = None;
@@ -121,13 +125,17 @@ impl World {
 
     fn run_script(&mut self, verb: &str, id: &str, fetched: Option<Data>, fails: bool) {
         let (etcd_cluster, has_pods) = (self.next_number(), !self.all("Pod/").is_empty());
-        assert!(!has_pods || !["load", "revert"].contains(&verb), "a Job writes to the claim while a pod runs");
+        assert!(
+            !has_pods || !["load", "revert"].contains(&verb),
+            "a Job writes to the claim while a pod runs"
+        );
         let Some(volume) = self.volume(0) else { return };
         match verb {
             "load" => {
                 let earlier = volume.member.take();
                 volume.before.entry(id.to_owned()).or_insert(earlier);
-                volume.member = fetched.filter(|_| !fails).map(|data| Data { etcd_cluster, voters: 1, ..data });
+                volume.member =
+                    fetched.filter(|_| !fails).map(|data| Data { etcd_cluster, voters: 1, ..data });
             }
             "revert" if !fails => volume.member = volume.before.remove(id).unwrap_or(volume.member.take()),
             "clean" if !fails => volume.before.clear(),

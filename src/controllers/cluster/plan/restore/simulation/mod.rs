@@ -7,23 +7,22 @@ mod world;
 
 use std::collections::BTreeSet;
 
-use proptest::prelude::Rng;
-use proptest::test_runner::{RngAlgorithm, TestRng};
+use fastrand::Rng;
 use serde_json::{Value, json};
 
 use self::operator::Reconcile;
 use self::world::*;
 use super::state;
 use crate::backup::catalogue::{LATEST, UNDO, is_by};
-use crate::backup::records::{Record, RestoreRecord};
+use crate::backup::records::RestoreRecord;
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::plan::backup::record::earlier_backups;
 use crate::controllers::cluster::plan::{jobs, spec};
 use crate::crd::cluster_restore::Phase;
 use crate::crd::keys::{
-    BACKUP_RECORD_ANNOTATION, BACKUP_REQUESTED_ANNOTATION, IGNORE_BACKUPS_ANNOTATION, RESTORE_ORDER_ANNOTATION,
-    RESTORE_RECORD_ANNOTATION,
+    BACKUP_RECORD_ANNOTATION, BACKUP_REQUESTED_ANNOTATION, IGNORE_BACKUPS_ANNOTATION,
+    RESTORE_ORDER_ANNOTATION, RESTORE_RECORD_ANNOTATION,
 };
 
 const EARLIER: &str = "20270101T000000Z-eeeeeeee";
@@ -33,7 +32,7 @@ const DAY: i64 = 86_400;
 struct History {
     world: World,
     config: Config,
-    random: TestRng,
+    random: Rng,
     log: Vec<String>,
     /// The acknowledged writes that nobody has agreed to lose.
     owed: BTreeSet<u64>,
@@ -46,25 +45,32 @@ struct History {
 
 impl History {
     /// The store has a backup of an earlier Cluster of the name. The present one starts from that, or empty.
-    fn new(seed: u8) -> Self {
+    fn new(seed: u64) -> Self {
         let (mut world, store) = (World::default(), json!({"persistentVolumeClaim": {"claimName": "vault"}}));
         let backup = json!({"store": store, "unencrypted": true, "schedule": "*/20 * * * *", "keep": 2});
         let from = seed.is_multiple_of(3).then(|| json!({"store": store}));
         world.create(CLUSTER, json!({"spec": {"backup": backup, "restoreFrom": from}}));
-        let seen = Observed { cluster: world.get(CLUSTER).unwrap(), ..Observed::default() };
-        let config = spec::resolve(&seen).unwrap();
-        let task = jobs::backup_task(&config, config.backup.as_ref().unwrap().as_ref().unwrap(), &seen, "", world.time());
+        let observed = Observed { cluster: world.get(CLUSTER).unwrap(), ..Observed::default() };
+        let config = spec::resolve(&observed).unwrap();
+        let task = jobs::backup_task(
+            &config,
+            config.backup.as_ref().unwrap().as_ref().unwrap(),
+            &observed,
+            "",
+            world.time(),
+        );
         let data = Data { etcd_cluster: 0, voters: 3, writes: [0].into(), keys: 0 };
         world.store.insert(format!("demo/shop/{EARLIER}.tar"), Some((task.manifest, data.clone())));
         if from.is_none() {
             world.give_keys(1);
             world.create(&claim(0), json!({}));
-            world.volume(0).unwrap().member = Some(Data { etcd_cluster: 1, voters: 1, writes: [].into(), keys: 1 });
+            world.volume(0).unwrap().member =
+                Some(Data { etcd_cluster: 1, voters: 1, writes: [].into(), keys: 1 });
         }
         Self {
             world,
             config,
-            random: TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]),
+            random: Rng::with_seed(seed),
             log: vec![format!("seed {seed}")],
             owed: data.writes,
             exports: Vec::new(),
@@ -75,11 +81,11 @@ impl History {
     }
 
     fn one_in(&mut self, count: u32) -> bool {
-        self.random.random_ratio(1, count)
+        self.random.u32(..count) == 0
     }
 
     fn pick<T: Clone>(&mut self, from: &[T]) -> Option<T> {
-        (!from.is_empty()).then(|| from[self.random.random_range(0..from.len())].clone())
+        (!from.is_empty()).then(|| from[self.random.usize(..from.len())].clone())
     }
 
     fn restore(&self) -> Option<RestoreRecord> {
@@ -88,8 +94,14 @@ impl History {
 
     /// Returns whether it ran to its end and wrote nothing.
     fn reconcile(&mut self, writes: usize) -> bool {
-        let (before, has_quorum) = (self.restore(), self.world.all("Pod/kmc-demo-etcd").iter().any(|it| self.world.is_ready(it)));
-        let mut reconcile = Reconcile { world: &mut self.world, config: &self.config, writes_left: writes, log: &mut self.log };
+        let (before, has_quorum) =
+            (self.restore(), self.world.all("Pod/kmc-demo-etcd").iter().any(|it| self.world.is_ready(it)));
+        let mut reconcile = Reconcile {
+            world: &mut self.world,
+            config: &self.config,
+            writes_left: writes,
+            log: &mut self.log,
+        };
         let admits_members = reconcile.run(self.is_refused);
         let is_quiet = admits_members.is_some() && reconcile.writes_left == writes;
         self.admits_members = admits_members == Some(true);
@@ -107,27 +119,37 @@ impl History {
 
     fn forgive_what_is_only_on_claims(&mut self) {
         let for_good = self.world.store.iter().filter(|(key, _)| key.contains(UNDO) || key.contains(EARLIER));
-        let kept: BTreeSet<_> = for_good.flat_map(|(_, archive)| archive).flat_map(|(_, data)| &data.writes).collect();
+        let kept: BTreeSet<_> =
+            for_good.flat_map(|(_, archive)| archive).flat_map(|(_, data)| &data.writes).collect();
         self.owed.retain(|write| kept.contains(write));
     }
 
     fn write(&mut self) {
         let Some(mut data) = self.world.served().filter(|_| self.world.is_ready(SERVER)) else { return };
-        assert_eq!(self.world.keys(), Some(data.keys), "data is served under other keys:\n{}", self.log.join("\n"));
+        assert_eq!(
+            self.world.keys(),
+            Some(data.keys),
+            "data is served under other keys:\n{}",
+            self.log.join("\n")
+        );
         let write = self.world.next_number();
         data.writes.insert(write);
         for (ordinal, _) in self.world.running() {
             self.world.volume(ordinal).unwrap().member = Some(data.clone());
         }
         // A restore is asked to drop what is written from its backup of the present data until it has taken effect.
-        if self.restore().is_none_or(|it| ![Phase::Saving, Phase::Stopping, Phase::Starting].contains(&it.phase)) {
+        if self
+            .restore()
+            .is_none_or(|it| ![Phase::Saving, Phase::Stopping, Phase::Starting].contains(&it.phase))
+        {
             self.owed.insert(write);
         }
     }
 
     fn order(&mut self, backup: &str, skips_undo: bool) -> String {
         let key = format!("ClusterRestore/restore-{}", self.world.next_number());
-        let spec = json!({"clusterName": "demo", "backup": backup, "skipUndo": skips_undo, "replaceKeys": true});
+        let spec =
+            json!({"clusterName": "demo", "backup": backup, "skipUndo": skips_undo, "replaceKeys": true});
         self.log.push(format!("!! {key} {spec}"));
         self.world.create(&key, json!({"spec": spec}));
         key
@@ -141,11 +163,12 @@ impl History {
     fn interfere(&mut self, is_quiet: bool) -> Option<()> {
         let (restores, time) = (self.world.all("ClusterRestore/"), self.world.time());
         let holders = [CLUSTER.to_owned(), claim(0), SECRET.to_owned()];
-        let choice = self.random.random_range(0..24);
+        let choice = self.random.u8(..24);
         self.log.push(format!("!! choice {choice}"));
         match choice {
             0..4 if self.restore().is_none() || self.one_in(4) => {
-                let names = [self.world.catalogue().listing().kept, vec![LATEST.into(), "absent".into()]].concat();
+                let names =
+                    [self.world.catalogue().listing().kept, vec![LATEST.into(), "absent".into()]].concat();
                 let (backup, skips_undo) = (self.pick(&names)?, self.one_in(6));
                 self.order(&backup, skips_undo);
             }
@@ -158,11 +181,14 @@ impl History {
                 self.world.edit(replaced, &json!({"metadata": {"annotations": null}}));
             }
             8..11 => {
-                let annotations = |key: &String| Some((key.clone(), self.world.objects.get(key)?["metadata"]["annotations"].clone()));
+                let annotations = |key: &String| {
+                    Some((key.clone(), self.world.objects.get(key)?["metadata"]["annotations"].clone()))
+                };
                 self.exports.extend(holders.iter().filter_map(annotations).collect::<Vec<_>>());
             }
             11..14 if is_quiet => {
-                let (key, annotations) = self.pick(&self.exports.clone())?;
+                let exports = self.exports.clone();
+                let (key, annotations) = self.pick(&exports)?;
                 self.log.push(format!("!! {key} is replaced by its export"));
                 self.world.objects.get_mut(&key)?["metadata"]["annotations"] = annotations;
             }
@@ -171,15 +197,22 @@ impl History {
                 let order = json!({"id": "other", "name": "other", "backup": LATEST, "isTrial": false, "created": time});
                 let phase = self.pick(&["Loading", "Starting", "Cleaning"])?;
                 let stale = json!({"order": order, "phase": phase, "started": time, "members": 3, "loads": 1, "remarks": []});
-                let text = self.pick(&["{}".into(), "{\"phase\": ".into(), stale.to_string(), order.to_string()])?;
-                let annotation = self.pick(&[RESTORE_RECORD_ANNOTATION, RESTORE_ORDER_ANNOTATION, BACKUP_RECORD_ANNOTATION])?;
+                let text =
+                    self.pick(&["{}".into(), "{\"phase\": ".into(), stale.to_string(), order.to_string()])?;
+                let annotation = self.pick(&[
+                    RESTORE_RECORD_ANNOTATION,
+                    RESTORE_ORDER_ANNOTATION,
+                    BACKUP_RECORD_ANNOTATION,
+                ])?;
                 let key = self.pick(&holders).filter(|key| key == CLUSTER || !text.contains("started"))?;
                 self.log.push(format!("!! {key} gets {annotation}: {text}"));
                 self.annotate(&key, annotation, text);
             }
             16 if is_quiet => {
                 let spec = self.world.objects[CLUSTER]["spec"].clone();
-                let is_child = |key: &str| [CLUSTER, ETCD, PLANE, SECRET, JOBS[0], JOBS[1]].contains(&key) || key.starts_with("Pod/");
+                let is_child = |key: &str| {
+                    [CLUSTER, ETCD, PLANE, SECRET, JOBS[0], JOBS[1]].contains(&key) || key.starts_with("Pod/")
+                };
                 self.world.objects.retain(|key, _| !is_child(key));
                 self.world.create(CLUSTER, json!({"spec": spec}));
             }
@@ -187,12 +220,19 @@ impl History {
             18 => self.is_refused = !self.is_refused && self.one_in(2),
             19 => self.annotate(CLUSTER, BACKUP_REQUESTED_ANNOTATION, time.to_string()),
             20 => {
-                let job = self.pick(&JOBS).filter(|job| self.world.objects.get(*job).is_some_and(|it| it["run"].is_null()))?;
+                let job = self
+                    .pick(&JOBS)
+                    .filter(|job| self.world.objects.get(*job).is_some_and(|it| it["run"].is_null()))?;
                 self.world.edit(job, &json!({"run": {"stuck": true}}));
                 self.world.seconds += 20 * 60;
             }
-            21 => drop(self.world.objects.remove(self.pick(&JOBS)?)),
-            22 if is_quiet && self.restore().is_some_and(|it| it.phase == Phase::Loading && it.order.is_some()) => {
+            21 => {
+                let job = self.pick(&JOBS)?;
+                self.world.objects.remove(job);
+            }
+            22 if is_quiet
+                && self.restore().is_some_and(|it| it.phase == Phase::Loading && it.order.is_some()) =>
+            {
                 self.world.edit(&claim(0), &json!({"metadata": {"deletionTimestamp": time}}));
                 self.forgive_what_is_only_on_claims();
             }
@@ -204,18 +244,22 @@ impl History {
     fn check(&mut self) {
         let clusters: BTreeSet<_> = self.world.running().iter().map(|(_, data)| data.etcd_cluster).collect();
         assert!(clusters.len() <= 1, "members of two etcd clusters run together:\n{}", self.log.join("\n"));
-        let on_claims = self.world.volumes.values().flat_map(|it| it.before.values().chain([&it.member]).flatten());
+        let on_claims =
+            self.world.volumes.values().flat_map(|it| it.before.values().chain([&it.member]).flatten());
         let catalogue = self.world.catalogue();
         let listing = catalogue.listing();
-        let verified = listing.kept.iter().filter_map(|name| catalogue.find(name, &[]).ok()).filter(|it| it.is_verified);
-        let in_archives = verified.flat_map(|entry| &self.world.store[&catalogue.key(entry)]).map(|(_, data)| data);
-        let kept: BTreeSet<_> = on_claims.chain(in_archives).flat_map(|data| data.writes.iter().copied()).collect();
+        let verified =
+            listing.kept.iter().filter_map(|name| catalogue.find(name, &[]).ok()).filter(|it| it.is_verified);
+        let in_archives =
+            verified.flat_map(|entry| &self.world.store[&catalogue.key(entry)]).map(|(_, data)| data);
+        let kept: BTreeSet<_> =
+            on_claims.chain(in_archives).flat_map(|data| data.writes.iter().copied()).collect();
         assert!(self.owed.is_subset(&kept), "writes are lost:\n{}", self.log.join("\n"));
     }
 
     fn step(&mut self, is_calm: bool) {
-        self.world.seconds += if is_calm { 70 } else { self.random.random_range(1..20) };
-        let writes = if !is_calm && self.one_in(3) { self.random.random_range(0..3) } else { usize::MAX };
+        self.world.seconds += if is_calm { 70 } else { self.random.i64(1..20) };
+        let writes = if !is_calm && self.one_in(3) { self.random.usize(..3) } else { usize::MAX };
         let is_quiet = self.reconcile(writes) && !self.is_refused;
         self.check();
         if !is_calm && self.one_in(3) {
@@ -241,7 +285,11 @@ impl History {
         for _ in 0..200 {
             self.step(true);
             let seen = self.world.observe(&self.config);
-            let is_busy = self.world.all("ClusterRestore/").iter().any(|it| RestoreRecord::end_of(&self.world.get(it).unwrap()).is_none());
+            let is_busy = self
+                .world
+                .all("ClusterRestore/")
+                .iter()
+                .any(|it| RestoreRecord::end_of(&self.world.get(it).unwrap()).is_none());
             let record = jobs::backup_record(&seen).unwrap_or_default();
             if is_busy || state::active(&seen).is_some() {
                 recent.clear();
@@ -253,9 +301,13 @@ impl History {
             }
             self.annotate(CLUSTER, IGNORE_BACKUPS_ANNOTATION, earlier_backups(&record).join(","));
             let catalogue = self.world.catalogue();
-            let latest = catalogue.find(LATEST, &record.superseded).ok().filter(|it| is_by(&it.name, seen.cluster.uid()));
+            let latest = catalogue
+                .find(LATEST, &jobs::superseded(&record, &seen))
+                .ok()
+                .filter(|it| is_by(&it.name, seen.cluster.uid()));
             let latest = latest.and_then(|entry| self.world.store[&catalogue.key(entry)].as_ref());
-            let is_backed_up = latest.is_some_and(|(_, data)| recent[1..].contains(&data.writes.last().copied()));
+            let is_backed_up =
+                latest.is_some_and(|(_, data)| recent[1..].contains(&data.writes.last().copied()));
             if is_backed_up && self.world.running().len() == 3 && !self.world.objects.contains_key(SECRET) {
                 return;
             }

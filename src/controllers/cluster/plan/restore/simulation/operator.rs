@@ -51,7 +51,9 @@ impl Reconcile<'_> {
             self.world.give_keys(1);
         }
         let etcd = restore::etcd_replicas(seen).unwrap_or(3);
-        for (set, replicas) in [(ETCD, Some(etcd)), (PLANE, (!restore::holds_control_plane(seen)).then_some(1))] {
+        for (set, replicas) in
+            [(ETCD, Some(etcd)), (PLANE, (!restore::holds_control_plane(seen)).then_some(1))]
+        {
             let Some(replicas) = replicas else { continue };
             if self.world.objects.contains_key(set) && self.world.replicas(set) == replicas {
                 continue;
@@ -110,13 +112,17 @@ impl Reconcile<'_> {
         match action {
             Action::PatchCluster(patch) => self.patch(CLUSTER, &patch),
             Action::PatchRestore { name, patch } => self.patch(&format!("ClusterRestore/{name}"), &patch),
-            Action::Write(kind, Write::Patch { name, patch }) => self.patch(&format!("{}/{name}", kind_of(kind)), &patch),
-            Action::Write(kind, Write::Create(object)) => {
-                self.create(&format!("{}/{}", kind_of(kind), object["metadata"]["name"].as_str().unwrap()), object)
+            Action::Write(kind, Write::Patch { name, patch }) => {
+                self.patch(&format!("{}/{name}", kind_of(kind)), &patch)
             }
-            Action::CreateHandoverKey => {
-                self.create(SECRET, json!({"metadata": {"ownerReferences": [seen.owner]}, "data": {"identity": "a2V5"}}))
-            }
+            Action::Write(kind, Write::Create(object)) => self.create(
+                &format!("{}/{}", kind_of(kind), object["metadata"]["name"].as_str().unwrap()),
+                object,
+            ),
+            Action::CreateHandoverKey => self.create(
+                SECRET,
+                json!({"metadata": {"ownerReferences": [seen.owner]}, "data": {"identity": "a2V5"}}),
+            ),
             Action::DeleteJob { name, .. } => self.delete(&format!("Job/{name}")),
             Action::DeleteSecret { name, .. } => self.delete(&format!("Secret/{name}")),
             Action::DeleteClaim { name, .. } => {

@@ -128,8 +128,12 @@ impl World {
 
     /// The members whose pods exist and have data.
     pub fn running(&mut self) -> Vec<(usize, Data)> {
-        let with_pods: Vec<_> = (0..3).filter(|ordinal| self.objects.contains_key(&member(*ordinal))).collect();
-        with_pods.into_iter().filter_map(|ordinal| Some((ordinal, self.volume(ordinal)?.member.clone()?))).collect()
+        let with_pods: Vec<_> =
+            (0..3).filter(|ordinal| self.objects.contains_key(&member(*ordinal))).collect();
+        with_pods
+            .into_iter()
+            .filter_map(|ordinal| Some((ordinal, self.volume(ordinal)?.member.clone()?)))
+            .collect()
     }
 
     /// The data that clients get, if its members have a quorum.
@@ -144,7 +148,10 @@ impl World {
             let name = format!("Secret/{}", Names::of(&self.get(CLUSTER).unwrap()).generated_secret(*pair));
             let data = secret::data(&[("tls.crt", certificate), ("tls.key", key)]);
             if !self.objects.contains_key(&name) {
-                self.create(&name, json!({"metadata": {"labels": {"trefoil.dev/cluster": "demo"}}, "data": data}));
+                self.create(
+                    &name,
+                    json!({"metadata": {"labels": {"trefoil.dev/cluster": "demo"}}, "data": data}),
+                );
             }
         }
     }
@@ -155,7 +162,8 @@ impl World {
             let live = self.get(&format!("Secret/demo-{name}"));
             live.and_then(|live| secret::text(&live, "tls.key")).as_ref() == Some(&KEYS[keys][pair].key)
         };
-        let pairs = [("ca", CertificateType::Ca), ("sa", CertificateType::Sa), ("proxy", CertificateType::Proxy)];
+        let pairs =
+            [("ca", CertificateType::Ca), ("sa", CertificateType::Sa), ("proxy", CertificateType::Proxy)];
         (0..2).find(|keys| pairs.iter().all(|pair| has(pair, *keys)))
     }
 
@@ -206,14 +214,16 @@ impl World {
             time: time.parse().unwrap(),
             failure: (run["failed"] == true).then(|| "it failed".to_owned()),
         });
-        let problem = (run["stuck"] == true).then(|| Problem::new(Severity::Unhealthy, "Unschedulable", "no room"));
+        let problem =
+            (run["stuck"] == true).then(|| Problem::new(Severity::Unhealthy, "Unschedulable", "no room"));
         Some(JobView { job: self.get(key)?, pod: Some(object(&pod).into()), end, problem })
     }
 
     fn handed_over(&self) -> Keys {
         let keys = self.objects.get(JOBS[0]).and_then(|job| job["run"]["keys"].as_u64());
         let pairs = keys.iter().flat_map(|keys| &KEYS[usize::try_from(*keys).unwrap()]);
-        let files = pairs.flat_map(|(purpose, pair)| paths_of(*purpose).into_iter().zip([&pair.certificate, &pair.key]));
+        let files = pairs
+            .flat_map(|(purpose, pair)| paths_of(*purpose).into_iter().zip([&pair.certificate, &pair.key]));
         Keys(files.map(|(path, text)| (path, text.clone())).collect())
     }
 }
