@@ -35,7 +35,7 @@ fn assert_restricted(site: &Site, job: &str) {
 /// The Secret `encryption`, with a provider of each kind. `letter` makes the keys, whose names stay the same.
 fn encryption_config(letter: char) -> Value {
     let keys = json!({"keys": [{"name": "key1", "secret": format!("{}A=", letter.to_string().repeat(42))}]});
-    let rule = |(resource, provider)| json!({"resources": [resource], "providers": [{provider: keys}]});
+    let rule = |(resource, provider): (&str, &str)| json!({"resources": [resource], "providers": [{provider: keys}]});
     let rules = [("secrets", "aescbc"), ("configmaps", "secretbox"), ("serviceaccounts", "aesgcm")].map(rule);
     let config = json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": rules});
     secret("encryption", &config.to_string())

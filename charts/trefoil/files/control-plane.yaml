@@ -80,7 +80,7 @@ spec:
                     type: integer
                   schedule:
                     description: >-
-                      When to take one, as five cron fields. Without it, only the annotation
+                      When to take one, written as in a CronJob. Without it, only the annotation
                       trefoil.dev/backup-requested takes one.
                     maxLength: 256
                     nullable: true
@@ -104,6 +104,16 @@ spec:
                         description: A bucket of any server that speaks S3.
                         nullable: true
                         properties:
+                          addressing:
+                            allOf:
+                            - enum:
+                              - Path
+                              - VirtualHost
+                            description: >-
+                              Whether the bucket's name goes in a URL's path or in front of its host. Default
+                              Path.
+                            nullable: true
+                            type: string
                           bucket:
                             description: It must exist.
                             maxLength: 255
@@ -122,22 +132,44 @@ spec:
                             nullable: true
                             type: string
                           region:
-                            description: Default us-east-1.
+                            description: Defaults to the one in a well-known provider's endpoint, or else to us-east-1.
                             maxLength: 64
                             nullable: true
                             type: string
                           secretName:
                             description: >-
-                              A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and ca.crt if the
-                              server has a private CA.
+                              A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, for temporary keys,
+                              AWS_SESSION_TOKEN. Its ca.crt is for a server with a private CA or a self-signed
+                              certificate.
                             maxLength: 253
                             minLength: 1
+                            nullable: true
                             type: string
+                          webIdentity:
+                            description: Takes the place of the Secret's keys.
+                            nullable: true
+                            properties:
+                              roleARN:
+                                description: The role. It must trust the service account, for the audience sts.amazonaws.com.
+                                maxLength: 2048
+                                minLength: 1
+                                type: string
+                              serviceAccountName:
+                                description: A service account in the Cluster's namespace. It needs no rights in Kubernetes.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - roleARN
+                            - serviceAccountName
+                            type: object
                         required:
                         - bucket
                         - endpoint
-                        - secretName
                         type: object
+                        x-kubernetes-validations:
+                        - message: set secretName or webIdentity; the node's own identity is never used
+                          rule: has(self.secretName) || has(self.webIdentity)
                     type: object
                     x-kubernetes-validations:
                     - message: set either s3 or persistentVolumeClaim
@@ -495,7 +527,9 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   type:
-                    description: emptyDir (the default), hostPath or pvc.
+                    description: >-
+                      emptyDir, hostPath or pvc. When left out, a new Cluster on SQLite gets a claim
+                      of 1Gi, and any other an emptyDir.
                     nullable: true
                     type: string
                 type: object
@@ -530,9 +564,7 @@ spec:
                     nullable: true
                     type: string
                   cluster:
-                    description: >-
-                      The Cluster that was backed up. Defaults to this one's name. Any other name
-                      makes a clone with keys of its own.
+                    description: The Cluster that was backed up. Defaults to this one's name.
                     maxLength: 63
                     nullable: true
                     pattern: ^[-a-z0-9]*$
@@ -542,10 +574,15 @@ spec:
                     maxLength: 253
                     nullable: true
                     type: string
+                  keys:
+                    allOf:
+                    - enum:
+                      - Keep
+                    description: "Keep moves a Cluster: this one gets the source's CA and keys, and the credentials of either open both. Without it, another name or another namespace makes a clone with keys of its own."
+                    nullable: true
+                    type: string
                   namespace:
-                    description: >-
-                      Its namespace. Defaults to this one's, or else to the only one that the store
-                      has for that name.
+                    description: Its namespace. Defaults to this one's.
                     maxLength: 63
                     nullable: true
                     type: string
@@ -568,6 +605,16 @@ spec:
                         description: A bucket of any server that speaks S3.
                         nullable: true
                         properties:
+                          addressing:
+                            allOf:
+                            - enum:
+                              - Path
+                              - VirtualHost
+                            description: >-
+                              Whether the bucket's name goes in a URL's path or in front of its host. Default
+                              Path.
+                            nullable: true
+                            type: string
                           bucket:
                             description: It must exist.
                             maxLength: 255
@@ -586,22 +633,44 @@ spec:
                             nullable: true
                             type: string
                           region:
-                            description: Default us-east-1.
+                            description: Defaults to the one in a well-known provider's endpoint, or else to us-east-1.
                             maxLength: 64
                             nullable: true
                             type: string
                           secretName:
                             description: >-
-                              A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and ca.crt if the
-                              server has a private CA.
+                              A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, for temporary keys,
+                              AWS_SESSION_TOKEN. Its ca.crt is for a server with a private CA or a self-signed
+                              certificate.
                             maxLength: 253
                             minLength: 1
+                            nullable: true
                             type: string
+                          webIdentity:
+                            description: Takes the place of the Secret's keys.
+                            nullable: true
+                            properties:
+                              roleARN:
+                                description: The role. It must trust the service account, for the audience sts.amazonaws.com.
+                                maxLength: 2048
+                                minLength: 1
+                                type: string
+                              serviceAccountName:
+                                description: A service account in the Cluster's namespace. It needs no rights in Kubernetes.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - roleARN
+                            - serviceAccountName
+                            type: object
                         required:
                         - bucket
                         - endpoint
-                        - secretName
                         type: object
+                        x-kubernetes-validations:
+                        - message: set secretName or webIdentity; the node's own identity is never used
+                          rule: has(self.secretName) || has(self.webIdentity)
                     type: object
                     x-kubernetes-validations:
                     - message: set either s3 or persistentVolumeClaim
@@ -848,6 +917,34 @@ spec:
                     description: The size of its archive.
                     format: int64
                     type: integer
+                  store:
+                    description: What the store holds under the Cluster's name and namespace.
+                    properties:
+                      backups:
+                        description: The names of the backups, newest first.
+                        items:
+                          type: string
+                        type: array
+                      failure:
+                        description: Why the last listing failed, if it did.
+                        type: string
+                      lastRequest:
+                        description: The last value of trefoil.dev/list-requested whose listing has ended.
+                        type: string
+                      omitted:
+                        description: How many older backups are not named.
+                        format: int32
+                        type: integer
+                      time:
+                        description: When the store was listed.
+                        format: date-time
+                        type: string
+                      unverified:
+                        description: Those among them that were never verified, and so are never the latest.
+                        items:
+                          type: string
+                        type: array
+                    type: object
                   time:
                     description: When it was begun. It holds every write from before then.
                     format: date-time
@@ -912,6 +1009,9 @@ spec:
                 type: object
               endpoint:
                 description: The server in the kubeconfig Secret.
+                type: string
+              lastRestore:
+                description: Changes with each ClusterRestore that replaces the data.
                 type: string
               observedGeneration:
                 description: The metadata.generation that this status describes; -1 until the first visit.
@@ -1015,7 +1115,7 @@ spec:
                     type: integer
                   schedule:
                     description: >-
-                      When to take one, as five cron fields. Without it, only the annotation
+                      When to take one, written as in a CronJob. Without it, only the annotation
                       trefoil.dev/backup-requested takes one.
                     maxLength: 256
                     nullable: true
@@ -1039,6 +1139,16 @@ spec:
                         description: A bucket of any server that speaks S3.
                         nullable: true
                         properties:
+                          addressing:
+                            allOf:
+                            - enum:
+                              - Path
+                              - VirtualHost
+                            description: >-
+                              Whether the bucket's name goes in a URL's path or in front of its host. Default
+                              Path.
+                            nullable: true
+                            type: string
                           bucket:
                             description: It must exist.
                             maxLength: 255
@@ -1057,22 +1167,44 @@ spec:
                             nullable: true
                             type: string
                           region:
-                            description: Default us-east-1.
+                            description: Defaults to the one in a well-known provider's endpoint, or else to us-east-1.
                             maxLength: 64
                             nullable: true
                             type: string
                           secretName:
                             description: >-
-                              A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and ca.crt if the
-                              server has a private CA.
+                              A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, for temporary keys,
+                              AWS_SESSION_TOKEN. Its ca.crt is for a server with a private CA or a self-signed
+                              certificate.
                             maxLength: 253
                             minLength: 1
+                            nullable: true
                             type: string
+                          webIdentity:
+                            description: Takes the place of the Secret's keys.
+                            nullable: true
+                            properties:
+                              roleARN:
+                                description: The role. It must trust the service account, for the audience sts.amazonaws.com.
+                                maxLength: 2048
+                                minLength: 1
+                                type: string
+                              serviceAccountName:
+                                description: A service account in the Cluster's namespace. It needs no rights in Kubernetes.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - roleARN
+                            - serviceAccountName
+                            type: object
                         required:
                         - bucket
                         - endpoint
-                        - secretName
                         type: object
+                        x-kubernetes-validations:
+                        - message: set secretName or webIdentity; the node's own identity is never used
+                          rule: has(self.secretName) || has(self.webIdentity)
                     type: object
                     x-kubernetes-validations:
                     - message: set either s3 or persistentVolumeClaim
@@ -1430,7 +1562,9 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   type:
-                    description: emptyDir (the default), hostPath or pvc.
+                    description: >-
+                      emptyDir, hostPath or pvc. When left out, a new Cluster on SQLite gets a claim
+                      of 1Gi, and any other an emptyDir.
                     nullable: true
                     type: string
                 type: object
@@ -1465,9 +1599,7 @@ spec:
                     nullable: true
                     type: string
                   cluster:
-                    description: >-
-                      The Cluster that was backed up. Defaults to this one's name. Any other name
-                      makes a clone with keys of its own.
+                    description: The Cluster that was backed up. Defaults to this one's name.
                     maxLength: 63
                     nullable: true
                     pattern: ^[-a-z0-9]*$
@@ -1477,10 +1609,15 @@ spec:
                     maxLength: 253
                     nullable: true
                     type: string
+                  keys:
+                    allOf:
+                    - enum:
+                      - Keep
+                    description: "Keep moves a Cluster: this one gets the source's CA and keys, and the credentials of either open both. Without it, another name or another namespace makes a clone with keys of its own."
+                    nullable: true
+                    type: string
                   namespace:
-                    description: >-
-                      Its namespace. Defaults to this one's, or else to the only one that the store
-                      has for that name.
+                    description: Its namespace. Defaults to this one's.
                     maxLength: 63
                     nullable: true
                     type: string
@@ -1503,6 +1640,16 @@ spec:
                         description: A bucket of any server that speaks S3.
                         nullable: true
                         properties:
+                          addressing:
+                            allOf:
+                            - enum:
+                              - Path
+                              - VirtualHost
+                            description: >-
+                              Whether the bucket's name goes in a URL's path or in front of its host. Default
+                              Path.
+                            nullable: true
+                            type: string
                           bucket:
                             description: It must exist.
                             maxLength: 255
@@ -1521,22 +1668,44 @@ spec:
                             nullable: true
                             type: string
                           region:
-                            description: Default us-east-1.
+                            description: Defaults to the one in a well-known provider's endpoint, or else to us-east-1.
                             maxLength: 64
                             nullable: true
                             type: string
                           secretName:
                             description: >-
-                              A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and ca.crt if the
-                              server has a private CA.
+                              A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, for temporary keys,
+                              AWS_SESSION_TOKEN. Its ca.crt is for a server with a private CA or a self-signed
+                              certificate.
                             maxLength: 253
                             minLength: 1
+                            nullable: true
                             type: string
+                          webIdentity:
+                            description: Takes the place of the Secret's keys.
+                            nullable: true
+                            properties:
+                              roleARN:
+                                description: The role. It must trust the service account, for the audience sts.amazonaws.com.
+                                maxLength: 2048
+                                minLength: 1
+                                type: string
+                              serviceAccountName:
+                                description: A service account in the Cluster's namespace. It needs no rights in Kubernetes.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - roleARN
+                            - serviceAccountName
+                            type: object
                         required:
                         - bucket
                         - endpoint
-                        - secretName
                         type: object
+                        x-kubernetes-validations:
+                        - message: set secretName or webIdentity; the node's own identity is never used
+                          rule: has(self.secretName) || has(self.webIdentity)
                     type: object
                     x-kubernetes-validations:
                     - message: set either s3 or persistentVolumeClaim
@@ -1783,6 +1952,34 @@ spec:
                     description: The size of its archive.
                     format: int64
                     type: integer
+                  store:
+                    description: What the store holds under the Cluster's name and namespace.
+                    properties:
+                      backups:
+                        description: The names of the backups, newest first.
+                        items:
+                          type: string
+                        type: array
+                      failure:
+                        description: Why the last listing failed, if it did.
+                        type: string
+                      lastRequest:
+                        description: The last value of trefoil.dev/list-requested whose listing has ended.
+                        type: string
+                      omitted:
+                        description: How many older backups are not named.
+                        format: int32
+                        type: integer
+                      time:
+                        description: When the store was listed.
+                        format: date-time
+                        type: string
+                      unverified:
+                        description: Those among them that were never verified, and so are never the latest.
+                        items:
+                          type: string
+                        type: array
+                    type: object
                   time:
                     description: When it was begun. It holds every write from before then.
                     format: date-time
@@ -1847,6 +2044,9 @@ spec:
                 type: object
               endpoint:
                 description: The server in the kubeconfig Secret.
+                type: string
+              lastRestore:
+                description: Changes with each ClusterRestore that replaces the data.
                 type: string
               observedGeneration:
                 description: The metadata.generation that this status describes; -1 until the first visit.
@@ -2429,6 +2629,19 @@ spec:
                 maxLength: 253
                 nullable: true
                 type: string
+              replaceKeys:
+                description: >-
+                  Takes the backup's CA and keys in place of the Cluster's, as a backup of an
+                  earlier Cluster of this name needs. The workers and kubeconfigs of that Cluster then
+                  work again, and those of this one stop working.
+                nullable: true
+                type: boolean
+              skipUndo:
+                description: >-
+                  Replaces the present data without backing it up first. Otherwise only a lost
+                  quorum waives that backup.
+                nullable: true
+                type: boolean
               trial:
                 description: Only shows that the backup can be restored, and leaves the Cluster alone.
                 nullable: true

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Config, Volume};
+use super::children::{ChildKind, Component};
+use super::{Config, Volume, patches};
 use crate::backup::task::Encryption;
 use crate::k8s::json;
 
@@ -20,11 +21,18 @@ impl Config {
     pub fn encryption(&self) -> Encryption {
         if self.encryption_file().is_some() {
             Encryption::Mounted
-        } else if self.encryption_path().is_some() || self.has_own_config_file() {
+        } else if self.encryption_path().is_some() || self.has_own_config_file() || self.patches_name_flag() {
             Encryption::Unknown
         } else {
             Encryption::Off
         }
+    }
+
+    fn patches_name_flag(&self) -> bool {
+        let names_flag = |component| {
+            patches::inputs(&self.patches, ChildKind::ConfigMap, component).to_string().contains(FLAG)
+        };
+        [Component::Config, Component::Entrypoint].into_iter().any(names_flag)
     }
 
     /// Where the API server reads it.
@@ -113,5 +121,9 @@ mod tests {
             );
         }
         assert_eq!(fixture(json!({})).encryption(), Encryption::Off);
+        let patch = json!({"type": "merge", "content": format!("data: {{k0s: {FLAG}}}")});
+        let patches =
+            json!([{"target": {"kind": "ConfigMap", "component": "cluster-config"}, "patch": patch}]);
+        assert_eq!(fixture(json!({"patches": patches})).encryption(), Encryption::Unknown);
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::{Value, json};
 
+use crate::backup::task::Encryption;
 use crate::controllers::cluster::config::backup::Backup;
 use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::config::{Config, encryption};
@@ -67,7 +68,8 @@ pub fn essentials(config: &Config, seen: &Observed) -> Option<Value> {
     let mut additions = json!({
         "certificateRefs": spec["certificateRefs"],
         "patches": (!patches.is_empty()).then_some(patches),
-        "controlPlaneFlags": config.has_own_config_file().then_some(["--config=its-own"]),
+        // Whatever hid the EncryptionConfiguration, this hides it too.
+        "controlPlaneFlags": (config.encryption() == Encryption::Unknown).then_some(["--config=its-own"]),
     });
     if let Some(path) = config.encryption_path() {
         additions["mounts"] = spec["mounts"].clone();

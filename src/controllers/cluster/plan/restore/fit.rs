@@ -42,7 +42,9 @@ pub fn check_keys(
     order: Option<&Order>,
     is_clone: bool,
 ) -> Result<bool, Failure> {
-    let Some(own) = seen.pairs.get(&CertificateType::Ca) else { return Ok(false) };
+    let Some(own) = seen.pairs.get(&CertificateType::Ca) else {
+        return Ok(order.is_some_and(|order| order.may_replace_keys));
+    };
     let (name, secret) = (&fetched.name, config.secret(CertificateType::Ca));
     let is_same = fingerprint(&own.pair) == fetched.authority;
     if is_clone && is_same {

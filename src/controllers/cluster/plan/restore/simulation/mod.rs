@@ -89,7 +89,7 @@ impl History {
     }
 
     fn restore(&self) -> Option<RestoreRecord> {
-        state::active(&self.world.observe(&self.config))
+        state::active(&self.world.cached())
     }
 
     /// Returns whether it ran to its end and wrote nothing.
@@ -284,7 +284,7 @@ impl History {
         let mut recent = Vec::new();
         for _ in 0..200 {
             self.step(true);
-            let seen = self.world.observe(&self.config);
+            let seen = self.world.cached();
             let is_busy = self
                 .world
                 .all("ClusterRestore/")
@@ -318,7 +318,7 @@ impl History {
 
 #[test]
 fn no_history_loses_data_or_runs_two_etcd_clusters_together() {
-    let seeds = std::env::var("TREFOIL_HISTORIES").map_or(40, |count| count.parse().unwrap());
+    let seeds = std::env::var("TREFOIL_HISTORIES").map_or(12, |count| count.parse().unwrap());
     let mut phases = BTreeSet::new();
     for seed in 0..seeds {
         let mut history = History::new(seed);

@@ -167,7 +167,8 @@ impl World {
         (0..2).find(|keys| pairs.iter().all(|pair| has(pair, *keys)))
     }
 
-    pub fn observe(&self, config: &Config) -> Observed {
+    /// All that the state of a restore follows from.
+    pub fn cached(&self) -> Observed {
         let cluster = self.get(CLUSTER).unwrap();
         let list = |prefix: &str| self.all(prefix).into_iter().filter_map(|key| self.get(&key));
         let mut seen = Observed {
@@ -188,17 +189,22 @@ impl World {
                 earlier_keys: self.get("Secret/kmc-demo-earlier-keys"),
                 encryption: None,
             },
-            restore: RestoreView {
-                restores: list("ClusterRestore/").map(|restore| (*restore).clone()).collect(),
-                job: self.job(JOBS[0]),
-                keys: self.handed_over(),
-                ..RestoreView::default()
-            },
-            backup_job: self.job(JOBS[1]),
             cluster,
             ..Observed::default()
         };
         seen.data = DataState::trace(&seen.cluster, &seen.control_plane, &seen.etcd, None);
+        seen
+    }
+
+    pub fn observe(&self, config: &Config) -> Observed {
+        let mut seen = Observed { backup_job: self.job(JOBS[1]), ..self.cached() };
+        let restores = self.all("ClusterRestore/").into_iter().map(|key| (*self.get(&key).unwrap()).clone());
+        seen.restore = RestoreView {
+            restores: restores.collect(),
+            job: self.job(JOBS[0]),
+            keys: self.handed_over(),
+            ..RestoreView::default()
+        };
         let secret = |pair| Some((pair, self.get(&format!("Secret/{}", config.secret(pair)))?));
         seen.secrets = config.pairs().into_iter().filter_map(secret).collect();
         seen.pairs = observe::certificates::inventory(&seen.cluster, config, &seen.secrets);
@@ -216,7 +222,12 @@ impl World {
         });
         let problem =
             (run["stuck"] == true).then(|| Problem::new(Severity::Unhealthy, "Unschedulable", "no room"));
-        Some(JobView { job: self.get(key)?, pod: Some(object(&pod).into()), end, problem })
+        Some(JobView {
+            job: object(&json!({"metadata": self.objects[key]["metadata"]})),
+            pod: Some(object(&pod).into()),
+            end,
+            problem,
+        })
     }
 
     fn handed_over(&self) -> Keys {
