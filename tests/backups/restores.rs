@@ -255,10 +255,8 @@ fn a_clone_has_the_data_but_neither_the_keys_nor_the_nodes_and_credentials_of_it
     site.add_cluster("copy", &json!({"restoreFrom": from}));
     site.order_restore("from-git", &json!({"clusterName": "copy"}));
     site.wait_condition("kmc", "copy", "Stalled=True/BackupNotFound");
-    assert_eq!(
-        site.list("sts", "cluster=copy").len() + site.list("secret", "trefoil.dev/cluster=copy").len(),
-        0
-    );
+    let made = [site.list("sts", "cluster=copy"), site.list("secret", "trefoil.dev/cluster=copy")].concat();
+    assert_eq!(Vec::from_iter(made.iter().map(|it| &it["metadata"]["name"])), ["kmc-copy-restore"]);
     from["cluster"] = NAME.into();
     site.patch("kmc", "copy", &json!({"spec": {"restoreFrom": from}}));
     site.wait_healthy_cluster("copy");

@@ -1,15 +1,18 @@
 //! Writes a restore's record where it counts, and reports it to the ClusterRestore.
 
 use super::members::first_claim;
-use super::state::{on_secret, own_secret, restore_of};
+use super::state::{latest, on_secret, own_secret, restore_of};
 use crate::backup::records::{Record, RestoreRecord, VERSION};
 use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::plan::action::{Action, Cached};
 use crate::k8s::{JsonPatch, Object};
 use crate::runtime::child::write::Write;
 
-/// Writes a record that has changed.
+/// Writes the record, if it has changed.
 pub fn store(seen: &Observed, record: RestoreRecord) -> Vec<Action> {
+    if latest(seen).as_ref() == Some(&record) {
+        return Vec::new();
+    }
     copies(seen, &RestoreRecord { serial: record.serial + 1, ..record })
 }
 

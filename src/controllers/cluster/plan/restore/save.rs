@@ -78,13 +78,8 @@ impl Run<'_> {
         if members::have_lost_data(self.seen) || since + QUORUM_PATIENCE <= now {
             return self.go_on("the earlier data was not backed up: etcd had no quorum".into());
         }
-        let mut actions = Vec::new();
-        if self.record.no_quorum_since != Some(since) {
-            actions = record::store(
-                self.seen,
-                RestoreRecord { no_quorum_since: Some(since), ..self.record.clone() },
-            );
-        }
+        let mut actions =
+            record::store(self.seen, RestoreRecord { no_quorum_since: Some(since), ..self.record.clone() });
         let message =
             "etcd has no quorum. The restore waits two minutes for one, so as to back up the present data";
         actions.push(wait(Problem::new(Severity::Queued, "Restoring", message)));

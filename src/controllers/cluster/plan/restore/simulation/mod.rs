@@ -39,6 +39,7 @@ struct History {
     /// Annotations as somebody exported them, by object.
     exports: Vec<(String, Value)>,
     is_refused: bool,
+    is_frail: bool,
     admits_members: bool,
     phases: BTreeSet<String>,
 }
@@ -75,6 +76,7 @@ impl History {
             owed: data.writes,
             exports: Vec::new(),
             is_refused: false,
+            is_frail: seed.is_multiple_of(2),
             admits_members: false,
             phases: BTreeSet::new(),
         }
@@ -259,7 +261,12 @@ impl History {
 
     fn step(&mut self, is_calm: bool) {
         self.world.seconds += if is_calm { 70 } else { self.random.i64(1..20) };
-        let writes = if !is_calm && self.one_in(3) { self.random.usize(..3) } else { usize::MAX };
+        // Even an operator that is killed after each write must get to the end.
+        let writes = match is_calm {
+            true if self.is_frail => 1,
+            false if self.one_in(3) => self.random.usize(..3),
+            _ => usize::MAX,
+        };
         let is_quiet = self.reconcile(writes) && !self.is_refused;
         self.check();
         if !is_calm && self.one_in(3) {
@@ -281,8 +288,9 @@ impl History {
     /// Once nothing more goes wrong, and a person has done what status says, the Cluster serves and is backed up.
     fn settle(&mut self) {
         (self.is_refused, self.world.skew) = (false, 0);
+        self.order(EARLIER, false);
         let mut recent = Vec::new();
-        for _ in 0..200 {
+        for _ in 0..400 {
             self.step(true);
             let seen = self.world.cached();
             let is_busy = self
