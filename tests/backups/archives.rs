@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::symlink, process::Command};
 
 use serde_json::{Value, json};
 use trefoil_lab::{
-    condition,
+    ZONES, condition,
     hosted_jobs::claim_folder,
     output_of, programs,
     s3::{self, S3, age_key},
@@ -114,6 +114,21 @@ fn each_failure_names_its_cause_prunes_nothing_and_ends_when_that_is_mended() {
         site.restore("drill", &json!({"trial": true, "identitySecretName": null}))["reason"],
         "Verified"
     );
+
+    let pods = site.pod_uids();
+    for (claim, zone) in [("vault", ZONES[0]), ("etcd-data-kmc-demo-etcd-0", ZONES[1])] {
+        let term = json!({"matchExpressions": [{"key": "topology.kubernetes.io/zone", "operator": "In", "values": [zone]}]});
+        let volume = site.get("pvc", claim)["spec"]["volumeName"].take();
+        site.patch(
+            "pv",
+            volume.as_str().unwrap(),
+            &json!({"spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}}),
+        );
+    }
+    site.order_restore("apart", &json!({"identitySecretName": null}));
+    let apart = site.wait_condition("clusterrestores", "apart", "Ready=False/Unschedulable");
+    assert!(condition(&apart, "Ready")["message"].to_string().contains("can mount both"));
+    assert_eq!((&apart["status"]["phase"], site.pod_uids()), (&json!("Verifying"), pods));
 }
 
 #[test]

@@ -126,3 +126,35 @@ impl JobView {
         )
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::k8s::fixtures::object;
+
+    #[test]
+    fn a_job_has_ended_when_its_own_containers_have_whatever_a_sidecar_does() {
+        let running = |name: &str| json!({"name": name, "state": {"running": {}}});
+        let ended =
+            |name: &str, code: i32| json!({"name": name, "state": {"terminated": {"exitCode": code}}});
+        for (first, others, has_failed) in [
+            (Value::Null, json!([running("linkerd-proxy"), ended("trefoil", 0)]), Some(false)),
+            (Value::Null, json!([running("linkerd-proxy"), ended("trefoil", 1)]), Some(true)),
+            (Value::Null, json!([ended("linkerd-proxy", 1), running("trefoil")]), None),
+            (json!([ended("trefoil", 0)]), json!([running("restore")]), None),
+            (json!([ended("trefoil", 0)]), Value::Null, None),
+            (json!([ended("trefoil", 0)]), json!([running("istio-proxy"), ended("restore", 0)]), Some(false)),
+            (
+                json!([ended("trefoil", 1)]),
+                json!([{"name": "restore", "state": {"waiting": {}}}]),
+                Some(true),
+            ),
+        ] {
+            let status = json!({"initContainerStatuses": first, "containerStatuses": others});
+            let end = end_of_work(&object(&json!({"status": status})).into());
+            assert_eq!(end.map(|end| end.failure.is_some()), has_failed, "{status}");
+        }
+    }
+}

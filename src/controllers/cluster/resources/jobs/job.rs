@@ -65,3 +65,26 @@ fn mesh_opt_outs(entries: Option<&StringMap>) -> StringMap {
     entries.retain(|key, value| key.contains("inject") && ["false", "disabled"].contains(&value.as_str()));
     entries
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::controllers::cluster::config::fixture;
+
+    #[test]
+    fn a_job_stays_out_of_a_mesh_with_etcd_and_takes_no_other_annotation() {
+        let content = "spec: {template: {metadata: {labels: {sidecar.istio.io/inject: 'false'}, \
+            annotations: {linkerd.io/inject: disabled, vault.hashicorp.com/agent-inject: 'true', team: a}}}}";
+        let target = json!({"kind": "StatefulSet", "component": "etcd"});
+        let config = fixture(
+            json!({"patches": [{"target": target, "patch": {"type": "strategic", "content": content}}]}),
+        );
+        let job = Jobs::new(&config, "image").unwrap().job("job", default(), default(), &default()).unwrap();
+        let pod = &job["spec"]["template"]["metadata"];
+        assert_eq!(pod["annotations"], json!({"linkerd.io/inject": "disabled"}));
+        assert_eq!(
+            [&pod["labels"]["sidecar.istio.io/inject"], &pod["labels"]["component"]],
+            ["false", "etcd-backup"]
+        );
+    }
+}

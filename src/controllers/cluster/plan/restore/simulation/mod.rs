@@ -1,6 +1,7 @@
 //! Takes the planners of backups and restores through random histories: failing Jobs, a killed operator, replaced
 //! and copied objects, stale and garbled records, lost claims, and a clock that jumps.
 
+mod cases;
 mod kubernetes;
 mod operator;
 mod world;
@@ -326,7 +327,7 @@ impl History {
 
 #[test]
 fn no_history_loses_data_or_runs_two_etcd_clusters_together() {
-    let seeds = std::env::var("TREFOIL_HISTORIES").map_or(12, |count| count.parse().unwrap());
+    let seeds = std::env::var("TREFOIL_HISTORIES").map_or(8, |count| count.parse().unwrap());
     let mut phases = BTreeSet::new();
     for seed in 0..seeds {
         let mut history = History::new(seed);

@@ -1,0 +1,115 @@
+//! Single records that a random history meets too seldom.
+
+use serde_json::{Value, json};
+
+use super::History;
+use super::world::*;
+use crate::backup::records::{Record, RestoreRecord};
+use crate::controllers::cluster::plan::restore::state;
+use crate::crd::cluster_restore::Phase;
+use crate::crd::keys::RESTORE_RECORD_ANNOTATION;
+
+impl History {
+    /// Three members that serve, and no restore.
+    fn healthy() -> Self {
+        let mut history = Self::new(1);
+        history.run_until(|history| history.world.running().len() == 3 && history.world.is_ready(SERVER));
+        history
+    }
+
+    fn run_until(&mut self, is_reached: impl Fn(&mut Self) -> bool) {
+        assert!((0..100).any(|_| {
+            self.step(true);
+            is_reached(self)
+        }));
+    }
+
+    /// The first claim has restored data, and the others the earlier. Returns the ClusterRestore.
+    fn start_restore(&mut self) -> String {
+        let restore = self.order(super::EARLIER, false);
+        self.run_until(|history| history.restore().is_some_and(|record| record.phase == Phase::Starting));
+        restore
+    }
+
+    fn record_on_claim(&self) -> Value {
+        self.world.objects[&claim(0)]["metadata"]["annotations"][RESTORE_RECORD_ANNOTATION].clone()
+    }
+
+    fn is_in_doubt(&self) -> bool {
+        state::doubt(&self.world.cached()).is_some()
+    }
+}
+
+#[test]
+fn an_old_copy_of_the_record_of_a_restore_that_has_ended_stops_nothing() {
+    for is_cancelled in [true, false] {
+        let mut history = History::healthy();
+        let (restore, time) = (history.start_restore(), history.world.time());
+        let exported = history.record_on_claim();
+        if is_cancelled {
+            history.world.edit(&restore, &json!({"metadata": {"deletionTimestamp": time}}));
+            history.world.objects.retain(|key, _| !key.starts_with("Pod/"));
+        }
+        history.run_until(|it| !it.world.objects.contains_key(SECRET) && it.world.running().len() == 3);
+        history.world.objects.remove(&restore);
+        history.annotate(&claim(0), RESTORE_RECORD_ANNOTATION, exported);
+        for _ in 0..10 {
+            history.step(true);
+            assert_eq!(history.world.running().len(), 3, "cancelled: {is_cancelled}");
+        }
+    }
+}
+
+#[test]
+fn a_record_that_is_garbled_or_copied_and_has_no_twin_leaves_etcd_as_it_is_until_a_new_restore() {
+    for is_garbled in [true, false] {
+        let mut history = History::healthy();
+        let restore = history.start_restore();
+        let record =
+            history.record_on_claim().as_str().unwrap().replace(r#""holder":""#, r#""holder":"other-"#);
+        history.annotate(&claim(0), RESTORE_RECORD_ANNOTATION, if is_garbled { "{}" } else { &record });
+        history.world.objects.retain(|key, _| key != SECRET && *key != restore);
+        for _ in 0..10 {
+            history.step(true);
+            assert!(history.is_in_doubt() && history.world.replicas(ETCD) <= 1);
+        }
+        history.settle();
+        assert!(!history.is_in_doubt());
+    }
+}
+
+#[test]
+fn a_record_of_the_release_before_counts_only_where_other_objects_bear_it_out() {
+    for (phase, replicas, has_restore, expected) in [
+        ("Starting", 1, true, "goes on"),
+        ("Loading", 0, true, "goes on"),
+        ("Cleaning", 1, true, "goes on"),
+        ("Starting", 1, false, "is in doubt"),
+        ("Cleaning", 1, false, "is in doubt"),
+        ("Cleaning", 3, true, "is dropped"),
+        ("Loading", 3, false, "is dropped"),
+        ("Saving", 3, true, "is dropped"),
+    ] {
+        let mut history = History::healthy();
+        let restore = history.order(super::EARLIER, false);
+        let (id, time) = (history.world.get(&restore).unwrap().uid().to_owned(), history.world.time());
+        history.world.objects.retain(|key, _| has_restore || *key != restore);
+        let order = json!({"id": id, "name": "n", "backup": "latest", "isTrial": false, "created": time});
+        let record =
+            json!({"order": order, "phase": phase, "started": time, "members": 3, "loads": 1, "remarks": []});
+        history.annotate(CLUSTER, RESTORE_RECORD_ANNOTATION, record.to_string());
+        history.world.edit(ETCD, &json!({"spec": {"replicas": replicas}}));
+        history.reconcile(usize::MAX);
+        let outcome = match history.restore() {
+            Some(record) if record.earlier_claims.len() == 2 => "goes on",
+            None if history.is_in_doubt() => "is in doubt",
+            None if !RestoreRecord::is_on(&history.world.get(CLUSTER).unwrap()) => "is dropped",
+            _ => "is misread",
+        };
+        assert_eq!(
+            (outcome, history.world.replicas(ETCD)),
+            (expected, replicas),
+            "{phase}, {replicas}, {has_restore}"
+        );
+    }
+}
