@@ -7,18 +7,20 @@ use std::{
     path::PathBuf,
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     time::Duration,
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use md5::{Digest, Md5};
+use object_store::aws::{AwsAuthorizer, AwsCredential};
 use parking_lot::Mutex;
+use rustls::{ClientConfig, RootCertStore, crypto::aws_lc_rs::default_provider};
 use serde_json::{Value, json};
 use trefoil::{Failure, Store, Surroundings};
 use trefoil_lab::{
-    Lab, Sandbox, condition,
+    Lab, Sandbox, block_on, condition, eventually,
     s3::{self, Front, Message, S3, Seaweed},
 };
 
@@ -171,16 +173,44 @@ fn rclone_keeps_the_contract_and_has_each_key_under_its_plain_name() {
         (store.list("demo").unwrap(), get(&store, KEY).unwrap()),
         (vec![KEY.into()], b"earlier".into())
     );
-    for number in 0..1100 {
-        bench.sandbox.write(&format!("s3/backups/prod/many/shop/{number}"), "");
+    for number in 0..1010 {
+        // rclone reads a folder again for each file in it.
+        bench.sandbox.write(&format!("s3/backups/prod/many/{}/{}/{number}", number / 100, number % 10), "");
     }
-    assert_eq!(store.list("many").unwrap().into_iter().collect::<BTreeSet<_>>().len(), 1100);
+    assert_eq!(store.list("many").unwrap().into_iter().collect::<BTreeSet<_>>().len(), 1010);
+}
+
+/// A PUT of what Trefoil never makes: a bucket or its settings.
+fn administer(url: &str, is_locked: bool, body: &str) -> reqwest::Result<()> {
+    let mut request = http::Request::put(url);
+    if is_locked {
+        request = request.header("x-amz-bucket-object-lock-enabled", "true");
+    }
+    let mut request = request.body(body.to_owned().into()).unwrap();
+    let keys = AwsCredential { key_id: s3::KEY.into(), secret_key: s3::SECRET.into(), token: None };
+    AwsAuthorizer::new(&keys, "s3", "us-east-1").try_authorize(&mut request, None).unwrap();
+    let tls =
+        ClientConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions();
+    let tls = tls.unwrap().with_root_certificates(RootCertStore::empty()).with_no_client_auth();
+    let client = reqwest::Client::builder().tls_backend_preconfigured(tls).no_proxy().build()?;
+    let request = request.map(|_| body.to_owned()).try_into()?;
+    block_on(async { client.execute(request).await })?.error_for_status().map(drop)
 }
 
 #[test]
 fn seaweedfs_keeps_the_contract_also_with_object_lock_and_virtual_hosts() {
     let mut bench = Bench::start();
     let seaweed = Seaweed::start(&bench.sandbox);
+    let retention = "<ObjectLockConfiguration><ObjectLockEnabled>Enabled</ObjectLockEnabled><Rule><DefaultRetention>\
+        <Mode>COMPLIANCE</Mode><Days>1</Days></DefaultRetention></Rule></ObjectLockConfiguration>";
+    for (path, is_locked, body) in [
+        ("backups", false, ""),
+        ("locked", true, ""),
+        ("locked?object-lock=", false, retention),
+        ("backups/ready", false, "yes"),
+    ] {
+        eventually(path, || administer(&format!("http://{}/{path}", seaweed.address), is_locked, body));
+    }
     keeps_the_contract(&bench, &seaweed.address);
     for length in [0, LARGE] {
         round_trip(&bench.open(&seaweed.address, &json!({"bucket": "locked"})), length);
@@ -274,6 +304,17 @@ fn every_request_is_sent_again_after_a_fault_that_may_pass() {
         });
         round_trip(&bench.open(&front.address, &json!({})), LARGE);
     }
+}
+
+#[test]
+fn an_upload_counts_when_only_its_last_answer_is_lost() {
+    let (bench, is_first) = (Bench::start(), AtomicBool::new(true));
+    let front = bench.front(move |request, pass_on| {
+        let (answer, is_completion) =
+            (pass_on(), request.line.starts_with("POST") && request.line.contains("uploadId"));
+        if is_completion && is_first.swap(false, Ordering::Relaxed) { Message::default() } else { answer }
+    });
+    round_trip(&bench.open(&front.address, &json!({})), LARGE);
 }
 
 #[test]

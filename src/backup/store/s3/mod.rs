@@ -87,7 +87,8 @@ impl S3 {
 impl Store for S3 {
     fn put(&self, key: &str, write: Writing) -> io::Result<()> {
         self.prove(key)?;
-        let mut upload = Upload { store: self, path: self.path(key)?, part: Vec::new(), parts: None };
+        let mut upload =
+            Upload { store: self, path: self.path(key)?, part: Vec::new(), parts: None, size: 0 };
         write(&mut upload).and_then(|()| upload.complete()).inspect_err(|_| upload.abort())
     }
 
@@ -137,6 +138,8 @@ struct Upload<'a> {
     path: Path,
     part: Vec<u8>,
     parts: Option<Box<dyn MultipartUpload>>,
+    /// Of the parts that have been sent.
+    size: u64,
 }
 
 impl Upload<'_> {
@@ -146,6 +149,7 @@ impl Upload<'_> {
             None => self.store.wait(self.store.bucket.put_multipart(&self.path))?,
         };
         let parts = self.parts.insert(parts);
+        self.size += self.part.len() as u64;
         self.store.wait(parts.put_part(mem::take(&mut self.part).into()))?;
         Ok(parts)
     }
@@ -155,7 +159,11 @@ impl Upload<'_> {
         if self.parts.is_none() {
             return store.wait(store.bucket.put(&self.path, mem::take(&mut self.part).into())).map(drop);
         }
-        store.wait(self.send_part()?.complete()).map(drop)
+        let Err(error) = store.wait(self.send_part()?.complete()) else { return Ok(()) };
+        // If only the answer was lost, some servers tell the second try that the upload is gone.
+        let is_whole =
+            || store.wait(store.bucket.head(&self.path)).is_ok_and(|object| object.size == self.size);
+        if error.to_string().contains("NoSuchUpload") && is_whole() { Ok(()) } else { Err(error) }
     }
 
     fn abort(&mut self) {

@@ -68,8 +68,15 @@ impl Wire {
         let (method, host) = (request.method().clone(), request.url().authority().to_owned());
         let has_query = request.url().query().is_some();
         let length = request.body().and_then(reqwest::Body::as_bytes).map_or(0, <[u8]>::len);
-        let deadline =
-            self.patience.saturating_mul(u32::try_from(2 + length / UPLOAD_STRETCH).unwrap_or(u32::MAX));
+        let stretches = u32::try_from(length / UPLOAD_STRETCH).unwrap_or_default();
+        // Joining the parts can take minutes, in which a server sends nothing, or only spaces.
+        let is_joining = method == Method::POST
+            && request.url().query().is_some_and(|query| query.starts_with("uploadId="));
+        let (deadline, patience) = if is_joining {
+            (10 * self.patience, 10 * self.patience)
+        } else {
+            ((2 + stretches) * self.patience, self.patience)
+        };
         let answer =
             send(&self.client, request, deadline).await.map_err(|error| unreachable(&host, &error))?;
 
@@ -78,9 +85,7 @@ impl Wire {
         if method == Method::GET && !has_query && status.is_success() {
             return Ok(self.download(response, answer));
         }
-        // While S3 joins the parts, which can take minutes, it sends only spaces.
-        let text =
-            read(answer, if method == Method::POST { 10 * self.patience } else { self.patience }).await?;
+        let text = read(answer, patience).await?;
         let region = response.headers().get("x-amz-bucket-region").and_then(|value| value.to_str().ok());
         if let Some(refusal) = answers::refusal(&self.server, status, region, &text) {
             // A server that is asked for a list and looks for a key has taken the bucket for one.

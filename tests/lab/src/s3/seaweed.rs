@@ -1,11 +1,11 @@
 //! SeaweedFS, a second real S3 server. Unlike rclone it has Object Lock and virtual hosts.
 
-use std::{fs, process::Command};
+use std::{fs, net::TcpStream, process::Command};
 
 use serde_json::json;
 
 use super::{KEY, SECRET};
-use crate::{Process, Sandbox, eventually, free_port, output_of, programs};
+use crate::{Process, Sandbox, eventually, free_port, programs};
 
 /// It stops when dropped.
 pub struct Seaweed {
@@ -18,7 +18,7 @@ impl Seaweed {
     /// It takes a host name below this for a bucket's.
     pub const DOMAIN: &str = "s3.localhost";
 
-    /// With the buckets `backups` and `locked`. The latter keeps every version for a day.
+    /// It has no bucket yet.
     pub fn start(sandbox: &Sandbox) -> Self {
         let port = free_port();
         let folder = sandbox.path(&format!("seaweed-{port}"));
@@ -52,24 +52,10 @@ impl Seaweed {
             command.arg(format!("-{flag}={}", free_port()));
         }
         let (mut process, address) = (sandbox.spawn(&mut command), format!("127.0.0.1:{port}"));
-        let put = |path: &str, header: &str, body: &str| {
-            let mut curl = Command::new("curl");
-            curl.args(["--silent", "--show-error", "--fail-with-body", "--noproxy", "*", "--request", "PUT"]);
-            curl.args(["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", &format!("{KEY}:{SECRET}")]);
-            output_of(
-                curl.args(["--header", header, "--data", body, &format!("http://{address}/{path}")]),
-                "",
-            )
-        };
         eventually("SeaweedFS", || {
             process.assert_running();
-            put("backups", "accept: */*", "")
+            TcpStream::connect(&address)
         });
-        put("locked", "x-amz-bucket-object-lock-enabled: true", "").unwrap();
-        let retention = "<ObjectLockConfiguration><ObjectLockEnabled>Enabled</ObjectLockEnabled><Rule><DefaultRetention>\
-            <Mode>COMPLIANCE</Mode><Days>1</Days></DefaultRetention></Rule></ObjectLockConfiguration>";
-        put("locked?object-lock=", "content-type: application/xml", retention).unwrap();
-        eventually("a volume", || put("backups/ready", "content-type: text/plain", "yes"));
         Self { address, _process: process }
     }
 }
