@@ -1,4 +1,5 @@
 # The smallest control plane that keeps its data: one pod, with SQLite on a claim.
+# Without `persistence`, the claim has 1Gi.
 # k0s applies the manifests in the ConfigMap to the hosted cluster.
 apiVersion: v1
 kind: ConfigMap

@@ -79,6 +79,8 @@ pub const ANY_VERSION_ANNOTATION: &str = "trefoil.dev/allow-any-version";
 pub const FOUNDED_ANNOTATION: &str = "trefoil.dev/etcd-founded";
 /// How many claims held the data when the Cluster last ran.
 pub const DATA_CLAIMS_ANNOTATION: &str = "trefoil.dev/data-claims";
+/// The UID of a control-plane pod that may be replaced although the data is in its emptyDir.
+pub const DISCARD_ANNOTATION: &str = "trefoil.dev/discard-data";
 /// Followed by a field's name, holds as JSON what k0smotron's conversion dropped from a v1beta1 `service`.
 pub const DROPPED_SERVICE_PREFIX: &str = "k0smotron.io/conversion-dropped-service.";
 
@@ -117,9 +119,18 @@ pub const CLUSTER_API_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 pub const ISSUED_ANNOTATION: &str = "trefoil.dev/issued-at";
 /// On whatever holds or outlasts the data: `etcd`, `kine`, `NATS[ of <n>]` or `SQLite in <volume>[, file <path>]`.
 pub const STORE_ANNOTATION: &str = "trefoil.dev/storage";
+/// On whatever holds or outlasts a SQLite database that is not in an emptyDir: the path of its file.
+pub const SQLITE_FILE_ANNOTATION: &str = "trefoil.dev/sqlite-file";
 /// On the control-plane StatefulSet: the host name or IP address that its pods were given.
 pub const ADDRESS_ANNOTATION: &str = "trefoil.dev/address";
-/// On its pod template: 20 hex digits that change with whatever k0s reads only at start.
+/// On its pod template: 20 hex digits for the files of `manifests` and `mounts`, once they have been edited.
+/// On the config ConfigMap: the same from before the first edit.
+pub const CONTENTS_ANNOTATION: &str = "trefoil.dev/mounted-contents";
+/// On the API Service, the config ConfigMap and whatever holds the data: the present and former API ports, as JSON.
+pub const API_PORTS_ANNOTATION: &str = "trefoil.dev/api-ports";
+/// On the config ConfigMap and whatever holds the data: the cluster IPs that the pods were given, as JSON.
+pub const CLUSTER_IPS_ANNOTATION: &str = "trefoil.dev/cluster-ips";
+/// On the control-plane pod template: 20 hex digits that change with whatever k0s reads only at start.
 pub const START_INPUTS_ANNOTATION: &str = "trefoil.dev/start-inputs";
 /// On its pod template: the RFC 3339 time of the last restart for k0s to reissue its own certificates.
 pub const RENEWED_ANNOTATION: &str = "trefoil.dev/renewed-at";

@@ -27,10 +27,11 @@ pub static SECRET: Kind = of::<core::v1::Secret>();
 pub static SERVICE: Kind = of::<core::v1::Service>();
 pub static STATEFUL_SET: Kind = of::<apps::v1::StatefulSet>();
 
-/// The Gateway API's, in the first of the versions that a server may have.
-pub static TLS_ROUTE: Kind =
-    LazyLock::new(|| resource("gateway.networking.k8s.io", TLS_ROUTE_VERSIONS[0], "TLSRoute", "tlsroutes"));
-pub const TLS_ROUTE_VERSIONS: [&str; 3] = ["v1", "v1alpha3", "v1alpha2"];
+/// The Gateway API's, in each version that a server may have, newest first.
+pub static TLS_ROUTES: LazyLock<[ApiResource; 3]> = LazyLock::new(|| {
+    ["v1", "v1alpha3", "v1alpha2"]
+        .map(|version| resource("gateway.networking.k8s.io", version, "TLSRoute", "tlsroutes"))
+});
 
 /// A kind for which there is no Rust type.
 pub fn resource(group: &str, version: &str, kind: &str, plural: &str) -> ApiResource {

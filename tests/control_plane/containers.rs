@@ -1,7 +1,7 @@
 //! The pod in a real container.
 
 use serde_json::json;
-use trefoil_lab::{Scenario, condition, documents, eventually, node_tier, project_path};
+use trefoil_lab::{Scenario, condition, documents, eventually, node_tier, project_path, runbook};
 
 use crate::fixture::*;
 
@@ -35,6 +35,12 @@ fn an_old_k0s_boots_on_a_low_port_and_keeps_its_sqlite_through_an_upgrade() {
         let endpoint = hosted.within("kube-system").wait("configmap", "control-plane-endpoint", |_| true);
         assert_eq!(endpoint["data"]["apiServerPort"], "443");
         hosted.kubectl(&["create", "configmap", "kept"]);
+
+        let addon = "{apiVersion: v1, kind: Namespace, metadata: {name: more}}";
+        s.replace_control_plane("sandbox", || {
+            s.patch("configmap", "sandbox-addons", &json!({"data": {"more.yaml": addon}}));
+        });
+        s.hosted("sandbox").wait("namespace", "more", |_| true);
 
         s.patch(KMC, "sandbox", &json!({"spec": {"version": "v1.28.1"}}));
         s.wait_healthy_cluster("sandbox");
@@ -75,6 +81,24 @@ fn input_as_people_write_it_boots_and_status_quotes_what_k0s_refuses() {
                 available["message"].to_string().contains("code 1: unknown flag: --disable-component");
             (is_quoted && available["reason"] == "ContainerFailed").then_some(()).ok_or(available)
         });
+    });
+}
+
+#[test]
+fn sqlite_moves_from_an_empty_dir_to_a_claim_as_the_manual_says() {
+    node_tier::run_real(|node| {
+        let mut s = Scenario::prepare(node);
+        s.restart();
+        s.create(&cluster(
+            "tenant",
+            &json!({"storage": {"type": "kine"}, "persistence": {"type": "emptyDir"}}),
+        ));
+        s.wait_healthy_cluster("tenant");
+        let kept = uid(&s.hosted("tenant").create(&secret("kept", &json!({"a": "b"}))));
+        s.replace_control_plane("tenant", || runbook::follow(node, &s, "sqlite", "Keep the data"));
+        assert_eq!(uid(&s.hosted("tenant").get("secret", "kept")), kept);
+        s.hosted("tenant").create(&secret("later", &json!({"a": "b"})));
+        assert!(condition(&s.get(KMC, "tenant"), "StorageHealthy").is_null());
     });
 }
 

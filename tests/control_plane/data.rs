@@ -39,12 +39,32 @@ fn a_downgrade_or_a_skipped_minor_version_is_refused() {
 
 #[test]
 fn sqlite_stays_on_its_volume() {
-    let s = Scenario::start();
-    s.launch(&json!({"storage": {"type": "kine"}}));
+    let mut s = Scenario::start();
+    s.launch(&json!({"storage": {"type": "kine"}, "persistence": {"type": "emptyDir"}}));
     s.expect("StorageHealthy=False/EphemeralStorage");
+    let pod = s.pod_uid();
+    s.edit(&json!({"persistence": null, "controlPlaneFlags": ["--debug"]}));
+    s.expect("Stalled=True/RestartWouldLoseData");
+    s.assert_settled();
     s.edit(&json!({"persistence": on_claim("1Gi")}));
-    s.wait_rolled_out();
-    for edit in [json!({"persistence": null}), on_kine(&json!({"persistence": on_claim("1Gi")}))] {
+    let refused = s.expect("Stalled=True/StorageChangeRefused");
+    assert_eq!(s.pod_uid(), pod);
+    let advice = format!("trefoil.dev/discard-data={}", pod.as_str().unwrap());
+    assert!(message(&refused, "Stalled").contains(&advice), "{refused}");
+    s.annotate("trefoil.dev/discard-data", &pod);
+    let claim = uid(&s.wait("pvc", "kmc-demo-kmc-demo-0", |claim| {
+        claim["metadata"]["annotations"]["trefoil.dev/storage"].is_string()
+    }));
+
+    // The default is that same claim.
+    s.delete(KMC, "demo");
+    s.wait_gone(KMC, "demo");
+    s.launch(&json!({"storage": {"type": "kine"}}));
+    assert!(s.get("pod", "kmc-demo-0")["spec"]["volumes"].to_string().contains("kmc-demo-kmc-demo-0"));
+    assert_eq!(uid(&s.get("pvc", "kmc-demo-kmc-demo-0")), claim);
+    for edit in
+        [json!({"persistence": {"type": "emptyDir"}}), on_kine(&json!({"persistence": on_claim("1Gi")}))]
+    {
         s.edit(&edit);
         s.expect("Stalled=True/StorageChangeRefused");
     }
@@ -53,9 +73,12 @@ fn sqlite_stays_on_its_volume() {
     s.create(&secret("db", &json!({"K0SMOTRON_KINE_DATASOURCE_URL": "sqlite:///var/lib/k0s/db/state.db"})));
     s.edit(&json!({"storage": {"kine": {"dataSourceSecretName": "db"}}}));
     s.wait_rolled_out();
+    s.apply(&secret("db", &json!({"K0SMOTRON_KINE_DATASOURCE_URL": "sqlite://db/other.db"})));
+    let refused = s.expect("Stalled=True/StorageChangeRefused");
+    assert!(message(&refused, "Stalled").contains("file /var/lib/k0s/db/other.db"), "{refused}");
     s.edit(&json!({"replicas": 2}));
     assert!(message(&s.expect("Stalled=True/InvalidSpec"), "Stalled").contains("0 or 1 on SQLite"));
-    s.edit(&json!({"replicas": 1, "persistence": null}));
+    s.edit(&json!({"replicas": 1, "persistence": {"type": "emptyDir"}}));
     s.expect("Stalled=True/StorageChangeRefused");
 }
 

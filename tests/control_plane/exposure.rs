@@ -1,6 +1,6 @@
 //! The three Service types, and the address that follows from each.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use trefoil_lab::{Lab, Options, Scenario, condition, node};
 
 use crate::fixture::*;
@@ -132,12 +132,20 @@ fn clusters_that_name_no_ports_find_free_ones_and_keep_them_for_good() {
 
     s.delete(KMC, "first");
     s.wait_gone("service", "kmc-first-nodeport");
-    let former = uid(&s.get("service", "kmc-demo-nodeport"));
+    let former = s.get("service", "kmc-demo-nodeport");
+    let address = &former["spec"]["clusterIP"];
     s.delete("service", "kmc-demo-nodeport");
-    s.wait("service", "kmc-demo-nodeport", |service| uid(service) != former);
-    // The pods restart for the new cluster IP, which their certificates must name.
-    s.wait("sts", "kmc-demo", |set| set["metadata"]["generation"] == 2);
-    assert_eq!(ports(&s, "demo", 2), found);
+    let again = s.wait("service", "kmc-demo-nodeport", |service| uid(service) != uid(&former));
+    assert_eq!(&again["spec"]["clusterIP"], address);
+
+    s.stop();
+    s.delete("service", "kmc-demo-nodeport");
+    let spec = json!({"clusterIP": address, "ports": [{"port": 1}]});
+    s.create(&json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "taker"}, "spec": spec}));
+    s.restart();
+    s.wait_event("demo", "ClusterIPChanged");
+    s.operator().wait_idle(0);
+    assert_eq!(ports(&s, "demo", 1), found);
 
     s.delete(KMC, "demo");
     for (kind, name) in [(KMC, "demo"), ("service", "kmc-demo-nodeport"), ("pod", "kmc-demo-0")] {
@@ -155,4 +163,29 @@ fn clusters_that_name_no_ports_find_free_ones_and_keep_them_for_good() {
         message(&refused, "Stalled")
             .contains("kmc-demo-nodeport of Cluster demo: set spec.service.konnectivityPort")
     );
+}
+
+#[test]
+fn a_former_node_port_is_closed_once_its_last_worker_has_gone() {
+    let mut s = Scenario::start();
+    s.run_api_servers();
+    let (service, port) = (node_port(), trefoil_lab::free_port());
+    s.launch(&on_kine(&json!({"service": service, "externalAddress": "127.0.0.1"})));
+    s.expect("Available=True");
+    s.hosted("demo").create(&node("worker", "none"));
+    let former = |service: &Value| service["spec"]["ports"][2]["nodePort"].clone();
+
+    s.replace_control_plane("demo", || drop(s.edit(&json!({"service": {"apiPort": port}}))));
+    s.restart_with_clock(3600);
+    s.operator().wait_idle(1);
+    s.delete("service", "kmc-demo-nodeport");
+    assert_eq!(former(&s.wait("service", "kmc-demo-nodeport", |_| true)), service["apiPort"]);
+
+    let pod = s.pod_uid();
+    s.hosted("demo").delete("node", "worker");
+    // Trefoil looks again after five minutes, or with the next reconcile.
+    s.annotate("note", &json!("again"));
+    s.wait("service", "kmc-demo-nodeport", |service| former(service).is_null());
+    s.operator().wait_idle(0);
+    assert_eq!(s.pod_uid(), pod);
 }

@@ -104,9 +104,25 @@ fn a_gateway_gets_two_routes_and_the_endpoint_moves_only_once_they_exist() {
     s.wait(KMC, "demo", |it| message(it, "Available").contains("kmc-demo-api: NotAllowedByListeners"));
     s.assert_settled();
 
+    // An upgrade of the Gateway API stops serving the version that Trefoil has been using.
     let pod = s.pod_uid();
+    let mut definition = documents(include_str!("tls_route.yaml")).remove(0);
+    let mut versions = vec![definition["spec"]["versions"][0].take(); 2];
+    versions[0]["name"] = json!("v1");
+    (versions[1]["served"], versions[1]["storage"]) = (json!(false), json!(false));
+    definition["spec"]["versions"] = json!(versions);
+    s.lab().apply(&definition);
+    let path =
+        format!("/apis/gateway.networking.k8s.io/v1/namespaces/{}/tlsroutes/kmc-demo-api", s.namespace());
+    s.edit(&json!({"ingress": {"gateway": {"parentRefs": [{"name": "other"}]}}}));
+    eventually("the route to follow", || {
+        let route = s.read(&path).map_err(|refusal| refusal.message)?;
+        (route["spec"]["parentRefs"][0]["name"] == "other").then_some(()).ok_or(route.to_string())
+    });
+    s.wait_rolled_out();
+
     s.edit(&json!({"ingress": {"gateway": null}}));
-    s.wait_gone("tlsroute", "kmc-demo-konnectivity");
+    eventually("the route to go", || s.read(&path).err().filter(|it| it.code == 404).ok_or("it is there"));
     s.get("ingress", "kmc-demo");
     s.edit(&json!({"ingress": {"deploy": false}}));
     s.wait_gone("ingress", "kmc-demo");

@@ -82,12 +82,25 @@ fn the_series_that_dashboards_need_are_served_by_sidecars_without_any_authoritys
             3,
         );
         assert_eq!(s.pod_uid(), uid(&pod));
+
+        // This image has no nginx, so the sidecar never starts.
+        s.edit(&json!({"monitoring": {"proxyImage": "quay.io/prometheus/prometheus:v3.5.0"}}));
+        s.wait("pod", "kmc-demo-0", |now| uid(now) != uid(&pod));
+        eventually_within(std::time::Duration::from_mins(3), "the unready pod to serve", || {
+            let status = s.get(KMC, "demo");
+            let is_served = condition(&status, "Available")["status"] == "True"
+                && status.to_string().contains("container monitoring-proxy");
+            is_served.then_some(()).ok_or(status["status"].to_string())
+        });
+        s.hosted("demo").get("namespace", "default");
+        assert_eq!(condition(&s.get("pod", "kmc-demo-0"), "Ready")["status"], "False");
     });
 }
 
 #[test]
-fn a_broken_sidecar_is_named_and_turning_it_off_leaves_nothing() {
+fn a_broken_sidecar_is_named_leaves_the_api_server_in_service_and_can_be_turned_off() {
     let mut s = Scenario::start();
+    s.run_api_servers();
     s.launch(&on_kine(&json!({})));
     let before = (
         s.get("sts", "kmc-demo")["spec"]["template"].take(),
@@ -95,9 +108,13 @@ fn a_broken_sidecar_is_named_and_turning_it_off_leaves_nothing() {
         secret_versions(&s),
     );
     s.edit(&json!({"monitoring": {"enabled": true, "proxyImage": format!("nginx{}", trefoil_lab::kubelet::UNPULLABLE_TAG)}}));
-    let broken = s.expect("Available=False/ImagePullFailed");
-    assert!(message(&broken, "Available").contains("for container monitoring-proxy"), "{broken}");
-    assert_eq!(condition(&broken, "CertificatesAvailable")["status"], "True");
+    let broken = s.wait(KMC, "demo", |cluster| {
+        condition(cluster, "Reconciling")["reason"] == "ImagePullFailed"
+            && condition(cluster, "Available")["status"] == "True"
+    });
+    assert!(message(&broken, "Reconciling").contains("for container monitoring-proxy"), "{broken}");
+    s.wait("service", "kmc-demo", |service| service["spec"]["publishNotReadyAddresses"] == true);
+    assert_eq!(condition(&s.get("pod", "kmc-demo-0"), "Ready")["status"], "False");
 
     s.edit(&json!({"monitoring": {"enabled": false}}));
     s.wait_gone("secret", "demo-metrics-client");
@@ -110,6 +127,7 @@ fn a_broken_sidecar_is_named_and_turning_it_off_leaves_nothing() {
         ),
         before
     );
+    assert_eq!(s.get("service", "kmc-demo")["spec"].get("publishNotReadyAddresses"), None);
     s.assert_settled();
 }
 

@@ -1,6 +1,6 @@
-//! A restart keeps the UID of every object that k0s applies to the hosted cluster.
+//! A restart keeps the UID of every object that k0s applies to the hosted cluster, and a rollout fails no request.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::mpsc, thread, time::Duration};
 
 use serde_json::{Value, json};
 use trefoil_lab::{Kube, Scenario, eventually_within, node_tier};
@@ -55,6 +55,33 @@ fn applied(tenant: &Kube) -> BTreeMap<String, (Value, bool)> {
     KINDS.split(' ').chain([CHARTS]).flat_map(of_kind).collect()
 }
 
+/// Asks the API server during `rollout`, from a client that keeps its connection and from ones that dial anew.
+fn assert_no_request_fails(tenant: &Kube, rollout: impl FnOnce()) {
+    let ask = |is_kept: bool, end: mpsc::Receiver<()>| {
+        let (mut count, mut failures) = (0, Vec::new());
+        while end.recv_timeout(Duration::from_millis(100)) == Err(mpsc::RecvTimeoutError::Timeout) {
+            let client = if is_kept { tenant.clone() } else { Kube::connect(tenant.kubeconfig()) };
+            failures.extend(client.read("/api/v1/namespaces/default").err().map(|refusal| refusal.message));
+            count += 1;
+        }
+        println!("{} of {count} requests failed, with a kept connection: {is_kept}", failures.len());
+        (count, failures)
+    };
+    let answers = thread::scope(|scope| {
+        let (running, clients): (Vec<_>, Vec<_>) = [true, false]
+            .into_iter()
+            .map(|is_kept| {
+                let (running, end) = mpsc::channel();
+                (running, scope.spawn(move || ask(is_kept, end)))
+            })
+            .unzip();
+        rollout();
+        drop(running);
+        clients.into_iter().map(|client| client.join().unwrap()).collect::<Vec<_>>()
+    });
+    assert!(answers.iter().all(|(count, failures)| *count > 50 && failures.is_empty()), "{answers:?}");
+}
+
 fn restart_often(replicas: i32) {
     node_tier::run(|node| {
         let mut s = Scenario::prepare(node);
@@ -71,18 +98,15 @@ fn restart_often(replicas: i32) {
         // The real k0s prunes on some boots, and the stand-in on each.
         for round in 1..=if node.has_real_k0s() { 20 } else { 2 } {
             mark_stacks(&tenant);
-            s.replace_control_plane("demo", || {
-                if round % 2 == 0 {
-                    s.kubectl(&["rollout", "restart", "statefulset/kmc-demo"]);
-                } else {
-                    s.kubectl(&[
-                        "delete",
-                        "pods",
-                        "--selector=cluster=demo,component=cluster",
-                        "--wait=false",
-                    ]);
-                }
-            });
+            let replace = |arguments: &[&str]| s.replace_control_plane("demo", || drop(s.kubectl(arguments)));
+            let roll_out = || replace(&["rollout", "restart", "statefulset/kmc-demo"]);
+            if round % 2 == 1 {
+                replace(&["delete", "pods", "--selector=cluster=demo,component=cluster", "--wait=false"]);
+            } else if replicas > 1 {
+                assert_no_request_fails(&tenant, roll_out);
+            } else {
+                roll_out();
+            }
             wait_applied(&tenant);
             let after = applied(&tenant);
             let changed: Vec<_> = before.iter().filter(|(name, was)| after.get(*name) != Some(was)).collect();
@@ -99,6 +123,6 @@ fn one_replica_keeps_every_applied_object() {
 }
 
 #[test]
-fn three_replicas_keep_every_applied_object() {
+fn three_replicas_keep_every_applied_object_and_answer_throughout_a_rollout() {
     restart_often(3);
 }

@@ -61,6 +61,20 @@ fn each_field_that_k0s_reads_rolls_the_pods_there_and_back() {
 }
 
 #[test]
+fn an_edit_of_a_mounted_secret_restarts_the_pods() {
+    let mut s = Scenario::start();
+    s.create(&secret("keys", &json!({"config.yaml": "first"})));
+    s.launch(&on_kine(&json!({"mounts": [{"path": "/etc/keys", "secret": {"secretName": "keys"}}]})));
+    let pod = s.pod_uid();
+    s.delete("secret", "keys");
+    s.assert_settled();
+    s.create(&secret("keys", &json!({"config.yaml": "second"})));
+    s.wait("pod", "kmc-demo-0", |now| uid(now) != pod);
+    s.wait_rolled_out();
+    s.assert_settled();
+}
+
+#[test]
 fn drift_and_deleted_children_are_repaired() {
     let mut s = Scenario::start();
     s.launch(&on_kine(&json!({})));

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use crate::crd::keys::{ANY_VERSION_ANNOTATION, DATA_CLAIMS_ANNOTATION, PAUSED_ANNOTATION};
+use crate::crd::keys::{
+    ANY_VERSION_ANNOTATION, DATA_CLAIMS_ANNOTATION, DISCARD_ANNOTATION, PAUSED_ANNOTATION,
+};
 use crate::k8s::stateful_set::CLAIM_TERMINATING;
 use crate::runtime::child::owner::OwnerError;
 use crate::runtime::{ApiError, Problem, Severity, Unavailable};
@@ -17,6 +19,18 @@ const REVOCATION_POLL: Duration = Duration::from_secs(2);
 
 pub const CONFIG_REFUSED: &str = "ConfigRefused";
 pub const NO_NODE_ADDRESS: &str = "NoNodeAddress";
+
+/// A pod whose emptyDir holds the only copy of a Cluster's data. It prints as the ways in which a person goes on.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "the data is in an emptyDir of pod {name}, and goes with that pod. To keep it, undo the change, or first copy \
+     the data to a claim, as docs/how-to/sqlite.md shows. Once the data is saved or not wanted, \
+     the annotation {DISCARD_ANNOTATION}={uid} on the Cluster lets Trefoil replace the pod"
+)]
+pub struct EphemeralPod {
+    pub name: String,
+    pub uid: String,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -38,6 +52,10 @@ pub enum Error {
          undo the edit, or make a new Cluster"
     )]
     StoreChanged { present: String, witness: String, wanted: String },
+    #[error("a control plane on {wanted} would not get the present data: {pod}")]
+    EphemeralStoreChanged { wanted: String, pod: EphemeralPod },
+    #[error("{cause} waits: {pod}")]
+    RestartWouldLoseData { cause: &'static str, pod: EphemeralPod },
     #[error("the claim templates cannot change while SQLite keeps its data in one: undo the edit")]
     ClaimTemplatesChanged,
     #[error("{wanted} is older than {newest}, which has written the data: undo the edit")]
@@ -82,7 +100,7 @@ pub enum Error {
 
     #[error("the load balancer of Service {0} has no address yet")]
     LoadBalancerPending(String),
-    #[error("no Node has an address: add a node, or set spec.externalAddress")]
+    #[error("no Node has an address of the Service's IP family: add a node, or set spec.externalAddress")]
     NoNodeAddress,
 
     #[error(
@@ -124,7 +142,10 @@ impl Error {
             Self::Unsupported(_) => stalled("Unsupported"),
             Self::DataSourceMissing { .. } => waiting("DataSourceMissing"),
             Self::InvalidDataSource(_) => stalled("InvalidDataSource"),
-            Self::StoreChanged { .. } | Self::ClaimTemplatesChanged => stalled("StorageChangeRefused"),
+            Self::StoreChanged { .. } | Self::EphemeralStoreChanged { .. } | Self::ClaimTemplatesChanged => {
+                stalled("StorageChangeRefused")
+            }
+            Self::RestartWouldLoseData { .. } => stalled("RestartWouldLoseData"),
             Self::Downgrade { .. } => stalled("DowngradeRefused"),
             Self::SkippedPatch { .. } | Self::SkippedMinor { .. } => stalled("VersionSkipRefused"),
             Self::VersionNotComparable { .. } => stalled("VersionNotComparable"),

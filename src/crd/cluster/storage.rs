@@ -109,7 +109,7 @@ pub struct KineSpec {
     },
 ]))]
 pub struct Persistence {
-    /// emptyDir (the default), hostPath or pvc.
+    /// emptyDir, hostPath or pvc. When left out, a new Cluster on SQLite gets a claim of 1Gi, and any other an emptyDir.
     #[serde(rename = "type")]
     pub type_: Option<String>,
     /// The template of each pod's claim, for type pvc: its `metadata` and `spec`.

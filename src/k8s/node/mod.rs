@@ -5,6 +5,7 @@ mod pool;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -37,8 +38,9 @@ pub struct Node {
     taints: Arc<Vec<Taint>>,
     millicores: i64,
     unhealthy_since: Option<Timestamp>,
-    external_address: Option<Box<str>>,
-    internal_address: Option<Box<str>>,
+    /// Each list is joined by spaces, which takes less memory than a string for each address.
+    external_addresses: Box<str>,
+    internal_addresses: Box<str>,
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,8 +81,8 @@ impl Node {
             taints: TAINT_SETS.share(taints),
             millicores: quantity::thousandths(&status.allocatable.cpu).unwrap_or_default(),
             unhealthy_since: if unhealthy { status.last_change_of_health(node) } else { None },
-            external_address: status.first_address(&["ExternalIP", "ExternalDNS"]),
-            internal_address: status.first_address(&["InternalIP"]),
+            external_addresses: status.addresses(&["ExternalIP", "ExternalDNS"]),
+            internal_addresses: status.addresses(&["InternalIP"]),
             name,
         }
     }
@@ -111,14 +113,14 @@ impl Node {
         self.unhealthy_since
     }
 
-    /// The first `ExternalIP` or `ExternalDNS`.
-    pub fn external_address(&self) -> Option<&str> {
-        self.external_address.as_deref()
+    /// Of the types `ExternalIP` and `ExternalDNS`: the first IPv4 address, IPv6 address and name, in the Node's order.
+    pub fn external_addresses(&self) -> impl Iterator<Item = &str> {
+        self.external_addresses.split_whitespace()
     }
 
-    /// The first `InternalIP`.
-    pub fn internal_address(&self) -> Option<&str> {
-        self.internal_address.as_deref()
+    /// Likewise of the type `InternalIP`.
+    pub fn internal_addresses(&self) -> impl Iterator<Item = &str> {
+        self.internal_addresses.split_whitespace()
     }
 }
 
@@ -169,9 +171,16 @@ struct NodeCondition {
 }
 
 impl Status {
-    fn first_address(&self, types: &[&str]) -> Option<Box<str>> {
+    fn addresses(&self, types: &[&str]) -> Box<str> {
         let usable = |entry: &&Address| types.contains(&&*entry.r#type) && !entry.address.is_empty();
-        self.addresses.iter().find(usable).map(|entry| entry.address.as_str().into())
+        let family = |address: &str| address.parse().ok().map(|ip: IpAddr| ip.is_ipv4());
+        let mut firsts: Vec<&str> = Vec::new();
+        for Address { address, .. } in self.addresses.iter().filter(usable) {
+            if firsts.iter().all(|first| family(first) != family(address)) {
+                firsts.push(address);
+            }
+        }
+        firsts.join(" ").into()
     }
 
     /// `None` while the Ready condition is the one that the node was born with.

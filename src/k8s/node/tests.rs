@@ -37,7 +37,10 @@ fn the_facts_are_those_of_the_node() {
     assert_eq!(node.label("pool"), None);
     assert_eq!(node.taints().iter().map(|taint| &taint.key).collect::<Vec<_>>(), ["db"]);
     assert_eq!(node.millicores(), 3920);
-    assert_eq!([node.external_address(), node.internal_address()], [Some("localhost"), Some("127.0.0.2")]);
+    assert_eq!(
+        [node.external_addresses().next(), node.internal_addresses().next()],
+        [Some("localhost"), Some("127.0.0.2")]
+    );
 }
 
 #[test]

@@ -63,7 +63,7 @@ impl Executor<'_> {
         if live.as_ref().is_some_and(|live| live.controller().is_none()) {
             self.request.confirm_existence().await?;
         }
-        let written = write.send(&objects, cache).await?;
+        let written = write.send(&objects, &cache).await?;
         *has_written = true;
         let content_of = |object: &Object| content_hash(child.kind, object.field(child.kind.body_field()));
         let content = content_of(&written);
@@ -84,7 +84,7 @@ impl Executor<'_> {
         if written.annotation(SPEC_ANNOTATION) != Some(&content) && !is_mutated(&written) {
             // Unguarded, since the hash is that of this write whatever has happened since.
             patch(JsonPatch::default().annotate(&written, SPEC_ANNOTATION, &content))
-                .send(&objects, cache)
+                .send(&objects, &cache)
                 .await?;
         }
         Ok(())

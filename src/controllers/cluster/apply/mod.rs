@@ -2,6 +2,7 @@
 
 mod children;
 mod claims;
+mod cluster_ips;
 mod etcd;
 pub mod hosted;
 mod node_ports;
@@ -69,7 +70,7 @@ impl Executor<'_> {
                 | Action::DeletePod { .. }
         );
         match action {
-            Action::Apply(child) => self.apply(&child, has_written).await?,
+            Action::Apply(mut child) => self.apply_on_former_ips(&mut child, has_written).await?,
             Action::ApplyNodePorts(service, open) => {
                 self.apply_node_ports(service, open, has_written).await?;
             }

@@ -5,9 +5,10 @@ use kube::api::ListParams;
 use super::Executor;
 use crate::controllers::cluster::config::PORT_FIELDS;
 use crate::controllers::cluster::error::Error;
+use crate::controllers::cluster::observe::service_records::FORMER_PORT_PREFIX;
 use crate::controllers::cluster::resources::child::Child;
 use crate::k8s::{Object, builtin, json};
-use crate::runtime::Problem;
+use crate::runtime::{Event, Problem};
 
 impl Executor<'_> {
     /// Only the server knows which node ports are free, and it tells by handing one out.
@@ -19,7 +20,7 @@ impl Executor<'_> {
     ) -> Result<(), Error> {
         let asked = open;
         loop {
-            let refusal = match self.apply(&service, has_written).await {
+            let refusal = match self.apply_on_former_ips(&mut service, has_written).await {
                 Ok(()) if open == asked => return Ok(()),
                 // k0s listens on the port that it advertises, so all else must follow the new one.
                 Ok(()) => return Err(Problem::stale("the Service has been given free node ports").into()),
@@ -29,6 +30,20 @@ impl Executor<'_> {
             let ports = json::items(&service.object, "spec.ports");
             let refused =
                 (0..ports.len()).find(|it| refusal.message.contains(&format!("spec.ports[{it}].nodePort")));
+            let is_former = |position: &usize| {
+                ports[*position]["name"].as_str().is_some_and(|name| name.starts_with(FORMER_PORT_PREFIX))
+            };
+            // A port that another Service took while this one was gone is lost to its workers in any case.
+            if let Some(position) = refused.filter(is_former) {
+                let mut rest = ports.to_vec();
+                let note = format!(
+                    "the former API port {} cannot be opened: {refusal}",
+                    rest.remove(position)["port"]
+                );
+                self.results.events.push(Event::warning("FormerPortLost", note));
+                service.object["spec"]["ports"] = rest.into();
+                continue;
+            }
             let field = refused
                 .and_then(|it| ["api", "konnectivity"].iter().position(|name| ports[it]["name"] == *name));
             let (Some(position), Some(field)) = (refused, field) else { return Err(refusal.into()) };

@@ -8,7 +8,7 @@ use crate::crd::cluster::CertificateType;
 use crate::k8s::secret::projected_pair;
 
 pub const MANIFESTS_DIR: &str = "/var/lib/k0s/manifests";
-const DATA_DIR: &str = "/var/lib/k0s";
+pub const DATA_DIR: &str = "/var/lib/k0s";
 /// Where the init container finds the Secrets.
 pub const CERTIFICATES_DIR: &str = "/certs-init";
 pub const ENTRYPOINT_FILE: &str = "k0smotron-entrypoint.sh";

@@ -35,7 +35,7 @@ impl ChildKind {
             Self::PodDisruptionBudget => &builtin::DISRUPTION_BUDGET,
             Self::CronJob => &builtin::CRON_JOB,
             Self::Ingress => &builtin::INGRESS,
-            Self::TlsRoute => &builtin::TLS_ROUTE,
+            Self::TlsRoute => &builtin::TLS_ROUTES[0],
         }
     }
 

@@ -9,6 +9,7 @@ pub mod images;
 mod ingress;
 pub mod k0s_config;
 mod k0s_schema;
+pub mod mounted;
 pub mod patches;
 mod resolve;
 mod service;
@@ -66,6 +67,10 @@ pub struct Pins {
     pub node_ports: Option<[i32; 2]>,
     /// The size with which the Cluster's NATS was made.
     pub nats_members: Option<i32>,
+    /// Whether SQLite gets a claim where `persistence` names no type: not while its data may be in an emptyDir.
+    pub has_default_claim: bool,
+    /// Whether the data is known to be in SQLite, whatever kine's Secret may turn out to say.
+    pub has_sqlite_data: bool,
     pub defaults: Arc<FleetDefaults>,
     pub has_default_requests: bool,
 }
@@ -99,6 +104,8 @@ pub struct Config {
     /// Whether kine's Secret names a SQLite file. Set once the Secret has been read.
     pub has_sqlite_secret: bool,
     pub data_volume: DataVolume,
+    /// What `data_volume` is on SQLite, where the spec leaves that open.
+    pub default_claim: Option<DataVolume>,
     /// The Secrets that the user provides, by what they are for.
     pub certificate_refs: BTreeMap<CertificateType, String>,
     pub manifests: Vec<Volume>,
@@ -177,6 +184,14 @@ impl Config {
             Storage::Kine(Kine::Url(url)) => is_sqlite(url),
             Storage::Kine(Kine::Secret(_)) => self.has_sqlite_secret,
             Storage::Kine(Kine::Nats(_)) | Storage::Etcd(_) => false,
+        }
+    }
+
+    /// Takes in what kine's Secret says, and gives SQLite its default claim.
+    pub fn set_sqlite_secret(&mut self, is_sqlite: bool) {
+        self.has_sqlite_secret = is_sqlite;
+        if let Some(claim) = &self.default_claim {
+            self.data_volume = if self.uses_sqlite() { claim.clone() } else { DataVolume::EmptyDir };
         }
     }
 

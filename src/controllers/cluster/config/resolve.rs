@@ -7,7 +7,7 @@ use super::patches::Patch;
 use super::spellings::{Ignored, given};
 use super::{
     Config, DataVolume, Monitoring, Pins, etcd_arguments, flags, images, ingress, k0s_config, k0s_schema,
-    service, storage, volumes,
+    mounted, service, storage, volumes,
 };
 use crate::controllers::cluster::error::Error;
 use crate::crd::Json;
@@ -50,6 +50,7 @@ impl Config {
             .into_iter()
             .flatten()
             .map(|it| (it.type_, given(it.name).unwrap_or_else(|| names.generated_secret(it.type_))));
+        let persistence = spec.persistence.unwrap_or_default();
         let mut config = Self {
             inherited: inherited(cluster),
             replicas: spec.replicas.unwrap_or(1),
@@ -66,7 +67,8 @@ impl Config {
             flags,
             storage,
             has_sqlite_secret: false,
-            data_volume: volumes::data_volume(&names, spec.persistence.unwrap_or_default(), &mut ignored)?,
+            default_claim: volumes::default_claim(&names, &persistence).filter(|_| pins.has_default_claim),
+            data_volume: volumes::data_volume(&names, persistence, &mut ignored)?,
             certificate_refs: certificate_refs.collect(),
             manifests: volumes::manifests(&names, spec.manifests.unwrap_or_default())?,
             mounts: volumes::mounts(spec.mounts.unwrap_or_default())?,
@@ -83,6 +85,7 @@ impl Config {
             names,
         };
         config.check()?;
+        config.set_sqlite_secret(pins.has_sqlite_data);
         if config.ingress.is_some() {
             ingress::complete(&mut config)?;
         }
@@ -91,6 +94,12 @@ impl Config {
         k0s_config::note_overridden(&config, &mut ignored);
         for patch in config.patches.iter().filter(|patch| !patch.has_target(&config)) {
             ignored.note(&format!("patches[{}]", patch.position), "no child has that kind and component");
+        }
+        if mounted::references(&config).1 > 0 {
+            ignored.0.push(format!(
+                "spec.manifests and spec.mounts name more than {} ConfigMaps and Secrets, so edits of some restart nothing",
+                mounted::MOST_FOLLOWED
+            ));
         }
         config.ignored = ignored.0;
         Ok(config)

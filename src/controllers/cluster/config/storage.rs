@@ -11,7 +11,7 @@ use crate::crd::cluster::{ClusterSpec, EtcdSpec, NatsSpec, StorageType};
 use crate::k8s::names::is_host;
 use crate::k8s::quantity::quantity_bytes;
 
-const DEFAULT_CLAIM_SIZE: &str = "1Gi";
+pub const DEFAULT_CLAIM_SIZE: &str = "1Gi";
 const DEFAULT_DEFRAG_SCHEDULE: &str = "0 12 * * *";
 const DEFAULT_DEFRAG_RULE: &str = "dbQuotaUsage > 0.8 || dbSize - dbSizeInUse > 200*1024*1024";
 

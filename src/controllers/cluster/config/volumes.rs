@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::built_in_volumes::{self, MANIFESTS_DIR};
 use super::spellings::{Ignored, given};
+use super::storage::DEFAULT_CLAIM_SIZE;
 use super::{Config, DataVolume, Volume};
 use crate::controllers::cluster::error::Error;
 use crate::crd::Json;
@@ -30,6 +31,10 @@ const K0S_DIRECTORIES: [(&str, &str); 7] = [
 
 pub fn data_volume(names: &Names, spec: Persistence, ignored: &mut Ignored) -> Result<DataVolume, Error> {
     match spec.type_.as_deref().unwrap_or_default() {
+        "" if spec.persistent_volume_claim.is_some() => {
+            ignored.note("persistence.persistentVolumeClaim", "it needs persistence.type pvc");
+            Ok(DataVolume::EmptyDir)
+        }
         "" | "emptyDir" => Ok(DataVolume::EmptyDir),
         "hostPath" => given(spec.host_path)
             .map(DataVolume::HostPath)
@@ -39,10 +44,19 @@ pub fn data_volume(names: &Names, spec: Persistence, ignored: &mut Ignored) -> R
             claim_template(names, &claim, spec.auto_delete_pvcs.unwrap_or_default())
         }
         _ => {
-            ignored.note("persistence.type", "it is not emptyDir, hostPath or pvc, so an emptyDir is used");
+            ignored.note("persistence.type", "it is not emptyDir, hostPath or pvc, so the default is used");
             Ok(DataVolume::EmptyDir)
         }
     }
+}
+
+/// The claim for a SQLite database, unless the spec chooses a volume.
+pub fn default_claim(names: &Names, spec: &Persistence) -> Option<DataVolume> {
+    if matches!(spec.type_.as_deref(), Some("emptyDir" | "hostPath" | "pvc")) {
+        return None;
+    }
+    let claim = json!({"spec": {"resources": {"requests": {"storage": DEFAULT_CLAIM_SIZE}}}});
+    claim_template(names, &claim, spec.auto_delete_pvcs.unwrap_or_default()).ok()
 }
 
 fn claim_template(names: &Names, claim: &Value, auto_delete: bool) -> Result<DataVolume, Error> {

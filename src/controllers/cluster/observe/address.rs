@@ -1,5 +1,7 @@
 //! Works out the address at which a control plane is reached.
 
+use std::net::IpAddr;
+
 use crate::k8s::names::is_host;
 use crate::k8s::node::{Node, Taint};
 use crate::k8s::typed::Service;
@@ -10,14 +12,26 @@ pub fn of_load_balancer(service: &Service, present: Option<&str>) -> Option<Stri
     present.filter(|present| addresses.contains(present)).or(addresses.first().copied()).map(str::to_owned)
 }
 
+/// Whether a Service of these IP families has its node ports at `address`. A host name may lead to either.
+pub fn is_of_family(address: &str, families: Option<&[String]>) -> bool {
+    let (Ok(ip), Some(families)) = (address.parse::<IpAddr>(), families) else { return true };
+    families.iter().any(|family| family == if ip.is_ipv4() { "IPv4" } else { "IPv6" })
+}
+
 /// A node's address: `present` while a node has it, since a change restarts the pods and strands the workers.
 /// Otherwise a healthy node is preferred, and then an external address.
-pub fn of_nodes<'a>(nodes: impl Iterator<Item = &'a Node>, present: Option<&str>) -> Option<String> {
+pub fn of_nodes<'a>(
+    nodes: impl Iterator<Item = &'a Node>,
+    present: Option<&str>,
+    is_usable: impl Fn(&str) -> bool,
+) -> Option<String> {
     let mut best = None;
     for node in nodes {
         let is_unhealthy = node.taints().iter().any(Taint::is_about_health);
-        for (is_internal, address) in [(false, node.external_address()), (true, node.internal_address())] {
-            let (Some(address), rank) = (address, (is_unhealthy, is_internal)) else { continue };
+        let external = node.external_addresses().map(|address| (false, address));
+        let internal = node.internal_addresses().map(|address| (true, address));
+        for (is_internal, address) in external.chain(internal).filter(|(_, address)| is_usable(address)) {
+            let rank = (is_unhealthy, is_internal);
             if Some(address) == present {
                 return Some(address.to_owned());
             }
@@ -73,8 +87,34 @@ mod tests {
             (Some("down.test"), "down.test"),
             (Some("10.0.0.1"), "10.0.0.1"),
         ] {
-            assert_eq!(of_nodes(nodes.iter(), present).as_deref(), Some(expected));
+            assert_eq!(of_nodes(nodes.iter(), present, |_| true).as_deref(), Some(expected));
         }
-        assert_eq!(of_nodes([].iter(), None), None);
+        assert_eq!(of_nodes([].iter(), None, |_| true), None);
+    }
+
+    #[test]
+    fn a_node_address_is_of_a_family_that_the_service_has() {
+        let (external, internal) = ("ExternalIP", "InternalIP");
+        for (addresses, families, present, expected) in [
+            (&[(external, "2001:db8::1"), (internal, "10.0.0.1")][..], &["IPv4"][..], None, Some("10.0.0.1")),
+            (&[(internal, "fd00::1"), (internal, "10.0.0.1")], &["IPv4"], Some("fd00::1"), Some("10.0.0.1")),
+            (&[(external, "192.0.2.1"), (external, "2001:db8::1")], &["IPv6"], None, Some("2001:db8::1")),
+            (
+                &[(external, "2001:db8::1"), (internal, "10.0.0.1")],
+                &["IPv4", "IPv6"],
+                None,
+                Some("2001:db8::1"),
+            ),
+            (&[(external, "2001:db8::1"), ("ExternalDNS", "a.test")], &["IPv4"], None, Some("a.test")),
+            (&[(internal, "fd00::1")], &["IPv4"], None, None),
+        ] {
+            let entries: Vec<_> =
+                addresses.iter().map(|(kind, address)| json!({"type": kind, "address": address})).collect();
+            let node = Node::of(&object(&json!({"status": {"addresses": entries}})));
+            let families: Vec<_> = families.iter().map(|family| (*family).to_owned()).collect();
+            let chosen =
+                of_nodes([&node].into_iter(), present, |address| is_of_family(address, Some(&families)));
+            assert_eq!(chosen.as_deref(), expected, "{addresses:?}");
+        }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use kube::core::ApiResource;
+use parking_lot::Mutex;
 
 use crate::controllers::cluster::config::children::{ChildKind, WATCH_SELECTOR};
 use crate::controllers::cluster::error::NO_NODE_ADDRESS;
@@ -28,7 +29,8 @@ pub struct Caches {
     jobs: OnceLock<Cache<FullObject>>,
     /// Both are started by the first Cluster that has, or had, an ingress.
     ingresses: OnceLock<Cache<FullObject>>,
-    tls_routes: OnceLock<(ApiResource, Cache<FullObject>)>,
+    /// It is replaced when the server stops serving its version.
+    tls_routes: Mutex<Option<(&'static ApiResource, Cache<FullObject>)>>,
     queue: Queue,
 }
 
@@ -51,13 +53,13 @@ impl Caches {
             nodes: OnceLock::new(),
             jobs: OnceLock::new(),
             ingresses: OnceLock::new(),
-            tls_routes: OnceLock::new(),
+            tls_routes: Mutex::default(),
             queue: queue.clone(),
         }
     }
 
     /// The kind as the server has it, and its cache. `None` for a kind that is not watched.
-    pub fn children(&self, kind: ChildKind) -> Option<(&ApiResource, &Cache<FullObject>)> {
+    pub fn children(&self, kind: ChildKind) -> Option<(&'static ApiResource, Cache<FullObject>)> {
         let cache = match kind {
             ChildKind::Service => &self.services,
             ChildKind::ConfigMap => &self.config_maps,
@@ -65,9 +67,9 @@ impl Caches {
             ChildKind::PodDisruptionBudget => &self.disruption_budgets,
             ChildKind::CronJob => &self.cron_jobs,
             ChildKind::Ingress => self.ingresses.get()?,
-            ChildKind::TlsRoute => return self.tls_routes.get().map(|(resource, cache)| (resource, cache)),
+            ChildKind::TlsRoute => return self.tls_routes.lock().clone(),
         };
-        Some((kind.resource(), cache))
+        Some((kind.resource(), cache.clone()))
     }
 
     pub fn jobs(&self, context: &Context) -> &Cache<FullObject> {
@@ -77,14 +79,21 @@ impl Caches {
     /// Watches Ingresses, and TLSRoutes if the server has them.
     pub async fn watch_routes(&self, context: &Context) -> Result<(), ApiError> {
         self.ingresses.get_or_init(|| self.watch(context, &builtin::INGRESS));
-        let ApiResource { group, kind, .. } = &*builtin::TLS_ROUTE;
-        for version in builtin::TLS_ROUTE_VERSIONS {
-            if self.tls_routes.get().is_none()
-                && let Some(served) = context.api().discover(&format!("{group}/{version}"), kind).await?
-            {
-                self.tls_routes
-                    .get_or_init(|| (served.resource.clone(), self.watch(context, &served.resource)));
+        if let Some((_, cache)) = self.children(ChildKind::TlsRoute)
+            && !matches!(cache.ready().await, Err(Unavailable::Absent(_)))
+        {
+            return Ok(());
+        }
+        let mut served = None;
+        for resource in &*builtin::TLS_ROUTES {
+            if context.api().discover(&resource.api_version, &resource.kind).await?.is_some() {
+                served = Some(resource);
+                break;
             }
+        }
+        let mut watched = self.tls_routes.lock();
+        if watched.as_ref().map(|(resource, _)| *resource) != served {
+            *watched = served.map(|resource| (resource, self.watch(context, resource)));
         }
         Ok(())
     }
@@ -102,7 +111,7 @@ impl Caches {
     /// Nodes are left out: only a NodePort Cluster without an address needs them.
     pub async fn ready(&self) -> Result<(), Unavailable> {
         let children = ChildKind::USUAL.into_iter().filter_map(|kind| Some(self.children(kind)?.1));
-        for cache in children.chain([&self.pods, &self.claims, &self.secrets]) {
+        for cache in children.chain([&self.pods, &self.claims, &self.secrets].map(Cache::clone)) {
             cache.ready().await?;
         }
         Ok(())
@@ -131,8 +140,7 @@ fn enqueue_for_node(queue: &Queue, change: &Change<'_, Node>) {
     let Change::Object { old, new, .. } = change else { return queue.enqueue_all() };
     let addresses = |node: Option<&Node>| {
         node.iter()
-            .flat_map(|node| [node.external_address(), node.internal_address()])
-            .flatten()
+            .flat_map(|node| node.external_addresses().chain(node.internal_addresses()))
             .map(str::to_owned)
             .collect::<Vec<_>>()
     };

@@ -34,7 +34,7 @@ impl<'a> Host<'a> {
     }
 
     /// The kind as the server has it, and its cache.
-    pub fn watched(&self, kind: ChildKind) -> Result<(&'a ApiResource, &'a Cache<FullObject>), Error> {
+    pub fn watched(&self, kind: ChildKind) -> Result<(&'static ApiResource, Cache<FullObject>), Error> {
         self.caches.children(kind).ok_or(Error::KindNotServed(kind.name()))
     }
 

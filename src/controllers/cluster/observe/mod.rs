@@ -9,24 +9,31 @@ pub mod gauges;
 pub mod host;
 pub mod jobs;
 mod last_error;
+pub mod mounted;
 pub mod pods;
 pub mod poll;
 pub mod restore;
 pub mod running;
+pub mod service_records;
+pub mod sidecars;
+mod workers;
 pub mod workload;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use k8s_openapi::jiff::Timestamp;
 use kube::core::ApiResource;
+use serde::de::DeserializeOwned;
 
 use self::data::DataState;
 use self::etcd::Members;
-use self::host::Host;
+use self::host::{Host, check_child};
 use self::jobs::JobView;
+use self::mounted::Mounted;
 use self::restore::RestoreView;
+use self::service_records::{ApiPorts, ClusterIps, FORMER_PORT_PREFIX};
 use self::workload::Workload;
 use super::config::children::{ChildId, ChildKind, Component};
 use super::config::{Config, FEATURE_LEAVES, Pins, is_leaf, issuer_of};
@@ -36,10 +43,13 @@ use super::resources::etcd::claim_name;
 use crate::crd::cluster::{CertificateType, ClusterStatus, FleetDefaults, ServiceType};
 use crate::crd::join_token_request::JoinTokenRequest;
 use crate::crd::keys::{
-    ADDRESS_ANNOTATION, DEFAULT_REQUESTS_ANNOTATION, ISSUED_ANNOTATION, NODE_PORTS_ANNOTATION,
+    ADDRESS_ANNOTATION, API_PORTS_ANNOTATION, CLUSTER_IPS_ANNOTATION, DEFAULT_REQUESTS_ANNOTATION,
+    ISSUED_ANNOTATION, NODE_PORTS_ANNOTATION,
 };
 use crate::crd::kubeconfig_request::KubeconfigRequest;
 use crate::hosted::address::host_of;
+use crate::hosted::client::ApiServer;
+use crate::hosted::kubeconfig::Kubeconfig;
 use crate::hosted::names::Names;
 use crate::k8s::typed::Service;
 use crate::k8s::{Object, StringMap, builtin};
@@ -75,6 +85,9 @@ pub struct Observed {
     /// Whether etcd's first claim exists without the labels that would bring it into the cache.
     pub has_unlabelled_claim: bool,
     pub node_address: Option<String>,
+    /// When the hosted cluster's oldest Node was created, if a former API port depends on that and it is known.
+    pub oldest_node: Option<Timestamp>,
+    pub mounted: Mounted,
     pub nats_token: Option<Arc<Object>>,
     pub members: Option<Members>,
     pub backup_job: Option<JobView>,
@@ -88,6 +101,8 @@ pub struct Observed {
 pub enum Source {
     KeyPairs,
     Nodes,
+    Workers,
+    Mounted,
     Routes,
     NatsToken,
     EtcdMembers,
@@ -152,9 +167,19 @@ impl Observed {
             {
                 let (nodes, present) = (host.caches.nodes(host.context), self.present_address());
                 nodes.ready().await?;
-                self.node_address = nodes
-                    .scan("", |nodes| address::of_nodes(nodes.map(|(_, node)| node), present.as_deref()));
+                let families =
+                    self.service(ServiceType::NodePort).and_then(|service| service.spec.ip_families);
+                // A new address restarts the pods, so older ones get it with their next rollout.
+                let is_usable = |address: &str| {
+                    address::is_of_family(address, families.as_deref())
+                        || self.control_plane.lacks_fixes() && Some(address) == present.as_deref()
+                };
+                self.node_address = nodes.scan("", |nodes| {
+                    address::of_nodes(nodes.map(|(_, node)| node), present.as_deref(), is_usable)
+                });
             }
+            Source::Workers => self.oldest_node = self.ask_for_oldest_node(host, config).await,
+            Source::Mounted => self.mounted = mounted::observe(host, config).await?,
             Source::EtcdMembers if config.etcd().is_some() => {
                 self.members = etcd::observe(host, config, &self.cluster, &self.etcd, &self.pairs).await?;
                 // That can take seconds, and pods must not be judged by what they were before.
@@ -209,6 +234,24 @@ impl Observed {
         Ok(())
     }
 
+    /// Asks only once a former port could be closed, and the pods have moved to the present one.
+    async fn ask_for_oldest_node(&self, host: &Host<'_>, config: &Config) -> Option<Timestamp> {
+        let first = self.api_ports(config)?.last_joins().map(|(_, time)| time).min()?;
+        let set = self.control_plane.set.as_ref()?;
+        let is_rolled_out = set.is_observed() && set.status.updated_replicas == Some(set.status.replicas);
+        if self.now <= first || !is_rolled_out {
+            return None;
+        }
+        let secret = self.kubeconfig.as_ref()?;
+        check_child(&self.cluster, Component::Kubeconfig, "Secret", secret).ok()?;
+        let server = ApiServer::new(
+            Kubeconfig::read(secret)?,
+            &host.names,
+            self.service(ServiceType::ClusterIP).as_ref(),
+        );
+        Box::pin(workers::oldest_node(&server, host.context.api().fence(), first)).await
+    }
+
     pub async fn add_requests(&mut self, context: &Context) -> Result<(), ApiError> {
         let tokens = restore::requests::<JoinTokenRequest>(context, &self.cluster).await?;
         let kubeconfigs = restore::requests::<KubeconfigRequest>(context, &self.cluster).await?;
@@ -224,6 +267,37 @@ impl Observed {
 
     pub fn service(&self, service_type: ServiceType) -> Option<Service> {
         Some(self.child(ChildKind::Service, &Names::of(&self.cluster).service(service_type))?.clone().into())
+    }
+
+    /// The ports through which workers may have joined. `None` for a Cluster that has never had pods.
+    pub fn api_ports(&self, config: &Config) -> Option<ApiPorts> {
+        let kept = self.service_record(config, API_PORTS_ANNOTATION);
+        let Some(service) = self.service(config.service.type_) else { return kept };
+        if kept.is_none() && self.control_plane.set.is_none() {
+            return None;
+        }
+        service_records::decode(config, &service, API_PORTS_ANNOTATION).or_else(|| {
+            let ports = service.spec.ports.iter().flatten();
+            let named = ports.filter_map(|port| Some((port.name.as_deref()?, port.port)));
+            let former = named.clone().filter(|(name, _)| name.starts_with(FORMER_PORT_PREFIX));
+            Some(ApiPorts {
+                former: former.map(|(_, port)| (port, Time(self.now))).collect(),
+                present: named.clone().find(|(name, _)| *name == "api")?.1,
+            })
+        })
+    }
+
+    /// The cluster IPs that the pods were last given.
+    pub fn certified_ips(&self, config: &Config) -> Option<Vec<String>> {
+        Some(self.service_record::<ClusterIps>(config, CLUSTER_IPS_ANNOTATION)?.addresses)
+    }
+
+    fn service_record<T: DeserializeOwned>(&self, config: &Config, key: &str) -> Option<T> {
+        let config_map = self.child(ChildKind::ConfigMap, &config.names.config()).map(|live| &**live);
+        let claims = self.etcd.claims.iter().chain(&self.control_plane.claims).map(|claim| &**claim);
+        let authorities = self.generated_authorities.iter().map(|secret| &**secret);
+        let mut keepers = config_map.into_iter().chain(claims).chain(authorities);
+        service_records::decode(config, keepers.find(|keeper| keeper.annotation(key).is_some())?, key)
     }
 
     /// The selector that the pods of a component have, or else the one for new pods.

@@ -11,11 +11,12 @@ use super::etcd::connect;
 use super::etcd::gateway::Gateway;
 use super::gauges::Gauges;
 use super::host::Host;
+use super::mounted::Polled;
 use crate::controllers::cluster::resources::certificates::digest_of;
 use crate::crd::cluster::CertificateType::{ApiserverEtcdClient, Etcd};
 use crate::crd::keys::CLUSTER_LABEL;
 use crate::hosted::names::Names;
-use crate::k8s::builtin;
+use crate::k8s::{Object, builtin};
 use crate::runtime::{Api, Queue, Task};
 
 pub const INTERVAL: Duration = Duration::from_secs(15);
@@ -28,8 +29,8 @@ pub struct Polls {
 /// What the last reconcile saw.
 #[derive(Clone, PartialEq)]
 struct Expected {
-    /// The name and version of each Secret that the user keeps.
-    secrets: Vec<(String, String)>,
+    /// The Secrets and ConfigMaps that the user keeps.
+    objects: Vec<Polled>,
     /// etcd's leader, which should have no alarm, and a digest of the certificates by which it is asked.
     leader: Option<(IpAddr, String)>,
 }
@@ -41,7 +42,7 @@ impl Polls {
 
     pub fn watch(&self, host: &Host<'_>, seen: &Observed) {
         let (expected, mut running) = (Expected::of(seen), self.running.lock());
-        if expected.secrets.is_empty() && expected.leader.is_none() {
+        if expected.objects.is_empty() && expected.leader.is_none() {
             running.remove(&host.names);
         } else if running.get(&host.names).is_none_or(|(known, _)| *known != expected) {
             let leader =
@@ -76,8 +77,13 @@ impl Expected {
             .chain(&seen.data_source_secret);
         let leader = seen.members.as_ref().and_then(|members| members.leader);
         Self {
-            secrets: users
-                .map(|secret| (secret.name().to_owned(), secret.resource_version().to_owned()))
+            objects: users
+                .map(|secret| Polled {
+                    resource: &builtin::SECRET,
+                    name: secret.name().to_owned(),
+                    resource_version: Some(secret.resource_version().to_owned()),
+                })
+                .chain(seen.mounted.versions.iter().cloned())
                 .collect(),
             leader: leader.map(|address| (address, digest_of(&seen.pairs, [Etcd, ApiserverEtcdClient]))),
         }
@@ -90,9 +96,10 @@ impl Expected {
         leader: Option<&Gateway>,
         gauges: &Gauges,
     ) -> bool {
-        for (name, version) in &self.secrets {
-            let secret = api.objects(&builtin::SECRET, namespace).get(name).await;
-            if secret.is_ok_and(|secret| secret.is_none_or(|secret| secret.resource_version() != version)) {
+        for Polled { resource, name, resource_version } in &self.objects {
+            if let Ok(live) = api.objects(resource, namespace).get(name).await
+                && live.as_ref().map(Object::resource_version) != resource_version.as_deref()
+            {
                 return false;
             }
         }

@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::host::check_child;
 use super::workload::Workload;
-use super::{Observed, pods};
+use super::{Observed, pods, sidecars};
 use crate::controllers::cluster::config::children::Component;
 use crate::controllers::cluster::config::version::tag_of;
 use crate::controllers::cluster::resources::k0s::CONTAINER;
@@ -32,6 +32,8 @@ pub struct Running {
     pub ready_since: Option<Timestamp>,
     /// Whether the pod template is k0smotron's or an older Trefoil's.
     pub lacks_fixes: bool,
+    /// Whether a restart may empty the cluster.
+    pub is_ephemeral: bool,
     /// Why a control-plane pod is missing or unready.
     pub pod_problem: Option<Problem>,
     /// What Kubernetes knows to be wrong with an etcd pod.
@@ -62,6 +64,7 @@ impl Running {
             probe: None,
             ready_since: control_plane.pods.iter().filter_map(Pod::ready_since).max(),
             lacks_fixes: control_plane.lacks_fixes(),
+            is_ephemeral: seen.data.may_be_ephemeral(),
             pod_problem: pods::workload(api, control_plane).await,
             etcd_problem: etcd_problem.filter(pods::is_fault),
         }
@@ -99,6 +102,7 @@ pub struct HostedDrift {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Replicas {
     pub existing: i32,
+    /// Includes those that only a monitoring sidecar keeps unready.
     pub ready: i32,
     pub updated: i32,
     /// Whether the counts are for the StatefulSet's present spec.
@@ -117,6 +121,9 @@ impl Replicas {
             updated = updated.min(matching.count().try_into().unwrap_or_default());
         }
         let (existing, ready) = (set.status.replicas, set.status.ready_replicas.unwrap_or(0));
+        let serving =
+            workload.pods.iter().filter(|pod| sidecars::is_unready_only_for_monitoring(pod)).count();
+        let ready = (ready + i32::try_from(serving).unwrap_or_default()).min(existing.max(ready));
         Some(Self { existing, ready, updated, are_current: set.is_observed() })
     }
 }

@@ -29,7 +29,10 @@ pub fn grow(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
         );
     }
     let mut templates = Vec::from_iter(config.nats().map(|it| (json!(nats::claim_template(it)), NATS_FIELD)));
-    if let DataVolume::Claim { template, .. } = &config.data_volume {
+    // The default size is no wish of the user's, who may have made the claim.
+    if let DataVolume::Claim { template, .. } = &config.data_volume
+        && config.default_claim.is_none()
+    {
         templates.push((template.clone(), DATA_FIELD));
     }
     for (template, field) in templates {

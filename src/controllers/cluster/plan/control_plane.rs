@@ -6,30 +6,39 @@ use serde_json::json;
 
 use super::action::{Action, Plan};
 use super::results::PhaseResults;
-use super::{child, ingress, rollout};
+use super::{child, ingress, mounted, rollout, sqlite};
 use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::config::k0s_config::DATA_SOURCE_KEY;
 use crate::controllers::cluster::config::{Config, Kine, Storage, check_data_source};
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;
+use crate::controllers::cluster::observe::service_records::{self, ClusterIps};
 use crate::controllers::cluster::observe::workload::Workload;
 use crate::controllers::cluster::resources::certificates::digest_of;
 use crate::controllers::cluster::resources::child::Child;
 use crate::controllers::cluster::resources::hosted::HostedSpec;
 use crate::controllers::cluster::resources::k0s::{self, RuntimeInputs};
-use crate::crd::keys::{ADDRESS_ANNOTATION, START_INPUTS_ANNOTATION};
+use crate::crd::keys::{
+    ADDRESS_ANNOTATION, API_PORTS_ANNOTATION, CLUSTER_IPS_ANNOTATION, CONTENTS_ANNOTATION,
+    START_INPUTS_ANNOTATION,
+};
+use crate::hosted::address::url;
+use crate::hosted::kubeconfig::Kubeconfig;
 use crate::k8s::hash::digest;
 use crate::k8s::{Object, StringMap, json};
 use crate::runtime::Event;
 
 pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Result<Plan, Error> {
     let Some(address) = &results.address else { return Ok(Plan::default()) };
-    let runtime = runtime_inputs(config, seen, address, results.service_ips.clone())?;
-    let (live, mut children) = (&seen.control_plane, render(config, seen, &runtime)?);
+    let (runtime, mut children) = render_at(config, seen, address, &results.service_ips)?;
+    let live = &seen.control_plane;
     results
         .events
         .extend(k0s::unguarded_etcd(config, &children).map(|note| Event::warning("EtcdUnguarded", note)));
     let Some(set) = stateful_set(&children).cloned() else { return Ok(Plan::default()) };
+    if let Err(refusal) = sqlite::check(config, seen, &set) {
+        return Ok(leave_pod(config, seen, results, children, refusal));
+    }
     if let Some(replacement) = replace_for_claim_templates(config, live, &set)? {
         return Ok(replacement);
     }
@@ -42,6 +51,7 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
     };
     if let Some(present) = &live.set
         && !set.force
+        && child::would_rewrite(&set, seen)
         && children.iter().any(edits_config)
     {
         plan.required.push(Action::Apply(rollout::staged(&set, present)));
@@ -67,11 +77,63 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
         && live.set.as_ref().is_some_and(|present| present.replicas() == config.replicas)
         && !child::would_rewrite(&set, seen)
     {
+        if let Err(refusal) = sqlite::check_restart(config, seen, "the rollout of a newer pod template") {
+            plan.required.push(Action::Stop(refusal));
+            return Ok(plan);
+        }
         let note = format!("deleted pod {}, which was unready and held up the rollout", pod.name());
         plan.optional.push(Action::DeletePod { name: pod.name().to_owned(), uid: pod.uid().to_owned() });
         plan.optional.push(Action::Publish(Event::normal("PodReplaced", note)));
     }
     Ok(plan)
+}
+
+/// Renders the pods for the Service's cluster IPs, unless a change of those alone would restart pods that do not need them.
+fn render_at(
+    config: &Config,
+    seen: &Observed,
+    address: &str,
+    service_ips: &[String],
+) -> Result<(RuntimeInputs, Vec<Child>), Error> {
+    let runtime = runtime_inputs(config, seen, address, service_ips.to_vec())?;
+    if let Some(former) = seen.certified_ips(config)
+        && former != service_ips
+        && !k0s::is_name_of_service(config, address)
+    {
+        let unchanged = RuntimeInputs { service_ips: former, ..runtime.clone() };
+        let children = render(config, seen, &unchanged)?;
+        if !stateful_set(&children).is_some_and(|set| child::would_rewrite(set, seen)) {
+            return Ok((unchanged, children));
+        }
+    }
+    let children = render(config, seen, &runtime)?;
+    Ok((runtime, children))
+}
+
+/// Fails if the pods are not going to follow the spec, since that would cost them their data.
+pub fn check_data(config: &Config, seen: &Observed, results: &PhaseResults) -> Result<(), Error> {
+    let Some(address) = results.address.as_ref().filter(|_| config.uses_sqlite()) else { return Ok(()) };
+    let (_, children) = render_at(config, seen, address, &results.service_ips)?;
+    stateful_set(&children).map_or(Ok(()), |set| sqlite::check(config, seen, set))
+}
+
+/// Keeps the pod, its config and the kubeconfig's server as they are. Its container still needs what has been deleted.
+fn leave_pod(
+    config: &Config,
+    seen: &Observed,
+    results: &mut PhaseResults,
+    children: Vec<Child>,
+    refusal: Error,
+) -> Plan {
+    let server = seen.kubeconfig.as_deref().and_then(Kubeconfig::read).map(|kubeconfig| kubeconfig.server);
+    results.address.take_if(|address| match server {
+        Some(server) => server != url(address, config.endpoint_port()),
+        None => results.is_new_address,
+    });
+    let is_missing =
+        |child: &Child| child.kind == ChildKind::ConfigMap && seen.child(child.kind, &child.name).is_none();
+    let missing = children.into_iter().filter(is_missing).map(Action::Apply);
+    Plan::required(missing.chain([Action::Stop(refusal)]))
 }
 
 fn hosted_spec(config: &Config, seen: &Observed, runtime: &RuntimeInputs, set: &Child) -> HostedSpec {
@@ -95,13 +157,17 @@ pub fn stage_ports(config: &Config, seen: &Observed) -> Result<Option<Action>, E
     let Some(live) = &seen.control_plane.set else { return Ok(None) };
     let Some(address) = live.annotation(ADDRESS_ANNOTATION) else { return Ok(None) };
     // No pod gets this template, so it need not have the final address.
-    let children = render(config, seen, &runtime_inputs(config, seen, address, Vec::new())?)?;
-    Ok(stateful_set(&children).filter(|wanted| rollout::moves_ports(live, wanted)).map(|wanted| {
-        if live.claim_template_names() == claim_template_names(wanted) {
-            Action::Apply(rollout::staged(wanted, live))
-        } else {
-            Action::DryRun(wanted.clone())
-        }
+    let service_ips = seen.certified_ips(config).unwrap_or_default();
+    let children = render(config, seen, &runtime_inputs(config, seen, address, service_ips)?)?;
+    let Some(wanted) = stateful_set(&children).filter(|wanted| rollout::moves_ports(live, wanted)) else {
+        return Ok(None);
+    };
+    sqlite::check_restart(config, seen, "the new port")?;
+    sqlite::check(config, seen, wanted)?;
+    Ok(Some(if live.claim_template_names() == claim_template_names(wanted) {
+        Action::Apply(rollout::staged(wanted, live))
+    } else {
+        Action::DryRun(wanted.clone())
     }))
 }
 
@@ -123,7 +189,23 @@ pub fn runtime_inputs(
         // Hashed with the private keys, so that the digest is no help in guessing a database password.
         secrets: digest([&digest_of(&seen.pairs, config.mounted_pairs()), data_source]),
         renewed_at: rollout::renewed_at(config, &seen.control_plane, seen.now),
+        contents: mounted::input(config, seen),
     })
+}
+
+/// What the config ConfigMap remembers. On a StatefulSet that a webhook changes, a new annotation would restart pods.
+fn records(config: &Config, seen: &Observed, runtime: &RuntimeInputs) -> StringMap {
+    let ips = ClusterIps { addresses: runtime.service_ips.clone() };
+    let entries = [
+        (CONTENTS_ANNOTATION, mounted::first(config, seen)),
+        (CLUSTER_IPS_ANNOTATION, Some(service_records::encode(config, &ips))),
+        (
+            API_PORTS_ANNOTATION,
+            seen.service(config.service.type_)
+                .and_then(|service| Some(service.annotation(API_PORTS_ANNOTATION)?.to_owned())),
+        ),
+    ];
+    entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
 }
 
 /// The patched children, with `force` set on those that must be written although no input changed.
@@ -133,6 +215,12 @@ pub fn render(config: &Config, seen: &Observed, runtime: &RuntimeInputs) -> Resu
     }
     let children = k0s::workload(config, &seen.selector(Component::ControlPlane), runtime).into_iter();
     let mut children: Vec<_> = children.map(|child| child.patched(config)).collect::<Result<_, _>>()?;
+    for config_map in children.iter_mut().filter(|child| child.component == Component::Config) {
+        json_patch::merge(
+            &mut config_map.object,
+            &json!({"metadata": {"annotations": records(config, seen, runtime)}}),
+        );
+    }
     let live = &seen.control_plane;
     let Some(set) = children.iter_mut().find(|child| child.kind == ChildKind::StatefulSet) else {
         return Ok(children);

@@ -2,11 +2,16 @@
 
 use super::action::{Action, Cached, Plan};
 use super::results::PhaseResults;
+use crate::controllers::cluster::config::children::ChildKind;
 use crate::controllers::cluster::config::{Config, DataVolume, Nats};
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;
+use crate::controllers::cluster::observe::data::sqlite;
 use crate::controllers::cluster::resources::etcd::DATA_VOLUME;
-use crate::crd::keys::{DATA_CLAIMS_ANNOTATION, FOUNDED_ANNOTATION};
+use crate::crd::keys::{
+    API_PORTS_ANNOTATION, CLUSTER_IPS_ANNOTATION, DATA_CLAIMS_ANNOTATION, FOUNDED_ANNOTATION,
+    SQLITE_FILE_ANNOTATION,
+};
 use crate::k8s::typed::Claim;
 use crate::k8s::{JsonPatch, Object};
 use crate::runtime::Event;
@@ -49,7 +54,17 @@ pub fn record(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<
     if seen.control_plane.set.is_none() {
         return Ok(Plan::default());
     }
-    let record = seen.data.record(config);
+    let mut record = seen.data.record(config);
+    if !config.is_ephemeral() {
+        let file =
+            seen.data.sqlite_file.clone().or_else(|| sqlite::file(config, seen.data_source.as_deref()));
+        record.extend(file.map(|file| (SQLITE_FILE_ANNOTATION.to_owned(), file)));
+    }
+    if let Some(config_map) = seen.child(ChildKind::ConfigMap, &config.names.config()) {
+        for key in [API_PORTS_ANNOTATION, CLUSTER_IPS_ANNOTATION] {
+            record.extend(config_map.annotation(key).map(|value| (key.to_owned(), value.to_owned())));
+        }
+    }
     let annotate = |kind, keeper: &Object| {
         let write = Write::patch(keeper, |patch| {
             record.iter().fold(patch, |patch, (key, value)| patch.annotate(keeper, key, value))

@@ -14,10 +14,12 @@ mod data;
 pub mod deletion;
 mod etcd;
 pub mod etcd_steps;
+mod former_ports;
 mod ingress;
 mod jobs;
 mod kubeconfig;
 mod leftovers;
+mod mounted;
 mod nats;
 pub mod protection;
 pub mod restore;
@@ -26,6 +28,7 @@ pub mod retention;
 mod rollout;
 mod service;
 pub mod spec;
+mod sqlite;
 pub mod takeover;
 #[cfg(test)]
 mod tests;
@@ -67,7 +70,12 @@ pub const PHASES: [Phase; 17] = [
         plan: certificates::note_expiry,
         reports_to: Slot::Certificates,
     },
-    Phase { is_due: always, observes: None, plan: service::plan, reports_to: Slot::Exposure },
+    Phase {
+        is_due: always,
+        observes: Some(Source::Workers),
+        plan: service::plan,
+        reports_to: Slot::Exposure,
+    },
     Phase {
         is_due: has_service,
         observes: Some(Source::Nodes),
@@ -77,7 +85,7 @@ pub const PHASES: [Phase; 17] = [
     Phase {
         is_due: has_service,
         observes: Some(Source::Routes),
-        plan: ingress::plan,
+        plan: service::route,
         reports_to: Slot::Routes,
     },
     Phase {
@@ -93,7 +101,12 @@ pub const PHASES: [Phase; 17] = [
         reports_to: Slot::Children,
     },
     Phase { is_due: always, observes: None, plan: etcd::prune, reports_to: Slot::Children },
-    Phase { is_due: may_run_k0s, observes: None, plan: control_plane::plan, reports_to: Slot::Children },
+    Phase {
+        is_due: may_run_k0s,
+        observes: Some(Source::Mounted),
+        plan: control_plane::plan,
+        reports_to: Slot::Children,
+    },
     Phase { is_due: has_pairs, observes: None, plan: kubeconfig::plan, reports_to: Slot::Kubeconfig },
     Phase { is_due: always, observes: None, plan: claims::grow, reports_to: Slot::Children },
     Phase { is_due: always, observes: None, plan: data::record, reports_to: Slot::Children },

@@ -7,13 +7,15 @@ use serde_json::{Value, json};
 
 use super::child::{self, Update};
 use super::*;
+use crate::controllers::cluster::config::DataVolume;
 use crate::controllers::cluster::config::children::{CHILDREN, ChildId, ChildKind, Component};
 use crate::controllers::cluster::observe;
 use crate::controllers::cluster::observe::data::DataState;
 use crate::controllers::cluster::observe::etcd::state::{Size, State};
 use crate::controllers::cluster::observe::etcd::{Members, views};
+use crate::controllers::cluster::observe::mounted::Mounted;
 use crate::controllers::cluster::observe::workload::Workload;
-use crate::crd::keys::PAUSED_ANNOTATION;
+use crate::crd::keys::{CONTENTS_ANNOTATION, DISCARD_ANNOTATION, PAUSED_ANNOTATION};
 use crate::hosted::names::Names;
 use crate::hosted::x509;
 use crate::k8s::builtin;
@@ -27,13 +29,25 @@ struct World {
     cluster: Value,
     objects: BTreeMap<String, Value>,
     days: i32,
+    /// The digest of what `mounts` names.
+    mounted: Option<&'static str>,
+    oldest_node: Option<Timestamp>,
+    /// What the server gives a new Service.
+    cluster_ip: &'static str,
 }
 
 impl World {
     fn new(spec: Value) -> Self {
         let mut cluster = json!({"metadata": {"name": "demo", "namespace": "tenant", "uid": "1"}});
         cluster["spec"] = spec;
-        Self { cluster, objects: BTreeMap::new(), days: 0 }
+        Self {
+            cluster,
+            objects: BTreeMap::new(),
+            days: 0,
+            mounted: Some("first"),
+            oldest_node: None,
+            cluster_ip: "10.96.0.7",
+        }
     }
 
     /// After every write has been made, with a claim if the spec has a template for one.
@@ -60,6 +74,19 @@ impl World {
         json_patch::merge(&mut self.cluster["spec"], spec);
     }
 
+    fn object(&mut self, key: &str) -> &mut Value {
+        self.objects.get_mut(key).unwrap()
+    }
+
+    /// Gives the control plane a pod in which k0s runs.
+    fn start_pod(&mut self) {
+        let mut pod = self.object("StatefulSet/kmc-demo")["spec"]["template"].clone();
+        let metadata = json!({"name": "kmc-demo-0", "uid": "7", "creationTimestamp": self.observe(None).now.to_string()});
+        let status = json!({"containerStatuses": [{"name": "controller", "state": {"running": {}}}]});
+        json_patch::merge(&mut pod, &json!({"metadata": metadata, "status": status}));
+        self.objects.insert("Pod/kmc-demo-0".into(), pod);
+    }
+
     fn lose(&mut self, prefix: &str) {
         self.objects.retain(|key, _| !key.starts_with(prefix));
     }
@@ -74,7 +101,8 @@ impl World {
                 .iter()
                 .filter(|(key, _)| key.starts_with("Claim/") && key.ends_with(&format!("-{name}-0")));
             let claims = claims.map(|(_, claim)| object(claim).into()).collect();
-            Workload { set: find("StatefulSet", name).map(Into::into), pods: Vec::new(), claims }
+            let pods = Vec::from_iter(find("Pod", &format!("{name}-0")).map(Into::into));
+            Workload { set: find("StatefulSet", name).map(Into::into), pods, claims }
         };
         let child = |&(kind, component, name): &(ChildKind, Component, fn(&Names) -> String)| {
             Some((ChildId { kind, component, name: name(&names) }, find(kind.name(), &name(&names))?))
@@ -91,6 +119,8 @@ impl World {
                 .iter()
                 .filter_map(|name| find("Secret", name))
                 .collect(),
+            mounted: Mounted { versions: Vec::new(), digest: self.mounted.map(str::to_owned) },
+            oldest_node: self.oldest_node,
             cluster,
             ..Observed::default()
         };
@@ -153,6 +183,7 @@ impl World {
                 let live = self.objects.get(&format!("{}/{}", child.kind.name(), child.name));
                 let (verb, write) = match live.map(|live| child::update(&child, &object(live), &seen.owner)) {
                     None => ("create", Write::Create(child::creation(&child, &seen.owner))),
+                    Some(Update::Metadata(change)) if hold.is_none() => ("", patch(change)),
                     Some(Update::Nothing | Update::Metadata(_)) => return Ok(()),
                     Some(Update::Adjustment(change)) => ("scale", patch(change)),
                     Some(Update::Rewrite(change)) if child.inputs.get("staged").is_some() => {
@@ -176,6 +207,7 @@ impl World {
                 log.extend(match other {
                     Action::DryRun(child) => Some(format!("try {}", child.name)),
                     Action::Delete { id, .. } => Some(format!("delete {}", id.name)),
+                    Action::DeletePod { name, .. } => Some(format!("delete {name}")),
                     Action::Etcd(step) => Some(format!("{step:?}")),
                     _ => None,
                 });
@@ -184,7 +216,10 @@ impl World {
         };
         hold.cloned().map_or(Ok(()), Err)?;
         let name = match write {
-            Write::Create(created) => {
+            Write::Create(mut created) => {
+                if kind == "Service" {
+                    created["spec"]["clusterIPs"] = json!([self.cluster_ip]);
+                }
                 let name = created["metadata"]["name"].as_str().unwrap().to_owned();
                 self.objects.insert(format!("{kind}/{name}"), created);
                 name
@@ -205,10 +240,15 @@ impl World {
     }
 }
 
+const ROLLOUT: &str = "stage StatefulSet kmc-demo, rewrite StatefulSet kmc-demo";
+
 type Change = fn(&mut World);
 
 fn check(spec: &Value, cases: &[(Change, &str)]) {
-    let settled = World::settled(spec.clone());
+    check_from(&World::settled(spec.clone()), cases);
+}
+
+fn check_from(settled: &World, cases: &[(Change, &str)]) {
     for (position, (change, expected)) in cases.iter().enumerate() {
         let mut world = settled.clone();
         change(&mut world);
@@ -327,7 +367,13 @@ fn an_edit_that_the_data_would_not_survive_writes_nothing() {
     check(
         &on_sqlite(),
         &[
-            (|it| it.edit(&json!({"persistence": null})), "StorageChangeRefused"),
+            (|it| it.edit(&json!({"persistence": {"type": "emptyDir"}})), "StorageChangeRefused"),
+            (|it| it.edit(&json!({"persistence": null})), ""),
+            (
+                |it| it.edit(&json!({"mounts": [{"path": "/var/lib/k0s/db", "emptyDir": {}}]})),
+                "StorageChangeRefused",
+            ),
+            (|it| it.edit(&json!({"mounts": [{"path": "/var/lib/k0s/d", "emptyDir": {}}]})), ROLLOUT),
             (
                 |it| {
                     it.lose("StatefulSet/");
@@ -378,4 +424,205 @@ fn a_stateful_set_is_deleted_only_after_its_successor_has_been_tried() {
             ),
         ],
     );
+}
+
+#[test]
+fn new_sqlite_gets_a_claim_and_keeps_it_whatever_becomes_of_the_cluster_object() {
+    for spec in [
+        json!({"storage": {"type": "kine"}}),
+        json!({"storage": {"type": "kine"}, "persistence": {"type": "PVC"}}),
+        json!({"kineDataSourceURL": "sqlite:///var/lib/k0s/other.db", "persistence": {}}),
+    ] {
+        let mut world = World::settled(spec.clone());
+        let before = world.object("StatefulSet/kmc-demo")["spec"]["volumeClaimTemplates"].clone();
+        assert_eq!(before[0]["metadata"]["name"], "kmc-demo", "{spec}");
+        world.cluster = World::new(spec).cluster;
+        assert_eq!(world.reconcile(), "");
+        world.lose("StatefulSet/");
+        assert_eq!(world.reconcile(), "create StatefulSet kmc-demo");
+        assert_eq!(world.object("StatefulSet/kmc-demo")["spec"]["volumeClaimTemplates"], before);
+    }
+    assert!(
+        World::new(json!({"kineDataSourceURL": "sqlite:///tmp/a.db"})).reconcile().ends_with("InvalidSpec")
+    );
+    for spec in
+        [json!({"kineDataSourceURL": "mysql://db"}), json!({"kineDataSourceSecretName": "db"}), json!({})]
+    {
+        let mut config = spec::resolve(&World::new(spec.clone()).observe(None)).unwrap();
+        assert_eq!(config.data_volume, DataVolume::EmptyDir);
+        config.set_sqlite_secret(true);
+        assert_eq!(config.data_volume != DataVolume::EmptyDir, config.uses_sqlite(), "{spec}");
+    }
+}
+
+#[test]
+fn a_pod_whose_data_is_in_an_empty_dir_goes_only_on_a_persons_word() {
+    const WAITS: &str = "RestartWouldLoseData";
+    fn flag(world: &mut World) {
+        world.edit(&json!({"controlPlaneFlags": ["--debug"]}));
+    }
+    fn discard(world: &mut World, uid: &str) {
+        flag(world);
+        world.cluster["metadata"]["annotations"][DISCARD_ANNOTATION] = json!(uid);
+    }
+    let mounts = json!([{"path": "/etc/a", "secret": {"secretName": "a"}}]);
+    let spec = json!({"storage": {"type": "kine"}, "persistence": {"type": "emptyDir"}, "mounts": mounts});
+    let mut world = World::settled(spec);
+    // As an earlier release made it.
+    world.edit(&json!({"persistence": null}));
+    world.start_pod();
+    check_from(
+        &world,
+        &[
+            (|_| (), ""),
+            (|it| it.cluster = World::new(it.cluster["spec"].take()).cluster, ""),
+            (flag, WAITS),
+            (|it| it.edit(&json!({"replicas": 0})), WAITS),
+            (|it| it.edit(&json!({"externalAddress": "a.test"})), WAITS),
+            (|it| it.edit(&json!({"service": {"apiPort": 7443}})), WAITS),
+            (|it| it.mounted = Some("second"), WAITS),
+            (|it| it.days = 340, "write Secret demo-kubeconfig, RestartWouldLoseData"),
+            (|it| it.lose("StatefulSet/"), WAITS),
+            (
+                |it| {
+                    let set = it.object("StatefulSet/kmc-demo");
+                    (set["metadata"]["generation"], set["spec"]["minReadySeconds"]) = (json!(9), json!(1));
+                },
+                WAITS,
+            ),
+            (
+                |it| {
+                    let status = json!({"observedGeneration": 0, "updateRevision": "newer"});
+                    it.object("StatefulSet/kmc-demo")["status"] = status;
+                },
+                WAITS,
+            ),
+            (|it| it.edit(&json!({"persistence": on_sqlite()["persistence"]})), "StorageChangeRefused"),
+            (|it| it.edit(&json!({"kineDataSourceURL": "mysql://db"})), "StorageChangeRefused"),
+            (
+                |it| {
+                    flag(it);
+                    it.lose("ConfigMap/kmc-demo-config");
+                    assert_eq!(it.reconcile(), WAITS);
+                    it.object("ConfigMap/kmc-demo-config");
+                    it.edit(&json!({"controlPlaneFlags": null}));
+                },
+                "",
+            ),
+            (|it| discard(it, "another pod"), WAITS),
+            (|it| discard(it, "7"), ROLLOUT),
+            (
+                |it| {
+                    flag(it);
+                    it.object("Pod/kmc-demo-0")["status"] = json!({"phase": "Pending"});
+                },
+                ROLLOUT,
+            ),
+        ],
+    );
+}
+
+#[test]
+fn an_edit_of_what_is_mounted_restarts_the_pods_and_its_loss_does_not() {
+    fn as_before_the_upgrade(world: &mut World) {
+        let annotations = &mut world.object("ConfigMap/kmc-demo-config")["metadata"]["annotations"];
+        annotations.as_object_mut().unwrap().remove(CONTENTS_ANNOTATION).unwrap();
+    }
+    fn edit(world: &mut World) {
+        world.mounted = Some("second");
+        assert_eq!(world.reconcile(), ROLLOUT);
+    }
+    let projected = json!({"sources": [{"configMap": {"name": "a"}}]});
+    check(
+        &json!({"manifests": [{"name": "a", "projected": projected}]}),
+        &[
+            (edit, ""),
+            (|it| it.mounted = None, ""),
+            (
+                |it| {
+                    edit(it);
+                    it.mounted = None;
+                },
+                "",
+            ),
+            (
+                |it| {
+                    edit(it);
+                    it.mounted = Some("first");
+                },
+                ROLLOUT,
+            ),
+            (
+                |it| {
+                    as_before_the_upgrade(it);
+                    assert_eq!(it.reconcile(), "");
+                    edit(it);
+                },
+                "",
+            ),
+        ],
+    );
+    check(&json!({}), &[(|it| it.mounted = Some("second"), "")]);
+}
+
+#[test]
+fn a_former_api_port_stays_open_until_no_node_is_from_before() {
+    fn ports(world: &mut World) -> Value {
+        world.reconcile();
+        let ports = world.object("Service/kmc-demo")["spec"]["ports"].as_array().unwrap();
+        ports.iter().map(|port| json!([port["port"], port["targetPort"]])).collect()
+    }
+    let mut world = World::settled(json!({"kineDataSourceURL": "mysql://db"}));
+    let moved = world.observe(None).now;
+    world.edit(&json!({"service": {"apiPort": 443}}));
+    world.oldest_node = Some(Timestamp::MAX);
+    let open = json!([[443, "api"], [30132, 30132], [30443, "api"]]);
+    assert_eq!([ports(&mut world), ports(&mut world)], [open.clone(), open.clone()]);
+
+    world.days = 1;
+    for oldest in [None, Some(moved - x509::DAY), Some(moved)] {
+        world.oldest_node = oldest;
+        assert_eq!(ports(&mut world), open);
+    }
+    for lost in [&["Service/"][..], &["Service/", "ConfigMap/", "StatefulSet/"]] {
+        for prefix in lost {
+            world.lose(prefix);
+        }
+        assert_eq!(ports(&mut world), open);
+    }
+    let opened = json!([{"op": "add", "path": "/spec/ports/-", "value": {"name": "own", "port": 30443, "targetPort": "api"}}]);
+    let patch = json!({"type": "json", "content": opened.to_string()});
+    let mut patched = world.clone();
+    patched.edit(
+        &json!({"patches": [{"target": {"kind": "Service", "component": "control-plane"}, "patch": patch}]}),
+    );
+    assert_eq!(ports(&mut patched), open);
+    check_from(&world, &[(|it| it.edit(&json!({"service": {"konnectivityPort": 30443}})), "InvalidSpec")]);
+
+    let mut back = world.clone();
+    back.edit(&json!({"service": {"apiPort": null}}));
+    assert_eq!(ports(&mut back), json!([[30443, "api"], [30132, 30132], [443, "api"]]));
+    world.oldest_node = Some(moved + x509::DAY);
+    assert_eq!(world.reconcile(), "rewrite Service kmc-demo, write Secret demo-ca, write Secret demo-sa");
+    world.oldest_node = None;
+    assert_eq!(ports(&mut world), json!([[443, 443], [30132, 30132]]));
+}
+
+#[test]
+fn a_new_cluster_ip_restarts_only_pods_that_are_reached_at_it() {
+    fn make_service_again(world: &mut World, ip: &'static str) -> String {
+        world.lose("Service/");
+        world.cluster_ip = ip;
+        world.reconcile().replace("create Service kmc-demo", "")
+    }
+    for (address, restarts) in [(json!(null), true), (json!("a.test"), false)] {
+        let mut world =
+            World::settled(json!({"externalAddress": address, "kineDataSourceURL": "mysql://db"}));
+        assert_eq!(make_service_again(&mut world, "10.96.0.7"), "");
+        assert_eq!(make_service_again(&mut world, "10.96.0.8").contains(ROLLOUT), restarts);
+        assert_eq!(world.reconcile(), "");
+        world.edit(&json!({"controlPlaneFlags": ["--debug"]}));
+        assert!(world.reconcile().starts_with(ROLLOUT));
+        assert!(world.object("ConfigMap/kmc-demo-config")["data"].to_string().contains("10.96.0.8"));
+    }
 }

@@ -47,6 +47,8 @@ pub struct Child {
     pub inputs: Value,
     /// Write it even if `inputs` are unchanged, or if it would be adopted as it stands.
     pub force: bool,
+    /// For a Service that has to be made again: the cluster IPs to ask for.
+    pub former_ips: Vec<String>,
     /// What its patches did that their author may not have meant.
     pub warnings: Vec<String>,
 }
@@ -72,7 +74,16 @@ impl Child {
             },
         });
         object[kind.body_field()] = json!(body);
-        Self { kind, component, name, object, inputs, force: false, warnings: Vec::new() }
+        Self {
+            kind,
+            component,
+            name,
+            object,
+            inputs,
+            force: false,
+            former_ips: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 
     pub fn id(&self) -> ChildId {

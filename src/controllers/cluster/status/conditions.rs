@@ -259,6 +259,11 @@ impl Evidence<'_> {
     }
 
     fn command_to_restart(&self, sets: &[String]) -> String {
+        if self.running.is_ephemeral {
+            return "first copy the data from its emptyDir to a claim, as docs/how-to/sqlite.md \
+                shows, since a restart now would empty the cluster"
+                .into();
+        }
         format!(
             "kubectl -n {} rollout restart statefulset/{}",
             self.cluster.namespace(),

@@ -8,6 +8,7 @@ use crate::Refusal;
 
 /// An image with this tag cannot be pulled.
 pub const UNPULLABLE_TAG: &str = ":missing";
+const BACK_OFF: &str = "ImagePullBackOff";
 
 /// The state of all of a pod's containers.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -26,16 +27,23 @@ pub enum State {
 
 impl State {
     pub(super) fn by_image(pod: &Value) -> Self {
-        let mut images = containers(pod).filter_map(|container| container["image"].as_str());
-        images.find(|image| image.ends_with(UNPULLABLE_TAG)).map_or(Self::Ready, |image| {
-            Self::Waiting("ImagePullBackOff", format!(r#"Back-off pulling image "{image}""#))
-        })
+        containers(pod)
+            .next()
+            .and_then(pull_failure)
+            .map_or(Self::Ready, |message| Self::Waiting(BACK_OFF, message))
     }
+}
+
+fn pull_failure(container: &Value) -> Option<String> {
+    let image = container["image"].as_str().filter(|image| image.ends_with(UNPULLABLE_TAG))?;
+    Some(format!(r#"Back-off pulling image "{image}""#))
 }
 
 pub(super) fn write(placed: &Placed, state: &State) -> Result<(), Refusal> {
     let now = Time(Timestamp::now());
-    let is_ready = *state == State::Ready;
+    // A sidecar that cannot be pulled keeps the pod Pending, but not the first container from running.
+    let lacks_sidecar = containers(&placed.pod).skip(1).any(|container| pull_failure(container).is_some());
+    let is_ready = *state == State::Ready && !lacks_sidecar;
     let (current, last) = match state {
         State::Waiting(reason, message) => {
             (json!({"waiting": {"reason": reason, "message": message}}), json!({}))
@@ -48,12 +56,15 @@ pub(super) fn write(placed: &Placed, state: &State) -> Result<(), Refusal> {
             json!({"terminated": {"exitCode": 1, "reason": "Error", "message": message}}),
         ),
     };
-    let is_unpullable =
-        |container: &Value| container["image"].as_str().is_some_and(|it| it.ends_with(UNPULLABLE_TAG));
-    let has_unpullable = containers(&placed.pod).any(is_unpullable);
-    let statuses = containers(&placed.pod).map(|container| {
-        let creating = json!({"waiting": {"reason": "ContainerCreating"}});
-        let current = if has_unpullable && !is_unpullable(container) { &creating } else { &current };
+    let lacks_first = containers(&placed.pod).next().and_then(pull_failure).is_some();
+    let statuses = containers(&placed.pod).enumerate().map(|(position, container)| {
+        let (current, is_ready) = match pull_failure(container) {
+            Some(message) if position > 0 => {
+                (json!({"waiting": {"reason": BACK_OFF, "message": message}}), false)
+            }
+            None if lacks_first => (json!({"waiting": {"reason": "ContainerCreating"}}), is_ready),
+            _ => (current.clone(), *state == State::Ready),
+        };
         json!({
             "name": container["name"], "image": container["image"], "imageID": "", "restartCount": 0,
             "ready": is_ready, "state": current, "lastState": last,
@@ -62,7 +73,7 @@ pub(super) fn write(placed: &Placed, state: &State) -> Result<(), Refusal> {
     let conditions = [("PodScheduled", true), ("Initialized", true), ("ContainersReady", is_ready), ("Ready", is_ready)]
         .map(|(name, holds)| json!({"type": name, "status": if holds { "True" } else { "False" }, "lastTransitionTime": now}));
     let mut status = json!({
-        "phase": if matches!(state, State::Waiting(..)) { "Pending" } else { "Running" },
+        "phase": if lacks_sidecar || matches!(state, State::Waiting(..)) { "Pending" } else { "Running" },
         "podIP": placed.ip,
         "podIPs": [{"ip": placed.ip}],
         "startTime": placed.pod["metadata"]["creationTimestamp"],

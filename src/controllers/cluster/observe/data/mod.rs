@@ -3,6 +3,7 @@
 //! The record is kept on whatever holds or outlasts the data, never in status, so that it is still there after
 //! a restore from backup, or when the Cluster is deleted and applied again.
 
+pub mod sqlite;
 #[cfg(test)]
 mod tests;
 mod track;
@@ -17,14 +18,15 @@ use crate::controllers::cluster::config::version::{
     DEFAULT_ETCD_IMAGE, DEFAULT_K0S_VERSION, ETCD_STEPPING_STONES, Release, tag_of,
 };
 use crate::controllers::cluster::config::{Config, DataVolume, Kine, Nats, Pins, Storage};
-use crate::controllers::cluster::error::Error;
+use crate::controllers::cluster::error::{EphemeralPod, Error};
 use crate::controllers::cluster::resources::k0s;
 use crate::crd::cluster::ServiceType;
 use crate::crd::keys::{
-    ANY_VERSION_ANNOTATION, ETCD_IMAGE_ANNOTATION, ETCD_PREFIX_ANNOTATION, K0S_VERSION_ANNOTATION,
-    NODE_PORTS_ANNOTATION, RESTORES_ANNOTATION, STORE_ANNOTATION,
+    ANY_VERSION_ANNOTATION, DISCARD_ANNOTATION, ETCD_IMAGE_ANNOTATION, ETCD_PREFIX_ANNOTATION,
+    K0S_VERSION_ANNOTATION, NODE_PORTS_ANNOTATION, RESTORES_ANNOTATION, SQLITE_FILE_ANNOTATION,
+    STORE_ANNOTATION,
 };
-
+use crate::hosted::names::Names;
 use crate::k8s::names::is_dns_label;
 use crate::k8s::typed::StatefulSet;
 use crate::k8s::{Object, StringMap};
@@ -33,13 +35,17 @@ const ETCD: &str = "etcd";
 const EXTERNAL: &str = "kine";
 const NATS: &str = "NATS";
 const EPHEMERAL: &str = "SQLite in an emptyDir";
-const DEFAULT_SQLITE_FILE: &str = "/var/lib/k0s/db/state.db";
 
 /// The past of one Cluster, as its objects tell it.
 #[derive(Default)]
 pub struct DataState {
     /// Where the data is, and the object that says so.
     store: Option<(String, String)>,
+    /// The pod that has run on an emptyDir, whatever it keeps there, unless a person has given it up.
+    pod_on_empty_dir: Option<EphemeralPod>,
+    /// Whether there is a StatefulSet, and it was made without the default claim.
+    lacks_default_claim: bool,
+    pub sqlite_file: Option<String>,
     pub k0s: Track,
     pub etcd: Track,
     allows_any_version: bool,
@@ -84,12 +90,21 @@ impl DataState {
             etcd_objects.filter(|(_, it)| !it.is_deleting()).map(|(kind, it)| told(ETCD, kind, it)).next();
         let of_nats =
             unstamped_nats(control_plane).map(|(members, kind, it)| told(&nats_store(members), kind, it));
+        let sqlite_file = recorded(SQLITE_FILE_ANNOTATION).pop();
+        let file = sqlite_file.as_deref().unwrap_or(sqlite::DEFAULT_FILE);
         let unstamped_kine = control_plane.set.as_ref().filter(|set| runs_without_etcd(set));
         Self {
             store: stamped
                 .or(of_etcd)
                 .or(of_nats)
                 .or_else(|| unstamped_kine.map(|set| told("", "StatefulSet", set))),
+            pod_on_empty_dir: sqlite::pod_on_empty_dir(control_plane, file)
+                .filter(|pod| cluster.annotation(DISCARD_ANNOTATION) != Some(pod.uid()))
+                .map(|pod| EphemeralPod { name: pod.name().to_owned(), uid: pod.uid().to_owned() }),
+            lacks_default_claim: control_plane.set.as_ref().is_some_and(|set| {
+                !set.claim_template_names().contains(&Names::of(cluster).data_volume().as_str())
+            }),
+            sqlite_file,
             k0s: Track::new(control_plane, k0s::CONTAINER, recorded(K0S_VERSION_ANNOTATION), tag_of),
             etcd: Track::new(etcd, ETCD, recorded(ETCD_IMAGE_ANNOTATION), |image| Some(image)),
             // What is on the data comes first, since any other prefix hides all of it.
@@ -112,6 +127,21 @@ impl DataState {
         self.store.as_ref().is_some_and(|(store, _)| store.starts_with("SQLite"))
     }
 
+    /// The pod that holds the only copy of the data, and so must not be replaced.
+    pub fn ephemeral_pod(&self, config: &Config) -> Option<&EphemeralPod> {
+        let is_ephemeral = match &self.store {
+            Some((store, _)) if !store.is_empty() => self.has_sqlite_data(),
+            _ => config.uses_sqlite(),
+        };
+        self.pod_on_empty_dir.as_ref().filter(|_| is_ephemeral)
+    }
+
+    /// Whether a restart may empty the cluster, as far as can be told without a usable spec.
+    pub fn may_be_ephemeral(&self) -> bool {
+        self.pod_on_empty_dir.is_some()
+            && self.store.as_ref().is_some_and(|(store, _)| store.is_empty() || self.has_sqlite_data())
+    }
+
     /// What to run where the spec names nothing: the Cluster's annotation, else what ran before, else the default.
     pub fn pins(&self, cluster: &Object) -> Pins {
         let pin = |key, track: &Track, default: &str| {
@@ -130,6 +160,9 @@ impl DataState {
                 .store
                 .as_ref()
                 .and_then(|(store, _)| store.strip_prefix("NATS of ")?.parse().ok()),
+            has_default_claim: !self.lacks_default_claim
+                && (self.pod_on_empty_dir.is_none() || self.sqlite_file.is_some()),
+            has_sqlite_data: self.has_sqlite_data(),
             ..Pins::default()
         }
     }
@@ -138,6 +171,10 @@ impl DataState {
     pub fn check_store(&self, config: &Config) -> Result<(), Error> {
         let wanted = store(config);
         let Some((present, witness)) = &self.store else { return Ok(()) };
+        if let Some(pod) = self.ephemeral_pod(config).filter(|_| present == EPHEMERAL && wanted != EPHEMERAL)
+        {
+            return Err(Error::EphemeralStoreChanged { wanted, pod: pod.clone() });
+        }
         // k0smotron's objects show that kine is in use, but not on what.
         if *present == wanted
             || present == EPHEMERAL
@@ -223,5 +260,5 @@ fn store(config: &Config) -> String {
 /// The database file that the spec names, unless it is the one that k0s uses anyway.
 fn sqlite_file(config: &Config) -> Option<&str> {
     let Storage::Kine(Kine::Url(url)) = &config.storage else { return None };
-    url.strip_prefix("sqlite://")?.split('?').next().filter(|file| *file != DEFAULT_SQLITE_FILE)
+    url.strip_prefix("sqlite://")?.split('?').next().filter(|file| *file != sqlite::DEFAULT_FILE)
 }

@@ -41,12 +41,16 @@ pub fn document(config: &Config, runtime: &RuntimeInputs) -> Value {
 /// They ask the hosted cluster's DNS, which does not know the Services of this one.
 fn address_for_pods<'a>(config: &Config, runtime: &'a RuntimeInputs) -> &'a str {
     let RuntimeInputs { address, service_ips, .. } = runtime;
-    if !service_names(config).any(|name| name == *address) {
+    if !is_name_of_service(config, address) {
         return address;
     }
     // An IPv6 address would make that the hosted cluster's primary family.
     let ip = service_ips.iter().find(|ip| ip.parse::<Ipv4Addr>().is_ok()).or(service_ips.first());
     ip.unwrap_or(address)
+}
+
+pub fn is_name_of_service(config: &Config, address: &str) -> bool {
+    service_names(config).any(|name| name == address)
 }
 
 fn is_enabled(config: &Config, load_balancing: &str) -> bool {

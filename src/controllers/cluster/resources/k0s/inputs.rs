@@ -41,6 +41,9 @@ pub fn at_start(config: &Config, runtime: &RuntimeInputs) -> Value {
     if let Some(Monitoring { prometheus_image, proxy_image }) = &config.monitoring {
         inputs["monitoring"] = json!([prometheus_image, proxy_image, patches_to(Component::Monitoring)]);
     }
+    if let Some(contents) = &runtime.contents {
+        inputs["contents"] = json!(contents);
+    }
     inputs
 }
 

@@ -18,7 +18,8 @@ use k8s_openapi::api::policy::v1::PodDisruptionBudgetSpec;
 use serde_json::{Value, json};
 
 use self::config::CONFIG_KEY;
-pub use self::config::{endpoints_port, hosted_config, static_network};
+pub use self::config::{endpoints_port, hosted_config, is_name_of_service, static_network};
+pub use self::monitoring::SIDECARS;
 pub use self::pod::{CONTAINER, TEMPLATE_REVISION};
 use super::child::{Child, one_at_a_time};
 use super::ingress;
@@ -40,13 +41,15 @@ pub struct RuntimeInputs {
     pub secrets: String,
     /// When the pods were last restarted so that k0s reissues its own certificates.
     pub renewed_at: Option<String>,
+    /// A digest of the files of `manifests` and `mounts`, once they have been edited.
+    pub contents: Option<String>,
 }
 
 impl RuntimeInputs {
     /// Enough to try the user's patches on, before the real ones are known.
     pub fn stand_in(config: &Config) -> Self {
         let address = config.external_address.clone().unwrap_or_default();
-        Self { address, service_ips: Vec::new(), secrets: String::new(), renewed_at: None }
+        Self { address, service_ips: Vec::new(), secrets: String::new(), renewed_at: None, contents: None }
     }
 }
 

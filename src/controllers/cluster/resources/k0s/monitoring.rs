@@ -16,6 +16,8 @@ use crate::crd::cluster::CertificateType;
 use crate::k8s::build::{amounts, container_of, container_port, default, mount, strings, unprivileged};
 use crate::k8s::secret::projected_pair;
 
+/// The names of the containers.
+pub const SIDECARS: [&str; 2] = ["monitoring-agent", "monitoring-proxy"];
 const CONFIG_DIR: &str = "/etc/monitoring";
 const CERTIFICATES_DIR: &str = "/etc/monitoring-certs";
 const NOBODY: i64 = 65534;
@@ -119,7 +121,7 @@ pub fn containers(monitoring: &Monitoring) -> [Container; 2] {
             mount("monitoring-samples", "/samples", None),
         ]),
         ..sidecar(
-            "monitoring-agent",
+            SIDECARS[0],
             monitoring.prometheus_image.as_deref().unwrap_or(images::PROMETHEUS),
             ["20m", "128Mi", "1Gi"],
         )
@@ -129,7 +131,7 @@ pub fn containers(monitoring: &Monitoring) -> [Container; 2] {
         ports: Some(vec![container_port("nginx", PROXY_PORT)]),
         volume_mounts: Some(vec![config, mount("monitoring-tmp", "/tmp", None)]),
         ..sidecar(
-            "monitoring-proxy",
+            SIDECARS[1],
             monitoring.proxy_image.as_deref().unwrap_or(images::NGINX),
             ["5m", "16Mi", "128Mi"],
         )

@@ -1,8 +1,8 @@
 //! The control-plane pod.
 
 use k8s_openapi::api::core::v1::{
-    ConfigMapEnvSource, Container, EnvFromSource, PodSecurityContext, PodSpec, Probe, SecretEnvSource,
-    Sysctl, VolumeMount,
+    ConfigMapEnvSource, Container, EnvFromSource, ExecAction, Lifecycle, LifecycleHandler,
+    PodSecurityContext, PodSpec, Probe, SecretEnvSource, Sysctl, VolumeMount,
 };
 use serde_json::{Value, json};
 
@@ -12,7 +12,9 @@ use crate::controllers::cluster::config::built_in_volumes::{self, ENTRYPOINT_FIL
 use crate::controllers::cluster::config::children::Component;
 use crate::controllers::cluster::config::{Config, Kine, Monitoring, Storage, Volume};
 use crate::controllers::cluster::resources::child::spread_apart;
-use crate::crd::keys::{RENEWED_ANNOTATION, START_INPUTS_ANNOTATION, TEMPLATE_REVISION_ANNOTATION};
+use crate::crd::keys::{
+    CONTENTS_ANNOTATION, RENEWED_ANNOTATION, START_INPUTS_ANNOTATION, TEMPLATE_REVISION_ANNOTATION,
+};
 use crate::k8s::StringMap;
 use crate::k8s::build::{container_of, container_port, default, exec_probe, mount, pod_template, strings};
 use crate::k8s::hash::digest;
@@ -20,7 +22,12 @@ use crate::k8s::hash::digest;
 /// The container that runs k0s.
 pub const CONTAINER: &str = "controller";
 /// Raised for a fix that pods get only by a rollout, so that status can say that one is waiting.
-pub const TEMPLATE_REVISION: u32 = 3;
+pub const TEMPLATE_REVISION: u32 = 4;
+/// A pod is told to stop at the moment when it starts to leave the Service, and k0s closes its port at once. So
+/// k0s gets the signal only after this many seconds, in which every node and load balancer learns of it.
+const DRAIN_SECONDS: i64 = 10;
+/// What k0s then has to stop, as much as Kubernetes gives by default.
+const STOP_SECONDS: i64 = 30;
 
 /// The user's volumes, resources and constraints go in as the JSON that they came as, so that fields newer than
 /// Trefoil survive.
@@ -61,6 +68,7 @@ pub fn template(config: &Config, selector: &StringMap, runtime: &RuntimeInputs, 
         containers,
         service_account_name: config.service_account.clone(),
         security_context: low_ports,
+        termination_grace_period_seconds: Some(DRAIN_SECONDS + STOP_SECONDS),
         ..default()
     };
 
@@ -69,6 +77,7 @@ pub fn template(config: &Config, selector: &StringMap, runtime: &RuntimeInputs, 
     annotations.insert(START_INPUTS_ANNOTATION.into(), digest([inputs.to_string()]));
     annotations.insert(TEMPLATE_REVISION_ANNOTATION.into(), TEMPLATE_REVISION.to_string());
     annotations.extend(runtime.renewed_at.clone().map(|time| (RENEWED_ANNOTATION.into(), time)));
+    annotations.extend(runtime.contents.clone().map(|digest| (CONTENTS_ANNOTATION.into(), digest)));
     let mut template =
         json!(pod_template(Component::ControlPlane.pod_labels(config, selector), Some(annotations), spec));
 
@@ -100,6 +109,7 @@ fn k0s_container(config: &Config, mounts: Vec<VolumeMount>) -> Container {
         Some(Probe { failure_threshold: Some(failures), ..exec_probe(command, period, 8) })
     };
     let service = &config.service;
+    let drain = ExecAction { command: Some(strings(&["sleep", &DRAIN_SECONDS.to_string()])) };
     Container {
         // The image's own entrypoint stays, for its init process. It may split arguments on spaces.
         args: Some(strings(&["/bin/sh", "-c", &format!("/{ENTRYPOINT_FILE}")])),
@@ -108,6 +118,10 @@ fn k0s_container(config: &Config, mounts: Vec<VolumeMount>) -> Container {
             container_port("konnectivity", service.konnectivity_port),
         ]),
         env_from: Some(environment),
+        lifecycle: Some(Lifecycle {
+            pre_stop: Some(LifecycleHandler { exec: Some(drain), ..default() }),
+            ..default()
+        }),
         // So that status can say why k0s exited.
         termination_message_policy: Some("FallbackToLogsOnError".into()),
         volume_mounts: Some(mounts),

@@ -15,6 +15,7 @@ pub fn runtime() -> RuntimeInputs {
         service_ips: vec!["10.96.0.7".into()],
         secrets: "digest".into(),
         renewed_at: None,
+        contents: None,
     }
 }
 

@@ -56,8 +56,8 @@ pub fn describe(config: &Config, seen: &Observed, results: &PhaseResults) -> Opt
         return Some(unhealthy(REPLICATED_NATS, message));
     }
     if config.etcd().is_none() {
-        let message =
-            "SQLite is in an emptyDir, so each restart of the pod empties the cluster: set spec.persistence";
+        let message = "SQLite is in an emptyDir, so the data goes with the pod. Trefoil does not restart that pod, \
+            but an eviction would: copy the data to a claim, as docs/how-to/sqlite.md shows";
         return config.is_ephemeral().then(|| unhealthy(EPHEMERAL_STORAGE, message));
     }
     if results.certificates.is_some() {
