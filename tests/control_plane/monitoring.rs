@@ -82,6 +82,18 @@ fn the_series_that_dashboards_need_are_served_by_sidecars_without_any_authoritys
             3,
         );
         assert_eq!(s.pod_uid(), uid(&pod));
+
+        // This image has no nginx, so the sidecar never starts.
+        s.edit(&json!({"monitoring": {"proxyImage": "quay.io/prometheus/prometheus:v3.5.0"}}));
+        s.wait("pod", "kmc-demo-0", |now| uid(now) != uid(&pod));
+        eventually_within(std::time::Duration::from_mins(3), "the unready pod to serve", || {
+            let status = s.get(KMC, "demo");
+            let is_served = condition(&status, "Available")["status"] == "True"
+                && status.to_string().contains("container monitoring-proxy");
+            is_served.then_some(()).ok_or(status["status"].to_string())
+        });
+        s.hosted("demo").get("namespace", "default");
+        assert_eq!(condition(&s.get("pod", "kmc-demo-0"), "Ready")["status"], "False");
     });
 }
 
@@ -101,11 +113,7 @@ fn a_broken_sidecar_is_named_leaves_the_api_server_in_service_and_can_be_turned_
             && condition(cluster, "Available")["status"] == "True"
     });
     assert!(message(&broken, "Reconciling").contains("for container monitoring-proxy"), "{broken}");
-    eventually("the unready pod to be served", || {
-        let slices = s.list("endpointslices", "kubernetes.io/service-name=kmc-demo");
-        let is_served = slices.iter().any(|slice| slice["endpoints"][0]["conditions"]["ready"] == true);
-        is_served.then_some(()).ok_or(json!(slices))
-    });
+    s.wait("service", "kmc-demo", |service| service["spec"]["publishNotReadyAddresses"] == true);
     assert_eq!(condition(&s.get("pod", "kmc-demo-0"), "Ready")["status"], "False");
 
     s.edit(&json!({"monitoring": {"enabled": false}}));
