@@ -104,6 +104,7 @@ jobs:
           helm package charts/trefoil --destination dist
           helm push "dist/trefoil-$version.tgz" "oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"
           sed "s|trefoil:$version|$image:$version|" install.yaml >dist/install.yaml
+          cat crds/*.yaml >dist/crds.yaml
 
           cd dist
           ../.github/krew-manifest "$GITHUB_REF_NAME" "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" >trefoil.yaml

@@ -45,7 +45,12 @@ pub fn definition<K: Kind>(api_group: Option<&str>) -> Value {
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{}.{group}", names.plural), "labels": {PROTECTION_LABEL: "true"}},
+        "metadata": {
+            "name": format!("{}.{group}", names.plural),
+            "labels": {PROTECTION_LABEL: "true"},
+            // A deleted CRD takes its objects along.
+            "annotations": {"argocd.argoproj.io/sync-options": "Delete=false,Prune=false"},
+        },
         "spec": {
             "group": group,
             "names": spec_names,

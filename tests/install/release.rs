@@ -5,20 +5,22 @@ use std::{env, fs, process::Command};
 use trefoil_lab::{Depth, Run, documents, eventually, output_of, programs, project_path};
 
 use crate::helm::{Helm, NAMESPACE, bare_lab, restricted_namespace};
+use crate::objects::{
+    CLUSTER_GROUP, SCALER_GROUP, UNITED_GROUP, assert_intact, cluster, scaler, united_deployment,
+};
 
 const HEAD: &str = "\
 # Trefoil with the chart's default values. `make crds` generates this file.
-# Do not delete it whole: its CRDs would take every object of their kinds along.
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: trefoil-system
+# It needs the namespace trefoil-system and the CRDs in crds/. They are not in here, so that deleting this loses no data.
 ";
 
 #[test]
-fn the_plain_manifest_is_the_charts_and_installs() {
+fn the_plain_manifest_is_the_charts_and_can_be_deleted_any_number_of_times() {
     let mut helm = programs::command("helm");
     helm.args(["template", "trefoil", "--namespace", NAMESPACE]).arg(project_path("charts/trefoil"));
+    for controller in ["nodeCountScaler", "unitedDeployment", "controlPlane"] {
+        helm.arg(format!("--set={controller}.installCRDs=false"));
+    }
     let rendered = output_of(helm.env("KUBECONFIG", "/dev/null"), "")
         .unwrap()
         .replace("managed-by: Helm", "managed-by: kubectl");
@@ -34,15 +36,29 @@ fn the_plain_manifest_is_the_charts_and_installs() {
     );
 
     let lab = bare_lab(Depth::ApiServer);
-    let kubectl = |line: &str| Run::of(lab.command("kubectl").args(line.split(' ')).arg(&path));
-    kubectl("apply --server-side -f").ok();
-    lab.within(NAMESPACE).get("deployment", "trefoil");
-    let operator = lab.operator(|_| ());
-    lab.apply_yaml(&trefoil_lab::example("united-deployment"));
-    lab.wait("deployment", "web-zone-a", |_| true);
-    drop(operator);
+    let kubectl =
+        |line: &str| Run::of(lab.command("kubectl").args(line.split(' ')).current_dir(project_path("")));
+    kubectl("create namespace trefoil-system").ok();
+    kubectl("apply --server-side -f crds/").ok();
+    kubectl("apply --server-side -f install.yaml").ok();
+    // Trefoil's own namespace may hold users' objects too.
+    let system = lab.within(NAMESPACE);
+    let objects = [cluster(CLUSTER_GROUP), united_deployment(UNITED_GROUP), scaler(SCALER_GROUP)]
+        .map(|object| eventually("its CRD", || system.try_create(&object)));
+    for verb in ["delete", "delete", "apply", "delete", "apply", "apply"] {
+        let flag = if verb == "apply" { "--server-side" } else { "--ignore-not-found" };
+        kubectl(&format!("{verb} {flag} -f install.yaml")).ok();
+        assert_eq!(system.find("deployment", "trefoil").is_some(), verb == "apply");
+    }
+    for object in &objects {
+        assert_intact(&system, object);
+    }
+    assert_eq!(lab.get("namespace", NAMESPACE)["status"]["phase"], "Active");
+
+    let _operator = lab.operator(|_| ());
+    system.wait("deployment", "web-one", |_| true);
     eventually("the policy", || {
-        let refusals = kubectl("delete --dry-run=server -f").err;
+        let refusals = kubectl("delete --dry-run=server -f crds/").err;
         (refusals.matches("deletion-protection").count() >= 6).then_some(()).ok_or(refusals)
     });
 }
