@@ -50,3 +50,51 @@ fn a_cluster_goes_even_when_its_spec_is_broken_and_its_token_cannot_be_revoked()
     s.wait_gone(KMC, "demo");
     assert_eq!(s.find(JTR, "workers"), None);
 }
+
+/// There is no admission policy here, just as none is asked when a CRD is deleted.
+#[test]
+fn the_finalizer_honours_deletion_protection() {
+    const LABEL: &str = "trefoil.dev/deletion-protection";
+    const CLAIM: &str = "etcd-data-kmc-demo-etcd-0";
+    let mut s = Scenario::start();
+    let spec = json!({"storage": {"etcd": {"autoDeletePVCs": true}}});
+    let label = |s: &Scenario, kind, name, value: Option<&str>| {
+        s.patch(kind, name, &json!({"metadata": {"labels": {LABEL: value}}}));
+    };
+    let kept = |s: &Scenario, objects: &[(&str, &str)]| -> Vec<_> {
+        let unowned = |(kind, name): &(&str, &str)| {
+            let object = s.get(kind, name);
+            let metadata = &object["metadata"];
+            let is_free = metadata["ownerReferences"][0].is_null() && metadata["deletionTimestamp"].is_null();
+            assert!(is_free, "{metadata}");
+            uid(&object)
+        };
+        objects.iter().map(unowned).collect()
+    };
+    let keepers = [("pvc", CLAIM), ("secret", "demo-ca"), ("secret", "demo-sa"), ("secret", "demo-etcd")];
+    s.launch(&spec);
+    let (before, pod) = (kept(&s, &keepers), s.pod_uid());
+
+    s.stop();
+    label(&s, KMC, "demo", Some("true"));
+    s.delete(KMC, "demo");
+    s.restart();
+    s.expect("Stalled=True/DeletionProtected");
+    assert_eq!(s.pod_uid(), pod);
+    label(&s, KMC, "demo", None);
+    s.wait_gone(KMC, "demo");
+    s.wait_gone("sts", "kmc-demo-etcd");
+    assert_eq!(kept(&s, &keepers), before);
+
+    // A label that a person put on a claim keeps the CAs too, and one on a CA keeps only those.
+    for (position, (kind, name)) in keepers[..2].iter().enumerate() {
+        s.launch(&spec);
+        label(&s, kind, name, Some("true"));
+        s.delete(KMC, "demo");
+        s.wait_gone(KMC, "demo");
+        s.wait_gone("sts", "kmc-demo-etcd");
+        assert_eq!(kept(&s, &keepers[position..]), before[position..]);
+        label(&s, kind, name, None);
+    }
+    s.wait_gone("pvc", CLAIM);
+}

@@ -198,6 +198,11 @@ async fn finalize(host: &Host<'_>, request: &mut Request, seen: &mut Observed) -
     if seen.cluster.has_finalizer(CLUSTER_FINALIZER) {
         run(restore::bequeath(seen), seen).await?;
     }
+    if let Some(refusal) = deletion::refusal(&seen.cluster) {
+        run(retention::secure(seen), seen).await?;
+        run(protection::sync(seen), seen).await?;
+        return Err(refusal);
+    }
     if deletion::needs_cleanup(&seen.cluster) && !host.has_orphans(&seen.children).await? {
         let config = match spec::resolve_storage(seen) {
             Ok(config) => complete(host, config, seen).await?,

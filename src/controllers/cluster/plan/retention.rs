@@ -1,14 +1,15 @@
 //! What becomes of a Cluster's claims and authorities when it is deleted.
 //!
 //! They have no owner while the Cluster lives, since the garbage collector would act on an owner whatever the spec
-//! says by then. The finalizer reads the spec, and only then hands over those that are to go.
+//! says by then. The finalizer reads the spec, and only then hands over those that are to go. Deletion protection
+//! wins over the spec.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 use serde_json::json;
 
 use super::action::{Action, Cached, Plan};
-use super::child;
+use super::{child, protection};
 use crate::controllers::cluster::config::{Config, DataVolume, Nats, is_leaf};
 use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::observe::workload::Workload;
@@ -31,20 +32,25 @@ pub fn secure(seen: &Observed) -> Plan {
     Plan::required(adopted.flat_map(|workload| keep_claims(seen, workload)).chain(authorities))
 }
 
-/// For a Cluster that is being deleted: secures what its spec keeps.
+/// For a Cluster that is being deleted: secures what its spec or a label keeps.
 pub fn keep(config: &Config, seen: &Observed) -> Plan {
     let kept = [
         (&seen.etcd, deletes_etcd_claims(config)),
         (&seen.control_plane, disposable_template(config).is_some()),
     ];
-    let claims =
-        kept.into_iter().filter(|(_, goes)| !goes).flat_map(|(workload, _)| keep_claims(seen, workload));
-    let authorities = authorities(seen).filter(|_| config.data_outlives_cluster());
+    let claims = kept
+        .into_iter()
+        .filter(|(_, goes)| !goes || has_protected_claim(seen))
+        .flat_map(|(workload, _)| keep_claims(seen, workload));
+    let authorities = authorities(seen).filter(|_| keeps_authorities(config, seen));
     Plan::required(claims.chain(authorities.filter_map(|secret| keep_authority(seen, secret))))
 }
 
 /// Hands the rest to the garbage collector, which may take it at once.
 pub fn give_up(config: &Config, seen: &Observed) -> Plan {
+    if has_protected_claim(seen) {
+        return Plan::default();
+    }
     let mut actions = Vec::new();
     if deletes_etcd_claims(config) {
         actions.extend(give_up_claims(seen, &seen.etcd, &[DATA_VOLUME], &config.names.etcd()));
@@ -57,10 +63,22 @@ pub fn give_up(config: &Config, seen: &Observed) -> Plan {
             &config.names.control_plane(),
         ));
     }
-    if !config.data_outlives_cluster() {
+    if !keeps_authorities(config, seen) {
         actions.extend(authorities(seen).filter_map(|secret| control(secret, Some(&seen.owner))));
     }
     Plan::required(actions)
+}
+
+/// One is enough to keep all, since a member's data is of no use without a quorum and the CAs.
+fn has_protected_claim(seen: &Observed) -> bool {
+    let mut claims = seen.etcd.claims.iter().chain(&seen.control_plane.claims);
+    claims.any(|claim| !claim.is_deleting() && protection::outlasts_cluster(claim))
+}
+
+fn keeps_authorities(config: &Config, seen: &Observed) -> bool {
+    config.data_outlives_cluster()
+        || has_protected_claim(seen)
+        || authorities(seen).any(protection::outlasts_cluster)
 }
 
 fn deletes_etcd_claims(config: &Config) -> bool {
