@@ -1,12 +1,14 @@
 //! Real pods, with the start script, cluster DNS and an API server on top.
 
-use std::{collections::BTreeSet, fs, thread, time::Duration};
+use std::{collections::BTreeSet, fs, path::Path, process::Command, thread, time::Duration};
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use trefoil_lab::{
     Kube, Scenario, condition, eventually, eventually_within,
+    image::{Image, LayerBuilder, PATH, write_archive},
     node_tier::{self, NodeLab},
+    output_of, programs,
 };
 
 use crate::tenant::{NAME, claim, cluster, pod, uid};
@@ -107,6 +109,18 @@ fn await_health(host: &Kube) {
     });
 }
 
+/// Loads an image like the etcd project's own: the programs and nothing else, run as root.
+fn load_bare_etcd(node: &NodeLab, name: &str, etcd: &Path) {
+    let etcdctl =
+        programs::real_k0s().map_or_else(|| programs::path("etcdctl"), |folder| folder.join("etcdctl"));
+    let layer = LayerBuilder::default().program("/usr/local/bin/etcd", etcd).unwrap();
+    let layer = layer.program("/usr/local/bin/etcdctl", &etcdctl).unwrap().build().unwrap();
+    let image = Image { name: name.into(), layers: vec![layer], config: json!({"Env": [PATH]}) };
+    let archive = node.sandbox().path("etcd.tar");
+    write_archive(&[image], fs::File::create(&archive).unwrap()).unwrap();
+    output_of(Command::new("ctr").args(["--namespace=k8s.io", "images", "import"]).arg(archive), "").unwrap();
+}
+
 /// The reasons of the Events about etcd's membership, oldest first.
 fn membership_events(kube: &Kube) -> Vec<String> {
     let mut events = kube.list("events.v1.events.k8s.io", "");
@@ -169,7 +183,12 @@ fn the_runbook_brings_back_a_cluster_that_lost_its_quorum_and_has_no_backup() {
     node_tier::run(|node| {
         let hosted = Hosted::start(node);
         assert!(hosted.write("before"));
-        hosted.edit(&json!({"storage": {"etcd": {"members": 3}}}));
+        // The start script and the runbook must also do with a borrowed shell.
+        let image = "quay.io/coreos/etcd:v3.7.1";
+        let etcd = programs::real_k0s().map_or_else(|| programs::path("etcd"), |folder| folder.join("etcd"));
+        load_bare_etcd(node, image, &etcd);
+        node.load_workload("docker.io/library/busybox:1.37.0-musl");
+        hosted.edit(&json!({"storage": {"etcd": {"members": 3, "image": image}}}));
         hosted.while_writing("later", || {});
         (0..2).for_each(|ordinal| hosted.wipe(ordinal));
         hosted.host.wait_condition("kmc", NAME, "StorageHealthy=False/QuorumLost");

@@ -1,4 +1,4 @@
-//! etcd's command line: the user's arguments, and the quota.
+//! etcd's command line: the user's arguments, the quota, and the length of the log.
 
 const MIB: u64 = 1 << 20;
 /// What etcd allows when it is given no quota.
@@ -7,6 +7,11 @@ pub const DEFAULT_QUOTA: u64 = 2048 * MIB;
 const LARGEST_QUOTA: u64 = 8192 * MIB;
 /// Five write-ahead log files, and the next one, which is allocated in advance.
 const LOG_BYTES: u64 = 6 * 64 * MIB;
+
+/// What etcd takes in one request, and so writes to its log as one entry, unless it is told otherwise.
+const DEFAULT_REQUEST_BYTES: u64 = 3 * MIB / 2;
+/// etcd's own default from 3.6 on.
+const LARGEST_SNAPSHOT_COUNT: u64 = 10_000;
 
 pub const QUOTA_FLAG: &str = "quota-backend-bytes";
 
@@ -62,8 +67,20 @@ fn flag(argument: &str) -> Option<(&str, &str)> {
 
 /// The quotas in a command line. The first is Trefoil's, and etcd obeys the last.
 pub fn quotas(arguments: &[String]) -> impl Iterator<Item = u64> {
+    numbers(arguments, QUOTA_FLAG)
+}
+
+fn numbers(arguments: &[String], wanted: &str) -> impl Iterator<Item = u64> {
     let flags = arguments.iter().filter_map(|argument| flag(argument));
-    flags.filter(|(name, _)| *name == QUOTA_FLAG).filter_map(|(_, value)| value.parse().ok())
+    flags.filter(move |(name, _)| *name == wanted).filter_map(|(_, value)| value.parse().ok())
+}
+
+/// The entries between two snapshots: as many of the largest size as fit in an eighth of the claim.
+///
+/// etcd frees its log only up to the last snapshot, and times snapshots by counting entries, whatever their size.
+pub fn snapshot_count(claim_bytes: u64, users_arguments: &[String]) -> u64 {
+    let largest = numbers(&normalize(users_arguments), "max-request-bytes").last().unwrap_or_default();
+    (claim_bytes / 8 / largest.max(DEFAULT_REQUEST_BYTES)).clamp(1, LARGEST_SNAPSHOT_COUNT)
 }
 
 /// A quota that leaves room on the claim for the log, and for the copy that defragmenting makes.
@@ -105,6 +122,23 @@ mod tests {
     fn the_quota_fits_the_claim() {
         for (claim, quota) in [(256, 64), (1024, 320), (4096, 1856), (102_400, 8192)] {
             assert_eq!(quota_for(claim * MIB), quota * MIB);
+        }
+    }
+
+    #[test]
+    fn a_log_of_the_largest_entries_fits_beside_a_full_database() {
+        for (claim, arguments, count) in [
+            (512, &[][..], 42),
+            (1024, &[], 85),
+            (1024, &["--max-request-bytes 8388608"], 16),
+            (1024, &["--max-request-bytes=0"], 85),
+            (4096, &[], 341),
+            (204_800, &[], 10_000),
+        ] {
+            assert_eq!(snapshot_count(claim * MIB, &list(arguments)), count, "{claim} MiB, {arguments:?}");
+            // The first and the last file are shared with other entries, and one more is allocated in advance.
+            let log = count * DEFAULT_REQUEST_BYTES + 3 * 64 * MIB;
+            assert!(log + quota_for(claim * MIB) <= claim * MIB, "{claim} MiB");
         }
     }
 

@@ -1,13 +1,15 @@
 //! The images that Trefoil runs unless the spec names others, and the rules for those that it names.
 
 use super::spellings::given;
-use super::version::{DEFAULT_ETCD_IMAGE, DEFAULT_K0S_VERSION, k0s_tag};
+use super::version::{DEFAULT_ETCD_IMAGE, DEFAULT_K0S_VERSION, Release, is_k0s_release, k0s_tag};
 use crate::controllers::cluster::error::Error;
 use crate::crd::cluster::DEFAULT_IMAGE;
 
 pub const DEFRAG: &str = "ghcr.io/ahrtr/etcd-defrag:v0.16.0";
 pub const PROMETHEUS: &str = "quay.io/prometheus/prometheus:v3.5.0";
 pub const NGINX: &str = "docker.io/library/nginx:1.28.0-alpine";
+/// The `musl` variant is linked statically, so it runs in any other image.
+pub const BUSYBOX: &str = "docker.io/library/busybox:1.37.0-musl";
 /// These two run in the hosted cluster.
 pub const HAPROXY: &str = "docker.io/library/haproxy:3.2-alpine";
 pub const KONNECTIVITY_AGENT: &str = "quay.io/k0sproject/apiserver-network-proxy-agent:v0.33.0";
@@ -16,10 +18,11 @@ pub const KONNECTIVITY_AGENT: &str = "quay.io/k0sproject/apiserver-network-proxy
 const STORED_DEFAULTS: [&str; 2] = ["quay.io/k0sproject/prometheus", "nginx"];
 
 /// Each default image, and what it is for.
-pub fn defaults() -> [(String, &'static str); 7] {
+pub fn defaults() -> [(String, &'static str); 8] {
     [
         (format!("{DEFAULT_IMAGE}:{DEFAULT_K0S_VERSION}"), "the control plane"),
         (DEFAULT_ETCD_IMAGE.into(), "etcd"),
+        (BUSYBOX.into(), "an etcd image that has no shell"),
         (DEFRAG.into(), "storage.etcd.defragJob"),
         (PROMETHEUS.into(), "monitoring"),
         (NGINX.into(), "monitoring"),
@@ -50,6 +53,30 @@ pub fn k0s(image: Option<String>, version: Option<String>, pinned: &str) -> Resu
     Ok((format!("{repository}:{tag}{digest}"), tag))
 }
 
+/// Refuses a tag that k0s's own images cannot have. Other images may have any tag but half a version.
+pub fn check_k0s_tag(image: &str, tag: &str) -> Result<(), Error> {
+    let is_possible = if repository_of(image).ends_with("k0sproject/k0s") && !image.contains('@') {
+        is_k0s_release(tag)
+    } else {
+        let major = tag.trim_start_matches(['v', 'V']).split(['.', '-']).next();
+        major != Some("1") || Release::parse(tag).is_some()
+    };
+    if is_possible {
+        return Ok(());
+    }
+    let complaint = format!(
+        "no release of k0s has the tag {tag}: name one with a v and three numbers, such as {DEFAULT_K0S_VERSION}"
+    );
+    Err(Error::invalid("version", complaint))
+}
+
+/// Whether this is one of the etcd project's own images, which have had no shell since 3.5.7.
+pub fn lacks_shell(image: &str) -> bool {
+    let repositories = ["coreos/etcd", "etcd-development/etcd", "registry.k8s.io/etcd"];
+    repositories.iter().any(|path| repository_of(image).ends_with(path))
+        && Release::of_image(image) >= Some(Release::new(3, 5, 7))
+}
+
 fn split_digest<'a>(field: &str, text: &'a str) -> Result<(&'a str, Option<&'a str>), Error> {
     let Some((name, digest)) = text.split_once('@') else { return Ok((text, None)) };
     let is_hex = |hex: &str| hex.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
@@ -78,8 +105,9 @@ pub fn repository_of(image: &str) -> &str {
 
 /// Whether a control plane's image is from the repository that it has when the user chooses none.
 pub fn is_default(image: &str) -> bool {
-    let mut defaults =
-        [DEFAULT_IMAGE, DEFAULT_ETCD_IMAGE, DEFRAG, PROMETHEUS, NGINX].into_iter().chain(STORED_DEFAULTS);
+    let mut defaults = [DEFAULT_IMAGE, DEFAULT_ETCD_IMAGE, BUSYBOX, DEFRAG, PROMETHEUS, NGINX]
+        .into_iter()
+        .chain(STORED_DEFAULTS);
     defaults.any(|default| repository_of(default) == repository_of(image))
 }
 
@@ -115,6 +143,29 @@ mod tests {
             ("k0s@sha256:abc".into(), "v1.35.7".into(), "64 lower-case hex"),
         ] {
             assert!(image(name, version).unwrap_err().contains(complaint), "{complaint}");
+        }
+    }
+
+    #[test]
+    fn a_version_must_be_one_that_the_image_can_have() {
+        let takes = |image: &str, version: &str| {
+            let (image, tag) = k0s(Some(image.into()), Some(version.into()), "").unwrap();
+            check_k0s_tag(&image, &tag).is_ok()
+        };
+        for (versions, of_k0s, of_others) in [
+            (&["v1.35.7", "v1.35.7+k0s.1", "v1.35.10-k0s.0", "v1.36.0-rc.1+k0s.0"][..], true, true),
+            (&["v1.35", "1.35", "v1", "v1.35.x", "v1.35+k0s.0", "v1.35.", "V1.35.7"], false, false),
+            (
+                &["latest", "1.35.7", "v1.35.07", "v1.35.7.1", "v1.35.7-k0s", "v1.35.7-fips", "20261231"],
+                false,
+                true,
+            ),
+        ] {
+            for version in versions {
+                let found =
+                    [DEFAULT_IMAGE, "mirror/k0sproject/k0s", "own/k0s"].map(|image| takes(image, version));
+                assert_eq!(found, [of_k0s, of_k0s, of_others], "{version}");
+            }
         }
     }
 

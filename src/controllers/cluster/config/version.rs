@@ -11,6 +11,19 @@ pub fn k0s_tag(version: &str) -> String {
     if tag.contains("-k0s.") { tag } else { format!("{tag}-k0s.0") }
 }
 
+/// Whether a tag has the form of k0s's releases, such as `v1.35.7-k0s.0` or `v1.36.0-rc.1-k0s.0`.
+pub fn is_k0s_release(tag: &str) -> bool {
+    let (Some(release), Some((version, build))) = (Release::parse(tag), tag.split_once("-k0s.")) else {
+        return false;
+    };
+    let is_stage = |rest: &str| {
+        let mut numbers =
+            ["-alpha.", "-beta.", "-rc."].into_iter().filter_map(|stage| rest.strip_prefix(stage));
+        rest.is_empty() || numbers.any(|number| number.parse::<u32>().is_ok())
+    };
+    version.strip_prefix(&release.to_string()).is_some_and(is_stage) && build.parse::<u32>().is_ok()
+}
+
 /// The tag of an image reference, which may also have a registry port and a digest.
 pub fn tag_of(image: &str) -> Option<&str> {
     let (_, tag) = image.split('@').next()?.rsplit_once(':')?;
@@ -25,8 +38,19 @@ pub struct Release {
     patch: u32,
 }
 
-/// The etcd releases that every member must reach before the next minor version, as etcd's upgrade guides say.
-pub const ETCD_STEPPING_STONES: [Release; 2] = [Release::new(3, 5, 26), Release::new(3, 6, 11)];
+/// A release that every member must reach before the next minor version.
+pub struct SteppingStone {
+    pub release: Release,
+    /// A published image of that release, or of a later patch.
+    pub image: &'static str,
+}
+
+/// As etcd's upgrade guides say. 3.5.26 clears removed members out of the database, where 3.6 would bring them back.
+pub const ETCD_STEPPING_STONES: [SteppingStone; 2] = [
+    // k0sproject publishes no 3.5 after 3.5.13.
+    SteppingStone { release: Release::new(3, 5, 26), image: "quay.io/coreos/etcd:v3.5.33" },
+    SteppingStone { release: Release::new(3, 6, 11), image: "quay.io/k0sproject/etcd:v3.6.14" },
+];
 
 impl Release {
     pub const fn new(major: u32, minor: u32, patch: u32) -> Self {

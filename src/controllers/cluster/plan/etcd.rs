@@ -16,8 +16,9 @@ use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::resources::certificates::digest_of;
 use crate::controllers::cluster::resources::child::Child;
-use crate::controllers::cluster::resources::etcd::Builder;
+use crate::controllers::cluster::resources::etcd::{Builder, TEMPLATE_REVISION};
 use crate::crd::cluster::CertificateType;
+use crate::crd::keys::TEMPLATE_REVISION_ANNOTATION;
 
 /// No watch reports progress inside etcd, so a change under way is polled.
 const POLL: Duration = Duration::from_secs(1);
@@ -62,7 +63,8 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
         children.sort_by_key(|child| child.kind != ChildKind::StatefulSet);
     }
 
-    let awaiting = children.iter().filter(|child| rollout::awaits_defaults(child, seen));
+    let awaiting =
+        children.iter().filter(|child| rollout::awaits_defaults(child, seen) || awaits_fixes(child, seen));
     results.awaiting_defaults.extend(awaiting.map(|child| child.name.clone()));
     let mut plan = Plan::default();
     if let (Some(Step::Recreate), Some(set)) = (step, set) {
@@ -88,6 +90,15 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
     }
     plan.optional.extend(children.into_iter().map(apply));
     Ok(plan)
+}
+
+/// Whether `wanted` is the StatefulSet, and stays as k0smotron or an older Trefoil wrote it.
+fn awaits_fixes(wanted: &Child, seen: &Observed) -> bool {
+    let revision =
+        seen.etcd.template_annotation(TEMPLATE_REVISION_ANNOTATION).and_then(|text| text.parse().ok());
+    wanted.kind == ChildKind::StatefulSet
+        && revision.unwrap_or(0) < TEMPLATE_REVISION
+        && !child::would_rewrite(wanted, seen)
 }
 
 /// A phase of its own, so that a CronJob which cannot be deleted holds up no repair of etcd.

@@ -5,7 +5,7 @@ use super::results::PhaseResults;
 use super::{data, nats};
 use crate::controllers::cluster::config::children::Component;
 use crate::controllers::cluster::config::version::tag_of;
-use crate::controllers::cluster::config::{Config, Kine, Storage, is_sqlite, unsupported};
+use crate::controllers::cluster::config::{Config, Kine, Storage, images, is_sqlite, unsupported};
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::resources::etcd::Builder;
@@ -14,7 +14,8 @@ use crate::controllers::cluster::resources::ingress::routes;
 use crate::controllers::cluster::resources::k0s::{self, RuntimeInputs};
 use crate::crd::cluster::{Cluster, ClusterSpec};
 use crate::crd::keys::{
-    CLUSTER_FINALIZER, DEFAULT_REQUESTS_ANNOTATION, ETCD_IMAGE_ANNOTATION, K0S_VERSION_ANNOTATION,
+    ANY_VERSION_ANNOTATION, CLUSTER_FINALIZER, DEFAULT_REQUESTS_ANNOTATION, ETCD_IMAGE_ANNOTATION,
+    K0S_VERSION_ANNOTATION,
 };
 use crate::k8s::{JsonPatch, json};
 
@@ -54,6 +55,7 @@ pub fn with_data_source(mut config: Config, seen: &Observed) -> Result<Config, E
 /// The results that the phases start from.
 pub fn judge(config: &Config, seen: &Observed) -> PhaseResults {
     let checked = (seen.data.check_versions(config))
+        .and_then(|()| check_tag(config, seen))
         .and_then(|()| check_digest(config, seen))
         .and_then(|()| nats::check_replicas(config))
         .and_then(|()| check_patches(config, seen));
@@ -69,6 +71,15 @@ pub fn judge(config: &Config, seen: &Observed) -> PhaseResults {
 
         ..PhaseResults::default()
     }
+}
+
+/// A tag that the Cluster has already is left alone, whatever its form.
+fn check_tag(config: &Config, seen: &Observed) -> Result<(), Error> {
+    if seen.data.k0s.knows(&config.version) || seen.cluster.annotation(ANY_VERSION_ANNOTATION) == Some("true")
+    {
+        return Ok(());
+    }
+    images::check_k0s_tag(&config.image, &config.version)
 }
 
 /// A digest wins over a tag, so the pods would go on as they are under the name of another version.

@@ -2,6 +2,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::controllers::cluster::config::fixture;
+use crate::crd::keys::{INPUTS_ANNOTATION, START_INPUTS_ANNOTATION};
 use crate::k8s::fixtures::object;
 
 fn pod_spec(container: &str, version: &str) -> Value {
@@ -69,6 +70,45 @@ fn k0s_moves_forward_one_minor_version_at_a_time() {
 }
 
 #[test]
+fn an_edit_can_be_taken_back_until_a_pod_may_have_run_it() {
+    const OLD: &str = "v1.31.5";
+    const NEW: &str = "v1.32.0";
+    for (pods, updated, is_observed, may_go_back) in [
+        (&[(OLD, "Pending")][..], 0, true, true),
+        (&[(OLD, "Crashing")], 0, true, true),
+        (&[(OLD, "Running"), (OLD, "Pending"), (OLD, "Running")], 0, true, true),
+        (&[(NEW, "Pending")], 1, true, true),
+        (&[], 0, true, true),
+        // Its controller may be making a pod, or has made one that the cache lacks.
+        (&[(OLD, "Pending")], 0, false, false),
+        (&[(OLD, "Running")], 1, true, false),
+        (&[], 1, true, false),
+        (&[(OLD, "Pending"), (NEW, "Running")], 1, true, false),
+    ] {
+        let template = json!({
+            "metadata": {"annotations": {START_INPUTS_ANNOTATION: "1"}},
+            "spec": pod_spec("controller", NEW),
+        });
+        let set = object(&json!({
+            "metadata": {"generation": 2, "annotations": {INPUTS_ANNOTATION: "1"}},
+            "spec": {"replicas": pods.len().max(1), "template": template},
+            "status": {"observedGeneration": if is_observed { 2 } else { 1 }, "updatedReplicas": updated},
+        }));
+        let control_plane = Workload { set: Some(set.into()), ..workload("controller", NEW, "", pods) };
+        let verdict =
+            trace(&control_plane, &Workload::default()).check_versions(&fixture(json!({"version": OLD})));
+        assert_eq!(verdict.is_ok(), may_go_back, "{pods:?}, {updated} updated: {verdict:?}");
+    }
+}
+
+#[test]
+fn the_version_of_a_stateful_set_that_is_adopted_without_pods_goes_on_record() {
+    let set = object(&json!({"spec": {"template": {"spec": pod_spec("controller", "v1.31.5")}}}));
+    let data = trace(&Workload { set: Some(set.into()), ..Workload::default() }, &Workload::default());
+    assert_eq!(data.record(&fixture(json!({})))[K0S_VERSION_ANNOTATION], "v1.31.5");
+}
+
+#[test]
 fn etcd_may_go_back_only_within_its_minor_version() {
     let data = trace(&Workload::default(), &workload("etcd", "v3.5.13", "", &[("v3.5.13", "Running")]));
     for (tag, is_allowed) in [("v3.5.9", true), ("v3.5.26", true), ("v3.4.30", false), ("v3.7.1", false)] {
@@ -79,16 +119,17 @@ fn etcd_may_go_back_only_within_its_minor_version() {
 
 #[test]
 fn etcd_passes_through_the_patch_releases_that_prepare_the_next_minor_version() {
+    const LAST_3_5: &str = "quay.io/coreos/etcd:v3.5.33";
     for (running, wanted, next_step) in [
-        (&["v3.5.13"][..], "v3.6.14", Some("v3.5.26")),
-        (&["v3.5.13"], "v3.7.1", Some("v3.5.26")),
-        (&["v3.5.13", "v3.5.26"], "v3.6.14", Some("v3.5.26")),
+        (&["v3.5.13"][..], "v3.6.14", Some(LAST_3_5)),
+        (&["v3.5.13"], "v3.7.1", Some(LAST_3_5)),
+        (&["v3.5.13", "v3.5.26"], "v3.6.14", Some(LAST_3_5)),
         (&["v3.5.26"], "v3.6.0", None),
-        (&["v3.5.30"], "v3.7.1", Some("v3.6.11")),
-        (&["v3.6.10"], "v3.7.1", Some("v3.6.11")),
+        (&["v3.5.30"], "v3.7.1", Some("quay.io/k0sproject/etcd:v3.6.14")),
+        (&["v3.6.10"], "v3.7.1", Some("quay.io/k0sproject/etcd:v3.6.14")),
         (&["v3.6.11"], "v3.7.1", None),
         (&["v3.4.16"], "v3.5.0", None),
-        (&["v3.4.16"], "v3.6.14", Some("v3.5.26")),
+        (&["v3.4.16"], "v3.6.14", Some(LAST_3_5)),
         // An upgrade that is already under way can only go on.
         (&["v3.5.13", "v3.6.0"], "v3.6.14", None),
     ] {
@@ -98,7 +139,7 @@ fn etcd_passes_through_the_patch_releases_that_prepare_the_next_minor_version() 
             .check_versions(&fixture(json!({"etcd": {"image": format!("etcd:{wanted}")}})))
             .err()
             .map(|it| it.problem());
-        let named = refusal.as_ref().and_then(|it| it.message.split("run ").nth(1)?.split(' ').next());
+        let named = refusal.as_ref().and_then(|it| it.message.split("run ").nth(1)?.split(',').next());
         assert_eq!(named, next_step, "{running:?} to {wanted}: {refusal:?}");
     }
 }

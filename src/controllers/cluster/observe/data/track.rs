@@ -2,10 +2,10 @@
 
 use k8s_openapi::api::core::v1::Container;
 
-use crate::controllers::cluster::config::version::{Release, tag_of};
+use crate::controllers::cluster::config::version::{Release, SteppingStone, tag_of};
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::workload::Workload;
-use crate::crd::keys::IMAGE_ANNOTATION;
+use crate::crd::keys::{CERTIFICATES_ANNOTATION, IMAGE_ANNOTATION, START_INPUTS_ANNOTATION};
 use crate::k8s::pod::{container, fault};
 use crate::k8s::typed::StatefulSet;
 
@@ -39,16 +39,18 @@ impl Track {
             Some(version(original.filter(|it| path(it) == path(image)).unwrap_or(image))?.to_owned())
         };
         let (set, is_unrecorded) = (workload.set.as_ref(), workload.is_unrecorded());
-        // With no pod to look at, only a record can show that the intended one never ran.
+        let is_own_template = [START_INPUTS_ANNOTATION, CERTIFICATES_ANNOTATION]
+            .into_iter()
+            .any(|key| workload.template_annotation(key).is_some());
         let is_rolling = |set: &StatefulSet| {
+            // As behind a pod that is not ready, or under a quota. A pod that comes after all changes the
+            // StatefulSet's status, and that fails a write which was planned without it.
+            let has_made_none = set.is_observed() && set.status.updated_replicas.unwrap_or(0) == 0;
             if workload.pods.is_empty() {
-                recorded.is_empty() && set.replicas() > 0
+                // k0smotron's pods left no record.
+                recorded.is_empty() && set.replicas() > 0 && !(is_own_template && has_made_none)
             } else {
-                // As under a quota: an old pod has gone, and its successor cannot be made.
-                let is_stuck = set.is_observed()
-                    && set.status.updated_replicas.unwrap_or(0) == 0
-                    && usize::try_from(set.replicas()).is_ok_and(|wanted| workload.pods.len() < wanted);
-                !set.is_on_delete() && !is_stuck
+                !set.is_on_delete() && !has_made_none
             }
         };
         let mut track = Self {
@@ -62,6 +64,10 @@ impl Track {
             is_unrecorded,
             ..Self::default()
         };
+        if is_unrecorded && workload.pods.is_empty() && track.recorded.is_empty() {
+            // Nothing else tells what k0smotron ran on the data, once the template has been edited.
+            track.recorded.extend(track.intended.clone());
+        }
         for pod in &workload.pods {
             let list = match pod.is_in_phase("Running") && fault(&pod.status).is_none() {
                 true if pod.is_ready() => &mut track.ready,
@@ -76,6 +82,11 @@ impl Track {
     /// Whether a pod has been ready on `version`.
     pub fn has_run(&self, version: &String) -> bool {
         self.recorded.contains(version) || self.ready.contains(version)
+    }
+
+    /// Whether `version` is nothing new: it has run, or the StatefulSet has it already.
+    pub fn knows(&self, version: &String) -> bool {
+        self.has_run(version) || self.intended.as_ref() == Some(version)
     }
 
     /// Whether the pods have moved on to a newer version than `pin`, which had no time to follow.
@@ -108,7 +119,7 @@ impl Track {
         program: &str,
         wanted: &str,
         rank: fn(Release) -> Release,
-        stones: &[Release],
+        stones: &[SteppingStone],
     ) -> Result<(), Error> {
         let unseen =
             self.intended.iter().filter(|intended| self.may_run_unseen && !self.failing.contains(intended));
@@ -132,19 +143,26 @@ impl Track {
         let oldest = running().filter_map(|version| Release::of_image(version)).min().unwrap_or(newest);
         let wanted = format!("{program} {release}");
         // Once the next minor version has run, there is no way back to the stone.
-        let is_ahead = |stone: &&Release| {
-            oldest < **stone && oldest.series() == stone.series() && newest.series() == stone.series()
+        let is_skipped = |stone: Release| {
+            let series = stone.series();
+            oldest < stone
+                && oldest.series() == series
+                && newest.series() == series
+                && release.series() > series
         };
-        let skipped_stone = stones.iter().filter(is_ahead).find(|stone| release.series() > stone.series());
+        let skipped_stone = stones.iter().find(|stone| is_skipped(stone.release));
+        let way_to =
+            |stone: &SteppingStone| format!("{}, or another image of {}", stone.image, stone.release);
         if rank(release) < rank(newest) {
             Err(Error::Downgrade { wanted, newest: newest.to_string() })
         } else if let Some(stone) = skipped_stone {
-            Err(Error::SkippedPatch { wanted, oldest: oldest.to_string(), next: stone.to_string() })
+            Err(Error::SkippedPatch { wanted, oldest: oldest.to_string(), next: way_to(stone) })
         } else if release.skips_from(oldest) {
-            let stone =
-                stones.iter().find(|stone| stone.series() > oldest.series() && !stone.skips_from(oldest));
-            let next =
-                stone.map_or_else(|| oldest.next_series(), |stone| format!("{stone} or a later patch"));
+            let stone = stones
+                .iter()
+                .find(|stone| stone.release.series() > oldest.series() && !stone.release.skips_from(oldest));
+            let next = stone
+                .map_or_else(|| oldest.next_series(), |stone| format!("{} or a later patch,", way_to(stone)));
             Err(Error::SkippedMinor { wanted, oldest: oldest.to_string(), next })
         } else {
             Ok(())

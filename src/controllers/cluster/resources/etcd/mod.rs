@@ -1,6 +1,7 @@
 //! Builds the Kubernetes objects of a Cluster's etcd.
 
 mod pod;
+pub mod shell;
 #[cfg(test)]
 mod start_tests;
 #[cfg(test)]
@@ -21,7 +22,9 @@ use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::config::etcd_arguments::{self, DEFAULT_QUOTA};
 use crate::controllers::cluster::config::{Config, Defrag, Etcd};
 use crate::crd::cluster::CertificateType;
-use crate::crd::keys::{CERTIFICATES_ANNOTATION, CLASS_ANNOTATION, SIZE_ANNOTATION};
+use crate::crd::keys::{
+    CERTIFICATES_ANNOTATION, CLASS_ANNOTATION, SIZE_ANNOTATION, TEMPLATE_REVISION_ANNOTATION,
+};
 use crate::hosted::names::Names;
 use crate::k8s::StringMap;
 use crate::k8s::build::{default, matching, pod_template, service_port, strings};
@@ -33,6 +36,8 @@ pub const DATA_VOLUME: &str = "etcd-data";
 /// The user and group of the etcd image.
 pub const ETCD_ID: i64 = 1001;
 pub const FOUNDER_KEY: &str = "founder";
+/// Rises with each fix to the members' pods that only a rollout brings.
+pub const TEMPLATE_REVISION: u32 = 1;
 
 /// Everything that shapes the children, apart from the number of replicas.
 pub struct Builder<'a> {
@@ -100,7 +105,11 @@ impl<'a> Builder<'a> {
     /// `replicas` appears nowhere in the pod template, so that a change of size restarts no member.
     pub fn stateful_set(&self, replicas: usize) -> Child {
         let Self { config, etcd, .. } = self;
-        let annotations = [(CERTIFICATES_ANNOTATION.to_owned(), self.certificates.to_owned())].into();
+        let annotations = [
+            (CERTIFICATES_ANNOTATION.to_owned(), self.certificates.to_owned()),
+            (TEMPLATE_REVISION_ANNOTATION.to_owned(), TEMPLATE_REVISION.to_string()),
+        ]
+        .into();
         let mut spec = json!(StatefulSetSpec {
             replicas: replicas.try_into().ok(),
             service_name: Some(config.names.etcd_service()),
@@ -122,6 +131,9 @@ impl<'a> Builder<'a> {
         });
         let pod = &mut spec["template"]["spec"];
         pod["containers"][0]["resources"] = etcd.resources.clone();
+        if let Some(shell) = pod.pointer_mut("/initContainers/0") {
+            shell["resources"] = etcd.resources.clone();
+        }
         if !config.topology_spread_constraints.is_empty() {
             pod["topologySpreadConstraints"] = json!(config.topology_spread_constraints);
         }

@@ -5,9 +5,9 @@ use k8s_openapi::api::core::v1::{
     ProjectedVolumeSource, Volume,
 };
 
-use super::{Builder, CLIENT_PORT, DATA_VOLUME, ETCD_ID, FOUNDER_KEY, PEER_PORT, PORTS};
-use crate::controllers::cluster::config::Defrag;
+use super::{Builder, CLIENT_PORT, DATA_VOLUME, ETCD_ID, FOUNDER_KEY, PEER_PORT, PORTS, shell};
 use crate::controllers::cluster::config::etcd_arguments::{self, QUOTA_FLAG};
+use crate::controllers::cluster::config::{Defrag, images};
 use crate::controllers::cluster::resources::child::spread_apart;
 use crate::k8s::build::{
     container_of, container_port, default, exec_probe, field_variable, literal, mount, strings, variable,
@@ -19,7 +19,7 @@ const PKI: &str = "/var/lib/k0s/pki/etcd";
 
 pub fn member(builder: &Builder) -> PodSpec {
     let [ca, server, peer] = builder.secrets();
-    PodSpec {
+    let mut pod = PodSpec {
         automount_service_account_token: Some(false),
         // etcd reads every variable that starts with ETCD_, as those of a Service called etcd do.
         enable_service_links: Some(false),
@@ -29,7 +29,14 @@ pub fn member(builder: &Builder) -> PodSpec {
         volumes: Some(vec![certificates_volume(&ca, &[(&server, "server"), (&peer, "peer")])]),
         service_account_name: builder.config.service_account.clone(),
         ..default()
+    };
+    if images::lacks_shell(&builder.etcd.image) {
+        // These images run as root, and would leave files that the next image cannot open.
+        let context = pod.security_context.get_or_insert_default();
+        (context.run_as_user, context.run_as_group) = (Some(ETCD_ID), Some(ETCD_ID));
+        shell::lend(&mut pod, images::BUSYBOX);
     }
+    pod
 }
 
 pub fn defrag(builder: &Builder, defrag: &Defrag, quota: u64) -> PodSpec {
@@ -107,7 +114,12 @@ fn arguments(builder: &Builder) -> Vec<String> {
         "--pre-vote=true".to_owned(),
         "--auto-compaction-mode=periodic".to_owned(),
         "--auto-compaction-retention=5m".to_owned(),
-        "--snapshot-count=10000".to_owned(),
+        format!(
+            "--snapshot-count={}",
+            etcd_arguments::snapshot_count(builder.claim_bytes, &builder.etcd.args)
+        ),
+        // etcd keeps the files that it still needs in any case.
+        "--max-wals=1".to_owned(),
         format!("--{QUOTA_FLAG}={}", builder.quota),
     ];
     all.extend(etcd_arguments::normalize(&builder.etcd.args).iter().map(|argument| literal(argument)));

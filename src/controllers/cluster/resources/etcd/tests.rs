@@ -63,3 +63,25 @@ fn the_defragmenting_job_is_told_the_quota_that_etcd_obeys() {
         assert!(job.object.to_string().contains(&flag), "{args} {set:?}");
     }
 }
+
+#[test]
+fn only_an_image_without_a_shell_borrows_one() {
+    for (image, borrows) in [
+        ("quay.io/coreos/etcd:v3.5.33", true),
+        ("mirror:5000/etcd-development/etcd:v3.6.14@sha256:a", true),
+        ("registry.k8s.io/etcd:3.5.26-0", true),
+        ("quay.io/coreos/etcd:v3.5.6", false),
+        ("quay.io/k0sproject/etcd:v3.5.13", false),
+        ("own/etcd:v3.5.33", false),
+    ] {
+        let etcd = json!({"image": image, "resources": {"limits": {"memory": "1Gi"}}});
+        let set = build(&etcd, |builder| builder.stateful_set(1));
+        let pod = &set.object["spec"]["template"]["spec"];
+        let found = [
+            pod["initContainers"][0]["resources"] == etcd["resources"],
+            pod["containers"][0]["volumeMounts"][2]["mountPath"] == "/bin",
+            pod["securityContext"]["runAsUser"] == ETCD_ID,
+        ];
+        assert_eq!(found, [borrows; 3], "{image}");
+    }
+}

@@ -12,7 +12,7 @@ use crate::backup::task::{TASK_VARIABLE, Task, paths};
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::config::children::Component;
 use crate::controllers::cluster::error::Error;
-use crate::controllers::cluster::resources::etcd::{Builder, ETCD_ID};
+use crate::controllers::cluster::resources::etcd::{Builder, ETCD_ID, shell};
 use crate::crd::cluster::Store;
 use crate::k8s::StringMap;
 use crate::k8s::build::{amounts, container_of, default, literal, mount, pod_template, strings, variable};
@@ -46,7 +46,7 @@ impl<'a> Jobs<'a> {
         let mut pod_labels = labels.clone();
         pod_labels.insert("component".into(), "etcd-backup".into());
         let spec = JobSpec {
-            template: pod_template(pod_labels, None, pod),
+            template: pod_template(pod_labels, None, shell::lend_like(&self.member, pod)),
             // Trefoil decides whether to try again.
             backoff_limit: Some(0),
             active_deadline_seconds: Some(DEADLINE_SECONDS),
