@@ -55,7 +55,7 @@ pub struct JoinTokenRequestSpec {
     pub cluster_name: Option<String>,
     /// The v1beta1 spelling of clusterName. Another namespace needs the consent of Trefoil's administrator.
     pub cluster_ref: Option<ClusterRef>,
-    /// What the node joins as.
+    /// What the node joins as. No controller can join a hosted control plane, so Trefoil refuses that role.
     #[schemars(extend("default" = "worker"))]
     pub role: Option<Role>,
     /// How long the token is valid, such as 1.5h or 2h45m. 0s means for ever.

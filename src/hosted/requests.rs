@@ -44,7 +44,6 @@ pub struct ClusterSummary {
     pub is_deleting: bool,
     pub is_functional: bool,
     pub endpoint: Option<String>,
-    pub has_ingress: bool,
     /// A new one may have taken credentials away.
     pub last_restore: Option<String>,
 }
@@ -58,11 +57,6 @@ impl Projection for ClusterSummary {
             endpoint: Option<String>,
         }
 
-        #[derive(serde::Deserialize)]
-        struct Spec {
-            ingress: Option<serde::de::IgnoredAny>,
-        }
-
         let Status { conditions, endpoint } = cluster.parse("status").unwrap_or_default();
         // Until a restore is on record, a credential that it took away would look revoked.
         let restore: Option<Value> =
@@ -74,7 +68,6 @@ impl Projection for ClusterSummary {
             is_functional: !is_starting
                 && Condition::find(&conditions, FUNCTIONAL).is_some_and(Condition::is_true),
             endpoint,
-            has_ingress: cluster.parse::<Spec>("spec").is_ok_and(|spec| spec.ingress.is_some()),
             last_restore: cluster
                 .annotation(RESTORES_ANNOTATION)
                 .and_then(|all| all.rsplit(',').next())

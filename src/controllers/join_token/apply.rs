@@ -56,7 +56,7 @@ impl Executor<'_> {
         };
         let metadata = secret_metadata(config, seen, token.expires_at);
         let (name, data) =
-            (seen.request.name().to_owned(), secret::data(&[(KEY, &token.encode(config.role, &kubeconfig))]));
+            (seen.request.name().to_owned(), secret::data(&[(KEY, &token.encode(&kubeconfig))]));
         let write = Write::secret(seen.secret.as_deref(), &name, "Opaque", &metadata, data);
         *self.issued = Issued { id: Some(token.id), expires_at: token.expires_at };
         plan::check_unexpired(self.issued, self.seen.now)?;
@@ -68,7 +68,7 @@ impl Executor<'_> {
     async fn issue(&self, hosted: &Hosted, id: &str) -> Result<Token, Error> {
         let expires_at = self.config.lifetime.map(|lifetime| self.seen.now + lifetime);
         let token = Token::new(id, expires_at).ok_or(Error::NoRandomness)?;
-        let secret = token.to_hosted(self.config.role, &resources::key_of(&self.seen.request));
+        let secret = token.to_hosted(&resources::key_of(&self.seen.request));
         let created = hosted.create(resources::SECRETS_PATH, &json!(secret)).await?;
         created.ok_or_else(|| Problem::failure("NotFound", "kube-system does not exist"))?;
         Ok(token)

@@ -17,9 +17,10 @@ pub enum Error {
     )]
     CrossNamespace(String),
     #[error(
-        "a Cluster behind an ingress has no address at which a controller could join: ask for role worker"
+        "spec.role: no controller can join a hosted control plane, whose join API and storage are closed to other \
+         machines: raise the Cluster's spec.replicas, or make a request for role worker"
     )]
-    ControllerBehindIngress,
+    ControllerRole,
     #[error("the token waits until the annotation {PAUSED_ANNOTATION} is removed")]
     Paused,
     #[error("the token expired at {0}: make a new request")]
@@ -43,7 +44,7 @@ impl Error {
         let stalled = |reason| Problem::new(Severity::Stalled, reason, self.to_string());
         let waiting = |reason| Problem::new(Severity::Waiting, reason, self.to_string());
         match self {
-            Self::InvalidSpec(_) | Self::ControllerBehindIngress => stalled("InvalidSpec"),
+            Self::InvalidSpec(_) | Self::ControllerRole => stalled("InvalidSpec"),
             Self::CrossNamespace(_) => stalled("CrossNamespaceForbidden"),
             Self::Paused => waiting("Paused"),
             Self::Expired(_) => stalled("TokenExpired"),

@@ -16,7 +16,7 @@ use self::config::Config;
 use self::error::Error;
 use self::observe::Issued;
 use self::plan::Plan;
-use crate::crd::join_token_request::{JoinTokenRequest, JoinTokenRequestStatus};
+use crate::crd::join_token_request::{JoinTokenRequest, JoinTokenRequestStatus, Role};
 use crate::crd::keys::{JOIN_TOKEN_FINALIZER, REQUEST_LABEL};
 use crate::hosted::requests::Caches;
 use crate::k8s::Object;
@@ -79,5 +79,9 @@ impl Controller {
 
 /// Checks a manifest, and returns warnings.
 pub fn check(object: &Object) -> Result<Vec<String>, String> {
-    Config::read(object).map(|config| Vec::from_iter(config.disagreement)).map_err(|error| error.to_string())
+    let config = Config::read(object).map_err(|error| error.to_string())?;
+    if config.role == Role::Controller {
+        return Err(Error::ControllerRole.to_string());
+    }
+    Ok(Vec::from_iter(config.disagreement))
 }

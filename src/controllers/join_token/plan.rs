@@ -43,6 +43,10 @@ pub enum Action {
 /// `fresh_id` is used if the request has no id yet.
 pub fn plan(config: &Config, seen: &Observed, mut issued: Issued, fresh_id: &str) -> Result<Plan, Error> {
     let request = &seen.request;
+    let is_refused = config.role == Role::Controller;
+    if is_refused && seen.secret.is_none() {
+        return Err(Error::ControllerRole);
+    }
     let cluster = seen.cluster.as_ref().filter(|cluster| !cluster.is_deleting);
     let cluster = cluster.ok_or_else(|| clusters::not_found(&config.cluster))?;
     if let Some(secret) = &seen.secret {
@@ -71,15 +75,14 @@ pub fn plan(config: &Config, seen: &Observed, mut issued: Issued, fresh_id: &str
         issued = Issued { id: Some(id.clone()), expires_at: noted.or_else(counted) };
     }
 
-    if config.role == Role::Controller && cluster.has_ingress && held.is_none() {
-        return Err(Error::ControllerBehindIngress);
-    }
     let mut actions = if seen.is_paused { Vec::new() } else { bind(config, seen, cluster, &id) };
-    let wanted_server = cluster.endpoint.as_deref().map(|endpoint| resources::server(config.role, endpoint));
+    let wanted_server = cluster.endpoint.as_deref();
     let adoption =
         seen.secret.as_ref().is_some_and(|it| it.controller().is_none()).then_some(Action::ConfirmRequest);
     match (check_unexpired(&issued, seen.now), held) {
         (Err(expired), _) => actions.push(Action::Stop(expired)),
+        // A token that k0smotron or an earlier release issued is still revoked with its request.
+        _ if is_refused => actions.push(Action::Stop(Error::ControllerRole)),
         (_, Some(_)) if seen.is_paused => {}
         (_, None) if seen.is_paused => actions.push(Action::Stop(Error::Paused)),
         (_, Some((secret, (_, server))))
@@ -167,15 +170,17 @@ mod tests {
     const SERVER: &str = "https://a.test:443";
 
     /// The plan for a request whose Secret, if `secret` has metadata for one, holds token `abcdef`.
-    fn steps(secret: &Value, endpoint: &str, is_paused: bool) -> String {
+    fn steps(role: &str, secret: &Value, endpoint: &str, is_paused: bool) -> String {
         let request = object(
-            &json!({"metadata": {"name": "r", "namespace": "n", "uid": "1"}, "spec": {"clusterName": "c"}}),
+            &json!({"metadata": {"name": "r", "namespace": "n", "uid": "1"}, "spec": {"clusterName": "c", "role": role}}),
         );
         let config = Config::read(&request).unwrap();
         let client = Pair { certificate: String::new(), key: String::new() };
-        let token = Token::new("abcdef", None)
-            .unwrap()
-            .encode(config.role, &Kubeconfig { server: SERVER.into(), authority: String::new(), client });
+        let token = Token::new("abcdef", None).unwrap().encode(&Kubeconfig {
+            server: SERVER.into(),
+            authority: String::new(),
+            client,
+        });
         let cluster = ClusterSummary {
             uid: "2".into(),
             is_deleting: false,
@@ -219,7 +224,14 @@ mod tests {
             (&expired, SERVER, false, "confirm bind TokenExpired"),
             (&json!({}), SERVER, false, "NameConflict"),
         ] {
-            assert_eq!(steps(secret, endpoint, is_paused), expected, "{secret} at {endpoint}");
+            assert_eq!(steps("worker", secret, endpoint, is_paused), expected, "{secret} at {endpoint}");
         }
+    }
+
+    #[test]
+    fn a_controllers_token_is_refused_and_one_that_exists_stays_revocable() {
+        assert_eq!(steps("controller", &Value::Null, SERVER, false), "InvalidSpec");
+        let issued = json!({"labels": {REQUEST_LABEL: "r"}});
+        assert_eq!(steps("controller", &issued, SERVER, false), "confirm bind InvalidSpec");
     }
 }

@@ -14,12 +14,10 @@ use secrecy::ExposeSecret;
 use serde_json::json;
 
 use super::config::Config;
-use crate::crd::join_token_request::Role;
 use crate::crd::keys::{
     CHECKED_RESTORE_ANNOTATION, COMPONENT_LABEL, EXPIRY_ANNOTATION, REQUEST_ANNOTATION, REQUEST_LABEL,
     TOKEN_CLUSTER_LABEL, TOKEN_ROLE_LABEL,
 };
-use crate::hosted::address::host_of;
 use crate::hosted::kubeconfig::{self, Kubeconfig};
 use crate::hosted::names::bootstrap_token;
 use crate::hosted::requests::Observed;
@@ -33,8 +31,6 @@ pub const KEY: &str = "token";
 const ALPHABET: &[u8; 36] = b"abcdefghijklmnopqrstuvwxyz0123456789";
 const ID_LENGTH: usize = 6;
 const SECRET_LENGTH: usize = 16;
-/// Where k0s lets further controllers join.
-const JOIN_API_PORT: u16 = 9443;
 /// Users can edit the Secret, and a small archive can unpack to any size.
 const UNPACKED_LIMIT: u64 = 1 << 20;
 
@@ -75,17 +71,13 @@ impl Token {
     }
 
     /// The Secret that makes the hosted API server accept the token.
-    pub fn to_hosted(&self, role: Role, request: &str) -> Secret {
-        let usages: &[&str] = match role {
-            Role::Worker => &["usage-bootstrap-authentication"],
-            Role::Controller => &["usage-bootstrap-controller-join", "usage-controller-join"],
-        };
+    pub fn to_hosted(&self, request: &str) -> Secret {
         let mut entries = vec![
             ("token-id", self.id.clone()),
             ("token-secret", self.secret.clone()),
             ("description", format!("Issued for JoinTokenRequest {request}")),
+            ("usage-bootstrap-authentication", "true".to_owned()),
         ];
-        entries.extend(usages.iter().map(|usage| (*usage, "true".to_owned())));
         entries.extend(self.expires_at.map(|time| ("expiration", time.to_string())));
         Secret {
             metadata: ObjectMeta {
@@ -99,13 +91,13 @@ impl Token {
         }
     }
 
-    /// What `k0s worker` or `k0s controller` is given: a kubeconfig, gzipped and in base64.
-    pub fn encode(&self, role: Role, cluster: &Kubeconfig) -> String {
-        // k0s tells the two kinds of token apart by the user's name.
-        let user = if role == Role::Worker { "kubelet-bootstrap" } else { "controller-bootstrap" };
+    /// What `k0s worker` is given: a kubeconfig, gzipped and in base64.
+    pub fn encode(&self, cluster: &Kubeconfig) -> String {
+        // k0s knows a worker's token by the user's name.
+        let user = "kubelet-bootstrap";
         let credentials = json!({"token": format!("{}.{}", self.id, self.secret)});
         let text = kubeconfig::document(
-            &server(role, &cluster.server),
+            &cluster.server,
             &cluster.authority,
             ["k0s", user, "k0s"],
             &credentials,
@@ -115,14 +107,6 @@ impl Token {
         // Writing to memory cannot fail.
         BASE64_STANDARD
             .encode(archive.write_all(text.as_bytes()).and_then(|()| archive.finish()).unwrap_or_default())
-    }
-}
-
-/// The server that a token of `role` names, for a Cluster at `endpoint`.
-pub fn server(role: Role, endpoint: &str) -> String {
-    match (role, host_of(endpoint)) {
-        (Role::Controller, Some(host)) => format!("https://{host}:{JOIN_API_PORT}"),
-        _ => endpoint.to_owned(),
     }
 }
 
@@ -150,7 +134,7 @@ pub fn secret_metadata(config: &Config, seen: &Observed, expires_at: Option<Time
     let (request, mut metadata) = (&seen.request, seen.secret_metadata());
     let labels = [
         (TOKEN_CLUSTER_LABEL, &*config.cluster.cluster),
-        (TOKEN_ROLE_LABEL, if config.role == Role::Worker { "worker" } else { "controller" }),
+        (TOKEN_ROLE_LABEL, "worker"),
         (REQUEST_LABEL, &shorten(request.name(), LABEL_LIMIT)),
         (COMPONENT_LABEL, "jointoken"),
     ];
@@ -175,15 +159,14 @@ mod tests {
     use crate::hosted::x509::Pair;
 
     #[test]
-    fn a_controller_token_names_the_join_port_and_does_not_authenticate() {
+    fn a_token_names_its_server_and_authenticates_for_ever() {
         let client = Pair { certificate: String::new(), key: String::new() };
         let cluster = Kubeconfig { server: "https://[fd00::1]:30443".into(), authority: "CA".into(), client };
         let token = Token::new(&new_id().unwrap(), None).unwrap();
         assert!(is_id(&token.id));
-        let expected = (token.id.clone(), "https://[fd00::1]:9443".to_owned());
-        assert_eq!(inspect(&token.encode(Role::Controller, &cluster)), Some(expected));
-        let data = token.to_hosted(Role::Controller, "a/b").string_data.unwrap();
-        assert_eq!(data["usage-controller-join"], "true");
-        assert_eq!((data.get("usage-bootstrap-authentication"), data.get("expiration")), (None, None));
+        let expected = (token.id.clone(), cluster.server.clone());
+        assert_eq!(inspect(&token.encode(&cluster)), Some(expected));
+        let data = token.to_hosted("a/b").string_data.unwrap();
+        assert_eq!((&*data["usage-bootstrap-authentication"], data.get("expiration")), ("true", None));
     }
 }

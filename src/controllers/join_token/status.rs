@@ -9,7 +9,7 @@ use super::error::Error;
 use super::observe::Issued;
 use crate::crd::Condition;
 use crate::crd::cluster::Deprecated;
-use crate::crd::join_token_request::{JoinTokenRequestStatus, Role, Summary};
+use crate::crd::join_token_request::{JoinTokenRequestStatus, Summary};
 use crate::crd::keys::CLUSTER_UID_LABEL;
 use crate::runtime::{Outcome, Problem, Progress, Request};
 
@@ -24,7 +24,9 @@ pub fn outcome(
 ) -> Outcome<JoinTokenRequestStatus> {
     let problem = result.as_ref().err().map(Error::problem);
     let condition = match result {
-        Ok(config) => Condition::new(CREATED, true, "Created", remark(config)),
+        Ok(config) => {
+            Condition::new(CREATED, true, "Created", config.disagreement.as_deref().unwrap_or_default())
+        }
         Err(error) => error.problem().condition(CREATED),
     };
     let progress = match result {
@@ -60,15 +62,5 @@ pub fn outcome(
             until_expiry.filter(|left| !left.is_zero())
         },
         events: Vec::new(),
-    }
-}
-
-fn remark(config: &Config) -> &str {
-    match (&config.disagreement, config.role) {
-        (Some(disagreement), _) => disagreement,
-        (None, Role::Controller) => {
-            "controllers join on port 9443, which the Cluster's Service does not expose"
-        }
-        (None, Role::Worker) => "",
     }
 }
