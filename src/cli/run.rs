@@ -1,6 +1,6 @@
 //! `trefoil run`.
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use tracing_subscriber::util::SubscriberInitExt;
 use super::defaults;
 use super::selection::{Selection, dns_label};
 use crate::crd::cluster::FleetDefaults;
-use crate::runtime::{self, Options};
+use crate::runtime::{self, LogWriter, Options};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -83,9 +83,12 @@ fn start_logging(format: LogFormat) {
     let requested =
         std::env::var("RUST_LOG").ok().filter(|text| !text.is_empty()).map(|text| text.parse::<Targets>());
     let filter = requested.and_then(Result::ok).unwrap_or_else(|| Targets::new().with_default(Level::INFO));
-    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(|| LogWriter(io::stderr()))
+        .with_ansi(false)
+        .with_target(false);
     let lines = match format {
-        LogFormat::Text => lines.with_ansi(io::stderr().is_terminal()).boxed(),
+        LogFormat::Text => lines.boxed(),
         LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
     };
     tracing_subscriber::registry().with(lines).with(quiet(filter)).init();

@@ -9,6 +9,7 @@ mod fair_share;
 mod http;
 mod leader;
 mod metrics;
+mod printable;
 mod problem;
 mod process;
 mod progress;
@@ -23,6 +24,7 @@ pub use self::controller::{
     Event, Outcome, Preflight, Queue, Reconciler, Request, Takeover, rehearse, run_controller, sooner,
 };
 pub use self::metrics::readings::{Gauge, Reading, Readings};
+pub use self::printable::LogWriter;
 pub use self::problem::{Problem, Retry, Severity};
 pub use self::process::run;
 pub use self::progress::Progress;

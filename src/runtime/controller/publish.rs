@@ -8,6 +8,7 @@ use tracing::{debug, info, warn};
 use super::Request;
 use crate::k8s::builtin;
 use crate::runtime::Event;
+use crate::runtime::printable::printable;
 
 const NOTE_LIMIT: usize = 1024;
 /// Leaves room for the suffix within the 253 characters of a name.
@@ -17,7 +18,8 @@ impl Event {
     /// Failing to publish never fails the work. kube's recorder is not used, as it would merge Events
     /// whose notes differ.
     pub(super) async fn publish(&self, request: &Request) {
-        let Self { is_warning, reason, note } = self;
+        let Self { is_warning, reason, .. } = self;
+        let note = printable(&self.note);
         if *is_warning {
             warn!(reason, note, "needs attention");
         } else {

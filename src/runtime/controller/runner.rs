@@ -19,6 +19,7 @@ use super::status::{self, Stamp};
 use super::{Event, Outcome, Reconciler, Request, deadline, sooner};
 use crate::k8s::object::conditions_of;
 use crate::k8s::{JsonPatch, Object};
+use crate::runtime::printable::printable;
 use crate::runtime::{ApiError, Context, Problem};
 
 /// Covers whatever no watch reports. A reconcile of a settled object makes no request.
@@ -65,12 +66,16 @@ impl<R: Reconciler> Runner<R> {
 
         match &failure {
             Some(failure) if history.is_routine(failure) => {
-                debug!(error = failure.message, "acted on an outdated view; retrying");
+                debug!(error = printable(&failure.message), "acted on an outdated view; retrying");
                 timer.finish("stale", None);
             }
             Some(failure) => {
                 if history.is_news(failure) {
-                    warn!(reason = failure.reason, error = failure.message, "reconcile failed; retrying");
+                    warn!(
+                        reason = failure.reason,
+                        error = printable(&failure.message),
+                        "reconcile failed; retrying"
+                    );
                 }
                 timer.finish("error", Some(failure.reason));
             }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::crd::keys::PAUSED_ANNOTATION;
 use crate::crd::{Condition, PAUSED, RECONCILING, STALLED};
+use crate::runtime::printable::{clean, printable};
 
 /// Well under the 32 KiB that the standard condition allows.
 const MESSAGE_LIMIT: usize = 4096;
@@ -38,8 +39,10 @@ pub fn compose(
         let since = condition.last_transition_time.take().or_else(|| unflipped?.last_transition_time.clone());
         condition.last_transition_time = since.or(Some(Time(stamp.now)));
         condition.observed_generation = Some(stamp.generation);
+        condition.message = printable(&condition.message);
         condition.shorten(MESSAGE_LIMIT);
     }
+    clean(&mut status);
     status["conditions"] = json!(conditions);
     status["observedGeneration"] = json!(stamp.generation);
     status
@@ -97,6 +100,12 @@ mod tests {
             conditions[0].last_transition_time.clone().unwrap().0.as_second()
         });
         assert_eq!(since, [10, 10, 30]);
+    }
+
+    #[test]
+    fn a_message_is_stored_without_its_control_characters() {
+        let status = composed(&[], &[Condition::new("Ready", false, "A", "a\x1b[2J\nb")], 1);
+        assert_eq!(status["conditions"][0]["message"], "a\u{fffd}[2J; b");
     }
 
     #[test]
