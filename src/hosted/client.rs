@@ -8,9 +8,10 @@ use http::{Method, StatusCode};
 use serde_json::Value;
 
 use super::address;
+use super::answer::{Answer, TooLarge};
 use super::kubeconfig::Kubeconfig;
 use super::names::Names;
-use super::tls::{self, Connection};
+use super::tls::Connection;
 use crate::crd::cluster::ServiceType;
 use crate::k8s::builtin;
 use crate::k8s::typed::Service;
@@ -18,6 +19,7 @@ use crate::k8s::typed::Service;
 use crate::runtime::{Api, ApiError, Fence, Problem};
 
 const DEADLINE: Duration = Duration::from_secs(5);
+const MERGE_PATCH: &str = "application/merge-patch+json";
 
 pub const UNREACHABLE: &str = "APIServerUnreachable";
 pub const REFUSED: &str = "APIServerRefused";
@@ -28,6 +30,8 @@ pub enum HostedError {
     Unreachable(String),
     #[error("{0}")]
     Refused(String),
+    #[error("the hosted cluster's {0} is larger than Trefoil reads: take out what was added to it")]
+    TooLarge(String),
 }
 
 impl HostedError {
@@ -39,7 +43,7 @@ impl HostedError {
     }
 
     pub fn problem(&self) -> Problem {
-        let reason = if matches!(self, Self::Refused(_)) { REFUSED } else { UNREACHABLE };
+        let reason = if matches!(self, Self::Unreachable(_)) { UNREACHABLE } else { REFUSED };
         Problem::failure(reason, self.to_string())
     }
 }
@@ -100,35 +104,45 @@ pub struct Hosted {
 }
 
 impl Hosted {
-    /// The object at `path`, or `None` if there is none.
+    /// The object at `path`, or `None` if there is none. Lists and large objects need [`Hosted::pick`].
     pub async fn get(&self, path: &str) -> Result<Option<Value>, HostedError> {
-        self.call(Method::GET, path, None).await
+        self.call(Method::GET, path, None, Answer::keep).await
+    }
+
+    /// The little that `pick` takes from what is at `path`, or `None` if nothing is there.
+    pub async fn pick<T>(&self, path: &str, pick: impl FnOnce(Value) -> T) -> Result<Option<T>, HostedError> {
+        self.call(Method::GET, path, None, |answer| answer.pick(pick)).await
     }
 
     pub async fn create(&self, collection: &str, object: &Value) -> Result<Option<Value>, HostedError> {
-        self.call(Method::POST, collection, Some(("application/json", object))).await
+        self.call(Method::POST, collection, Some(("application/json", object.to_string())), Answer::keep)
+            .await
     }
 
     pub async fn merge(&self, path: &str, change: &Value) -> Result<Option<Value>, HostedError> {
-        self.call(Method::PATCH, path, Some(("application/merge-patch+json", change))).await
+        self.call(Method::PATCH, path, Some((MERGE_PATCH, change.to_string())), Answer::keep).await
+    }
+
+    /// For a change or an object that may be too large to keep as a tree.
+    pub async fn merge_text(&self, path: &str, change: String) -> Result<(), HostedError> {
+        self.call(Method::PATCH, path, Some((MERGE_PATCH, change)), |_| Ok(())).await.map(drop)
     }
 
     pub async fn delete(&self, path: &str) -> Result<(), HostedError> {
-        self.call(Method::DELETE, path, None).await.map(drop)
+        self.call(Method::DELETE, path, None, |_| Ok(())).await.map(drop)
     }
 
-    async fn call(
+    async fn call<T>(
         &self,
         method: Method,
         path: &str,
-        body: Option<(&str, &Value)>,
-    ) -> Result<Option<Value>, HostedError> {
+        body: Option<(&str, String)>,
+        read: impl FnOnce(Answer) -> Result<T, TooLarge>,
+    ) -> Result<Option<T>, HostedError> {
         let (server, request) =
             (&self.server, http::Request::builder().method(method).uri(path).header("user-agent", "trefoil"));
         let request = match body {
-            Some((media_type, body)) => {
-                request.header("content-type", media_type).body(body.to_string().into_bytes())
-            }
+            Some((media_type, body)) => request.header("content-type", media_type).body(body.into_bytes()),
             None => request.body(Vec::new()),
         };
         let (status, answer) = self
@@ -138,8 +152,10 @@ impl Hosted {
             .map_err(|cause| HostedError::Unreachable(format!("cannot reach {server}: {cause}")))?;
         match status {
             StatusCode::NOT_FOUND => Ok(None),
-            _ if status.is_success() => Ok(Some(answer)),
-            _ => Err(HostedError::Refused(format!("{server} answered {status}: {}", tls::refusal(&answer)))),
+            _ if status.is_success() => {
+                read(answer).map(Some).map_err(|TooLarge| HostedError::TooLarge(path.to_owned()))
+            }
+            _ => Err(HostedError::Refused(format!("{server} answered {status}: {}", answer.refusal()))),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Reaching a hosted cluster, for every kind that talks to one.
 
 pub mod address;
+pub mod answer;
 pub mod client;
 pub mod clusters;
 pub mod kubeconfig;

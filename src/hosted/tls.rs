@@ -5,17 +5,11 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::StatusCode;
-use http_body_util::{BodyExt, Limited};
-use serde_json::Value;
 
+use super::answer::{Answer, shortened};
 use super::x509::{self, Pair};
-use crate::k8s::footprint::{self, MIB};
 use crate::k8s::wording::root_cause;
 use crate::runtime::Fence;
-
-/// A tenant can control what answers, so neither the size nor the text of an answer is trusted.
-const ANSWER_LIMIT: usize = 1 << 20;
-const MESSAGE_LIMIT: usize = 300;
 
 /// It stops, as requests to the host cluster do, when this replica no longer leads.
 pub struct Connection {
@@ -43,23 +37,18 @@ impl Connection {
         Ok(Self { client: config.try_into()?, fence: fence.clone() })
     }
 
-    /// The status and body of the answer, which is null unless it is JSON, or else why there was none.
+    /// The status and body of the answer, or else why there was none.
     pub async fn exchange(
         &self,
         request: http::Result<http::Request<Vec<u8>>>,
         deadline: Duration,
-    ) -> Result<(StatusCode, Value), String> {
+    ) -> Result<(StatusCode, Answer), String> {
         if self.fence.is_closed() {
             return Err("this replica no longer holds the Lease".into());
         }
         let exchange = async {
             let (head, answer) = self.client.send(request?.map(Into::into)).await?.into_parts();
-            let answer = Limited::new(answer, ANSWER_LIMIT).collect().await?.to_bytes();
-            let fits = !footprint::exceeds(&answer, 8 * MIB);
-            Ok((
-                head.status,
-                fits.then(|| serde_json::from_slice(&answer).ok()).flatten().unwrap_or_default(),
-            ))
+            Ok((head.status, Answer::receive(answer).await?))
         };
         let answer = tokio::time::timeout(deadline, exchange).await;
         let answer = answer.map_err(|_| format!("no answer within {} s", deadline.as_secs()))?;
@@ -68,15 +57,6 @@ impl Connection {
             shortened(root_cause(&*error).split(": verification time").next().unwrap_or_default())
         })
     }
-}
-
-/// The reason that a server gave for a refusal.
-pub fn refusal(answer: &Value) -> String {
-    shortened(answer["message"].as_str().unwrap_or("no reason given"))
-}
-
-fn shortened(text: &str) -> String {
-    text.lines().next().unwrap_or_default().chars().take(MESSAGE_LIMIT).collect()
 }
 
 #[cfg(test)]
@@ -97,7 +77,7 @@ mod tests {
         fence.close_at(tokio::time::Instant::now());
         let answer =
             connection.exchange(http::Request::post("/").body(Vec::new()), Duration::from_secs(1)).await;
-        assert_eq!(answer, Err("this replica no longer holds the Lease".into()));
+        assert_eq!(answer.err(), Some("this replica no longer holds the Lease".into()));
         assert!(server.accept().is_err());
     }
 }

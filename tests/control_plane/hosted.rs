@@ -1,7 +1,7 @@
 //! Clusters with a real API server behind them.
 
 use serde_json::{Value, json};
-use trefoil_lab::{Scenario, condition, documents, host_control_planes, project_path};
+use trefoil_lab::{Scenario, condition, documents, eventually, host_control_planes, project_path};
 
 use crate::fixture::*;
 
@@ -116,4 +116,72 @@ fn k0s_config_edits_reach_the_hosted_object_and_dropped_keys_leave_it() {
     s.edit(&config(json!({"images": null})));
     hosted.wait(CONFIGS, "k0s", |config| config["spec"]["images"].is_null());
     s.expect("ControlPlaneUpToDate=True");
+}
+
+#[test]
+fn forty_servers_with_a_bloated_cluster_config_cost_little_memory() {
+    const CONFIGS: &str = "clusterconfigs.k0s.k0sproject.io";
+    let mut s = Scenario::start();
+    s.run_api_servers();
+    let service = node_port();
+    s.create(&cluster("demo", &on_kine(&json!({"service": service}))));
+    s.expect("Available=True");
+    let hosted = s.hosted("demo").within("kube-system");
+    hosted.apply_yaml(include_str!("cluster_config.yaml"));
+    // As a tree, this is just under the 8 MiB that are parsed at all.
+    let ballast = vec![json!({"key": "value"}); 11_000];
+    hosted.create(&json!({
+        "apiVersion": "k0s.k0sproject.io/v1beta1", "kind": "ClusterConfig", "metadata": {"name": "k0s"},
+        "spec": {"ballast": ballast},
+    }));
+
+    s.stop();
+
+    // They have the first one's CA and address, so its server answers for them all.
+    let mut others = Scenario::prepare(s.lab());
+    let authority = ["tls.crt", "tls.key"].map(|key| s.secret_text("demo-ca", key));
+    others.create(&secret("shared", &json!({"tls.crt": authority[0], "tls.key": authority[1]})));
+    let references = ["ca", "proxy", "sa"].map(|purpose| json!({"type": purpose, "name": "shared"}));
+    let spec = on_kine(&json!({
+        "externalAddress": "127.0.0.1",
+        "service": {"type": "ClusterIP", "apiPort": service["apiPort"]},
+        "certificateRefs": references,
+    }));
+    let names: Vec<_> = (0..40).map(|number| format!("tenant-{number}")).collect();
+    for name in &names {
+        others.create(&cluster(name, &spec));
+    }
+    others.restart();
+    for name in &names {
+        others.wait_condition(KMC, name, "ControlPlaneFunctional=True");
+    }
+    // After a restart, all are asked at once.
+    others.restart();
+    eventually("every probe", || {
+        let probes = others.operator().fetch("/metrics").unwrap().matches("probe_duration_seconds{").count();
+        (probes == names.len()).then_some(()).ok_or(probes)
+    });
+    hosted.patch(CONFIGS, "k0s", &json!({"metadata": {"annotations": null}}));
+    hosted.wait(CONFIGS, "k0s", |config| config["metadata"]["annotations"].is_object());
+    let peak = others.operator().kibibytes("VmHWM").unwrap() >> 10;
+    println!("the operator's memory peaked at {peak} MiB");
+    assert!(peak < 128, "{peak} MiB");
+}
+
+#[test]
+fn a_version_that_no_pod_has_run_can_be_taken_back() {
+    let s = Scenario::start();
+    let nowhere =
+        patch("StatefulSet", "control-plane", "spec: {template: {spec: {nodeSelector: {pool: none}}}}");
+    s.create(&cluster("demo", &on_kine(&json!({"version": "v1.35", "patches": [nowhere]}))));
+    assert!(message(&s.expect("Stalled=True/InvalidSpec"), "Stalled").contains("three numbers"));
+    s.edit(&json!({"version": "v1.35.7"}));
+    s.wait("pod", "kmc-demo-0", |_| true);
+    // Its finalizer keeps the StatefulSet from replacing the pod, so no pod ever has the newer version.
+    s.patch("pod", "kmc-demo-0", &json!({"metadata": {"finalizers": ["example.test/hold"]}}));
+    for version in ["v1.36.0-k0s.0", "v1.35.7-k0s.0"] {
+        s.edit(&json!({"version": version}));
+        s.wait(KMC, "demo", |cluster| cluster["status"]["version"] == version);
+    }
+    s.patch("pod", "kmc-demo-0", &json!({"metadata": {"finalizers": null}}));
 }

@@ -19,3 +19,10 @@ pub struct HostedSpec {
     /// The `network` section of k0s's file, if the hosted `ClusterConfig` does not replace it.
     pub static_network: Option<Value>,
 }
+
+impl HostedSpec {
+    /// The add-ons that k0s applies under a configuration's `network` section.
+    pub fn add_ons_under(&self, network: &Value) -> Vec<&'static Stack> {
+        self.add_ons.iter().copied().filter(|stack| stack.is_wanted_under(network)).collect()
+    }
+}

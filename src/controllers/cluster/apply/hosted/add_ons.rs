@@ -21,31 +21,33 @@ const RESOURCES: [(&str, &str); 7] = [
 ];
 const IN_EVERY_ADD_ON: [&str; 2] = ["serviceaccounts", "clusterrolebindings"];
 
-/// The names of the incomplete stacks among `add_ons`. `network` is that section of k0s's configuration.
-pub async fn missing(
-    hosted: &Hosted,
-    add_ons: &[&Stack],
-    network: &Value,
-) -> Result<Vec<&'static str>, HostedError> {
-    let wanted: Vec<_> = add_ons.iter().filter(|stack| stack.is_wanted_under(network)).collect();
+/// The names of the incomplete stacks among `wanted`.
+pub async fn missing(hosted: &Hosted, wanted: &[&Stack]) -> Result<Vec<&'static str>, HostedError> {
     let names: Vec<_> = wanted.iter().map(|stack| stack.name).chain([TELEMETRY_STACK]).collect();
     let selector = format!("{STACK_LABEL}+in+({})", names.join(","));
     let mut present = BTreeSet::new();
     for (resource, root) in RESOURCES {
-        let list =
-            hosted.get(&format!("{root}/{resource}?labelSelector={selector}")).await?.unwrap_or_default();
-        let staying = json::items(&list, "items")
-            .iter()
-            .filter(|object| object["metadata"]["deletionTimestamp"].is_null());
-        let stacks = staying.filter_map(|object| object["metadata"]["labels"][STACK_LABEL].as_str());
-        present.extend(stacks.map(|stack| (stack.to_owned(), resource)));
+        let path = format!("{root}/{resource}?labelSelector={selector}");
+        let stacks = hosted.pick(&path, |list| stacks_in(&list, &names)).await?;
+        present.extend(stacks.into_iter().flatten().map(|stack| (stack, resource)));
     }
-    let has = |stack: &str, resource| present.contains(&(stack.to_owned(), resource));
+    let has = |stack, resource| present.contains(&(stack, resource));
     // Until k0s has applied anything, it has lost nothing.
     if !has(TELEMETRY_STACK, "configmaps") {
         return Ok(Vec::new());
     }
     let is_whole =
         |stack: &Stack| stack.resources.iter().chain(&IN_EVERY_ADD_ON).all(|it| has(stack.name, *it));
-    Ok(wanted.into_iter().filter(|stack| !is_whole(stack)).map(|stack| stack.name).collect())
+    Ok(wanted.iter().filter(|stack| !is_whole(stack)).map(|stack| stack.name).collect())
+}
+
+/// Those among `names` that have an object in `list` which is not being deleted.
+fn stacks_in(list: &Value, names: &[&'static str]) -> Vec<&'static str> {
+    let has_object = |stack: &&str| {
+        let mut objects = json::items(list, "items").iter().map(|object| &object["metadata"]);
+        objects.any(|metadata| {
+            metadata["labels"][STACK_LABEL] == *stack && metadata["deletionTimestamp"].is_null()
+        })
+    };
+    names.iter().copied().filter(has_object).collect()
 }

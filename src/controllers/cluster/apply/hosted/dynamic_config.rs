@@ -2,26 +2,45 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::controllers::cluster::resources::hosted::HostedSpec;
+use crate::controllers::cluster::resources::k0s::stacks::Stack;
 use crate::crd::keys::LAST_APPLIED_SPEC_ANNOTATION;
 use crate::hosted::client::{Hosted, HostedError};
+use crate::k8s::footprint::{self, MIB};
 
 const PATH: &str = "/apis/k0s.k0sproject.io/v1beta1/namespaces/kube-system/clusterconfigs/k0s";
 
-/// The hosted object, once k0s has seeded it.
-pub async fn read(hosted: &Hosted) -> Result<Option<Value>, HostedError> {
-    hosted.get(PATH).await
+/// A spec that Trefoil sent is under both, so a larger record is the tenant's own work.
+const LARGEST_RECORD: usize = 128 << 10;
+const LARGEST_RECORD_TREE: usize = 8 * MIB;
+
+/// All that is kept of the hosted object, which its tenant can make large.
+pub struct Live {
+    /// The merge patch that brings it in step, if it needs one.
+    pub patch: Option<String>,
+    /// The add-ons that k0s applies under it.
+    pub add_ons: Vec<&'static Stack>,
 }
 
-pub async fn push(hosted: &Hosted, live: &Value, spec: &Value) -> Result<(), HostedError> {
-    match patch(live, spec) {
-        Some(patch) => hosted.merge(PATH, &patch).await.map(drop),
-        None => Ok(()),
-    }
+/// `None` until k0s has seeded the object.
+pub async fn read(hosted: &Hosted, wanted: &HostedSpec) -> Result<Option<Live>, HostedError> {
+    let summarize = |live: Value| Live {
+        patch: wanted.config.as_ref().and_then(|spec| patch(&live, spec)).map(|patch| patch.to_string()),
+        add_ons: wanted.add_ons_under(&live["spec"]["network"]),
+    };
+    hosted.pick(PATH, summarize).await
+}
+
+pub async fn push(hosted: &Hosted, patch: String) -> Result<(), HostedError> {
+    hosted.merge_text(PATH, patch).await
 }
 
 fn patch(live: &Value, spec: &Value) -> Option<Value> {
-    let sent = live["metadata"]["annotations"][LAST_APPLIED_SPEC_ANNOTATION].as_str().unwrap_or("{}");
-    let sent: Value = serde_json::from_str(sent).unwrap_or_default();
+    let is_own = |text: &&str| {
+        text.len() <= LARGEST_RECORD && !footprint::exceeds(text.as_bytes(), LARGEST_RECORD_TREE)
+    };
+    let sent = live["metadata"]["annotations"][LAST_APPLIED_SPEC_ANNOTATION].as_str().filter(is_own);
+    let sent: Value = serde_json::from_str(sent.unwrap_or("{}")).unwrap_or_default();
     let metadata = json!({"annotations": {LAST_APPLIED_SPEC_ANNOTATION: spec.to_string()}});
     (sent != *spec).then(|| json!({"metadata": metadata, "spec": with_removals(&sent, spec, &live["spec"])}))
 }

@@ -135,9 +135,11 @@ async fn probe(target: &ApiServer, fence: &Fence, kept: Option<Hosted>) -> Resul
 }
 
 async fn ask(hosted: &Hosted) -> Result<(), HostedError> {
-    match hosted.get(PROBED_PATH).await? {
-        Some(namespace) if namespace["metadata"]["name"] == "kube-system" => Ok(()),
-        Some(_) => Err(HostedError::Unreachable("what answers at the endpoint is not an API server".into())),
+    match hosted.pick(PROBED_PATH, |namespace| namespace["metadata"]["name"] == "kube-system").await? {
+        Some(true) => Ok(()),
+        Some(false) => {
+            Err(HostedError::Unreachable("what answers at the endpoint is not an API server".into()))
+        }
         None => Err(HostedError::Refused("the API server answers, but has no namespace kube-system".into())),
     }
 }

@@ -29,7 +29,7 @@ pub async fn keep(hosted: &Hosted, proxies: &Proxies) -> Result<bool, HostedErro
     let has_workers = daemon_set["status"]["desiredNumberScheduled"].as_i64() > Some(0);
     let awaits_profile = match proxies.worker_profile.as_ref().filter(|_| !has_workers) {
         Some(name) => {
-            hosted.get(&format!("/api/v1/namespaces/kube-system/configmaps/{name}")).await?.is_none()
+            hosted.pick(&format!("/api/v1/namespaces/kube-system/configmaps/{name}"), drop).await?.is_none()
         }
         None => false,
     };

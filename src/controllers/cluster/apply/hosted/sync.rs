@@ -8,10 +8,15 @@ use crate::hosted::client::{Hosted, HostedError};
 impl HostedSpec {
     /// Updates the parts of `drift` that the server answers for, and says whether all is in order.
     pub async fn sync(&self, hosted: &Hosted, drift: &mut HostedDrift) -> bool {
-        let Ok(live) = dynamic_config::read(hosted).await else { return false };
-        let pushed = match (&self.config, &live) {
-            (Some(config), Some(live)) => dynamic_config::push(hosted, live, config).await,
-            _ => Ok(()),
+        let (mut live, read) = match dynamic_config::read(hosted, self).await {
+            Ok(live) => (live, Ok(())),
+            Err(error @ HostedError::TooLarge(_)) => (None, Err(error)),
+            Err(_) => return false,
+        };
+        let pushed = match live.as_mut().and_then(|live| live.patch.take()) {
+            Some(patch) => dynamic_config::push(hosted, patch).await,
+            None if self.config.is_some() => read,
+            None => Ok(()),
         };
         let proxied = match (&self.proxies, &self.former_proxies) {
             (Some(wanted), _) => proxies::keep(hosted, wanted).await,
@@ -24,19 +29,19 @@ impl HostedSpec {
         };
         let is_seeded = self.config.is_none() || live.is_some();
         let is_written = pushed.is_ok() && repaired.is_ok() && proxied == Ok(true);
-        let refusal = |outcome: Result<(), HostedError>| {
-            if let Err(HostedError::Refused(message)) = outcome { Some(message) } else { None }
+        let refusal = |outcome: Result<(), HostedError>| match outcome {
+            Ok(()) | Err(HostedError::Unreachable(_)) => None,
+            Err(refusal) => Some(refusal.to_string()),
         };
         (drift.config_refusal, drift.endpoints_refusal) = (refusal(pushed), refusal(repaired));
         drift.proxies_refusal = refusal(proxied.map(drop));
 
-        let network = self.static_network.as_ref().or(live.as_ref().map(|live| &live["spec"]["network"]));
-        let missing = match network {
-            Some(network) if !self.add_ons.is_empty() => {
-                add_ons::missing(hosted, &self.add_ons, network).await
-            }
-            _ => Ok(Vec::new()),
+        let wanted = match &self.static_network {
+            Some(network) => self.add_ons_under(network),
+            None => live.map(|live| live.add_ons).unwrap_or_default(),
         };
+        let missing =
+            if wanted.is_empty() { Ok(Vec::new()) } else { add_ons::missing(hosted, &wanted).await };
         let Ok(missing) = missing else { return false };
         drift.missing_add_ons = missing;
         is_seeded && is_written && drift.missing_add_ons.is_empty()

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::state::{Answer, MemberId};
 use crate::controllers::cluster::resources::etcd::CLIENT_PORT;
-use crate::hosted::tls::{self, Connection};
+use crate::hosted::tls::Connection;
 use crate::hosted::x509::Pair;
 use crate::k8s::wording::root_cause;
 use crate::runtime::Fence;
@@ -124,11 +124,12 @@ impl Gateway {
         deadline: Duration,
     ) -> Result<T, GatewayError> {
         let request = http::Request::post(format!("/v3/{path}")).body(request.to_string().into_bytes());
-        match self.0.exchange(request, deadline).await.map_err(GatewayError::Connection)? {
-            (status, answer) if !status.is_success() => Err(GatewayError::Refused(tls::refusal(&answer))),
-            (_, Value::Null) => Err(GatewayError::Malformed),
-            (_, answer) => T::deserialize(answer).map_err(|_| GatewayError::Malformed),
+        let (status, answer) = self.0.exchange(request, deadline).await.map_err(GatewayError::Connection)?;
+        if !status.is_success() {
+            return Err(GatewayError::Refused(answer.refusal()));
         }
+        let answer = answer.keep().ok().filter(|answer| !answer.is_null());
+        answer.and_then(|answer| T::deserialize(answer).ok()).ok_or(GatewayError::Malformed)
     }
 }
 
