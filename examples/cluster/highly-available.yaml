@@ -18,6 +18,8 @@ spec:
       persistence: {size: 8Gi}
       defragJob: {enabled: true}
   k0sConfig:
+    apiVersion: k0s.k0sproject.io/v1beta1
+    kind: ClusterConfig
     spec:
       telemetry: {enabled: false}
   patches:

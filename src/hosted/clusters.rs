@@ -63,3 +63,9 @@ pub fn not_found(names: &Names) -> Problem {
         format!("there is no Cluster {}/{}", names.namespace, names.cluster),
     )
 }
+
+/// The name of the K0smotronControlPlane that owns `cluster`, if one does.
+pub fn owning_control_plane(cluster: &Object) -> Option<&str> {
+    let mut owners = cluster.metadata.owner_references.iter().flatten();
+    Some(&owners.find(|owner| owner.kind == "K0smotronControlPlane")?.name)
+}

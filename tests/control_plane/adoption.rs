@@ -1,7 +1,7 @@
 //! Taking over a Cluster whose children k0smotron made.
 
 use serde_json::{Value, json};
-use trefoil_lab::{Lab, Options, Scenario, condition, documents, upstream_path};
+use trefoil_lab::{Lab, Options, Scenario, condition, documents, runbook, upstream_path};
 
 use crate::fixture::*;
 
@@ -113,6 +113,11 @@ fn adopted_pods_wait_for_a_rollout_which_brings_the_config_and_entrypoint_along(
         s.wait("pod", "kmc-demo-0", |pod| {
             pod["metadata"]["annotations"]["trefoil.dev/template-revision"].is_string()
         });
+        s.wait(KMC, "demo", |cluster| {
+            message(cluster, "RolloutPending").ends_with("statefulset/kmc-demo-etcd")
+        });
+        s.kubectl(&["rollout", "restart", "statefulset/kmc-demo-etcd"]);
+        s.wait("pod", "kmc-demo-etcd-0", |pod| pod["spec"].to_string().contains("--snapshot-count=85"));
         s.wait(KMC, "demo", |cluster| condition(cluster, "RolloutPending").is_null());
         assert!(entrypoint(&s).contains("guard_stacks"));
         assert_ne!(s.k0s_config(), config);
@@ -173,4 +178,53 @@ fn preflight_foresees_a_restart_and_a_refusal() {
             s.wait("pod", "kmc-demo-0", |now| uid(now) != pod);
         }
     }
+}
+
+#[test]
+fn preflight_gives_no_way_out_of_cluster_api() {
+    let s = made_by_k0smotron(300);
+    // The garbage collector leaves an object alone whose owner is of a kind that is not served.
+    let owner = json!({"apiVersion": "controlplane.cluster.x-k8s.io/v1beta2", "kind": "K0smotronControlPlane", "name": "plane", "uid": "1"});
+    s.patch(KMC, "demo", &json!({"metadata": {"ownerReferences": [owner]}}));
+    let run = s.plugin("preflight");
+    s.patch(KMC, "demo", &json!({"metadata": {"ownerReferences": null}}));
+    run.fails(1, "see to 1 object first");
+    assert!(
+        run.out.contains("K0smotronControlPlane plane owns it") && !run.out.contains("helm"),
+        "{}",
+        run.out
+    );
+}
+
+#[test]
+fn the_way_back_leaves_a_cluster_that_k0smotron_can_read_and_pods_that_it_can_adopt() {
+    let mut s = Scenario::prepare(&Lab::start(&Options::default()));
+    s.run_api_servers();
+    s.restart();
+    let config = json!({"spec": {"telemetry": {"enabled": false}}});
+    s.create(&cluster("demo", &on_kine(&json!({"service": node_port(), "k0sConfig": config}))));
+    s.expect("Available=True");
+    s.wait(KMC, "demo", |cluster| condition(cluster, "Reconciling").is_null());
+    s.stop();
+    s.kubectl(&["label", "kmc", "demo", "team=red", "trefoil.dev/deletion-protection=true"]);
+    s.annotate("trefoil.dev/etcd-prefix", &json!("source"));
+    let refused = s.lab().plugin("preflight --to-k0smotron");
+    refused.fails(1, "see to 1 object first");
+    assert!(refused.out.contains("start with /source") && !refused.out.contains("helm"), "{}", refused.out);
+
+    s.annotate("trefoil.dev/etcd-prefix", &json!("demo"));
+    let (pod, script) = (s.pod_uid(), s.lab().plugin("preflight --to-k0smotron").ok());
+    let commands: Vec<_> = script.lines().filter(|line| line.starts_with("kubectl ")).collect();
+    runbook::run(s.lab(), &s, &commands.join("\n"));
+    let returned = s.get(KMC, "demo");
+    let (metadata, spec) = (&returned["metadata"], &returned["spec"]);
+    assert_eq!([&metadata["annotations"], &metadata["labels"]], [&Value::Null, &json!({"team": "red"})]);
+    assert_eq!(
+        [&spec["k0sConfig"]["kind"], &spec["version"]],
+        [&json!("ClusterConfig"), &returned["status"]["version"]]
+    );
+    assert_eq!(
+        (s.list("pod", "team=red").iter().map(uid).collect(), s.find("sts", "kmc-demo")),
+        (vec![pod], None)
+    );
 }

@@ -99,21 +99,18 @@ impl<'a> Story<'a> {
         self.node.wait_condition("jointokenrequest", "demo-workers", "JoinTokenSecretCreated=True");
     }
 
-    /// `rewritten` are the StatefulSets whose pod template is Trefoil's.
-    fn hand_back(&self, rewritten: &[&str]) {
+    /// `rewritten` is the number of StatefulSets whose pod template is Trefoil's.
+    fn hand_back(&self, rewritten: usize) {
+        self.node.wait("kmc", "demo", |cluster| condition(cluster, "Reconciling").is_null());
+        let script = self.node.plugin("preflight --to-k0smotron").ok();
+        assert_eq!(script.matches("--cascade=orphan").count(), rewritten, "{script}");
         self.helm.trefoil("upgrade", "--wait --reuse-values --set controlPlane.enabled=false").unwrap();
         let system = self.node.within(crate::helm::NAMESPACE);
         eventually("the former operator to go", || {
             if system.list("pod", "").len() == 1 { Ok(()) } else { Err("it runs") }
         });
-        let keys =
-            ["k0s-version", "etcd-image", "etcd-founded", "data-claims", "node-ports", "default-requests"]
-                .map(|key| format!("trefoil.dev/{key}-"));
-        self.node
-            .kubectl(&[&["annotate", "kmc", "--all"][..], &keys.each_ref().map(String::as_str)].concat());
-        for set in rewritten {
-            self.node.kubectl(&["delete", "statefulset", set, "--cascade=orphan"]);
-        }
+        let commands: Vec<_> = script.lines().filter(|line| line.starts_with("kubectl ")).collect();
+        runbook::run(self.node, self.node, &commands.join("\n"));
         self.install_k0smotron();
         self.wait_for_k0smotron();
     }
@@ -177,17 +174,21 @@ fn a_cluster_with_data_and_a_worker_goes_from_k0smotron_to_trefoil_and_back() {
         assert_whole(&tenant, &worker, "adopted");
         assert_eq!(story.containers(), before, "the way in restarted a pod");
 
-        story.hand_back(&[]);
+        story.hand_back(0);
         assert_whole(&tenant, &worker, "returned");
         assert_eq!(story.containers(), before, "the way back restarted a pod");
 
         story.hand_to_trefoil();
-        let edit = json!({"spec": {"replicas": 2, "resources": {"requests": {"cpu": "10m"}}}});
+        // k0smotron can neither read this k0sConfig nor select the pods by this label, until the way back has seen to both.
+        let edit = json!({
+            "metadata": {"labels": {"team": "red", "trefoil.dev/deletion-protection": "true"}},
+            "spec": {"replicas": 2, "resources": {"requests": {"cpu": "10m"}}, "k0sConfig": {"apiVersion": null, "kind": null}},
+        });
         node.replace_control_plane("demo", || drop(node.patch("kmc", "demo", &edit)));
         assert_eq!(condition(&node.get("kmc", "demo"), "RolloutPending"), &Value::Null);
         assert_whole(&tenant, &worker, "rewritten");
 
-        story.hand_back(&["kmc-demo", "kmc-demo-etcd"]);
+        story.hand_back(2);
         assert_whole(&tenant, &worker, "returned-again");
     });
 }

@@ -84,10 +84,13 @@ fn service(webhook: &Value) -> Option<Place> {
     part("namespace").zip(part("name"))
 }
 
+/// One line for a shell, in which each word stays one word.
+pub fn kubectl(words: &[&str]) -> String {
+    format!("kubectl {}", shlex::try_join(words.iter().copied()).unwrap_or_default())
+}
+
 /// Lines for a shell.
 pub fn commands(Installed { crds, managers, webhooks }: &Installed) -> Vec<String> {
-    let kubectl =
-        |words: &[&str]| format!("kubectl {}", shlex::try_join(words.iter().copied()).unwrap_or_default());
     let mut lines = Vec::new();
     if !crds.is_empty() {
         lines.push("# Stop the original. Its other kinds stop too: to keep them, run beside it with --set apiGroup=trefoil.dev".into());

@@ -15,6 +15,7 @@ mod session;
 mod status;
 mod target;
 mod wait;
+mod way_back;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

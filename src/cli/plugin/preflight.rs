@@ -2,17 +2,18 @@
 
 use anstream::{print, println};
 use kube::core::ApiResource;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::failure::Failure;
-use super::handover;
 use super::output::{Output, Tone, paint, print_json, table};
 use super::session::Session;
+use super::{handover, way_back};
 use crate::controllers::kinds::OwnKind;
 use crate::controllers::{
     CLUSTER, JOIN_TOKEN_REQUEST, NODE_COUNT_SCALER, UNITED_DEPLOYMENT, cluster, node_count_scaler,
     united_deployment,
 };
+use crate::hosted::clusters::owning_control_plane;
 use crate::k8s::Object;
 use crate::k8s::wording::counted;
 use crate::runtime::{Takeover, rehearse};
@@ -23,13 +24,85 @@ pub struct Args {
     /// Look in every namespace, as it does unless -n names one
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
+    /// Say instead what it takes to hand the Clusters of every namespace back to k0smotron
+    #[arg(long)]
+    to_k0smotron: bool,
     #[command(flatten)]
     output: Output,
 }
 
-/// Fails if a takeover would refuse an object or cost a pod.
+/// The verdict on one object.
+struct Entry {
+    kind: &'static str,
+    object: Object,
+    takeover: Takeover,
+}
+
+/// Fails if a takeover would refuse an object or cost a pod, or if the way back is closed to one.
 pub async fn run(session: &Session, args: Args) -> Result<(), Failure> {
-    let (mut entries, mut resources, mut troubled) = (Vec::new(), Vec::new(), 0);
+    let (entries, commands) =
+        if args.to_k0smotron { judge_way_back(session).await? } else { judge_takeover(session).await? };
+    if args.output.is_json() {
+        print_json(
+            &json!({"objects": entries.iter().map(Entry::to_json).collect::<Value>(), "commands": commands}),
+        );
+    } else {
+        entries.iter().for_each(Entry::print);
+        println!("{}", if entries.is_empty() { "There is no object to take over.\n" } else { "" });
+        for line in &commands {
+            println!("{}", paint(Tone::Plain, line));
+        }
+    }
+    // The way back always restarts the pods that Trefoil made.
+    let is_troubled = |entry: &&Entry| match entry.verdict().0 {
+        Tone::Good => false,
+        Tone::Notice => !args.to_k0smotron,
+        _ => true,
+    };
+    match entries.iter().filter(is_troubled).count() {
+        0 => Ok(()),
+        troubled => {
+            let objects = counted(troubled.try_into().unwrap_or(i32::MAX), "object");
+            Err(Failure::new(format!("see to {objects} first")))
+        }
+    }
+}
+
+impl Entry {
+    /// Its tone, its name in JSON, and its words.
+    fn verdict(&self) -> (Tone, &'static str, &'static str) {
+        if !self.takeover.refusals.is_empty() {
+            (Tone::Bad, "Refused", "would be refused")
+        } else if !self.takeover.restarts.is_empty() {
+            (Tone::Notice, "RestartsPods", "would lose or restart pods")
+        } else {
+            (Tone::Good, "KeepsPods", "keeps every pod")
+        }
+    }
+
+    fn print(&self) {
+        let (tone, _, words) = self.verdict();
+        let title = format!("{} {}/{}", self.kind, self.object.namespace(), self.object.name());
+        print!("{}", table([vec![(Tone::Heading, title), (tone, words.into())]]));
+        let Takeover { refusals, restarts, notes } = &self.takeover;
+        for (label, lines) in [("refused", refusals), ("pods", restarts), ("note", notes)] {
+            for line in lines {
+                println!("  {label}: {}", paint(Tone::Plain, line));
+            }
+        }
+    }
+
+    fn to_json(&self) -> Value {
+        let (namespace, name) = (self.object.namespace(), self.object.name());
+        let mut entry =
+            json!({"kind": self.kind, "namespace": namespace, "name": name, "verdict": self.verdict().1});
+        json_patch::merge(&mut entry, &json!(self.takeover));
+        entry
+    }
+}
+
+async fn judge_takeover(session: &Session) -> Result<(Vec<Entry>, Vec<String>), Failure> {
+    let (mut entries, mut resources) = (Vec::new(), Vec::new());
     for kind in [&NODE_COUNT_SCALER, &UNITED_DEPLOYMENT, &CLUSTER, &JOIN_TOKEN_REQUEST] {
         let Some(resource) = session.discovery.in_group(kind, kind.names.group) else { continue };
         let objects = session
@@ -37,47 +110,59 @@ pub async fn run(session: &Session, args: Args) -> Result<(), Failure> {
             .objects(&resource, session.flags.namespace.as_deref().unwrap_or_default())
             .list("")
             .await?;
-        for (object, takeover) in objects.iter().zip(verdicts(session, kind, &resource, &objects).await?) {
-            let (tone, verdict, words) = match &takeover {
-                Takeover { refusals, .. } if !refusals.is_empty() => {
-                    (Tone::Bad, "Refused", "would be refused")
-                }
-                Takeover { restarts, .. } if !restarts.is_empty() => {
-                    (Tone::Notice, "RestartsPods", "would lose or restart pods")
-                }
-                _ => (Tone::Good, "KeepsPods", "keeps every pod"),
-            };
-            troubled += i32::from(tone != Tone::Good);
-            if !args.output.is_json() {
-                let title = format!("{} {}/{}", kind.names.kind, object.namespace(), object.name());
-                print!("{}", table([vec![(Tone::Heading, title), (tone, words.into())]]));
-                let Takeover { refusals, restarts, notes } = &takeover;
-                for (label, lines) in [("refused", refusals), ("pods", restarts), ("note", notes)] {
-                    for line in lines {
-                        println!("  {label}: {}", paint(Tone::Plain, line));
-                    }
-                }
-            }
-            let mut entry = json!({"kind": kind.names.kind, "namespace": object.namespace(), "name": object.name(), "verdict": verdict});
-            json_patch::merge(&mut entry, &json!(takeover));
-            entries.push(entry);
-        }
+        let verdicts = verdicts(session, kind, &resource, &objects).await?;
+        let entry = |(object, takeover)| Entry { kind: kind.names.kind, object, takeover };
+        entries.extend(objects.into_iter().zip(verdicts).map(entry));
         resources.push(resource);
     }
-    let commands = handover::commands(&handover::read(&session.api, &resources).await?);
-    if args.output.is_json() {
-        print_json(&json!({"objects": entries, "commands": commands}));
-    } else {
-        println!("{}", if entries.is_empty() { "There is no object to take over.\n" } else { "" });
-        for line in &commands {
-            println!("{}", paint(Tone::Plain, line));
+    if session.flags.namespace.is_some() {
+        entries.extend(of_cluster_api_elsewhere(session).await?);
+    }
+    if entries
+        .iter()
+        .any(|entry| owning_control_plane(&entry.object).is_some() && entry.kind == CLUSTER.names.kind)
+    {
+        return Ok((entries, vec!["# Do not stop k0smotron: Cluster API needs it".into()]));
+    }
+    Ok((entries, handover::commands(&handover::read(&session.api, &resources).await?)))
+}
+
+/// The commands stop k0smotron in every namespace, so these count although `-n` leaves them out.
+async fn of_cluster_api_elsewhere(session: &Session) -> Result<Vec<Entry>, Failure> {
+    let Some(resource) = session.discovery.in_group(&CLUSTER, CLUSTER.names.group) else {
+        return Ok(Vec::new());
+    };
+    let clusters = match session.api.objects(&resource, "").list("").await {
+        Err(error) if error.is_forbidden() => Vec::new(),
+        clusters => clusters?,
+    };
+    let entry = |object: Object| {
+        let owner = owning_control_plane(&object)?;
+        let takeover =
+            Takeover::refused(format!("K0smotronControlPlane {owner} owns it, and needs k0smotron"));
+        Some(Entry { kind: CLUSTER.names.kind, object, takeover })
+    };
+    let is_elsewhere = |cluster: &Object| Some(cluster.namespace()) != session.flags.namespace.as_deref();
+    Ok(clusters.into_iter().filter(is_elsewhere).filter_map(entry).collect())
+}
+
+/// There are commands only if every Cluster can go, since k0smotron takes all of them.
+async fn judge_way_back(session: &Session) -> Result<(Vec<Entry>, Vec<String>), Failure> {
+    let (mut entries, mut commands) = (Vec::new(), Vec::new());
+    for kind in [&CLUSTER, &JOIN_TOKEN_REQUEST] {
+        let Some(resource) = session.discovery.in_group(kind, kind.names.group) else { continue };
+        for object in session.api.objects(&resource, "").list("").await? {
+            let way = if *kind == CLUSTER {
+                way_back::of_cluster(&object, &way_back::Children::read(&session.api, &object).await?)
+            } else {
+                way_back::of_request(&object)
+            };
+            commands.extend(way.commands);
+            entries.push(Entry { kind: kind.names.kind, object, takeover: way.verdict });
         }
     }
-    if troubled == 0 {
-        Ok(())
-    } else {
-        Err(Failure::new(format!("see to {} first", counted(troubled, "object"))))
-    }
+    let is_open = !entries.is_empty() && entries.iter().all(|entry| entry.takeover.refusals.is_empty());
+    Ok((entries, if is_open { way_back::script(commands) } else { Vec::new() }))
 }
 
 async fn verdicts(

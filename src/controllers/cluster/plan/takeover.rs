@@ -10,9 +10,17 @@ use crate::controllers::cluster::observe::etcd::state::{Size, State};
 use crate::controllers::cluster::observe::etcd::views::SetView;
 use crate::controllers::cluster::resources::k0s::CONTAINER;
 use crate::crd::cluster::CertificateType;
+use crate::hosted::clusters::owning_control_plane;
 use crate::runtime::Takeover;
 
 pub fn judge(config: &Config, seen: &Observed) -> Result<Takeover, Error> {
+    if let Some(owner) = owning_control_plane(&seen.cluster) {
+        return Ok(Takeover::refused(format!(
+            "K0smotronControlPlane {owner} owns it, and Trefoil does not serve Cluster API. Without k0smotron that \
+             owner would freeze, and its deletion would take the Cluster and its CAs: keep k0smotron, and run Trefoil \
+             beside it with --set apiGroup=trefoil.dev"
+        )));
+    }
     let mut results = spec::judge(config, seen);
     results.refusal.take().map_or(Ok(()), Err)?;
     let mut takeover = Takeover { notes: results.ignored.clone(), ..Takeover::default() };
