@@ -42,7 +42,6 @@ pub struct ClusterSummary {
     pub is_deleting: bool,
     pub is_functional: bool,
     pub endpoint: Option<String>,
-    pub has_ingress: bool,
     /// A new one may have taken credentials away.
     pub last_restore: Option<String>,
 }
@@ -57,11 +56,6 @@ impl Projection for ClusterSummary {
             last_restore: Option<String>,
         }
 
-        #[derive(serde::Deserialize)]
-        struct Spec {
-            ingress: Option<serde::de::IgnoredAny>,
-        }
-
         let Status { conditions, endpoint, last_restore } = cluster.parse("status").unwrap_or_default();
         // Until a restore is on record, a credential that it took away would look revoked.
         let is_restoring =
@@ -74,7 +68,6 @@ impl Projection for ClusterSummary {
             is_functional: !is_restoring
                 && Condition::find(&conditions, FUNCTIONAL).is_some_and(Condition::is_true),
             endpoint,
-            has_ingress: cluster.parse::<Spec>("spec").is_ok_and(|spec| spec.ingress.is_some()),
             last_restore: last_restore.or_else(annotated),
         })
     }

@@ -5,8 +5,6 @@
 
 use std::time::Duration;
 
-use serde_json::json;
-
 use super::action::{Action, Plan};
 use super::etcd_steps::{Step, next_step};
 use super::results::PhaseResults;
@@ -18,9 +16,9 @@ use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::resources::certificates::digest_of;
 use crate::controllers::cluster::resources::child::Child;
-use crate::controllers::cluster::resources::etcd::Builder;
+use crate::controllers::cluster::resources::etcd::{Builder, TEMPLATE_REVISION};
 use crate::crd::cluster::CertificateType;
-use crate::k8s::json;
+use crate::crd::keys::TEMPLATE_REVISION_ANNOTATION;
 
 /// No watch reports progress inside etcd, so a change under way is polled.
 const POLL: Duration = Duration::from_secs(1);
@@ -65,7 +63,8 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
         children.sort_by_key(|child| child.kind != ChildKind::StatefulSet);
     }
 
-    let awaiting = children.iter().filter(|child| rollout::awaits_defaults(child, seen));
+    let awaiting =
+        children.iter().filter(|child| rollout::awaits_defaults(child, seen) || awaits_fixes(child, seen));
     results.awaiting_defaults.extend(awaiting.map(|child| child.name.clone()));
     let mut plan = Plan::default();
     if let (Some(Step::Recreate), Some(set)) = (step, set) {
@@ -78,7 +77,7 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
     // A restore has stopped every member, and needs this release's start script in the one that it starts.
     let is_replaced = restore::replaces_data(seen)
         && set.is_some_and(|set| set.replicas == 0)
-        && children.iter().any(|child| has_other_script(child, seen));
+        && children.iter().any(|child| awaits_fixes(child, seen));
     let must_restart =
         step == Some(Step::TakeOver) || is_replaced || seen.has_issued_leaves() && seen.etcd.is_unrecorded();
     let apply = |child: Child| {
@@ -95,13 +94,13 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
     Ok(plan)
 }
 
-fn has_other_script(wanted: &Child, seen: &Observed) -> bool {
-    let live = seen.etcd.set.as_ref().and_then(|set| set.container("etcd"));
-    let mut containers = json::items(&wanted.object, "spec.template.spec.containers").iter();
-    containers
-        .find(|it| it["name"] == "etcd")
-        .zip(live)
-        .is_some_and(|(it, live)| it["command"] != json!(live.command))
+/// Whether `wanted` is the StatefulSet, and stays as k0smotron or an older Trefoil wrote it.
+fn awaits_fixes(wanted: &Child, seen: &Observed) -> bool {
+    let revision =
+        seen.etcd.template_annotation(TEMPLATE_REVISION_ANNOTATION).and_then(|text| text.parse().ok());
+    wanted.kind == ChildKind::StatefulSet
+        && revision.unwrap_or(0) < TEMPLATE_REVISION
+        && !child::would_rewrite(wanted, seen)
 }
 
 /// A phase of its own, so that a CronJob which cannot be deleted holds up no repair of etcd.

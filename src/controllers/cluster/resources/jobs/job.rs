@@ -10,6 +10,7 @@ use super::pods::{DEADLINE_SECONDS, Jobs};
 use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::config::{Config, patches};
 use crate::controllers::cluster::error::Error;
+use crate::controllers::cluster::resources::etcd::shell;
 use crate::k8s::StringMap;
 use crate::k8s::build::{default, pod_template};
 use crate::k8s::hash::hash;
@@ -49,7 +50,7 @@ impl Jobs<'_> {
         pod_labels.insert("component".into(), "etcd-backup".into());
         let pod_annotations = mesh_opt_outs(self.member_metadata.annotations.as_ref());
         let spec = JobSpec {
-            template: pod_template(pod_labels, Some(pod_annotations), pod),
+            template: pod_template(pod_labels, Some(pod_annotations), shell::lend_like(&self.member, pod)),
             // Trefoil decides whether to try again.
             backoff_limit: Some(0),
             active_deadline_seconds: Some(DEADLINE_SECONDS),
