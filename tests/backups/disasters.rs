@@ -121,7 +121,9 @@ fn a_tenant_that_is_lost_and_applied_again_empty_comes_back_by_what_status_says(
         site.wait_healthy_cluster(NAME);
         let guest = Kube::connect(&node.sandbox().write("old", site.secret_text("demo-kubeconfig", "value")));
         let worker = node.has_real_k0s().then(|| node.join_worker(&site.join_token(NAME)));
-        worker.iter().for_each(|worker| worker.run_pod(&guest, "before"));
+        if let Some(worker) = &worker {
+            worker.run_pod(&guest, "before");
+        }
         guest.create(&secret("password", "kept"));
         write_note(&guest, "before");
         site.back_up();

@@ -256,7 +256,7 @@ fn a_clone_has_the_data_but_neither_the_keys_nor_the_nodes_and_credentials_of_it
     site.order_restore("from-git", &json!({"clusterName": "copy"}));
     site.wait_condition("kmc", "copy", "Stalled=True/BackupNotFound");
     let made = [site.list("sts", "cluster=copy"), site.list("secret", "trefoil.dev/cluster=copy")].concat();
-    assert_eq!(Vec::from_iter(made.iter().map(|it| &it["metadata"]["name"])), ["kmc-copy-restore"]);
+    assert_eq!(made.iter().map(|it| &it["metadata"]["name"]).collect::<Vec<_>>(), ["kmc-copy-restore"]);
     from["cluster"] = NAME.into();
     site.patch("kmc", "copy", &json!({"spec": {"restoreFrom": from}}));
     site.wait_healthy_cluster("copy");

@@ -2,6 +2,8 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
   labels:
     trefoil.dev/deletion-protection: "true"
   name: clusters.k0smotron.io
@@ -2090,6 +2092,8 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
   labels:
     trefoil.dev/deletion-protection: "true"
   name: jointokenrequests.k0smotron.io
@@ -2168,7 +2172,9 @@ spec:
                 type: string
               role:
                 default: worker
-                description: What the node joins as.
+                description: >-
+                  What the node joins as. No controller can join a hosted control plane, so
+                  Trefoil refuses that role.
                 enum:
                 - worker
                 - controller
@@ -2328,7 +2334,9 @@ spec:
                 type: string
               role:
                 default: worker
-                description: What the node joins as.
+                description: >-
+                  What the node joins as. No controller can join a hosted control plane, so
+                  Trefoil refuses that role.
                 enum:
                 - worker
                 - controller
@@ -2428,6 +2436,8 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
   labels:
     trefoil.dev/deletion-protection: "true"
   name: kubeconfigrequests.trefoil.dev
@@ -2571,6 +2581,8 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
   labels:
     trefoil.dev/deletion-protection: "true"
   name: clusterrestores.trefoil.dev

@@ -2,6 +2,8 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
   labels:
     trefoil.dev/deletion-protection: "true"
   name: nodecountscalers.experimental.kubeblocks.io

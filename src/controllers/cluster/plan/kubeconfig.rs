@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::action::{Action, Cached, Plan};
-use super::certificates::pairs::spread;
+use super::pairs::spread;
 use super::results::PhaseResults;
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::config::children::Component;

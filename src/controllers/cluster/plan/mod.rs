@@ -21,6 +21,7 @@ mod kubeconfig;
 mod leftovers;
 mod mounted;
 mod nats;
+mod pairs;
 pub mod protection;
 pub mod restore;
 pub mod results;

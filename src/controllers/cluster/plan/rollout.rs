@@ -3,8 +3,8 @@
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::certificates::pairs::spread;
 use super::child;
+use super::pairs::spread;
 use crate::controllers::cluster::config::children::ChildKind;
 use crate::controllers::cluster::config::{Config, DataVolume};
 use crate::controllers::cluster::observe::Observed;

@@ -1,6 +1,6 @@
 //! What the phases would do to the pods of a Cluster that k0smotron made.
 
-use super::certificates::pairs;
+use super::pairs;
 use super::{child, control_plane, data, rollout, service, spec};
 use crate::controllers::cluster::config::children::ChildKind;
 use crate::controllers::cluster::config::{Config, issuer_of};

@@ -116,4 +116,13 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn the_spec_that_releases_stored_is_read() {
+        let annotations = json!({"trefoil.dev/last-applied-spec": r#"{"network":{"provider":"calico"}}"#});
+        let spec = json!({"network": {"provider": "calico"}});
+        let live = json!({"metadata": {"annotations": annotations}, "spec": spec});
+        assert_eq!(patch(&live, &spec), None);
+        assert_eq!(patch(&live, &json!({})).unwrap()["spec"], json!({"network": null}));
+    }
 }

@@ -1,12 +1,11 @@
 //! Keeps the Secrets of a Cluster's key pairs.
 
-pub mod pairs;
 #[cfg(test)]
 mod tests;
 
 use super::action::{Action, Cached, Plan};
 use super::results::PhaseResults;
-use super::{data, ingress, restore};
+use super::{data, ingress, pairs, restore};
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;

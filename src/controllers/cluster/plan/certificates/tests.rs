@@ -1,8 +1,8 @@
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
-use super::pairs::{Due, due, expiry_notice, ignored_authorities, renewal_time};
 use crate::controllers::cluster::config::{fixture, is_leaf};
+use crate::controllers::cluster::plan::pairs::{Due, due, expiry_notice, ignored_authorities, renewal_time};
 use crate::controllers::cluster::resources::certificates::{Found, Inventory, issue};
 use crate::crd::cluster::CertificateType::{ApiserverEtcdClient, Ca, Etcd, EtcdPeer, EtcdServer, Proxy, Sa};
 use crate::hosted::kubeconfig::{Kubeconfig, administrator};

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use trefoil_lab::Sandbox;
+use trefoil_lab::{Sandbox, eventually};
 
 const FIRST: &str = "a1, started, e-0, https://e-0.e:2380, https://e-0.e:2379, false";
 const VOTER: &str = "b2, started, e-1, https://e-1.e:2380, https://e-1.e:2379, false";
@@ -64,4 +64,27 @@ fn data_is_discarded_only_when_the_cluster_has_admitted_a_successor() {
     }
     assert_eq!(start(Some("c3"), "", &[FIRST, ADMITTED]), (GOES_ON.to_owned(), true));
     assert_eq!(start(Some("b2"), "", &[FIRST, ADMITTED]), (JOINS.to_owned(), false));
+}
+
+#[test]
+fn the_data_from_before_a_restore_goes_only_once_the_restore_says_so() {
+    let sandbox = Sandbox::create();
+    let etcd = sandbox.write("bin/etcd", "#!/bin/sh\n");
+    fs::set_permissions(etcd, fs::Permissions::from_mode(0o755)).unwrap();
+    let [earlier, present] =
+        ["before-1", "member"].map(|it| sandbox.write(&format!("data/{it}/wal/0.wal"), ""));
+    // The word comes at the third asking. Each call notes whether the earlier data is still there.
+    let stubs = r#"PATH="$PWD/bin:$PATH"; sleep() { :; }; etcdctl() {
+        [ "$1" = member ] || echo "$1" $(ls data) >>calls
+        if [ "$1 $(cat calls | wc -l)" = "get 3" ]; then echo discard; fi
+    }"#;
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!("{stubs}\n{}", include_str!("start.sh"))]).current_dir(sandbox.path(""));
+    shell.envs([("POD_NAME", "e-0"), ("SVC_NAME", "e"), ("DATA_DIR", "data")]).output().unwrap();
+    let expected = format!("{}put member\n", "get before-1 member\n".repeat(3));
+    eventually("the answer", || {
+        let calls = fs::read_to_string(sandbox.path("calls")).unwrap_or_default();
+        (calls == expected).then_some(()).ok_or(calls)
+    });
+    assert!(!earlier.exists() && present.exists());
 }

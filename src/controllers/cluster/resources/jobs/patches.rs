@@ -36,8 +36,10 @@ pub fn patched(config: &Config, original: Value) -> Result<(Value, Vec<String>),
         let container = own("containers", name).or(own("initContainers", name));
         container.cloned().unwrap_or_else(|| json!({"name": name, "image": name, "env": []}))
     });
-    let mut job = original.clone();
-    json_patch::merge(json::slot(&mut job, POD), &json!({"initContainers": null, "containers": shown}));
+    let (mut job, first_ones) = (original.clone(), json::items(json::get(&original, POD), "initContainers"));
+    let others: Vec<_> =
+        first_ones.iter().filter(|container| container["name"] != TREFOIL_CONTAINER).collect();
+    json_patch::merge(json::slot(&mut job, POD), &json!({"initContainers": others, "containers": shown}));
     let (mut job, warnings) = patches::apply(&config.patches, ChildKind::Job, Component::Backup, job)?;
 
     let is_changed = |field: &&str| json::get(&job["spec"], field) != json::get(&original["spec"], field);
@@ -78,15 +80,16 @@ mod tests {
     fn one_patch_reaches_a_container_wherever_a_job_has_it() {
         let content =
             "spec: {template: {spec: {containers: [{name: trefoil, env: [{name: HTTPS_PROXY, value: p}]}]}}}";
-        let [trefoil, script] = ["trefoil", "restore"].map(|name| json!({"name": name, "image": "i"}));
+        let [trefoil, script, shell] =
+            ["trefoil", "restore", "shell"].map(|name| json!({"name": name, "image": "i"}));
         let proxied =
             json!({"name": "trefoil", "image": "i", "env": [{"name": "HTTPS_PROXY", "value": "p"}]});
         for (pod, expected) in [
             (json!({"containers": [trefoil]}), json!({"initContainers": [], "containers": [proxied]})),
             (json!({"containers": [script]}), json!({"initContainers": [], "containers": [script]})),
             (
-                json!({"initContainers": [trefoil], "containers": [script]}),
-                json!({"initContainers": [proxied], "containers": [script]}),
+                json!({"initContainers": [trefoil, shell], "containers": [script]}),
+                json!({"initContainers": [shell, proxied], "containers": [script]}),
             ),
         ] {
             assert_eq!(patched_pod(content, &pod), Ok(expected));
