@@ -11,6 +11,7 @@ use crate::backup::records::RestoreRecord;
 use crate::backup::task::{Fetched, Readability};
 use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::observe::jobs::JobView;
+use crate::controllers::cluster::observe::sidecars::is_unready_only_for_monitoring;
 use crate::controllers::cluster::plan::action::{Action, Cached};
 use crate::controllers::cluster::plan::child;
 use crate::controllers::cluster::plan::jobs::{self, AGAIN};
@@ -150,7 +151,8 @@ impl Run<'_> {
 
     pub fn start(&self) -> Vec<Action> {
         let member = first_member(self.seen).filter(|pod| pod.is_ready());
-        let server = self.seen.control_plane.pods.iter().find(|pod| pod.is_ready());
+        let serves = |pod: &&Pod| pod.is_ready() || is_unready_only_for_monitoring(pod);
+        let server = self.seen.control_plane.pods.iter().find(serves);
         // Once clients can have written to it, there is no way back, whatever was asked meanwhile.
         if let Some(pod) = server.or(member.filter(|_| self.config.replicas == 0)) {
             return self.enter(Phase::Cleaning, |record| record.served = Some(pod.created()));
