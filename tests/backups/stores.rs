@@ -161,22 +161,22 @@ fn keeps_the_contract(bench: &Bench, address: &str) {
 fn rclone_keeps_the_contract_and_has_each_key_under_its_plain_name() {
     let bench = Bench::start();
     let (address, bucket) = (&bench.rclone.address, &bench.rclone.bucket);
+    bench.sandbox.write(&format!("s3/backups/prod/{KEY}"), "earlier");
+    for number in 0..1010 {
+        // rclone reads a folder again for each file in it.
+        bench.sandbox.write(&format!("s3/backups/prod/many/{}/{}/{number}", number / 100, number % 10), "");
+    }
     keeps_the_contract(&bench, address);
     for prefix in PREFIXES {
         assert!(bucket.join(prefix.trim_matches('/')).join("demo-2/shop/theirs.tar").exists(), "{prefix}");
     }
     fails(put(&bench.open(address, &json!({"bucket": "typo"})), KEY, b""), "BucketNotFound", "typo");
 
-    bench.sandbox.write(&format!("s3/backups/prod/{KEY}"), "earlier");
     let store = bench.open(address, &json!({"prefix": "./prod"}));
     assert_eq!(
         (store.list("demo").unwrap(), get(&store, KEY).unwrap()),
         (vec![KEY.into()], b"earlier".into())
     );
-    for number in 0..1010 {
-        // rclone reads a folder again for each file in it.
-        bench.sandbox.write(&format!("s3/backups/prod/many/{}/{}/{number}", number / 100, number % 10), "");
-    }
     assert_eq!(store.list("many").unwrap().into_iter().collect::<BTreeSet<_>>().len(), 1010);
 }
 

@@ -69,7 +69,8 @@ impl S3 {
     /// Starts it again, on the same port.
     pub fn resume(&mut self) {
         let mut command = Command::new(program("rclone"));
-        command.args(["serve", "s3", "--config=", "--dir-cache-time=0", "--addr", &self.address]);
+        // Tests write to its folder, so it must not cache that for long. With no time at all, it spins.
+        command.args(["serve", "s3", "--config=", "--dir-cache-time=10ms", "--addr", &self.address]);
         command.args(["--auth-key", &format!("{KEY},{SECRET}")]).arg(self.bucket.parent().unwrap());
         self.process = Some(self.sandbox.spawn(&mut command));
         eventually("the S3 server", || TcpStream::connect(&self.address));
