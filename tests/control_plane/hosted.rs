@@ -148,12 +148,15 @@ fn forty_servers_with_a_bloated_cluster_config_cost_little_memory() {
         "certificateRefs": references,
     }));
     let names: Vec<_> = (0..40).map(|number| format!("tenant-{number}")).collect();
-    for name in &names {
-        others.create(&cluster(name, &spec));
-    }
     others.restart();
-    for name in &names {
-        others.wait_condition(KMC, name, "ControlPlaneFunctional=True");
+    // A few at a time, since each needs a new key.
+    for batch in names.chunks(8) {
+        for name in batch {
+            others.create(&cluster(name, &spec));
+        }
+        for name in batch {
+            others.wait_condition(KMC, name, "ControlPlaneFunctional=True");
+        }
     }
     // After a restart, all are asked at once.
     others.restart();
