@@ -117,12 +117,8 @@ fn a_worker_keeps_its_pod_through_a_restart_and_a_move_of_both_ports() {
         s.replace_control_plane("demo", || s.delete("pod", "kmc-demo-0"));
         worker.check_pod(&tenant, "first");
 
-        // As `docs/reference/cluster.md` says, the worker needs the port that it joined with.
-        let former = "spec: {ports: [{name: former-api, port: 30443, targetPort: api}]}";
-        let edit = json!({
-            "service": {"apiPort": 31443, "konnectivityPort": 31132},
-            "patches": [patch("Service", "control-plane", former)],
-        });
+        // The worker goes on dialling the port that it joined with.
+        let edit = json!({"service": {"apiPort": 31443, "konnectivityPort": 31132}});
         s.replace_control_plane("demo", || drop(s.edit(&edit)));
         wait_endpoints(&tenant, &s.get("svc", "kmc-demo")["spec"]["clusterIP"], 31443);
         worker.run_pod(&tenant, "second");

@@ -47,7 +47,7 @@ fn resolve_part(seen: &Observed, part: fn(ClusterSpec) -> ClusterSpec) -> Result
 pub fn with_data_source(mut config: Config, seen: &Observed) -> Result<Config, Error> {
     if matches!(config.storage, Storage::Kine(Kine::Secret(_))) {
         // While the Secret is missing, the data is taken to be where it was.
-        config.has_sqlite_secret = seen.data_source.as_deref().map_or(seen.data.has_sqlite_data(), is_sqlite);
+        config.set_sqlite_secret(seen.data_source.as_deref().map_or(seen.data.has_sqlite_data(), is_sqlite));
     }
     seen.data.check_store(&config)?;
     Ok(config)
