@@ -17,7 +17,7 @@ fn what_the_first_release_stored_is_kept_and_can_be_edited() {
     let tenant = everyday::prepare(&s);
     assert_eq!(everyday::owned_data(&s), 3);
 
-    takeover::upgrade(&mut s, everyday::wait_migrated);
+    takeover::upgrade(&mut s, &[], everyday::wait_migrated);
 
     everyday::check(&s, &tenant);
 }
@@ -35,7 +35,8 @@ fn the_second_releases_backups_restores_and_rollouts_carry_on_too() {
         (everyday::prepare(&s), left.join().unwrap())
     });
 
-    takeover::upgrade(&mut s, |s| {
+    // It holds the second copy of the record of the restore that is under way.
+    takeover::upgrade(&mut s, &["kmc-restoring-restore"], |s| {
         everyday::wait_migrated(s);
         rollouts::wait_standing(s);
         backups::wait_standing(s);

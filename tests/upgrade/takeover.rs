@@ -40,8 +40,8 @@ const KEPT: [(&str, &[&str]); 15] = [
     ("clusterrestores", &["/spec", "/status/phase", "/status/backup"]),
 ];
 
-/// `wait_taken_over` runs once today's build has seen every object.
-pub fn upgrade(s: &mut Scenario, wait_taken_over: impl FnOnce(&Scenario)) {
+/// `wait_taken_over` runs once today's build has seen every object. It may make nothing but `new_secrets`.
+pub fn upgrade(s: &mut Scenario, new_secrets: &[&str], wait_taken_over: impl FnOnce(&Scenario)) {
     eventually("the former pods to go", || {
         let going =
             s.list("pod", "").into_iter().find(|pod| pod["metadata"]["deletionTimestamp"].is_string());
@@ -53,7 +53,11 @@ pub fn upgrade(s: &mut Scenario, wait_taken_over: impl FnOnce(&Scenario)) {
     s.operator().wait_idle(OWN_KINDS.iter().map(|kind| s.list(kind, "").len()).sum());
     wait_taken_over(s);
 
-    let after = stored_at_rest(s);
+    let mut after = stored_at_rest(s);
+    for name in new_secrets {
+        s.get("secret", name);
+        after.retain(|part, _| !part.starts_with(&format!("secret {name:?} ")));
+    }
     assert_eq!(after.keys().collect::<Vec<_>>(), before.keys().collect::<Vec<_>>());
     // Named and not shown, since a part may be a key.
     let changed: Vec<_> = before.keys().filter(|part| before[*part] != after[*part]).collect();
