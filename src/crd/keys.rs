@@ -118,7 +118,8 @@ pub const JOB_STEP_ANNOTATION: &str = "trefoil.dev/restore-step";
 pub const LIST_ONLY_ANNOTATION: &str = "trefoil.dev/list-only";
 /// On the Job of a backup or a listing: a hash of its store.
 pub const JOB_STORE_ANNOTATION: &str = "trefoil.dev/store-hash";
-/// `"true"` on a claim or Secret that has its deletion protection from its Cluster.
+/// `"true"` on a claim or Secret that has its deletion protection from its Cluster. `"outlasting"` once that Cluster
+/// was deleted in spite of it.
 pub const PROTECTION_INHERITED_ANNOTATION: &str = "trefoil.dev/protection-inherited";
 
 /// The part of the Cluster, by which `patches` select a child.
@@ -146,7 +147,7 @@ pub const CLUSTER_IPS_ANNOTATION: &str = "trefoil.dev/cluster-ips";
 pub const START_INPUTS_ANNOTATION: &str = "trefoil.dev/start-inputs";
 /// On its pod template: the RFC 3339 time of the last restart for k0s to reissue its own certificates.
 pub const RENEWED_ANNOTATION: &str = "trefoil.dev/renewed-at";
-/// On its pod template: a number that rises with each fix that only a rollout brings.
+/// On its pod template and on etcd's: a number that rises with each fix that only a rollout brings.
 pub const TEMPLATE_REVISION_ANNOTATION: &str = "trefoil.dev/template-revision";
 /// On either pod template: a hash of what the operator's defaults filled in, if they did.
 pub const DEFAULTS_ANNOTATION: &str = "trefoil.dev/defaults-hash";

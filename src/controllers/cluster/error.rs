@@ -6,7 +6,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::crd::keys::{
-    ANY_VERSION_ANNOTATION, DATA_CLAIMS_ANNOTATION, DISCARD_ANNOTATION, PAUSED_ANNOTATION,
+    ANY_VERSION_ANNOTATION, DATA_CLAIMS_ANNOTATION, DISCARD_ANNOTATION, PAUSED_ANNOTATION, PROTECTION_LABEL,
 };
 use crate::k8s::stateful_set::CLAIM_TERMINATING;
 use crate::runtime::child::owner::OwnerError;
@@ -58,6 +58,12 @@ pub enum Error {
     RestartWouldLoseData { cause: &'static str, pod: EphemeralPod },
     #[error("the claim templates cannot change while SQLite keeps its data in one: undo the edit")]
     ClaimTemplatesChanged,
+    #[error(
+        "the Cluster was deleted although it has the label {PROTECTION_LABEL}, so it stays, but gets no repairs. \
+         Kubernetes cannot undo a deletion: remove the label, wait until the Cluster has gone, and apply it again. \
+         Its claims and CAs stay protected meanwhile, so it comes back with its data"
+    )]
+    DeletionProtected,
     #[error("{wanted} is older than {newest}, which has written the data: undo the edit")]
     Downgrade { wanted: String, newest: String },
     #[error("{wanted} cannot follow {oldest}: first run {next} or a later patch on every member")]
@@ -146,6 +152,7 @@ impl Error {
                 stalled("StorageChangeRefused")
             }
             Self::RestartWouldLoseData { .. } => stalled("RestartWouldLoseData"),
+            Self::DeletionProtected => stalled("DeletionProtected"),
             Self::Downgrade { .. } => stalled("DowngradeRefused"),
             Self::SkippedPatch { .. } | Self::SkippedMinor { .. } => stalled("VersionSkipRefused"),
             Self::VersionNotComparable { .. } => stalled("VersionNotComparable"),

@@ -25,11 +25,30 @@ pub async fn take(
     seen: &Observed,
 ) -> Result<Option<Event>, Error> {
     let Some(members) = &seen.members else { return Ok(None) };
+    if let Step::Restart(ordinal) = step {
+        force_snapshot(ordinal, host, members, &seen.pairs)
+            .await
+            .map_err(|error| Error::EtcdChangeFailed(error.to_string()))?;
+    }
     change_kubernetes(step, host, request, members).await?;
     match change_members(step, host, members, &seen.pairs).await {
         Ok(()) => Ok(event(step, &host.names)),
         Err(error) if error.is_too_early() => Ok(None),
         Err(error) => Err(Error::EtcdChangeFailed(error.to_string())),
+    }
+}
+
+/// A member that takes no writes is passed over, since the restart may be what mends it.
+async fn force_snapshot(
+    ordinal: usize,
+    host: &Host<'_>,
+    members: &Members,
+    pairs: &Inventory,
+) -> Result<(), GatewayError> {
+    let takes_writes = members.state.answers().any(|(it, answer)| it == ordinal && answer.leader.is_some());
+    match members.snapshots_due.get(&ordinal).filter(|_| takes_writes) {
+        Some((address, entries)) => connect(*address, host, pairs)?.write_entries(*entries).await,
+        None => Ok(()),
     }
 }
 

@@ -83,6 +83,11 @@ pub fn snapshot_count(claim_bytes: u64, users_arguments: &[String]) -> u64 {
     (claim_bytes / 8 / largest.max(DEFAULT_REQUEST_BYTES)).clamp(1, LARGEST_SNAPSHOT_COUNT)
 }
 
+/// The entries between two snapshots of an etcd 3.6 that runs with these arguments.
+pub fn snapshot_count_in(arguments: &[String]) -> u64 {
+    numbers(arguments, "snapshot-count").last().unwrap_or(LARGEST_SNAPSHOT_COUNT)
+}
+
 /// A quota that leaves room on the claim for the log, and for the copy that defragmenting makes.
 pub fn quota_for(claim_bytes: u64) -> u64 {
     (claim_bytes.saturating_sub(LOG_BYTES) / 2).max(claim_bytes / 4).min(LARGEST_QUOTA)

@@ -4,19 +4,13 @@ use super::action::{Action, Plan};
 use super::protection;
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;
-use crate::crd::keys::{CLUSTER_FINALIZER, JOIN_TOKEN_FINALIZER, PROTECTION_LABEL, REVOCATION_FINALIZER};
+use crate::crd::keys::{CLUSTER_FINALIZER, JOIN_TOKEN_FINALIZER, REVOCATION_FINALIZER};
 use crate::k8s::{JsonPatch, Object};
-use crate::runtime::{Problem, Severity};
 
 /// Why the Cluster may not go yet. No admission policy is asked when a CRD takes its objects along, and there may be none.
 pub fn refusal(cluster: &Object) -> Option<Error> {
-    let message = format!(
-        "the Cluster was deleted although it has the label {PROTECTION_LABEL}, so it stays, but gets no repairs. \
-         Kubernetes cannot undo a deletion: remove the label, wait until the Cluster has gone, and apply it again. \
-         Its claims and CAs stay protected meanwhile, so it comes back with its data"
-    );
     (cluster.has_finalizer(CLUSTER_FINALIZER) && protection::is_labelled(cluster))
-        .then(|| Problem::new(Severity::Stalled, "DeletionProtected", message).into())
+        .then_some(Error::DeletionProtected)
 }
 
 /// Whether there is anything to do before the finalizer goes. `--cascade=orphan` asks for all to stay as it is.

@@ -63,9 +63,9 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
         children.sort_by_key(|child| child.kind != ChildKind::StatefulSet);
     }
 
-    let awaiting =
-        children.iter().filter(|child| rollout::awaits_defaults(child, seen) || awaits_fixes(child, seen));
+    let awaiting = children.iter().filter(|child| rollout::awaits_defaults(child, seen));
     results.awaiting_defaults.extend(awaiting.map(|child| child.name.clone()));
+    results.etcd_lacks_fixes = children.iter().any(|child| awaits_fixes(child, seen));
     let mut plan = Plan::default();
     if let (Some(Step::Recreate), Some(set)) = (step, set) {
         plan.optional.push(Action::DryRun(builder.stateful_set(set.replicas).patched(config)?));
@@ -75,9 +75,8 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
     plan.optional
         .extend((change.is_some() || members.state.is_in_flux()).then_some(Action::RequeueAfter(POLL)));
     // A restore has stopped every member, and needs this release's start script in the one that it starts.
-    let is_replaced = restore::replaces_data(seen)
-        && set.is_some_and(|set| set.replicas == 0)
-        && children.iter().any(|child| awaits_fixes(child, seen));
+    let is_replaced =
+        restore::replaces_data(seen) && set.is_some_and(|set| set.replicas == 0) && results.etcd_lacks_fixes;
     let must_restart =
         step == Some(Step::TakeOver) || is_replaced || seen.has_issued_leaves() && seen.etcd.is_unrecorded();
     let apply = |child: Child| {

@@ -11,6 +11,7 @@ use crate::crd::{Condition, ConditionStatus};
 use crate::runtime::{Event, sooner};
 
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct PhaseResults {
     /// Why the spec cannot be acted on.
     pub refusal: Option<Error>,
@@ -48,6 +49,8 @@ pub struct PhaseResults {
     pub exposure_notice: Option<String>,
     /// The StatefulSets whose pods lack a change to the defaults.
     pub awaiting_defaults: Vec<String>,
+    /// Whether etcd's pod template stays as k0smotron or an older Trefoil wrote it.
+    pub etcd_lacks_fixes: bool,
     /// `StorageHealthy`, where there is something to say.
     pub storage: Option<Condition>,
 

@@ -141,7 +141,7 @@ impl World {
             let set = seen.etcd.set.as_ref().map(|set| views::SetView::new(set, etcd));
             let claims = seen.etcd.claims.iter().map(|claim| views::claim(claim, None)).enumerate().collect();
             let state = State { set: set.as_ref().map(|view| view.set), claims, ..State::default() };
-            Members { state, set, size: Size::AtLeast(1), leader: None }
+            Members { state, set, size: Size::AtLeast(1), leader: None, snapshots_due: [].into() }
         });
         seen
     }

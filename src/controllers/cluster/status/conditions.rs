@@ -240,12 +240,15 @@ impl Evidence<'_> {
 
     /// Present only while true.
     fn rollout_pending(&self) -> Option<Condition> {
+        let names = Names::of(self.cluster);
+        let older = (self.running.lacks_fixes.then(|| names.control_plane()))
+            .or_else(|| self.results.etcd_lacks_fixes.then(|| names.etcd()));
         let (reason, cause, command) = match &self.results.awaiting_defaults[..] {
             _ if self.results.unsupported().is_some() => return None,
-            _ if self.running.lacks_fixes => (
+            _ if older.is_some() => (
                 "OlderPodTemplate",
                 "were made by k0smotron or an older Trefoil, and get this release's fixes",
-                self.restart_command(),
+                self.command_to_restart(older.as_slice()),
             ),
             [] => return None,
             sets => ("DefaultsChanged", "get the operator's present defaults", self.command_to_restart(sets)),

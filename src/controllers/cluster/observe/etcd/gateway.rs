@@ -3,6 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
+use futures::{StreamExt, TryStreamExt, stream};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
@@ -17,6 +18,7 @@ use crate::runtime::Fence;
 const READ_DEADLINE: Duration = Duration::from_secs(3);
 /// Longer than the seven seconds after which etcd itself gives up on a proposal.
 const CHANGE_DEADLINE: Duration = Duration::from_secs(10);
+const CONCURRENT_WRITES: usize = 16;
 
 #[derive(Debug, thiserror::Error)]
 pub enum GatewayError {
@@ -90,9 +92,16 @@ impl Gateway {
 
     pub async fn remove(&self, member: MemberId) -> Result<(), GatewayError> {
         self.change("cluster/member/remove", &json!({"ID": member.to_string()})).await?;
-        // etcd notes on disk that an entry is committed only with the next one, which listing alarms is. A member that
-        // crashed before then would wait for the vote of the removed one, whose claim is about to go.
-        self.change("maintenance/alarm", &json!({"action": "GET"})).await
+        // etcd notes on disk that an entry is committed only with the next one. A member that crashed before then
+        // would wait for the vote of the removed one, whose claim is about to go.
+        self.write_entries(1).await
+    }
+
+    /// Adds entries that change nothing to the log, and returns once this member has applied them.
+    pub async fn write_entries(&self, count: u64) -> Result<(), GatewayError> {
+        let list_alarms = json!({"action": "GET"});
+        let write = |_| self.change("maintenance/alarm", &list_alarms);
+        stream::iter(0..count).map(write).buffer_unordered(CONCURRENT_WRITES).try_collect().await
     }
 
     pub async fn move_leader(&self, to: MemberId) -> Result<(), GatewayError> {

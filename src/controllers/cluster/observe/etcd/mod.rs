@@ -1,9 +1,11 @@
 //! Gathers etcd's [`State`] from the caches and from the members themselves.
 
 pub mod gateway;
+mod replay;
 pub mod state;
 pub mod views;
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -32,6 +34,8 @@ pub struct Members {
     pub size: Size,
     /// The address of the member that gave the member list.
     pub leader: Option<IpAddr>,
+    /// The pods that need a snapshot before they restart: the address of each, and the entries that bring one about.
+    pub snapshots_due: BTreeMap<usize, (IpAddr, u64)>,
 }
 
 /// `None` for a Cluster on kine.
@@ -65,15 +69,19 @@ pub async fn observe(
             state.claims.insert(ordinal, views::claim(claim, etcd.storage_class.as_deref()));
         }
     }
-    let mut addresses = Vec::new();
+    let (mut addresses, mut snapshots_due) = (Vec::new(), BTreeMap::new());
+    let next = live.set.as_ref().and_then(|set| set.container("etcd"));
     for object in &live.pods {
         let Some(ordinal) = views::ordinal(object.name(), &names.etcd()) else { continue };
         let mut pod = views::pod(object, set.as_ref().and_then(|view| view.revision.as_deref()));
         pod.problem = pods::pod(object, &live.claims).map(|problem| problem.message);
         state.pods.insert(ordinal, pod);
         addresses.extend(views::address(object).map(|address| (ordinal, address)));
+        let running = object.spec.containers.iter().find(|container| container.name == "etcd");
+        let entries = running.zip(next).and_then(|(running, next)| replay::entries_to_write(running, next));
+        snapshots_due.extend(views::address(object).zip(entries).map(|due| (ordinal, due)));
     }
-    let mut members = Members { state, set, size, leader: None };
+    let mut members = Members { state, set, size, leader: None, snapshots_due };
     members.ask_members(host, &addresses, pairs).await;
     Ok(Some(members))
 }

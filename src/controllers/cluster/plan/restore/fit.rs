@@ -5,7 +5,7 @@ use crate::backup::handover::fingerprint;
 use crate::backup::records::Order;
 use crate::backup::task::{ARCHIVED_PAIRS, Fetched, Manifest};
 use crate::controllers::cluster::config::Config;
-use crate::controllers::cluster::config::version::{Release, k0s_tag};
+use crate::controllers::cluster::config::version::{Release, k0s_tag, published_etcd};
 use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::plan::jobs;
 use crate::crd::cluster::CertificateType;
@@ -26,7 +26,7 @@ pub fn pins(config: &Config, seen: &Observed, manifest: &Manifest) -> Vec<(&'sta
         let ((repository, _), (_, tag)) =
             (config.etcd()?.image.rsplit_once(':')?, manifest.etcd_image.rsplit_once(':')?);
         (is_open("etcd.image") && is_open("storage.etcd.image") && is_tag(tag))
-            .then(|| format!("{repository}:{tag}"))
+            .then(|| published_etcd(repository, tag))
     };
     [(K0S_VERSION_ANNOTATION, k0s), (ETCD_IMAGE_ANNOTATION, etcd())]
         .into_iter()
