@@ -120,17 +120,19 @@ fn number(bytes: &[u8]) -> u64 {
 }
 
 /// Fields 1 and 5 of etcd's `KeyValue` message. Its other fields are numbers.
+///
+/// A restore that raises the revision leaves an empty message behind, so even the key may be missing.
 fn key_and_value(mut message: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (mut key, mut value) = (None, &[][..]);
+    let (mut key, mut value) = (&[][..], &[][..]);
     while !message.is_empty() {
         let (tag, length) = (varint(&mut message)?, varint(&mut message)?);
         match tag {
-            0x0a => key = Some(message.split_off(..usize::try_from(length).ok()?)?),
+            0x0a => key = message.split_off(..usize::try_from(length).ok()?)?,
             0x2a => value = message.split_off(..usize::try_from(length).ok()?)?,
             _ => {}
         }
     }
-    Some((key?, value))
+    Some((key, value))
 }
 
 fn varint(bytes: &mut &[u8]) -> Option<u64> {
