@@ -197,6 +197,20 @@ fn sqlite_on_a_claim_that_is_being_deleted_is_not_restarted() {
 }
 
 #[test]
+fn sqlite_does_not_start_on_a_claim_that_took_the_place_of_its_own() {
+    let mut s = Scenario::start();
+    s.launch(&json!({"storage": {"type": "kine"}}));
+    s.wait(KMC, "demo", |cluster| cluster["metadata"]["annotations"]["trefoil.dev/data-claims"] == "1");
+    s.delete("pvc", "kmc-demo-kmc-demo-0");
+    s.delete("pod", "kmc-demo-0");
+    s.expect("Stalled=True/DataMissing");
+    s.assert_settled();
+    s.annotate("trefoil.dev/data-claims", &Value::Null);
+    s.wait(KMC, "demo", |cluster| condition(cluster, "Stalled").is_null());
+    s.wait_rolled_out();
+}
+
+#[test]
 fn data_in_a_database_refuses_a_new_authority() {
     let s = Scenario::start();
     s.launch(&on_kine(&json!({})));

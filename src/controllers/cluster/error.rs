@@ -82,6 +82,11 @@ pub enum Error {
          or remove the annotation {DATA_CLAIMS_ANNOTATION} to go on without them"
     )]
     AwaitingClaims { found: usize, expected: usize },
+    #[error(
+        "claim {0} is not the one that held the data, so Trefoil starts no pod on it. Put the data back under \
+         that name, or accept an empty cluster. Then remove the Cluster's annotation {DATA_CLAIMS_ANNOTATION}"
+    )]
+    ClaimReplaced(String),
     #[error("{0}")]
     ClaimNotExpandable(String),
     #[error("a change to etcd failed and will be tried again: {0}")]
@@ -152,6 +157,7 @@ impl Error {
                 stalled("StorageChangeRefused")
             }
             Self::RestartWouldLoseData { .. } => stalled("RestartWouldLoseData"),
+            Self::ClaimReplaced(_) => stalled("DataMissing"),
             Self::DeletionProtected => stalled("DeletionProtected"),
             Self::Downgrade { .. } => stalled("DowngradeRefused"),
             Self::SkippedPatch { .. } | Self::SkippedMinor { .. } => stalled("VersionSkipRefused"),

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::action::{Action, Plan};
 use super::results::PhaseResults;
-use super::{child, ingress, mounted, restore, rollout, sqlite};
+use super::{child, data, ingress, mounted, restore, rollout, sqlite};
 use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::config::k0s_config::DATA_SOURCE_KEY;
 use crate::controllers::cluster::config::{Config, Kine, Storage, check_data_source};
@@ -29,6 +29,9 @@ use crate::k8s::{Object, StringMap, json};
 use crate::runtime::Event;
 
 pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Result<Plan, Error> {
+    if let Some(stop) = data::stop_without_data(config, seen) {
+        return Ok(stop);
+    }
     let Some(address) = &results.address else { return Ok(Plan::default()) };
     let (runtime, mut children) = render_at(config, seen, address, &results.service_ips)?;
     let live = &seen.control_plane;

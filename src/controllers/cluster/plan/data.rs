@@ -1,6 +1,7 @@
 //! Whether a Cluster has data, and the record that says so when the Cluster or its StatefulSets are gone.
 
 use super::action::{Action, Cached, Plan};
+use super::child;
 use super::results::PhaseResults;
 use crate::backup::task::ARCHIVED_PAIRS;
 use crate::controllers::cluster::config::children::ChildKind;
@@ -12,7 +13,7 @@ use crate::controllers::cluster::resources::etcd::DATA_VOLUME;
 use crate::crd::cluster::CertificateType;
 use crate::crd::keys::{
     API_PORTS_ANNOTATION, CLUSTER_IPS_ANNOTATION, DATA_CLAIMS_ANNOTATION, ETCD_PREFIX_ANNOTATION,
-    FOUNDED_ANNOTATION, SQLITE_FILE_ANNOTATION,
+    FOUNDED_ANNOTATION, SQLITE_FILE_ANNOTATION, STORE_ANNOTATION,
 };
 use crate::k8s::typed::Claim;
 use crate::k8s::{JsonPatch, Object};
@@ -45,6 +46,28 @@ pub fn check_restored(config: &Config, seen: &Observed) -> Result<(), Error> {
     }
 }
 
+/// Stops a control plane that is about to start on new claims in place of those that held its data.
+///
+/// Workers would trust the empty cluster, and end their pods. etcd's members refuse such a start by themselves.
+pub fn stop_without_data(config: &Config, seen: &Observed) -> Option<Plan> {
+    let (claim, live) = (replaced_claim(config, seen)?, &seen.control_plane);
+    let is_serving = live.pods.iter().any(|pod| pod.is_ready());
+    let starting = live.set.as_ref().filter(|set| set.replicas() > 0 && !is_serving);
+    let stop = starting.map(|set| child::adjust(set, "/spec/replicas", 0.into()));
+    Some(Plan::required(stop.into_iter().chain([Action::Stop(Error::ClaimReplaced(claim.name().into()))])))
+}
+
+/// One of the control plane's claims, if the Cluster has run and none of them has the record of that.
+fn replaced_claim<'a>(config: &Config, seen: &'a Observed) -> Option<&'a Claim> {
+    let claims = claims(config, seen).filter(|_| config.etcd().is_none())?;
+    let is_replaced = recorded_claims(config, seen)? > 0 && !claims.iter().any(|claim| is_recorded(claim));
+    claims.first().copied().filter(|_| is_replaced)
+}
+
+fn is_recorded(claim: &Claim) -> bool {
+    claim.annotation(STORE_ANNOTATION).is_some()
+}
+
 /// Tells the author of a new Cluster that it is not going to start empty.
 pub fn reuse_warning(config: &Config, seen: &Observed) -> Option<Event> {
     if recorded_claims(config, seen).is_some() || has_stateful_set(seen) {
@@ -59,7 +82,7 @@ pub fn reuse_warning(config: &Config, seen: &Observed) -> Option<Event> {
 /// Writes down, where it outlasts the Cluster, what the data is and which versions have touched it.
 #[expect(clippy::unnecessary_wraps, reason = "all phases have one signature")]
 pub fn record(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Plan, Error> {
-    if seen.control_plane.set.is_none() {
+    if seen.control_plane.set.is_none() || replaced_claim(config, seen).is_some() {
         return Ok(Plan::default());
     }
     let mut record = seen.data.record(config);
@@ -89,6 +112,11 @@ pub fn record(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<
             (seen.generated_authorities.iter().filter_map(|it| annotate(Cached::Secret, it)).collect(), 0)
         }
     };
+    // Counted any sooner, a claim whose record fails to be written would pass for a replacement.
+    let awaits_record = |claims: Vec<&Claim>| !claims.iter().any(|claim| is_recorded(claim));
+    if config.etcd().is_none() && claims(config, seen).is_some_and(awaits_record) {
+        return Ok(Plan::optional(actions));
+    }
     let cluster = &seen.cluster;
     let patch = JsonPatch::if_any(cluster, |mut patch| {
         if let Some(prefix) = record.get(ETCD_PREFIX_ANNOTATION) {

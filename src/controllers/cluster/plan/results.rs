@@ -38,6 +38,8 @@ pub struct PhaseResults {
     /// Whether the pods have yet to be given it.
     pub is_new_address: bool,
     pub has_ingress: bool,
+    /// The Secret or ConfigMap with the keys of the encryption at rest.
+    pub encryption_keys: Option<String>,
     /// The cluster IPs of the Service behind it.
     pub service_ips: Vec<String>,
     /// Parts of the spec that have no effect.

@@ -65,6 +65,7 @@ pub fn judge(config: &Config, seen: &Observed) -> PhaseResults {
         ignored: ignored.chain(restore::unused_source(config, seen)).collect(),
         refusal: checked.err(),
         has_ingress: config.ingress.is_some(),
+        encryption_keys: config.encryption_file().map(|file| file.name),
         hosted: HostedSpec {
             add_ons: k0s::stacks::add_ons(config),
             static_network: k0s::static_network(config),

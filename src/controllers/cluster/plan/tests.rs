@@ -65,6 +65,8 @@ impl World {
                 world.objects.insert(format!("Claim/{name}"), claim);
             }
         }
+        // The claim gets its record, and then the Cluster counts it.
+        world.reconcile();
         world.reconcile();
         assert_eq!(world.reconcile(), "");
         world
@@ -384,6 +386,22 @@ fn an_edit_that_the_data_would_not_survive_writes_nothing() {
             (|it| it.lose("StatefulSet/"), "create StatefulSet kmc-demo"),
         ],
     );
+}
+
+#[test]
+fn no_pod_starts_on_a_claim_that_took_the_place_of_the_one_with_the_data() {
+    let nats = World::settled(json!({"storage": {"type": "nats"}}));
+    for mut world in [World::settled(on_sqlite()), nats] {
+        let (_, claim) = world.objects.iter_mut().find(|(key, _)| key.starts_with("Claim/")).unwrap();
+        claim["metadata"]["annotations"] = json!({});
+        for _ in 0..2 {
+            assert!(world.reconcile().ends_with("DataMissing"));
+            assert_eq!(world.object("StatefulSet/kmc-demo")["spec"]["replicas"], 0);
+        }
+        world.cluster["metadata"]["annotations"].as_object_mut().unwrap().remove("trefoil.dev/data-claims");
+        world.reconcile();
+        assert_eq!(world.object("StatefulSet/kmc-demo")["spec"]["replicas"], 1);
+    }
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
+use crate::backup::catalogue;
 use crate::backup::failure::ENCRYPTION_KEY_MISSING;
 use crate::backup::records::BackupRecord;
 use crate::backup::task::{Readability, Stored};
@@ -126,8 +127,14 @@ fn earlier(spec: &Backup, record: &BackupRecord, seen: &Observed) -> Option<Cond
 }
 
 fn fields(record: &BackupRecord, next: Option<Timestamp>) -> BackupStatus {
-    let (last, listed) = (record.last.as_ref(), record.listed.as_ref());
+    let listed = record.listed.as_ref();
     let listing = listed.map(|listed| listed.listing.clone()).unwrap_or_default();
+    // One that its keys do not open is no backup, so the last good one stands in for it.
+    let last = record.last.as_ref().filter(|last| !matches!(last.readability, Readability::Unreadable(_)));
+    let stand_in = record.last.as_ref().and_then(|unreadable| {
+        let incarnation = catalogue::incarnation(&unreadable.name);
+        listing.kept.iter().find(|name| catalogue::incarnation(name) == incarnation).cloned()
+    });
     let store = StoreStatus {
         time: listed.map(|listed| Time(listed.time)),
         backups: listing.kept,
@@ -137,8 +144,8 @@ fn fields(record: &BackupRecord, next: Option<Timestamp>) -> BackupStatus {
         failure: record.list_failing.as_ref().map(|failing| failing.failure.message.clone()),
     };
     BackupStatus {
-        name: last.map(|last| last.name.clone()),
-        time: last.map(|last| Time(last.time)),
+        time: last.map(|last| last.time).or_else(|| catalogue::time_of(stand_in.as_ref()?)).map(Time),
+        name: last.map(|last| last.name.clone()).or(stand_in),
         size_bytes: last.and_then(|last| last.size_bytes.try_into().ok()),
         last_request: record.request.clone(),
         next_time: next.map(Time),

@@ -314,6 +314,11 @@ impl Evidence<'_> {
 
     pub fn with_pod_problem(&self, mut message: String) -> String {
         message.extend(self.running.pod_problem.as_ref().map(|problem| format!(": {}", problem.message)));
+        // An API server without the right keys keeps running and never gets ready, so no pod reports the cause.
+        let has_none_ready = self.running.replicas.is_some_and(|it| it.ready == 0 && it.existing > 0);
+        message.extend(self.results.encryption_keys.as_ref().filter(|_| has_none_ready).map(|name| {
+            format!(". If a key was taken out of {name}, put it back: k0s must be able to decrypt every stored Secret")
+        }));
         message
     }
 }

@@ -151,8 +151,8 @@ impl Run<'_> {
 
     pub fn start(&self) -> Vec<Action> {
         let member = first_member(self.seen).filter(|pod| pod.is_ready());
-        let serves = |pod: &&Pod| pod.is_ready() || is_unready_only_for_monitoring(pod);
-        let server = self.seen.control_plane.pods.iter().find(serves);
+        let is_serving = |pod: &&Pod| pod.is_ready() || is_unready_only_for_monitoring(pod);
+        let server = self.seen.control_plane.pods.iter().find(is_serving);
         // Once clients can have written to it, there is no way back, whatever was asked meanwhile.
         if let Some(pod) = server.or(member.filter(|_| self.config.replicas == 0)) {
             return self.enter(Phase::Cleaning, |record| record.served = Some(pod.created()));

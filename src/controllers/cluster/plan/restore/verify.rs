@@ -90,7 +90,13 @@ impl Run<'_> {
             Readability::NeedsArchivedKeys(objects) => {
                 match keys::encryption(config, seen, &fetched, objects)? {
                     Encryption::Create(_) if self.is_trial() => {}
-                    Encryption::Create(creation) => actions.push(creation),
+                    Encryption::Create(creation) => {
+                        actions.push(creation);
+                        remarks.push(
+                            "the missing Secret of the EncryptionConfiguration now has the backup's keys"
+                                .into(),
+                        );
+                    }
                     Encryption::Offer(offer, failure) => {
                         return Ok([vec![offer], self.refuse(view, failure)].into_iter().flatten().collect());
                     }
