@@ -19,7 +19,7 @@ pub fn run(task: &Fetch) -> Report<Fetched> {
     let store = stores::open(&task.store)?;
     let catalogue = stores::catalogue(&*store, &task.source)?;
     let entry = catalogue.find(&task.backup, &task.superseded)?;
-    let (manifest, mut keys) = open(&*store, &catalogue, entry, &identities(), true)?;
+    let (manifest, mut keys) = open(&*store, &catalogue, entry, &identities())?;
     // The folder decides who gets the keys, so an archive that was copied there must not pass for its own.
     if manifest.source() != task.source {
         let (name, source) = (&entry.name, manifest.source());

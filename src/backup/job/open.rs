@@ -17,27 +17,21 @@ use crate::backup::task::{ARCHIVED_PAIRS, Manifest, paths};
 use crate::backup::transport::read_text;
 use crate::k8s::names::is_dns_label;
 
-/// Checks every byte. With `keeps_snapshot`, it leaves the snapshot at [`snapshot_path`].
+/// Checks every byte, and leaves the snapshot at [`snapshot_path`].
 pub fn open(
     store: &dyn Store,
     catalogue: &Catalogue,
     entry: &Entry,
     identities: &[Box<dyn Identity>],
-    keeps_snapshot: bool,
 ) -> Result<(Manifest, Keys), Failure> {
     let mut input = store.get(&catalogue.key(entry)).map_err(stores::failure)?;
     if entry.is_encrypted {
         input = decrypt(input, identities)?;
     }
-    let (manifest, files) = if keeps_snapshot {
-        let file = File::create(snapshot_path()).map_err(scratch_failure)?;
-        let mut snapshot = Blamed(BufWriter::new(file), |error| scratch_failure(error).into());
-        let contents = archive::read(input, &mut snapshot)?;
-        snapshot.flush().map_err(scratch_failure)?;
-        contents
-    } else {
-        archive::read(input, &mut io::sink())?
-    };
+    let file = File::create(snapshot_path()).map_err(scratch_failure)?;
+    let mut snapshot = Blamed(BufWriter::new(file), |error| scratch_failure(error).into());
+    let (manifest, files) = archive::read(input, &mut snapshot)?;
+    snapshot.flush().map_err(scratch_failure)?;
     let keys =
         Keys(files.into_iter().map(|(path, bytes)| (path, String::from_utf8_lossy(&bytes).into())).collect());
     if ARCHIVED_PAIRS.iter().any(|pair| keys.pair(*pair).is_none()) || !is_dns_label(&manifest.etcd_prefix) {

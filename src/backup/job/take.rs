@@ -111,24 +111,21 @@ fn verify(
     if catalogue.find(&entry.name, &[]).ok() != Some(entry) {
         return Err(unlike("does not list it, so no restore would find it"));
     }
-    // Only the check of the keys needs the node's disk.
-    let checks_keys = task.encryption == Encryption::Mounted;
-    let (manifest, _) = open(store, &catalogue, entry, identities, checks_keys).map_err(|failure| {
+    let (manifest, _) = open(store, &catalogue, entry, identities).map_err(|failure| {
         if failure.blames_archive() { unlike(&format!("gave back other bytes: {failure}")) } else { failure }
     })?;
     if manifest != task.manifest {
         return Err(unlike("gave back another one"));
     }
-    match task.encryption {
-        Encryption::Off => Ok(Readability::Proved),
-        Encryption::Unknown => Ok(Readability::Unchecked(
+    // Also without encryption, since a restore reads every object in this way.
+    let providers = Providers::read(present_encryption_config().as_deref());
+    let readability = at_rest::check(&snapshot_path(), &manifest.etcd_prefix, &providers)?;
+    Ok(match task.encryption {
+        Encryption::Off | Encryption::Mounted => readability,
+        Encryption::Unknown => Readability::Unchecked(
             "a Job cannot mount the API server's EncryptionConfiguration, so no key of that is in it".into(),
-        )),
-        Encryption::Mounted => {
-            let providers = Providers::read(present_encryption_config().as_deref());
-            at_rest::check(&snapshot_path(), &manifest.etcd_prefix, &providers)
-        }
-    }
+        ),
+    })
 }
 
 /// Goes on past a backup that the store will not let go, as under a lock. Gives the first refusal.

@@ -15,8 +15,8 @@ impl Jobs<'_> {
         });
         let mut volumes =
             vec![self.etcd_client(), projected(paths::SECRETS, archived.into()), store_volume(&task.store)];
-        // The keys are tried on a copy of the snapshot.
-        volumes.extend(self.encryption_config().into_iter().flat_map(|config| [config, scratch()]));
+        // The archive is read back onto the node's disk, as a restore would.
+        volumes.extend(self.encryption_config().into_iter().chain([scratch()]));
         let pod = self.pod_at(&task.store, volumes.clone());
         PodSpec { containers: vec![self.trefoil(&Task::Backup(task), &volumes)], ..pod }
     }
