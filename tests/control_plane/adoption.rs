@@ -5,9 +5,12 @@ use trefoil_lab::{Lab, Options, Scenario, condition, documents, runbook, upstrea
 
 use crate::fixture::*;
 
-/// Stores Cluster `demo` and its children as k0smotron leaves them, with leaves that last `days` more.
 fn made_by_k0smotron(days: i64) -> Scenario {
-    let s = Scenario::prepare(&Lab::shared());
+    fill_as_k0smotron(Scenario::prepare(&Lab::shared()), days)
+}
+
+/// Stores Cluster `demo` and its children as k0smotron leaves them, with leaves that last `days` more.
+fn fill_as_k0smotron(s: Scenario, days: i64) -> Scenario {
     let mut objects = documents(include_str!("k0smotron.yaml"));
     let owner = s.create(&objects.remove(0));
     let (certificate, key) = authority("kubernetes");
@@ -182,12 +185,12 @@ fn preflight_foresees_a_restart_and_a_refusal() {
 
 #[test]
 fn preflight_gives_no_way_out_of_cluster_api() {
-    let s = made_by_k0smotron(300);
+    // In a lab of its own, since such a Cluster fails the preflight of every namespace.
+    let s = fill_as_k0smotron(Scenario::prepare(&Lab::start(&Options::default())), 300);
     // The garbage collector leaves an object alone whose owner is of a kind that is not served.
     let owner = json!({"apiVersion": "controlplane.cluster.x-k8s.io/v1beta2", "kind": "K0smotronControlPlane", "name": "plane", "uid": "1"});
     s.patch(KMC, "demo", &json!({"metadata": {"ownerReferences": [owner]}}));
     let run = s.plugin("preflight");
-    s.patch(KMC, "demo", &json!({"metadata": {"ownerReferences": null}}));
     run.fails(1, "see to 1 object first");
     assert!(
         run.out.contains("K0smotronControlPlane plane owns it") && !run.out.contains("helm"),

@@ -13,13 +13,14 @@ use crate::k8s::wording::counted;
 use crate::k8s::{Object, json};
 
 /// The conditions that are False or absent when all is well.
-const ALARMS: [&str; 8] = [
+const ALARMS: [&str; 9] = [
     "ScalingLimited",
     "Contested",
     "SubsetFailure",
     "ControlPlaneScaling",
     "Deleting",
     "AddOnsMissing",
+    "EarlierBackups",
     "RolloutPending",
     "StatusTruncated",
 ];

@@ -70,6 +70,21 @@ fn k0s_moves_forward_one_minor_version_at_a_time() {
 }
 
 #[test]
+fn a_version_that_runs_beside_a_sidecar_that_cannot_be_pulled_is_not_taken_back() {
+    let containers = json!([
+        {"name": "controller", "state": {"running": {}}},
+        {"name": "monitoring-agent", "state": {"waiting": {"reason": "ImagePullBackOff"}}},
+    ]);
+    let status = json!({"phase": "Pending", "containerStatuses": containers});
+    let pod = object(&json!({"spec": pod_spec("controller", "v1.32.0"), "status": status}));
+    let control_plane =
+        Workload { pods: vec![pod.into()], ..workload("controller", "v1.32.0", "v1.31.5", &[]) };
+    let back =
+        trace(&control_plane, &Workload::default()).check_versions(&fixture(json!({"version": "v1.31.5"})));
+    assert_eq!(back.unwrap_err().problem().reason, "DowngradeRefused");
+}
+
+#[test]
 fn an_edit_can_be_taken_back_until_a_pod_may_have_run_it() {
     const OLD: &str = "v1.31.5";
     const NEW: &str = "v1.32.0";

@@ -69,7 +69,12 @@ impl Track {
             track.recorded.extend(track.intended.clone());
         }
         for pod in &workload.pods {
-            let list = match pod.is_in_phase("Running") && fault(&pod.status).is_none() {
+            // A broken sidecar shows as the pod's fault, and can keep it Pending, while the program runs.
+            let runs_steadily = pod.status.container_statuses.iter().flatten().any(|status| {
+                let is_running = status.state.as_ref().is_some_and(|state| state.running.is_some());
+                status.name == container_name && is_running && status.restart_count == 0
+            });
+            let list = match runs_steadily || pod.is_in_phase("Running") && fault(&pod.status).is_none() {
                 true if pod.is_ready() => &mut track.ready,
                 true => &mut track.starting,
                 false => &mut track.failing,

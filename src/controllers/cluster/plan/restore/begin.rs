@@ -107,7 +107,9 @@ pub fn unused_source(config: &Config, seen: &Observed) -> Option<String> {
         }
     };
     Some(format!(
-        "spec.restoreFrom is ignored: {cause}, and it is read only while there is none. A ClusterRestore replaces the data"
+        "spec.restoreFrom is ignored: {cause}, and it is read only while there is none. A ClusterRestore \
+         replaces the data with a backup of this Cluster. To start from spec.restoreFrom instead, delete the Cluster \
+         and the claims and Secrets that it leaves, and apply it again"
     ))
 }
 
