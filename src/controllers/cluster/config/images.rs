@@ -1,7 +1,9 @@
 //! The images that Trefoil runs unless the spec names others, and the rules for those that it names.
 
 use super::spellings::given;
-use super::version::{DEFAULT_ETCD_IMAGE, DEFAULT_K0S_VERSION, Release, is_k0s_release, k0s_tag};
+use super::version::{
+    DEFAULT_ETCD_IMAGE, DEFAULT_K0S_VERSION, ETCD_STEPPING_STONES, Release, is_k0s_release, k0s_tag,
+};
 use crate::controllers::cluster::error::Error;
 use crate::crd::cluster::DEFAULT_IMAGE;
 
@@ -77,6 +79,14 @@ pub fn lacks_shell(image: &str) -> bool {
         && Release::of_image(image) >= Some(Release::new(3, 5, 7))
 }
 
+/// The etcd image with this tag. Releases of 3.5 that k0sproject never published come from the etcd project.
+pub fn published_etcd(repository: &str, tag: &str) -> String {
+    let unpublished = Release::new(3, 5, 14)..Release::new(3, 6, 0);
+    let is_missing = Release::parse(tag).is_some_and(|release| unpublished.contains(&release))
+        && repository == repository_of(DEFAULT_ETCD_IMAGE);
+    format!("{}:{tag}", if is_missing { repository_of(ETCD_STEPPING_STONES[0].image) } else { repository })
+}
+
 fn split_digest<'a>(field: &str, text: &'a str) -> Result<(&'a str, Option<&'a str>), Error> {
     let Some((name, digest)) = text.split_once('@') else { return Ok((text, None)) };
     let is_hex = |hex: &str| hex.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
@@ -124,6 +134,14 @@ pub fn in_registry(registry: &str, image: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_late_etcd_3_5_comes_from_the_etcd_project() {
+        let default = repository_of(DEFAULT_ETCD_IMAGE);
+        assert_eq!(published_etcd(default, "v3.5.33"), ETCD_STEPPING_STONES[0].image);
+        assert_eq!(published_etcd(default, "v3.5.13"), format!("{default}:v3.5.13"));
+        assert_eq!(published_etcd("mirror/etcd", "v3.5.33"), "mirror/etcd:v3.5.33");
+    }
 
     #[test]
     fn a_digest_is_taken_from_either_field() {

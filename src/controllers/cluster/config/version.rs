@@ -1,7 +1,5 @@
 //! Image tags, and the upgrades that keep data readable.
 
-use super::images::repository_of;
-
 /// The k0s version of a new Cluster that names none.
 pub const DEFAULT_K0S_VERSION: &str = "v1.35.7-k0s.0";
 /// The etcd image of a new Cluster that names none.
@@ -54,14 +52,6 @@ pub const ETCD_STEPPING_STONES: [SteppingStone; 2] = [
     SteppingStone { release: Release::new(3, 6, 11), image: "quay.io/k0sproject/etcd:v3.6.14" },
 ];
 
-/// The etcd image with this tag. Releases of 3.5 that k0sproject never published come from the etcd project.
-pub fn published_etcd(repository: &str, tag: &str) -> String {
-    let unpublished = Release::new(3, 5, 14)..Release::new(3, 6, 0);
-    let is_missing = Release::parse(tag).is_some_and(|release| unpublished.contains(&release))
-        && repository == repository_of(DEFAULT_ETCD_IMAGE);
-    format!("{}:{tag}", if is_missing { repository_of(ETCD_STEPPING_STONES[0].image) } else { repository })
-}
-
 impl Release {
     pub const fn new(major: u32, minor: u32, patch: u32) -> Self {
         Self { major, minor, patch }
@@ -107,14 +97,6 @@ impl std::fmt::Display for Release {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_late_etcd_3_5_comes_from_the_etcd_project() {
-        let default = repository_of(DEFAULT_ETCD_IMAGE);
-        assert_eq!(published_etcd(default, "v3.5.33"), ETCD_STEPPING_STONES[0].image);
-        assert_eq!(published_etcd(default, "v3.5.13"), format!("{default}:v3.5.13"));
-        assert_eq!(published_etcd("mirror/etcd", "v3.5.33"), "mirror/etcd:v3.5.33");
-    }
 
     #[test]
     fn versions_become_k0s_image_tags() {
