@@ -15,7 +15,7 @@ use crate::crd::keys::{
     API_PORTS_ANNOTATION, CLUSTER_IPS_ANNOTATION, DATA_CLAIMS_ANNOTATION, ETCD_PREFIX_ANNOTATION,
     FOUNDED_ANNOTATION, SQLITE_FILE_ANNOTATION, STORE_ANNOTATION,
 };
-use crate::k8s::typed::Claim;
+use crate::k8s::typed::{Claim, Pod};
 use crate::k8s::{JsonPatch, Object};
 use crate::runtime::Event;
 use crate::runtime::child::write::Write;
@@ -51,7 +51,7 @@ pub fn check_restored(config: &Config, seen: &Observed) -> Result<(), Error> {
 /// Workers would trust the empty cluster, and end their pods. etcd's members refuse such a start by themselves.
 pub fn stop_without_data(config: &Config, seen: &Observed) -> Option<Plan> {
     let (claim, live) = (replaced_claim(config, seen)?, &seen.control_plane);
-    let is_serving = live.pods.iter().any(|pod| pod.is_ready());
+    let is_serving = live.pods.iter().any(Pod::is_ready);
     let starting = live.set.as_ref().filter(|set| set.replicas() > 0 && !is_serving);
     let stop = starting.map(|set| child::adjust(set, "/spec/replicas", 0.into()));
     Some(Plan::required(stop.into_iter().chain([Action::Stop(Error::ClaimReplaced(claim.name().into()))])))
