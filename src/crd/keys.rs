@@ -118,6 +118,8 @@ pub const JOB_STEP_ANNOTATION: &str = "trefoil.dev/restore-step";
 pub const LIST_ONLY_ANNOTATION: &str = "trefoil.dev/list-only";
 /// On the Job of a backup or a listing: a hash of its store.
 pub const JOB_STORE_ANNOTATION: &str = "trefoil.dev/store-hash";
+/// On a claim that took the place of the one with the data: `"refused"`, until a person makes it `"accepted"`.
+pub const REPLACEMENT_ANNOTATION: &str = "trefoil.dev/replacement";
 /// `"true"` on a claim or Secret that has its deletion protection from its Cluster. `"outlasting"` once that Cluster
 /// was deleted in spite of it.
 pub const PROTECTION_INHERITED_ANNOTATION: &str = "trefoil.dev/protection-inherited";

@@ -204,8 +204,10 @@ fn sqlite_does_not_start_on_a_claim_that_took_the_place_of_its_own() {
     s.delete("pvc", "kmc-demo-kmc-demo-0");
     s.delete("pod", "kmc-demo-0");
     s.expect("Stalled=True/DataMissing");
-    s.assert_settled();
     s.annotate("trefoil.dev/data-claims", &Value::Null);
+    s.assert_settled();
+    let advice = message(&s.expect("Stalled=True/DataMissing"), "Stalled").to_owned();
+    s.kubectl(&advice.split('`').nth(1).unwrap().split(' ').skip(1).collect::<Vec<_>>());
     s.wait(KMC, "demo", |cluster| condition(cluster, "Stalled").is_null());
     s.wait_rolled_out();
 }

@@ -7,6 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::crd::keys::{
     ANY_VERSION_ANNOTATION, DATA_CLAIMS_ANNOTATION, DISCARD_ANNOTATION, PAUSED_ANNOTATION, PROTECTION_LABEL,
+    REPLACEMENT_ANNOTATION,
 };
 use crate::k8s::stateful_set::CLAIM_TERMINATING;
 use crate::runtime::child::owner::OwnerError;
@@ -84,7 +85,8 @@ pub enum Error {
     AwaitingClaims { found: usize, expected: usize },
     #[error(
         "claim {0} is not the one that held the data, so Trefoil starts no pod on it. Put the data back under \
-         that name, or accept an empty cluster. Then remove the Cluster's annotation {DATA_CLAIMS_ANNOTATION}"
+         that name, or accept an empty cluster. Then run \
+         `kubectl annotate pvc {0} --overwrite {REPLACEMENT_ANNOTATION}=accepted` in this namespace"
     )]
     ClaimReplaced(String),
     #[error("{0}")]

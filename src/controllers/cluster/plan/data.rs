@@ -13,7 +13,7 @@ use crate::controllers::cluster::resources::etcd::DATA_VOLUME;
 use crate::crd::cluster::CertificateType;
 use crate::crd::keys::{
     API_PORTS_ANNOTATION, CLUSTER_IPS_ANNOTATION, DATA_CLAIMS_ANNOTATION, ETCD_PREFIX_ANNOTATION,
-    FOUNDED_ANNOTATION, SQLITE_FILE_ANNOTATION, STORE_ANNOTATION,
+    FOUNDED_ANNOTATION, REPLACEMENT_ANNOTATION, SQLITE_FILE_ANNOTATION, STORE_ANNOTATION,
 };
 use crate::k8s::typed::{Claim, Pod};
 use crate::k8s::{JsonPatch, Object};
@@ -54,14 +54,20 @@ pub fn stop_without_data(config: &Config, seen: &Observed) -> Option<Plan> {
     let is_serving = live.pods.iter().any(Pod::is_ready);
     let starting = live.set.as_ref().filter(|set| set.replicas() > 0 && !is_serving);
     let stop = starting.map(|set| child::adjust(set, "/spec/replicas", 0.into()));
-    Some(Plan::required(stop.into_iter().chain([Action::Stop(Error::ClaimReplaced(claim.name().into()))])))
+    // The mark outlasts the Cluster's count of its claims, which `kubectl replace` drops.
+    let mark = Write::patch(claim, |patch| patch.annotate(claim, REPLACEMENT_ANNOTATION, "refused"));
+    let mark = mark.map(|write| Action::Write(Cached::Claim, write));
+    let refusal = Action::Stop(Error::ClaimReplaced(claim.name().into()));
+    Some(Plan::required([stop, mark, Some(refusal)].into_iter().flatten()))
 }
 
 /// One of the control plane's claims, if the Cluster has run and none of them has the record of that.
 fn replaced_claim<'a>(config: &Config, seen: &'a Observed) -> Option<&'a Claim> {
     let claims = claims(config, seen).filter(|_| config.etcd().is_none())?;
-    let is_replaced = recorded_claims(config, seen)? > 0 && !claims.iter().any(|claim| is_recorded(claim));
-    claims.first().copied().filter(|_| is_replaced)
+    let marks = || claims.iter().filter_map(|claim| claim.annotation(REPLACEMENT_ANNOTATION));
+    let has_run = recorded_claims(config, seen).is_some_and(|count| count > 0) || marks().next().is_some();
+    let is_trusted = claims.iter().any(|claim| is_recorded(claim)) || marks().any(|mark| mark == "accepted");
+    claims.first().copied().filter(|_| has_run && !is_trusted)
 }
 
 fn is_recorded(claim: &Claim) -> bool {

@@ -392,13 +392,15 @@ fn an_edit_that_the_data_would_not_survive_writes_nothing() {
 fn no_pod_starts_on_a_claim_that_took_the_place_of_the_one_with_the_data() {
     let nats = World::settled(json!({"storage": {"type": "nats"}}));
     for mut world in [World::settled(on_sqlite()), nats] {
-        let (_, claim) = world.objects.iter_mut().find(|(key, _)| key.starts_with("Claim/")).unwrap();
-        claim["metadata"]["annotations"] = json!({});
+        let claim = world.objects.keys().find(|key| key.starts_with("Claim/")).unwrap().clone();
+        world.object(&claim)["metadata"]["annotations"] = json!({});
         for _ in 0..2 {
             assert!(world.reconcile().ends_with("DataMissing"));
             assert_eq!(world.object("StatefulSet/kmc-demo")["spec"]["replicas"], 0);
+            // As `kubectl replace` does.
+            world.cluster["metadata"]["annotations"] = json!({});
         }
-        world.cluster["metadata"]["annotations"].as_object_mut().unwrap().remove("trefoil.dev/data-claims");
+        world.object(&claim)["metadata"]["annotations"]["trefoil.dev/replacement"] = json!("accepted");
         world.reconcile();
         assert_eq!(world.object("StatefulSet/kmc-demo")["spec"]["replicas"], 1);
     }
