@@ -41,12 +41,17 @@ pub const SCALE_RECORD_ANNOTATION: &str = "trefoil.dev/scale-record";
 
 /// On the UnitedDeployment: a JSON map from subset to workload name, for those that lack the usual name.
 pub const WORKLOAD_NAMES_ANNOTATION: &str = "trefoil.dev/workload-names";
-/// On the UnitedDeployment, during a rollout: the stable revision, and how far the new one has come, as JSON.
+/// On the spec's ControllerRevision: the stable revisions, the aborts, and how far this one has come, as JSON.
+/// Its first form was on the UnitedDeployment.
 pub const ROLLOUT_ANNOTATION: &str = "trefoil.dev/rollout";
-/// On the UnitedDeployment: a revision that may pass the gate or failure at which it stands. Trefoil removes it.
+/// On the UnitedDeployment: `<revision>[,force][,full]`, which passes a gate or a soak. Trefoil removes it.
 pub const PROMOTE_ANNOTATION: &str = "trefoil.dev/promote";
 /// On the UnitedDeployment: a revision in whose place the stable one runs.
 pub const ABORT_ANNOTATION: &str = "trefoil.dev/abort";
+/// On the UnitedDeployment: an aborted revision that is to be tried again. Trefoil removes it.
+pub const RETRY_ANNOTATION: &str = "trefoil.dev/retry";
+/// On a StatefulSet: the partition and `whenScaled` that it would have if Trefoil did not override them, as JSON.
+pub const OVERRIDDEN_ANNOTATION: &str = "trefoil.dev/overridden";
 /// In its pod template: the time of a `kubectl trefoil restart`, which makes a new revision.
 pub const RESTART_ANNOTATION: &str = "trefoil.dev/restarted-at";
 /// On the UnitedDeployment, and copied to its newest ControllerRevision.

@@ -27,6 +27,6 @@ pub use self::metrics::readings::{Gauge, Reading, Readings};
 pub use self::printable::LogWriter;
 pub use self::problem::{Problem, Retry, Severity};
 pub use self::process::run;
-pub use self::progress::Progress;
+pub use self::progress::{Deadline, Progress};
 pub use self::task::{Task, TimeSlice};
 pub use self::watch::{Unavailable, Watch};

@@ -1,4 +1,4 @@
-//! A larger size in a StatefulSet's claim template.
+//! A StatefulSet's claims: they grow, and neither a rename nor a drain loses them.
 
 use serde_json::{Value, json};
 use trefoil_lab::{Scenario, eventually};
@@ -51,4 +51,33 @@ fn a_class_that_forbids_growth_is_named() {
     s.apply(&class(true));
     wait_claims(&s, "2Gi", 1);
     s.ready();
+}
+
+#[test]
+fn a_rename_is_refused_until_the_subset_is_drained_and_the_drain_keeps_its_claim() {
+    let policy = json!({"spec": {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}}});
+    let changes = merged(with_claims("1Gi"), &json!({"template": {"statefulSetTemplate": policy}}));
+    let mut s = running("statefulSetTemplate", &changes);
+    let (pods, claim) = (s.pod_uids(""), s.get("pvc", "data-web-a-0")["metadata"]["uid"].take());
+    s.set("/topology/subsets/0/name", json!("first"));
+    assert_mentions(&s.reports("Stalled=True/DataLeftBehind"), &["subset first", "drain subset a"]);
+    s.assert_settled();
+    assert_eq!((s.pod_uids(""), s.images(STATEFUL_SET).len()), (pods, 3));
+
+    s.set("/topology/subsets/0", zone("a", &json!({"drain": true})));
+    s.wait_gone("pod", "web-a-0");
+    s.ready();
+    s.assert_settled();
+    let kept = s.get("pvc", "data-web-a-0")["metadata"].take();
+    assert_eq!(
+        (&kept["uid"], &kept["ownerReferences"], &kept["deletionTimestamp"]),
+        (&claim, &Value::Null, &Value::Null)
+    );
+
+    s.set("/topology/subsets/0/drain", json!(false));
+    s.wait(STATEFUL_SET, "web-a", |it| {
+        it["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete"
+    });
+    s.ready();
+    assert_eq!(s.get("pvc", "data-web-a-0")["metadata"]["uid"], claim);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use trefoil_lab::kubelet::State;
-use trefoil_lab::{Scenario, condition, runbook};
+use trefoil_lab::{Scenario, condition, eventually, runbook};
 
 use crate::support::*;
 
@@ -81,7 +81,11 @@ fn soak_and_gate_outlast_a_restart_and_a_promotion_passes_one_of_them() {
     runbook::follow(s.lab(), &s, "rollouts", "Promote");
     assert_mentions(&s.wait_event("web", "Promoted"), &["the gate after subset a"]);
     assert_mentions(&s.reports("Ready=False/Soaking"), &["subset c: its update waits for subset b"]);
+    s.wait(UD, "web", |web| web["metadata"]["annotations"]["trefoil.dev/promote"].is_null());
     annotate(&s, "promote");
+    s.wait(UD, "web", |web| web["status"].to_string().contains("subset c: it must stay ready until"));
+    assert_ne!(s.get(UD, "web")["status"]["currentRevision"], s.get(UD, "web")["status"]["updatedRevision"]);
+    s.restart_with_clock(700);
     let web = s.ready();
     assert_eq!(s.images(DEPLOYMENT), ["web:2"; 3]);
     assert_eq!(web["status"]["currentRevision"], web["status"]["updatedRevision"]);
@@ -156,5 +160,109 @@ fn a_paused_rollout_still_scales_and_is_not_reconciling() {
     assert_eq!(s.images(DEPLOYMENT), ["web:1"; 3]);
     s.edit(&json!({"updateStrategy": null}));
     assert_eq!(s.ready()["status"]["updatedReadyReplicas"], 6);
+    s.assert_settled();
+}
+
+/// Sends the manifest that the object has now, without any annotation, as Argo CD's `Replace=true` does.
+fn replace(s: &Scenario) {
+    let manifest = merged(web(DEPLOYMENTS, &json!({})), &json!({"spec": s.get(UD, "web")["spec"]}));
+    s.try_kubectl(&["replace", "-f", "-"], &manifest.to_string()).unwrap();
+}
+
+#[test]
+fn a_gate_and_an_abort_outlast_a_replace_and_an_orphan_delete_until_a_retry() {
+    let mut s = sequence(DEPLOYMENTS, &json!({"pauseAfter": ["a"]}));
+    s.set_image(DEPLOYMENTS, "web:2");
+    let at_gate = s.wait_condition(UD, "web", "Paused=True/WaitingForPromotion");
+    s.stop();
+    s.kubectl(&["delete", UD, "web", "--cascade=orphan"]);
+    s.create(&merged(web(DEPLOYMENTS, &json!({})), &json!({"spec": at_gate["spec"]})));
+    s.restart();
+    let again = s.wait_condition(UD, "web", "Paused=True/WaitingForPromotion");
+    assert_eq!(again["status"]["currentRevision"], at_gate["status"]["currentRevision"]);
+    assert_eq!(s.images(DEPLOYMENT), ["web:2", "web:1", "web:1"]);
+
+    runbook::follow(s.lab(), &s, "rollouts", "Stop a bad rollout");
+    replace(&s);
+    s.set("/topology/subsets/-", zone("d", &json!({"nodeSelectorTerm": null, "replicas": 1})));
+    assert_mentions(&s.reports("Stalled=True/Aborted"), &["still has the changes of", "trefoil.dev/retry="]);
+    s.reports("RolledBack=True");
+    assert_eq!(s.images(DEPLOYMENT), ["web:1"; 4]);
+    s.assert_settled();
+
+    s.edit(&json!({"replicas": 4}));
+    s.reports("RolledBack=True");
+    runbook::follow(s.lab(), &s, "rollouts", "Try again");
+    s.reports("Paused=True/WaitingForPromotion");
+    assert_eq!(s.images(DEPLOYMENT), ["web:2", "web:1", "web:1", "web:1"]);
+}
+
+#[test]
+fn a_revision_that_crashes_at_a_gate_stalls_through_scaling_and_is_aborted() {
+    let mut s = sequence(DEPLOYMENTS, &json!({"pauseAfter": ["a"], "progressDeadlineSeconds": 60}));
+    s.set_image(DEPLOYMENTS, "web:2");
+    s.reports("Paused=True/WaitingForPromotion");
+    let crashes = |pod: &Value| {
+        (pod["spec"]["containers"][0]["image"] == "web:2").then(|| State::Crashing(String::new()))
+    };
+    s.lab().kubelet().set_rule(s.namespace(), crashes);
+    s.reports("Ready=False/CrashLooping");
+    s.plugin("promote ud/web").fails(1, "--force");
+    s.restart_with_clock(62);
+    s.reports("Stalled=True/CrashLooping");
+    s.edit(&json!({"replicas": 6}));
+    s.wait(UD, "web", |web| {
+        assert_eq!(condition(web, "Stalled")["status"], "True", "{}", web["status"]);
+        web["status"]["replicas"] == 6
+    });
+
+    s.edit(&json!({"updateStrategy": {"sequential": {"onFailure": "Abort"}}}));
+    assert_mentions(&s.reports("Stalled=True/Aborted"), &["subset a missed its deadline"]);
+    s.reports("RolledBack=True");
+    assert_eq!(s.images(DEPLOYMENT), ["web:1"; 3]);
+}
+
+#[test]
+fn stateful_sets_that_are_all_restarted_at_once_go_one_by_one() {
+    let mut s = sequence(STATEFUL_SETS, &json!({}));
+    let old = s.pod_uids("");
+    let known = old.clone();
+    let is_new = move |pod: &Value| !known.contains(&pod["metadata"]["uid"]);
+    s.lab().kubelet().set_rule(s.namespace(), move |pod| is_new(pod).then_some(State::Unready));
+    s.kubectl(&["rollout", "restart", STATEFUL_SET]);
+    s.wait(UD, "web", |web| web["status"].to_string().matches("maxUnavailableSubsets").count() >= 2);
+    eventually("one new pod", || {
+        let new = s.pod_uids("").into_iter().filter(|pod| !old.contains(pod)).count();
+        if new == 1 { Ok(()) } else { Err(new) }
+    });
+    s.operator().wait_idle(1);
+    assert_eq!(s.pod_uids("").iter().filter(|pod| old.contains(pod)).count(), 2);
+
+    s.lab().kubelet().set_rule(s.namespace(), |_| None);
+    s.wait(UD, "web", |web| {
+        assert!(web["status"]["readyReplicas"].as_i64() >= Some(2), "{}", web["status"]);
+        condition(web, "Ready")["status"] == "True"
+    });
+    assert!(s.pod_uids("").iter().all(|pod| !old.contains(pod)));
+    s.assert_settled();
+}
+
+#[test]
+fn a_change_of_kind_stops_at_a_gate_and_an_abort_finds_the_old_pods_running() {
+    let mut s = sequence(DEPLOYMENTS, &json!({"pauseAfter": ["a"]}));
+    let old = s.pod_uids("");
+    s.set("/template", templates(STATEFUL_SETS));
+    s.reports("Paused=True/WaitingForPromotion");
+    assert_eq!((s.images(DEPLOYMENT).len(), s.images(STATEFUL_SET).len()), (3, 1));
+    annotate(&s, "abort");
+    s.wait_gone(STATEFUL_SET, "web-a");
+    s.wait_gone("pod", "web-a-0");
+    assert_eq!(s.pod_uids(""), old);
+
+    s.plugin("retry ud/web").ok();
+    s.reports("Paused=True/WaitingForPromotion");
+    annotate(&s, "promote");
+    s.ready();
+    assert_eq!((s.images(DEPLOYMENT).len(), s.images(STATEFUL_SET).len()), (0, 3));
     s.assert_settled();
 }

@@ -2,7 +2,7 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use crate::crd::keys::{ABORT_ANNOTATION, PROMOTE_ANNOTATION};
+use crate::crd::keys::{ABORT_ANNOTATION, PROMOTE_ANNOTATION, RETRY_ANNOTATION, ROLLOUT_ANNOTATION};
 use crate::k8s::stateful_set::CLAIM_TERMINATING;
 use crate::k8s::wording::counted;
 use crate::runtime::{Problem, Severity};
@@ -41,6 +41,11 @@ pub enum Error {
     Duplicate { subset: String, workload: String },
     #[error("{0} is no longer wanted and goes once all subsets are ready; deleting it ends the wait")]
     Draining(String),
+    #[error(
+        "it would start empty while {workload} goes with its data; revert the edit, and drain subset {subset} before \
+         removing it. If that data is not needed, delete {workload}"
+    )]
+    DataLeftBehind { workload: String, subset: String },
 
     #[error("{0}")]
     ClaimTerminating(String),
@@ -60,16 +65,28 @@ pub enum Error {
     SubsetUnavailable(String),
     #[error(
         "subset {subset} took the revision and has not proved it; revert the spec, or annotate \
-         {ABORT_ANNOTATION}={revision}, or {PROMOTE_ANNOTATION}={revision} to go on regardless"
+         {ABORT_ANNOTATION}={revision}, or {PROMOTE_ANNOTATION}={revision},force to go on regardless"
     )]
     Unproven { subset: String, revision: String },
     #[error("its update waits for spec.updateStrategy.paused to be removed")]
     RolloutPaused,
+    #[error("its update waits, since the rollout is stopped")]
+    RolloutStopped,
+    #[error("it must stay ready until {0} for the revision to become stable")]
+    OnTrial(Timestamp),
+    /// `namesake` is the revision that was aborted, where that is an earlier one with the same template.
     #[error(
-        "revision {revision} is aborted, and subsets that are not held run {stable}; change the spec, or remove the \
-         annotation {ABORT_ANNOTATION} to try again"
+        "revision {revision} {}is aborted{}, and subsets that are not held run {stable}; change the template, or \
+         annotate {RETRY_ANNOTATION}={revision} to try again",
+        .namesake.as_ref().map(|it| format!("still has the changes of {it}, which ")).unwrap_or_default(),
+        .failed_in.as_ref().map(|it| format!(" since subset {it} missed its deadline")).unwrap_or_default()
     )]
-    Aborted { revision: String, stable: String },
+    Aborted { revision: String, stable: String, namesake: Option<String>, failed_in: Option<String> },
+    #[error(
+        "the annotation {ROLLOUT_ANNOTATION} of ControllerRevision {holder} cannot be read, so the rollout is stopped; \
+         annotate {RETRY_ANNOTATION}={revision} to begin it again, or {ABORT_ANNOTATION}={revision}"
+    )]
+    RecordUnreadable { holder: String, revision: String },
     #[error(
         "revision {revision} is aborted, but the stable one, {stable}, is gone or no longer fits the spec, so the \
          subsets stay as they are; revert the spec"
@@ -125,8 +142,10 @@ impl Error {
             Self::ClaimTerminating(_) => (Stalled, CLAIM_TERMINATING),
             Self::ChangePending => (Waiting, "ChangePending"),
             Self::Paused => (Waiting, "Paused"),
-            Self::WaitingForTurn(_) => (Queued, "WaitingForTurn"),
-            Self::Soaking { .. } => (Queued, "Soaking"),
+            Self::DataLeftBehind { .. } => (Stalled, "DataLeftBehind"),
+            Self::RecordUnreadable { .. } => (Stalled, "RolloutRecordUnreadable"),
+            Self::WaitingForTurn(_) | Self::RolloutStopped => (Queued, "WaitingForTurn"),
+            Self::Soaking { .. } | Self::OnTrial(_) => (Queued, "Soaking"),
             Self::WaitingForPromotion { .. } => (Queued, WAITING_FOR_PROMOTION),
             Self::SubsetUnavailable(_) => (Queued, "SubsetUnavailable"),
             Self::Unproven { .. } => (Stalled, "RevisionUnproven"),

@@ -6,6 +6,7 @@ mod config;
 mod error;
 #[cfg(test)]
 mod fixtures;
+pub mod lineage;
 mod observe;
 mod plan;
 mod preflight;
@@ -96,9 +97,9 @@ impl Controller {
             revisions,
             assignment.revisions().chain(reported).map(Box::from).collect(),
         );
-        let mut rollout =
-            Rollout::new(&object, &history.target, reported.unwrap_or(history.newest_in_use()), now);
-        history.in_use.push(rollout.stable().into());
+        let mut rollout = Rollout::new(&object, &history, &previous, now);
+        history.in_use.extend(rollout.needed_revisions().map(Box::from));
+        history.earlier_stable = rollout.earlier().to_vec();
 
         let restored = self.stable_spec(rollout.is_aborted(), &object, wanted, &rollout).await?;
         let restored =
@@ -112,8 +113,8 @@ impl Controller {
             None => {}
         }
         let config = restored.as_ref().unwrap_or(wanted);
-        self.caches.claims.add_to(object.namespace(), &mut assignment.subsets).await?;
-        rollout.mark_canaries(&mut assignment.subsets);
+        self.caches.claims.add_to(object.namespace(), config, &mut assignment.subsets).await?;
+        rollout.mark_trials(&mut assignment.subsets);
         let clock =
             config.spec.adaptive().map(|it| Clock::new(it, now, status::updating_since(&request.conditions)));
 
@@ -126,8 +127,9 @@ impl Controller {
         let Assignment { subsets, mut leftovers } = assignment;
         let (subsets, mismatch) =
             plan::plan(config, subsets, &leftovers.retiring, total, &previous, clock.as_ref());
-        let (mut plan, mut slice) =
-            (Plan { subsets: Vec::new(), total, mismatch, rollout }, TimeSlice::start());
+        let is_retiring = !leftovers.retiring.is_empty();
+        let mut plan = Plan { subsets: Vec::new(), total, mismatch, rollout, is_retiring };
+        let mut slice = TimeSlice::start();
         for planned in subsets {
             plan.subsets.push(planned);
             slice.yield_if_spent().await;

@@ -24,7 +24,7 @@ impl Preflight for Controller {
         };
         self.caches.ready_for(config.kind).await?;
         let Assignment { mut subsets, leftovers } = self.caches.assign(object, &config, clone_set);
-        self.caches.claims.add_to(object.namespace(), &mut subsets).await?;
+        self.caches.claims.add_to(object.namespace(), &config, &mut subsets).await?;
         let history =
             Revisions::new(&config, self.caches.revisions_of(object, &names::stem(config.name)), Vec::new());
         let revisions: Vec<_> = history.same_template.iter().map(AsRef::as_ref).collect();

@@ -70,14 +70,13 @@ impl<'a> Executor<'a> {
                 self.request.confirm_existence().await?;
             }
             self.keep_history(history).await;
+            self.remove_spent_annotations(&mut plan.rollout).await;
             self.write_workloads(plan, stable).await;
             for planned in &mut plan.subsets {
                 self.grow_claims(planned).await;
             }
             self.tend_pods(&plan.subsets).await;
-            if plan.may_retire() {
-                self.retire(&mut leftovers.retiring).await;
-            }
+            self.retire(plan.retirable(self.config, &leftovers.retiring), &mut leftovers.retiring).await;
             self.remember_names(&plan.subsets).await;
         }
 

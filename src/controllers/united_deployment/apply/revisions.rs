@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::Executor;
+use super::{Executor, changed};
 use crate::controllers::united_deployment::plan::history::{RevisionWrite, Revisions};
 use crate::controllers::united_deployment::plan::rollout::Rollout;
-use crate::crd::keys::CHANGE_CAUSE_ANNOTATION;
+use crate::crd::keys::{CHANGE_CAUSE_ANNOTATION, ROLLOUT_ANNOTATION};
 use crate::k8s::patch::ANNOTATIONS;
 use crate::k8s::{JsonPatch, Object, builtin};
-use crate::runtime::{ApiError, Propagation};
+use crate::runtime::{ApiError, Problem, Propagation};
 
 impl Executor<'_> {
-    /// The workloads do not depend on this, so a failure only asks for another reconcile.
+    /// Scaling and repairs do not depend on this, so a failure only asks for another reconcile.
     pub(super) async fn keep_history(&mut self, history: &Revisions<'_>) {
         if let Err(error) = self.write_history(history).await {
             self.journal.fail(error);
@@ -45,27 +45,46 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// Returns whether the UnitedDeployment now has the rollout's annotations.
+    /// Stores the rollout's record, if it has changed. Returns whether all is stored.
     pub(super) async fn store_rollout(&mut self, rollout: &mut Rollout) -> bool {
-        let mut changes = rollout.annotations();
-        changes.retain(|(key, value)| self.request.object.annotation(key) != value.as_deref());
-        if changes.is_empty() {
-            return true;
-        }
-        let edit = |patch, owner: &Object| {
-            changes.iter().fold(patch, |patch: JsonPatch, (key, value)| match value {
-                Some(value) => patch.annotate(owner, key, value),
-                None => patch.set_entry(ANNOTATIONS, key, None),
-            })
-        };
-        if let Err(error) = self.request.patch(edit).await {
-            self.journal.fail(error);
+        let Some(record) = rollout.unstored() else { return true };
+        if let Err(failure) = self.write_record(&rollout.target, &record).await {
+            self.journal.fail(failure);
             return false;
         }
-        self.journal.events.extend(rollout.take_event());
-        if rollout.gives_up {
+        self.journal.events.extend(rollout.confirm_stored());
+        if rollout.needs_another_reconcile() {
             self.journal.requeue_within(Duration::ZERO);
         }
         true
+    }
+
+    /// Replaces only the record that the cache has, since the new one was worked out from that.
+    async fn write_record(&self, name: &str, record: &str) -> Result<(), Problem> {
+        let (revisions, cache) = (self.objects(&builtin::CONTROLLER_REVISION), &self.caches.revisions);
+        let known = cache.get(self.namespace(), name);
+        let is_known = |live: &Object| {
+            known.as_ref().is_some_and(|it| it.record.as_deref() == live.annotation(ROLLOUT_ANNOTATION))
+        };
+        let live = revisions.get(name).await?.ok_or_else(|| {
+            Problem::failure("RevisionMissing", format!("ControllerRevision {name} could not be created"))
+        })?;
+        if !is_known(&live) {
+            return Err(changed(&format!("ControllerRevision {name}")));
+        }
+        let patch = JsonPatch::guarded(live.resource_version()).annotate(&live, ROLLOUT_ANNOTATION, record);
+        cache.record(&revisions.patch(name, &patch).await?);
+        Ok(())
+    }
+
+    pub(super) async fn remove_spent_annotations(&mut self, rollout: &mut Rollout) {
+        if rollout.spent.is_empty() {
+            return;
+        }
+        let remove = |patch: JsonPatch, key: &String| patch.set_entry(ANNOTATIONS, key, None);
+        match self.request.patch(|patch, _| rollout.spent.iter().fold(patch, remove)).await {
+            Ok(()) => rollout.confirm_removed(),
+            Err(error) => self.journal.fail(error),
+        }
     }
 }

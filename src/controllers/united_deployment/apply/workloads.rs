@@ -40,11 +40,11 @@ impl From<LiveWorkload> for Written {
 impl Executor<'_> {
     /// Plans again after each round of writes: a refusal leaves scaling to do, and lets a sequence move on.
     pub(super) async fn write_workloads(&mut self, plan: &mut Plan<'_>, stable: Option<&Config<'_>>) {
-        let (mut writes, mut is_recorded) = (vec![0; plan.subsets.len()], true);
+        let (mut writes, mut can_store) = (vec![0; plan.subsets.len()], true);
         loop {
-            is_recorded = is_recorded && self.store_rollout(&mut plan.rollout).await;
+            can_store = can_store && self.store_rollout(&mut plan.rollout).await;
             let Plan { subsets, rollout, .. } = &mut *plan;
-            let steps = plan::steps(subsets, is_recorded || !rollout.depends_on_record());
+            let steps = plan::steps(subsets, rollout.may_roll(self.config));
             let due = (subsets.iter_mut().zip(&mut writes).zip(steps))
                 .filter(|((_, writes), _)| **writes < WRITES_PER_WORKLOAD)
                 .filter_map(|((planned, writes), step)| Some((planned, writes, step?)));
@@ -137,10 +137,9 @@ impl Executor<'_> {
     ) -> Result<Written, Problem> {
         let object = self.read(child).await?;
         if step != Step::Rewrite {
-            return self
-                .patch(child, edit::patch(&object, edit::resized(planned, child.kind, Body::of(&object))))
-                .await
-                .map(Written::from);
+            let partition = if step == Step::Override { child.layout.partition } else { planned.partition };
+            let wanted = edit::resized(planned, child.kind, partition, Body::of(&object));
+            return self.patch(child, edit::patch(&object, wanted)).await.map(Written::from);
         }
         let mut needs_mark = false;
         if planned.has_only_drifted() {
@@ -163,6 +162,7 @@ impl Executor<'_> {
         let is_unchanged = |object: &Object| {
             LiveWorkload::of(child.kind, object).is_some_and(|fresh| {
                 (&fresh.uid, &fresh.owner, &fresh.hashes) == (&child.uid, &child.owner, &child.hashes)
+                    && fresh.layout.overrides == child.layout.overrides
             })
         };
         let object = self.objects(child.kind.resource()).get(&child.name).await?;
@@ -185,8 +185,13 @@ impl Executor<'_> {
         LiveWorkload::of(self.config.kind, object).ok_or_else(|| changed(object.name()))
     }
 
-    pub(super) async fn retire(&mut self, retiring: &mut Vec<LiveWorkload>) {
-        for child in std::mem::take(retiring) {
+    /// `retirable` says of each workload whether it can go. Those that stay are left in `retiring`.
+    pub(super) async fn retire(&mut self, retirable: Vec<bool>, retiring: &mut Vec<LiveWorkload>) {
+        for (child, can_go) in std::mem::take(retiring).into_iter().zip(retirable) {
+            if !can_go {
+                retiring.push(child);
+                continue;
+            }
             match self
                 .objects(child.kind.resource())
                 .delete(&child.name, &child.uid, Propagation::Background)
@@ -222,7 +227,8 @@ fn describe(planned: &SubsetPlan, step: Step, child: &LiveWorkload, pod_changes:
         Step::Repartition => {
             format!("set {title} to {} pods with partition {}", planned.share, planned.partition)
         }
-        Step::Scale => format!("scaled {title} to {}", planned.share),
+        Step::Override if planned.size() == planned.share => return None,
+        Step::Override | Step::Scale => format!("scaled {title} to {}", planned.share),
         Step::RecordSpecHash => return None,
     })
 }

@@ -2,8 +2,10 @@
 
 mod checks;
 pub mod clone_set;
+pub mod fingerprint;
 pub mod names;
 pub mod normalize;
+pub mod overrides;
 pub mod revision;
 pub mod selector;
 pub mod workload;
@@ -30,7 +32,7 @@ pub struct Config<'a> {
     /// The memory that the template takes, and so about each workload.
     pub template_bytes: usize,
     template_hash: String,
-    pub pod_template_hash: String,
+    pod_template_hash: String,
 }
 
 impl<'a> Config<'a> {
@@ -100,6 +102,12 @@ impl<'a> Config<'a> {
     pub fn sequential(&self) -> Option<&'a Sequential> {
         let strategy = &self.spec.update_strategy;
         (strategy.r#type == UpdateType::Sequential).then_some(&strategy.sequential)
+    }
+
+    /// How many subsets may be unavailable at once, if there is a limit.
+    pub fn unavailable_limit(&self) -> Option<usize> {
+        let limit = self.sequential()?.max_unavailable_subsets.or(self.kind.is_stateful().then_some(1))?;
+        usize::try_from(limit).ok()
     }
 
     /// The size that each of a subset's claim templates asks for, by name.

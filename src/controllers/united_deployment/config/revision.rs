@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use super::{normalize, patch_of};
 use crate::crd::keys::SUBSETS_ANNOTATION;
 use crate::crd::united_deployment::{Spec, Subset, Templates};
-use crate::k8s::hash::hash;
 use crate::k8s::{Object, json};
 
 pub struct Content {
@@ -53,13 +52,6 @@ pub fn stored(subset: &Subset) -> Value {
         }
     }
     stored
-}
-
-/// One hash for each subset, sorted.
-pub fn subset_hashes(subsets: &[Subset]) -> Vec<Box<str>> {
-    let mut hashes: Vec<_> = subsets.iter().map(|subset| hash(&stored(subset)).into()).collect();
-    hashes.sort_unstable();
-    hashes
 }
 
 #[cfg(test)]

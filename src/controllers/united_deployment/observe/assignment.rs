@@ -23,6 +23,8 @@ pub struct Assignment<'a> {
 pub struct SubsetState<'a> {
     pub subset: &'a Subset,
     pub child: Option<LiveWorkload>,
+    /// The workload of another kind that it still has.
+    pub predecessor: Option<LiveWorkload>,
     pub pods: Pods,
     /// The bound claims of a StatefulSet, those of former pods included.
     pub claims: Vec<Arc<ClaimSummary>>,
@@ -31,7 +33,7 @@ pub struct SubsetState<'a> {
     /// Why nothing may be written for this subset.
     pub blocker: Option<Error>,
     /// Whether it has yet to prove a revision, and so needs its pods.
-    pub is_canary: bool,
+    pub is_on_trial: bool,
 }
 
 /// The workloads that no subset has.
@@ -55,7 +57,16 @@ impl<'a> SubsetState<'a> {
     pub fn new(subset: &'a Subset, child: Option<LiveWorkload>, pods: Pods) -> Self {
         let inherited_size =
             child.as_ref().filter(|child| child.owner.is_nobody()).map(|child| child.layout.size);
-        Self { subset, child, pods, claims: Vec::new(), inherited_size, blocker: None, is_canary: false }
+        Self {
+            subset,
+            child,
+            predecessor: None,
+            pods,
+            claims: Vec::new(),
+            inherited_size,
+            blocker: None,
+            is_on_trial: false,
+        }
     }
 
     /// The pods of a StatefulSet, each with its position from 0. A smaller size removes the highest.
@@ -69,6 +80,11 @@ impl<'a> SubsetState<'a> {
             if child.kind.is_kruises() { index } else { ordinal.saturating_sub(child.layout.first_ordinal) }
         };
         Some((0..).zip(pods).map(move |(index, (ordinal, pod))| (position(index, ordinal), pod)))
+    }
+
+    /// Whether its workload's status describes the present spec.
+    pub fn is_observed(&self) -> bool {
+        self.child.as_ref().is_none_or(|child| child.status.is_current)
     }
 
     pub fn size(&self) -> i32 {
@@ -101,7 +117,8 @@ pub fn assign<'a>(
             (has_other_selector, !is_inherited(child, owner), child.created, child.name.clone())
         });
         let mut usable = usable.into_iter();
-        assignment.subsets.push(match (usable.next(), obstacles.into_iter().next()) {
+        let predecessor = assignment.leftovers.retiring.iter().find(|it| *it.subset == subset.name).cloned();
+        let state = match (usable.next(), obstacles.into_iter().next()) {
             (None, Some(obstacle)) => SubsetState {
                 inherited_size: Some(obstacle.layout.size),
                 blocker: Some(in_the_way(&obstacle)),
@@ -111,7 +128,8 @@ pub fn assign<'a>(
                 let pods = kept.as_ref().map(&pods_of).unwrap_or_default();
                 SubsetState::new(subset, kept, pods)
             }
-        });
+        };
+        assignment.subsets.push(SubsetState { predecessor, ..state });
         for duplicate in usable {
             if duplicate.layout.claims.is_empty() {
                 &mut assignment.leftovers.retiring

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use super::assignment::SubsetState;
 use super::claim::ClaimSummary;
-use crate::controllers::united_deployment::config::names;
+use crate::controllers::united_deployment::config::{Config, names};
 use crate::controllers::united_deployment::error::Error;
 use crate::crd::keys::SUBSET_LABEL;
 use crate::k8s::stateful_set::{is_claim_of, rescue_advice};
@@ -24,19 +24,24 @@ impl Claims {
     }
 
     /// Also stops all writes for a subset in which a pod would lose its data if it were replaced.
-    pub async fn add_to(&self, namespace: &str, subsets: &mut [SubsetState<'_>]) -> Result<(), Unavailable> {
+    pub async fn add_to(
+        &self,
+        namespace: &str,
+        config: &Config<'_>,
+        subsets: &mut [SubsetState<'_>],
+    ) -> Result<(), Unavailable> {
         for state in subsets {
-            let Some(child) = state.child.as_ref().filter(|child| !child.layout.claims.is_empty()) else {
+            let stems = claim_stems(config, state);
+            if stems.is_empty() {
                 continue;
-            };
+            }
             let cache = self.cache.get_or_init(|| self.start());
             match cache.ready().await {
                 // A role that was written for the first release does not cover claims.
                 Err(Unavailable::Forbidden(_)) => return Ok(()),
                 ready => ready?,
             }
-            let stems = child.layout.claims.iter().map(|template| format!("{template}-{}", child.name));
-            state.claims = stems.flat_map(|stem| cache.indexed(namespace, &stem)).collect();
+            state.claims = stems.iter().flat_map(|stem| cache.indexed(namespace, stem)).collect();
             let advice = state.claims.iter().find_map(|claim| {
                 let volume = claim.doomed_volume.as_ref()?;
                 let pod =
@@ -74,4 +79,13 @@ impl Claims {
             },
         )
     }
+}
+
+/// What the names of a subset's claims start with. One that has no workload may have the claims of an earlier one.
+fn claim_stems(config: &Config, state: &SubsetState) -> Vec<String> {
+    if let Some(child) = &state.child {
+        return child.layout.claims.iter().map(|template| format!("{template}-{}", child.name)).collect();
+    }
+    let name = names::usual(config.kind, config.name, &state.subset.name);
+    config.claim_sizes(state.subset).map(|(template, _)| format!("{template}-{name}")).collect()
 }

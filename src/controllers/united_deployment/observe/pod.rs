@@ -68,6 +68,10 @@ pub struct PodSummary {
     pub created: i64,
     pub ready_since: Option<i64>,
     pub has_node: bool,
+    /// When it got its node.
+    pub placed: i64,
+    /// Whether it is unready only because its node does not answer.
+    pub is_node_lost: bool,
     pub revision: Box<str>,
     /// The revision that its workload's own controller gave it.
     pub native_revision: Box<str>,
@@ -79,6 +83,10 @@ pub struct PodSummary {
 impl PodSummary {
     pub fn is_ready(&self) -> bool {
         self.ready_since.is_some()
+    }
+
+    pub fn has_working_node(&self) -> bool {
+        self.has_node && !self.is_node_lost
     }
 
     fn is_unsettled(&self) -> bool {
@@ -103,7 +111,7 @@ impl Projection for PodSummary {
             return None;
         }
         let second = |time: &Option<Time>| time.as_ref().map_or(0, |time| time.0.as_second());
-        let ready = passed(&status, "Ready");
+        let [ready, scheduled] = ["Ready", "PodScheduled"].map(|condition| passed(&status, condition));
         Some(Self {
             name: object.name().into(),
             uid: object.uid().into(),
@@ -111,7 +119,9 @@ impl Projection for PodSummary {
             workload: workload.into(),
             created: second(&object.metadata.creation_timestamp),
             ready_since: ready.map(|ready| second(&ready.last_transition_time)),
-            has_node: passed(&status, "PodScheduled").is_some(),
+            has_node: scheduled.is_some(),
+            placed: scheduled.map_or(0, |scheduled| second(&scheduled.last_transition_time)),
+            is_node_lost: is_node_lost(&status),
             revision: object.label(REVISION_LABEL).unwrap_or_default().into(),
             native_revision: object.label(NATIVE_REVISION_LABEL).unwrap_or_default().into(),
             reserved: object.label(RESERVED_LABEL).map(|value| value == "true"),
@@ -134,6 +144,15 @@ fn workload_of(pod: &Object) -> Option<(&'static str, &str)> {
         "CloneSet" => Some(("CloneSet", &owner.name)),
         _ => None,
     }
+}
+
+/// The node controller takes `Ready` away and leaves the rest. A kubelet would give a reason, such as a readiness gate.
+fn is_node_lost(status: &PodStatus) -> bool {
+    let mut conditions = status.conditions.iter().flatten();
+    let is_marked = conditions.any(|it| {
+        it.type_ == "Ready" && it.status != "True" && it.reason.as_deref() != Some("ReadinessGatesNotReady")
+    });
+    is_marked && passed(status, "ContainersReady").is_some()
 }
 
 fn diagnose(status: &PodStatus) -> Option<Error> {

@@ -1,9 +1,11 @@
 //! What is kept of a ControllerRevision.
 
+use std::sync::Arc;
+
 use super::Owner;
-use crate::controllers::united_deployment::config::normalize;
-use crate::controllers::united_deployment::config::revision::{Content, subset_hashes};
-use crate::crd::keys::{CHANGE_CAUSE_ANNOTATION, INPUTS_ANNOTATION};
+use crate::controllers::united_deployment::config::fingerprint::Fingerprint;
+use crate::controllers::united_deployment::config::revision::Content;
+use crate::crd::keys::{CHANGE_CAUSE_ANNOTATION, INPUTS_ANNOTATION, ROLLOUT_ANNOTATION};
 use crate::k8s::Object;
 use crate::runtime::Projection;
 
@@ -13,10 +15,9 @@ pub struct Revision {
     pub uid: Box<str>,
     pub owner: Owner,
     pub number: i64,
-    /// Identifies the template in it.
-    pub normalized_hash: Box<str>,
-    /// Identifies each subset in it. `None` if it has only the template.
-    pub subset_hashes: Option<Vec<Box<str>>>,
+    pub fingerprint: Arc<Fingerprint>,
+    /// The record of the rollout, as it was when this revision was last the spec's.
+    pub record: Option<Box<str>>,
     pub change_cause: Option<Box<str>>,
     /// Kruise wrote it, with its webhook's defaults in the template.
     pub is_inherited: bool,
@@ -36,8 +37,8 @@ impl Projection for Revision {
             uid: object.uid().into(),
             owner,
             number: object.parse("revision").unwrap_or_default(),
-            normalized_hash: normalize::of_templates(templates).into(),
-            subset_hashes: subsets.as_deref().map(subset_hashes),
+            fingerprint: Fingerprint::new(templates, subsets.as_deref()).into(),
+            record: object.annotation(ROLLOUT_ANNOTATION).map(Box::from),
             change_cause: object.annotation(CHANGE_CAUSE_ANNOTATION).map(Box::from),
             is_inherited: object.annotation(INPUTS_ANNOTATION).is_none(),
         })

@@ -3,13 +3,14 @@
 use serde::Deserialize;
 
 use super::Owner;
+use crate::controllers::united_deployment::config::overrides::{Overrides, deletes_claims_when_scaled};
 use crate::controllers::united_deployment::config::workload::{Body, MIN_READY_PATHS};
 use crate::controllers::united_deployment::config::{pod_half, selector};
-use crate::controllers::united_deployment::error::Error;
+use crate::controllers::united_deployment::error::{Error, QUOTA_EXCEEDED};
 use crate::crd::keys::{
     ADOPTED_ANNOTATION, INPUTS_ANNOTATION, REVISION_LABEL, SPEC_ANNOTATION, SUBSET_LABEL,
 };
-use crate::crd::united_deployment::Selector;
+use crate::crd::united_deployment::{Selector, Share};
 use crate::crd::{Condition, ConditionStatus};
 use crate::k8s::{Object, json};
 use crate::runtime::Projection;
@@ -35,10 +36,18 @@ pub struct WorkloadSummary {
 }
 
 /// How its spec arranges the pods.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent settings")]
 pub struct Layout {
     pub size: i32,
+    /// The partition that the user asked for. Like the rest, it is what the spec says without Trefoil's overrides.
     pub partition: i32,
+    pub overrides: Overrides,
+    /// How many pods a StatefulSet updates at once.
+    pub batch: i32,
+    /// Whether an Advanced StatefulSet's own update is paused.
+    pub is_paused: bool,
+    pub deletes_claims_when_scaled: bool,
     pub first_ordinal: i32,
     pub is_on_delete: bool,
     /// The names of its claim templates.
@@ -78,11 +87,12 @@ pub struct WorkloadStatus {
 
 impl Projection for WorkloadSummary {
     fn project(object: &Object) -> Option<Self> {
-        let body = Body::of(object);
+        let mut body = Body::of(object);
+        let overrides = Overrides::lift(&mut body);
         let mut selector = Selector::deserialize(&body.spec["selector"]).ok()?;
         let subset = selector.match_labels.remove(SUBSET_LABEL)?;
         let (selector, selector_terms) = (selector::fingerprint(&selector), selector::terms(&selector));
-        let layout = Layout::of(&body);
+        let layout = Layout::of(&body, overrides);
         let pod_revision = json::get(&body.spec, "template.metadata.labels")[REVISION_LABEL].as_str();
         Some(Self {
             name: object.name().into(),
@@ -107,13 +117,28 @@ impl Projection for WorkloadSummary {
 }
 
 impl Layout {
-    fn of(body: &Body) -> Self {
+    /// The partition that its own controller goes by.
+    pub fn live_partition(&self) -> i32 {
+        self.overrides.brake.unwrap_or(self.partition)
+    }
+
+    fn of(body: &Body, overrides: Overrides) -> Self {
         let number = |path| i32::deserialize(json::get(&body.spec, path)).ok();
         let partition = ["updateStrategy.rollingUpdate.partition", "updateStrategy.partition"]
             .into_iter()
             .find(|path| !json::get(&body.spec, path).is_null());
+        let (size, rolling) =
+            (number("replicas").unwrap_or(1), json::get(&body.spec, "updateStrategy.rollingUpdate"));
+        let batch = match Share::deserialize(&rolling["maxUnavailable"]).unwrap_or(Share::Count(1)) {
+            Share::Count(pods) => pods,
+            Share::Percent(percent) => size.saturating_mul(percent.into()) / 100,
+        };
         Self {
-            size: number("replicas").unwrap_or(1),
+            size,
+            overrides,
+            batch: batch.max(1),
+            is_paused: rolling["paused"] == true,
+            deletes_claims_when_scaled: deletes_claims_when_scaled(body),
             // A CloneSet's can be a percentage, which must equal no count.
             partition: partition.map_or(0, |path| number(path).unwrap_or(-1)),
             first_ordinal: number("ordinals.start").unwrap_or(0),
@@ -159,6 +184,10 @@ struct Status {
 }
 
 impl WorkloadStatus {
+    pub fn is_over_quota(&self) -> bool {
+        self.failure.as_ref().is_some_and(|failure| failure.problem().reason == QUOTA_EXCEEDED)
+    }
+
     fn of(object: &Object, layout: &Layout) -> Self {
         let status: Status = object.parse("status").unwrap_or_default();
         let progress = Condition::find(&status.conditions, "Progressing");

@@ -3,6 +3,7 @@
 use super::claims;
 use super::{SubsetPlan, WorkloadChange};
 use crate::controllers::united_deployment::config::Config;
+use crate::controllers::united_deployment::config::overrides::{ABOVE_ALL_PODS, Overrides};
 use crate::controllers::united_deployment::config::workload::{Body, WorkloadKind};
 use crate::controllers::united_deployment::error::Error;
 use crate::crd::keys::{INPUTS_ANNOTATION, MANAGED_KEYS_ANNOTATION, REVISION_LABEL, SPEC_ANNOTATION};
@@ -18,11 +19,14 @@ pub fn rewritten(
     object: &Object,
 ) -> Result<Body, Error> {
     let (mut wanted, mut live) = (planned.render(config)?.body, Body::of(object));
+    Overrides::lift(&mut live);
+    let mut overrides = planned.overrides();
     let live_pods = json::take(&mut live.spec, "", "template").unwrap_or_default();
     if matches!(planned.change, WorkloadChange::Amend) {
         *json::slot(&mut wanted.spec, "template") = live_pods;
     } else {
         restart::keep_marks(&live_pods, json::slot(&mut wanted.spec, "template"));
+        overrides.brake = overrides.brake.and(Some(ABOVE_ALL_PODS));
     }
     if config.kind == WorkloadKind::StatefulSet {
         claims::keep_template_sizes(&live.spec, &mut wanted.spec);
@@ -40,12 +44,15 @@ pub fn rewritten(
     ]);
     live.spec = wanted.spec;
     live.resize(config.kind, planned.share, planned.partition);
+    overrides.apply(&mut live);
     Ok(live)
 }
 
-/// The live workload with the subset's size and partition.
-pub fn resized(planned: &SubsetPlan, kind: WorkloadKind, mut live: Body) -> Body {
-    live.resize(kind, planned.share, planned.partition);
+/// The live workload with the subset's size and overrides, and this partition.
+pub fn resized(planned: &SubsetPlan, kind: WorkloadKind, partition: i32, mut live: Body) -> Body {
+    Overrides::lift(&mut live);
+    live.resize(kind, planned.share, partition);
+    planned.overrides().apply(&mut live);
     live.annotations
         .extend(pending_spec_hash(planned).map(|content| (SPEC_ANNOTATION.to_owned(), content.to_owned())));
     live

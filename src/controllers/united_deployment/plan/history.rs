@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use crate::controllers::united_deployment::config::fingerprint::{Fingerprint, subset_hashes};
 use crate::controllers::united_deployment::config::{Config, normalize, revision};
 use crate::controllers::united_deployment::observe::Revision;
 use crate::crd::keys::{CHANGE_CAUSE_ANNOTATION, INPUTS_ANNOTATION, REVISION_HASH_LABEL, SUBSETS_ANNOTATION};
@@ -20,7 +21,7 @@ pub struct Revisions<'a> {
     config: &'a Config<'a>,
     /// The name of the spec's revision.
     pub target: String,
-    template_hash: String,
+    pub target_fingerprint: Arc<Fingerprint>,
     /// The target, if it exists.
     found: Option<Arc<Revision>>,
     /// The rest, oldest first.
@@ -29,6 +30,8 @@ pub struct Revisions<'a> {
     pub same_template: Vec<Box<str>>,
     /// The names of those that must not expire.
     pub in_use: Vec<Box<str>>,
+    /// The names of those that expire last.
+    pub earlier_stable: Vec<String>,
 }
 
 /// What makes the spec's revision whole, and the newest.
@@ -51,13 +54,15 @@ impl<'a> Revisions<'a> {
             normalize::of_templates(templates)
         });
         let has_template = |revision: &Revision| {
-            *revision.normalized_hash == template_hash
-                || (revision.is_inherited && defaulted.as_deref() == Some(&revision.normalized_hash))
+            let stored = &*revision.fingerprint.template;
+            stored == template_hash || (revision.is_inherited && defaulted.as_deref() == Some(stored))
         };
         // Removing a subset changes no pod of the others, and so must not give a failed revision a new name.
-        let subsets = revision::subset_hashes(config.spec.subsets());
-        let has_subsets = |revision: &Revision| match &revision.subset_hashes {
-            Some(stored) => subsets.iter().all(|subset| stored.binary_search(subset).is_ok()),
+        let subsets = subset_hashes(config.spec.subsets());
+        let has_subsets = |revision: &Revision| match &revision.fingerprint.subsets {
+            Some(stored) => {
+                subsets.iter().all(|subset| stored.binary_search_by_key(&&subset.hash, |it| &it.hash).is_ok())
+            }
             None => stored_subsets(config).to_string().len() <= MAX_ANNOTATED_BYTES,
         };
         others.sort_by_key(|revision| revision.number);
@@ -65,17 +70,40 @@ impl<'a> Revisions<'a> {
         let matching = others.iter().enumerate().filter(|(_, it)| has_template(it) && has_subsets(it));
         let best = matching.min_by_key(|(_, it)| {
             (
-                Reverse(it.subset_hashes.as_ref().map(|_| it.number)),
+                Reverse(it.fingerprint.subsets.as_ref().map(|_| it.number)),
                 !in_use.contains(&it.name),
                 !it.is_inherited,
             )
         });
         let found = best.map(|(position, _)| position).map(|position| others.remove(position));
+        let hashes: Vec<_> = subsets.iter().map(|subset| &subset.hash).collect();
         let target = found.as_ref().map_or_else(
-            || config.revision_name(&hash(&json!([template_hash, subsets]))),
+            || config.revision_name(&hash(&json!([template_hash, hashes]))),
             |found| found.name.to_string(),
         );
-        Self { config, target, template_hash, found, others, same_template, in_use }
+        let target_fingerprint = match found.as_ref().filter(|found| found.fingerprint.subsets.is_some()) {
+            Some(found) => found.fingerprint.clone(),
+            None => Fingerprint::new(json!(config.spec.template), Some(config.spec.subsets())).into(),
+        };
+        Self {
+            config,
+            target,
+            target_fingerprint,
+            found,
+            others,
+            same_template,
+            in_use,
+            earlier_stable: Vec::new(),
+        }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Revision> {
+        self.found.iter().chain(&self.others).map(Arc::as_ref)
+    }
+
+    pub fn fingerprint(&self, name: &str) -> Option<&Arc<Fingerprint>> {
+        let stored = || self.all().find(|revision| *revision.name == *name).map(|it| &it.fingerprint);
+        if name == self.target { Some(&self.target_fingerprint) } else { stored() }
     }
 
     pub fn lacks_target(&self) -> bool {
@@ -84,13 +112,12 @@ impl<'a> Revisions<'a> {
 
     /// The newest revision that a workload has, or else the target. It stands in for the stable one after a restore.
     pub fn newest_in_use(&self) -> &str {
-        let used =
-            self.found.iter().chain(&self.others).filter(|revision| self.in_use.contains(&revision.name));
+        let used = self.all().filter(|revision| self.in_use.contains(&revision.name));
         used.max_by_key(|revision| revision.number).map_or(&self.target, |revision| &revision.name)
     }
 
     pub fn orphans(&self) -> impl Iterator<Item = &Revision> {
-        self.found.iter().chain(&self.others).map(Arc::as_ref).filter(|revision| revision.owner.is_nobody())
+        self.all().filter(|revision| revision.owner.is_nobody())
     }
 
     pub fn write(&self, change_cause: Option<&str>) -> Option<RevisionWrite> {
@@ -105,7 +132,7 @@ impl<'a> Revisions<'a> {
         let Some(found) = &self.found else {
             return Some(RevisionWrite::Create(self.manifest(newest.saturating_add(1), annotations)));
         };
-        if found.subset_hashes.is_none() {
+        if found.fingerprint.subsets.is_none() {
             annotations.insert(SUBSETS_ANNOTATION.to_owned(), stored_subsets(self.config).to_string());
         }
         let number = if found.number < newest { newest.saturating_add(1) } else { found.number };
@@ -117,9 +144,11 @@ impl<'a> Revisions<'a> {
     pub fn expired(&self) -> Vec<&Revision> {
         let limit =
             usize::try_from(self.config.spec.revision_history_limit.unwrap_or(DEFAULT_LIMIT)).unwrap_or(0);
-        let spare =
-            self.others.iter().map(Arc::as_ref).filter(|revision| !self.in_use.contains(&revision.name));
-        spare.take((self.others.len() + 1).saturating_sub(limit)).collect()
+        let mut spare: Vec<_> = self.others.iter().map(Arc::as_ref).collect();
+        spare.retain(|revision| !self.in_use.contains(&revision.name));
+        spare.sort_by_key(|revision| self.earlier_stable.iter().any(|name| **name == *revision.name));
+        spare.truncate((self.others.len() + 1).saturating_sub(limit));
+        spare
     }
 
     fn manifest(&self, number: i64, mut annotations: StringMap) -> Value {
@@ -127,7 +156,7 @@ impl<'a> Revisions<'a> {
         templates["$patch"] = "replace".into();
         let mut labels = self.config.template_labels().clone();
         *json::entry(&mut labels, REVISION_HASH_LABEL) = self.target.rsplit('-').next().into();
-        annotations.insert(INPUTS_ANNOTATION.to_owned(), self.template_hash.clone());
+        annotations.insert(INPUTS_ANNOTATION.to_owned(), self.target_fingerprint.template.to_string());
         json!({
             "apiVersion": "apps/v1",
             "kind": "ControllerRevision",

@@ -6,7 +6,9 @@ pub mod changes;
 pub mod claims;
 pub mod edit;
 pub mod history;
+mod pace;
 mod rebalance;
+mod retirement;
 pub mod rollout;
 pub mod schedulability;
 #[cfg(test)]
@@ -16,7 +18,6 @@ mod subset;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
@@ -26,12 +27,11 @@ use self::rollout::Rollout;
 use self::schedulability::Clock;
 pub use self::subset::{Step, SubsetPlan, WorkloadChange};
 use super::config::Config;
-use super::config::workload::WorkloadKind;
 use super::observe::LiveWorkload;
 use super::observe::PodSummary;
 use super::observe::assignment::SubsetState;
 use crate::crd::united_deployment::Status;
-use crate::k8s::stateful_set::{self, Unready, split_ordinal};
+use crate::k8s::stateful_set::{self, Unready};
 use crate::runtime::child::hashes::SyncState;
 
 pub struct Plan<'a> {
@@ -39,17 +39,20 @@ pub struct Plan<'a> {
     pub total: i32,
     pub mismatch: Option<Mismatch>,
     pub rollout: Rollout,
+    /// Whether any workload is no longer wanted.
+    pub is_retiring: bool,
 }
 
 /// Plans each subset when it is asked for, as that may take a rendering. `clock` is there under `Adaptive`.
 pub fn plan<'a>(
     config: &'a Config,
-    states: Vec<SubsetState<'a>>,
+    mut states: Vec<SubsetState<'a>>,
     retiring: &[LiveWorkload],
     total: i32,
     previous: &Status,
     clock: Option<&Clock>,
 ) -> (impl Iterator<Item = SubsetPlan<'a>> + use<'a>, Option<Mismatch>) {
+    retirement::protect_data(&mut states, retiring);
     let (mut sizings, mismatch) = sizing::size(config, &states, total, previous, clock);
     rebalance::keep_available_pods(config.spec, &states, &mut sizings, retiring, total, previous);
     (states.into_iter().zip(sizings).map(|(state, sizing)| SubsetPlan::new(config, state, sizing)), mismatch)
@@ -59,24 +62,24 @@ impl Plan<'_> {
     /// Plans on from what the last round of writes left.
     pub fn advance(&mut self, config: &Config) {
         keep_unreplaced_pods(config, &mut self.subsets);
+        pace::set_brakes(config, &mut self.subsets);
+        self.rollout.note_removal(self.is_retiring, &self.subsets);
         self.rollout.advance(config, &mut self.subsets);
     }
 
     /// Whether a workload must be created while the spec's revision may not go any further.
     pub fn creates_from_stable(&self, config: &Config) -> bool {
         self.subsets.iter().any(|it| it.change == WorkloadChange::Create)
-            && self.rollout.withholds_target(config, &self.subsets)
+            && self.rollout.withholds_target(config, &self.subsets, self.is_retiring)
     }
 
     /// Whether stand-ins make up for all reserved pods that do not run.
     pub fn has_capacity(&self) -> bool {
-        let due = sum(self.subsets.iter().map(|planned| planned.share)).min(self.total.into());
-        sum(self.subsets.iter().map(SubsetPlan::available_pods)) >= due
+        sum(self.subsets.iter().map(SubsetPlan::available_pods)) >= self.due_pods()
     }
 
-    /// Whether the workloads that are no longer wanted can go.
-    pub fn may_retire(&self) -> bool {
-        self.subsets.iter().all(SubsetPlan::has_its_pods) && self.has_capacity()
+    fn due_pods(&self) -> i64 {
+        sum(self.subsets.iter().map(|planned| planned.share)).min(self.total.into())
     }
 
     /// How long until the plan would change by itself.
@@ -116,12 +119,11 @@ fn keep_unreplaced_pods(config: &Config, subsets: &mut [SubsetPlan]) {
 
 /// The next write for each subset. Without `may_roll`, none gets a new pod template.
 pub fn steps(subsets: &[SubsetPlan], may_roll: bool) -> Vec<Option<Step>> {
+    let own =
+        |planned: &SubsetPlan| step(planned, planned.wait.is_some() || planned.must_roll() && !may_roll);
     // No workload gives up pods to a new one before the server has accepted that.
-    let is_creating = subsets.iter().any(|planned| step(planned, false) == Some(Step::Create));
-    let next = |planned: &SubsetPlan| {
-        let is_queued = planned.wait.is_some() || planned.must_roll() && !may_roll;
-        if is_creating && planned.surplus() > 0 { None } else { step(planned, is_queued) }
-    };
+    let is_creating = subsets.iter().any(|planned| own(planned) == Some(Step::Create));
+    let next = |planned: &SubsetPlan| own(planned).filter(|_| !is_creating || planned.surplus() == 0);
     subsets.iter().map(next).collect()
 }
 
@@ -130,12 +132,14 @@ fn step(planned: &SubsetPlan, is_queued: bool) -> Option<Step> {
         return None;
     }
     let Some(child) = &planned.child else {
-        return matches!(planned.change, WorkloadChange::Create).then_some(Step::Create);
+        return (planned.change == WorkloadChange::Create && !is_queued).then_some(Step::Create);
     };
     if planned.change.needs_rendering() && !planned.subset.hold && !is_queued {
         Some(Step::Rewrite)
     } else if planned.must_repartition() && !(is_queued && planned.exposes_pods()) {
         Some(Step::Repartition)
+    } else if planned.must_override() {
+        Some(Step::Override)
     } else if child.layout.size != planned.share {
         Some(Step::Scale)
     } else {
@@ -147,36 +151,38 @@ fn step(planned: &SubsetPlan, is_queued: bool) -> Option<Step> {
 }
 
 /// The pod that keeps a StatefulSet from shrinking: it removes an unready pod only if that is the lowest such.
-fn blocking_surplus<'a>(planned: &'a SubsetPlan, child: &LiveWorkload) -> Option<&'a Arc<PodSummary>> {
-    let position =
-        |pod: &PodSummary| Some(split_ordinal(&pod.name)?.1.saturating_sub(child.layout.first_ordinal));
-    let unready: Vec<_> = planned.pods.unready().collect();
+fn blocking_surplus<'a>(planned: &'a SubsetPlan, child: &LiveWorkload) -> Option<&'a PodSummary> {
+    let pods: Vec<_> = planned.ordinals()?.collect();
+    let unready: Vec<_> = pods.iter().filter(|(_, pod)| !pod.is_ready()).collect();
     let is_blocked = unready.len() > 1
-        && unready.iter().all(|pod| position(pod) >= Some(child.layout.size.max(planned.share)))
+        && unready.iter().all(|(position, _)| *position >= child.layout.size.max(planned.share))
         && planned.pods.count() == child.status.replicas;
-    is_blocked.then(|| planned.pods.iter().max_by_key(|pod| position(pod)))?.filter(|last| !last.is_ready())
+    pods.last().map(|(_, last)| *last).filter(|last| is_blocked && !last.is_ready())
 }
 
-/// The pods that keep a StatefulSet from rolling or shrinking, since it waits for them to be ready first.
-pub fn blocking_pods<'a>(planned: &'a SubsetPlan) -> Vec<&'a Arc<PodSummary>> {
-    let Some(child) = &planned.child else { return Vec::new() };
-    if child.kind != WorkloadKind::StatefulSet || !child.status.is_current || planned.is_frozen {
+/// The pods that keep a StatefulSet of either kind from rolling or shrinking, since it waits for them to be ready.
+pub fn blocking_pods<'a>(planned: &'a SubsetPlan) -> Vec<&'a PodSummary> {
+    let Some(child) = planned.child.as_ref().filter(|child| child.status.is_current) else {
+        return Vec::new();
+    };
+    if planned.is_frozen || planned.pods.unready().next().is_none() {
         return Vec::new();
     }
     if let Some(last) = blocking_surplus(planned, child) {
         return vec![last];
     }
     let is_rolling_as_asked = !child.layout.is_on_delete
+        && !child.layout.is_paused
         && child.layout.partition == planned.partition
         && matches!(planned.change, WorkloadChange::Nothing);
     if !is_rolling_as_asked || planned.subset.hold {
         return Vec::new();
     }
-    let first_rolled = child.layout.first_ordinal.saturating_add(child.layout.partition);
-    let unready = planned.pods.unready().map(|pod| Unready {
+    let unready = planned.ordinals().into_iter().flatten().filter(|(_, pod)| !pod.is_ready());
+    let unready = unready.map(|(position, pod)| Unready {
         pod,
         is_updated: pod.native_revision == child.status.update_revision,
-        is_partitioned: split_ordinal(&pod.name).is_none_or(|(_, ordinal)| ordinal < first_rolled),
+        is_partitioned: position < child.layout.live_partition(),
         is_broken: pod.is_broken(),
     });
     // A pod that is terminating is not among the subset's.

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use super::allocation::sum;
 use super::schedulability::count;
 use super::sizing::Sizing;
-use crate::controllers::united_deployment::error::QUOTA_EXCEEDED;
 use crate::controllers::united_deployment::observe::LiveWorkload;
 use crate::controllers::united_deployment::observe::assignment::SubsetState;
 use crate::crd::united_deployment::{Share, Spec, Status};
@@ -23,7 +22,7 @@ pub fn keep_available_pods(
         return;
     }
     let due = sum(sizings.iter().map(|sizing| sizing.share)).min(total.into());
-    let certain = states.iter().filter(|state| is_observed(state) || !is_updating(state));
+    let certain = states.iter().filter(|state| state.is_observed() || !is_updating(state));
     let available = sum(certain
         .map(|state| available_at(state, state.size()))
         .chain(retiring.iter().map(LiveWorkload::available_pods)));
@@ -35,7 +34,7 @@ pub fn keep_available_pods(
     for (state, sizing) in donors {
         let loss = |size| i64::from(available_at(state, state.size()) - available_at(state, size));
         // Until its status has caught up, it is unknown which of its pods the last step took.
-        let is_unknown = !is_observed(state) && available_at(state, state.size()) > 0;
+        let is_unknown = !state.is_observed() && available_at(state, state.size()) > 0;
         let size = least(sizing.share, state.size(), |size| !is_unknown && loss(size) <= spare);
         sizing.kept = (size - sizing.share).min(moving.try_into().unwrap_or(i32::MAX));
         moving -= i64::from(sizing.kept);
@@ -50,10 +49,8 @@ fn budget(spec: &Spec, states: &[SubsetState], due: i64) -> i64 {
         Share::Percent(percent) => due * i64::from(percent) / 100,
     };
     // Under a full quota no replacement can start until a pod has gone.
-    let is_over_quota = |child: &LiveWorkload| {
-        child.status.replicas < child.layout.size
-            && child.status.failure.as_ref().is_some_and(|it| it.problem().reason == QUOTA_EXCEEDED)
-    };
+    let is_over_quota =
+        |child: &LiveWorkload| child.status.replicas < child.layout.size && child.status.is_over_quota();
     allowed.max(states.iter().filter_map(|state| state.child.as_ref()).any(is_over_quota).into())
 }
 
@@ -78,10 +75,6 @@ fn available_at(state: &SubsetState, size: i32) -> i32 {
     let sure =
         if is_updating(state) { available.min(state.size()) - (state.size() - size) } else { available };
     sure.min(staying).max(0)
-}
-
-fn is_observed(state: &SubsetState) -> bool {
-    state.child.as_ref().is_none_or(|child| child.status.is_current)
 }
 
 fn is_updating(state: &SubsetState) -> bool {

@@ -53,7 +53,7 @@ pub fn size(
         {
             if judged.was_lately_full {
                 (seen.ready, seen.unschedulable) = (share, true);
-            } else if !state.is_canary && state.pods.unready().next().is_none() {
+            } else if !state.is_on_trial && state.pods.unready().next().is_none() {
                 seen.ready = anchored_pods(state);
             }
         }

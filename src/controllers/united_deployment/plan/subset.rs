@@ -4,6 +4,7 @@ use std::ops::Deref;
 
 use super::schedulability::{Schedulability, count};
 use super::sizing::Sizing;
+use crate::controllers::united_deployment::config::overrides::Overrides;
 use crate::controllers::united_deployment::config::{Config, Headroom, pod_half};
 use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::observe::assignment::SubsetState;
@@ -13,6 +14,7 @@ use crate::runtime::Problem;
 use crate::runtime::child::hashes::SyncState;
 
 /// What one subset has, what it is due, and the difference.
+#[expect(clippy::struct_excessive_bools, reason = "they are independent findings")]
 pub struct SubsetPlan<'a> {
     pub state: SubsetState<'a>,
     pub schedulability: Schedulability,
@@ -22,8 +24,16 @@ pub struct SubsetPlan<'a> {
     pub kept: i32,
     /// Why it may not take the new revision yet.
     pub wait: Option<Error>,
-    /// Whether it has missed the deadline of a sequence.
+    /// The partition that keeps its StatefulSet to `maxUnavailableSubsets`.
+    pub brake: Option<i32>,
+    /// Why that partition may not come down further.
+    pub restraint: Option<Error>,
+    /// Whether it has missed the deadline of a rollout.
     pub is_overdue: bool,
+    /// Whether it was down before the rollout, which goes on without it.
+    pub is_skipped: bool,
+    /// When its soak ends, in seconds since the epoch.
+    pub soak_end: Option<i64>,
     pub claim_failure: Option<Error>,
     pub partition: i32,
     pub headroom: Option<Headroom>,
@@ -54,6 +64,8 @@ pub enum Step {
     Rewrite,
     /// Sets its partition and size.
     Repartition,
+    /// Sets its overrides and size.
+    Override,
     Scale,
     /// Records the hash of what the server made of the last write.
     RecordSpecHash,
@@ -86,7 +98,11 @@ impl<'a> SubsetPlan<'a> {
             share,
             kept,
             wait: None,
+            brake: None,
+            restraint: None,
             is_overdue: false,
+            is_skipped: false,
+            soak_end: None,
             claim_failure: None,
             partition: config.partition(state.subset, share),
             headroom,
@@ -105,7 +121,8 @@ impl<'a> SubsetPlan<'a> {
     pub fn under<'b>(&self, config: &Config<'b>) -> Option<SubsetPlan<'b>> {
         let subset = config.spec.subsets().iter().find(|subset| subset.name == self.subset.name)?;
         let sizing = Sizing { share: self.share, headroom: self.headroom, ..Sizing::default() };
-        Some(SubsetPlan::new(config, SubsetState::new(subset, None, Pods::default()), sizing))
+        let planned = SubsetPlan::new(config, SubsetState::new(subset, None, Pods::default()), sizing);
+        Some(SubsetPlan { brake: self.brake, ..planned })
     }
 
     /// Plans on from the workload as a write left it.
@@ -157,8 +174,10 @@ impl<'a> SubsetPlan<'a> {
             if *child.selector != config.selector {
                 return Err(Error::SelectorChanged(child.title()));
             }
-            let (hashes, must_resize) =
-                (&child.hashes, child.layout.size != self.share || self.must_repartition());
+            let (hashes, must_resize) = (
+                &child.hashes,
+                child.layout.size != self.share || self.must_repartition() || self.must_guard_claims(),
+            );
             let is_intact =
                 hashes.inputs.as_deref() == Some(&self.inputs) && hashes.sync_state != SyncState::Drifted;
             if is_intact && !(hashes.is_mutated && must_resize) {
@@ -183,6 +202,25 @@ impl<'a> SubsetPlan<'a> {
         })
     }
 
+    pub fn overrides(&self) -> Overrides {
+        Overrides { brake: self.brake, keeps_claims: self.subset.drain }
+    }
+
+    pub fn must_override(&self) -> bool {
+        let must_brake = |child: &LiveWorkload| {
+            let wanted = self.brake.map(|brake| brake.max(child.layout.partition));
+            !child.layout.is_on_delete && child.layout.overrides.brake != wanted
+        };
+        self.must_guard_claims() || self.child.as_ref().is_some_and(must_brake)
+    }
+
+    /// Whether a drain begins or ends in a StatefulSet that deletes the claims of the pods that it gives up.
+    fn must_guard_claims(&self) -> bool {
+        self.child.as_ref().map(|child| &child.layout).is_some_and(|layout| {
+            layout.overrides.keeps_claims != (self.subset.drain && layout.deletes_claims_when_scaled)
+        })
+    }
+
     /// How many pods the workload has to give up.
     pub fn surplus(&self) -> i32 {
         (self.size() - self.share).max(0)
@@ -201,6 +239,16 @@ impl<'a> SubsetPlan<'a> {
 
     pub fn available_pods(&self) -> i32 {
         self.child.as_ref().map_or(0, LiveWorkload::available_pods)
+    }
+
+    /// Likewise, or those of the workload of another kind that it has until its turn.
+    pub fn serving_pods(&self) -> i32 {
+        self.child.as_ref().or(self.predecessor.as_ref()).map_or(0, LiveWorkload::available_pods)
+    }
+
+    /// Whether it counts towards `maxUnavailableSubsets`.
+    pub fn is_in_budget(&self) -> bool {
+        !self.subset.hold && self.allocated() > 0
     }
 
     /// The pods that are allocated to it.
@@ -258,14 +306,16 @@ impl<'a> SubsetPlan<'a> {
             child.status.is_current && child.status.updated >= self.share - child.layout.partition
         };
         self.has_its_pods()
+            || self.child.is_none() && self.serving_pods() >= self.expected_pods()
             || self.exposes_pods()
                 && self.child.as_ref().is_some_and(has_reached_partition)
                 && self.available_pods() >= self.expected_pods()
     }
 
-    /// Whether its pods need a new template, and may get one.
+    /// Whether its pods need a new template or a workload of another kind, and may get it.
     pub fn must_roll(&self) -> bool {
         (self.change == WorkloadChange::Roll || self.exposes_pods()) && !self.subset.hold
+            || self.change == WorkloadChange::Create && self.predecessor.is_some()
     }
 
     /// Whether a hand edit of its pod template is to be undone.

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::schedulability::Clock;
@@ -57,15 +59,21 @@ fn plan(strategy: &str, states: &[&str]) -> Vec<Option<Step>> {
         json!({"name": name, "hold": state.ends_with("held"), "patch": patch})
     };
     let wanted = with_image("new", strategy, &('a'..).zip(states).map(subset).collect());
+    let config = Config::new("web", &wanted, None).unwrap();
+    let history = history::Revisions::new(&config, Vec::new(), Vec::new());
     let planned = |((name, state), subset): ((char, &&str), _)| {
         let (image, state) = state.split_once(' ').unwrap_or((state, ""));
         let child = child_of(&with_image(image, strategy, &json!([{"name": name}])), 0);
         let (mut planned, mut share) = (SubsetState::new(subset, Some(child), Pods::default()), 2);
+        change(&mut planned, |child| {
+            child.revision = if image == "new" { &*history.target } else { "old" }.into()
+        });
         match state {
             "unready" => change(&mut planned, |child| child.status.ready = 1),
             "unobserved" => change(&mut planned, |child| child.status.is_current = false),
             "stuck" => {
                 change(&mut planned, |child| (child.status.updated, child.status.is_rolling) = (1, true));
+                populate(&mut planned, &["old ready", "crashing"]);
             }
             "growing" => share = 3,
             "empty" => share = 0,
@@ -75,8 +83,8 @@ fn plan(strategy: &str, states: &[&str]) -> Vec<Option<Step>> {
         sized(&wanted, planned, share)
     };
     let mut subsets: Vec<_> = ('a'..).zip(states).zip(wanted.subsets()).map(planned).collect();
-    Rollout::new(&Object::default(), "new", "old", 0)
-        .advance(&Config::new("web", &wanted, None).unwrap(), &mut subsets);
+    let previous = Status { current_revision: Some("old".into()), ..Status::default() };
+    Rollout::new(&Object::default(), &history, &previous, 0).advance(&config, &mut subsets);
     steps(&subsets, true)
 }
 

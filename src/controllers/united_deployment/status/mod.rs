@@ -13,9 +13,9 @@ use super::plan::schedulability::count;
 use super::plan::{Plan, SubsetPlan, WorkloadChange};
 use crate::crd::keys::{ABORT_ANNOTATION, RESERVED_LABEL};
 use crate::crd::united_deployment::{ROLLED_BACK, Status, SubsetStatus, UpdateStatus};
-use crate::crd::{Condition, PAUSED};
+use crate::crd::{Condition, PAUSED, STALLED};
 use crate::k8s::wording::listed;
-use crate::runtime::{Event, Outcome, Problem, Progress, Severity};
+use crate::runtime::{Deadline, Event, Outcome, Problem, Progress, Severity};
 
 const UPDATED: &str = "UnitedDeploymentUpdated";
 const READY: &str = "Ready";
@@ -54,12 +54,13 @@ impl Reconciled<'_> {
         let deadline = self.config.sequential().and_then(|it| it.progress_deadline_seconds).unwrap_or(0);
         let progress = progress
             .allowing(self.config.stated_patience().max(Duration::from_secs(deadline.unsigned_abs().into())));
+        let progress = self.keep_stalled(progress);
         let pause =
             pause.filter(|_| !self.is_paused).map(|it| Condition::new(PAUSED, true, it.reason, &it.message));
         // The abort itself is the gravest problem, and never ends.
         let rolled_back = self.plan.rollout.is_aborted().then(|| {
             let notice =
-                self.plan.rollout.abort_notice().map(|it| it.problem()).filter(|it| it.reason == "Aborted");
+                self.plan.rollout.notice().map(|it| it.problem()).filter(|it| it.reason == "Aborted");
             let rest: Vec<_> = problems.iter().filter(|it| Some(*it) != notice.as_ref()).cloned().collect();
             condition_of(ROLLED_BACK, &rest).unwrap_or_else(|| {
                 Condition::new(
@@ -92,6 +93,20 @@ Event::warning("SelectorOverlap", note)
             conditions.push(Condition::new("SettingsApplied", false, "SettingWithoutEffect", ineffective));
         }
         Outcome { status: Some(status), conditions, progress, events, ..Outcome::default() }
+    }
+
+    /// An edit gives a stalled object another chance, but not one that leaves the revision as it is, such as scaling.
+    fn keep_stalled(&self, progress: Progress) -> Progress {
+        let is_same_revision = self.previous.updated_revision.as_ref() == Some(&self.plan.rollout.target);
+        let stalled = Condition::find(self.previous_conditions, STALLED).filter(|_| is_same_revision);
+        match progress {
+            Progress::Reconciling { reason, message, deadline: Deadline::Cause(_) }
+                if stalled.is_some_and(|it| it.reason == reason) =>
+            {
+                Progress::Stalled { reason, message }
+            }
+            other => other,
+        }
     }
 
     fn status(&self) -> Status {
@@ -196,7 +211,8 @@ Event::warning("SelectorOverlap", note)
             self.plan.subsets.iter().filter(|planned| !is_updated(planned) || self.is_reverted(planned));
         let behind =
             listed(behind.map(|planned| format!("subset {} is not updated yet", planned.subset.name)));
-        if behind.is_empty() && status.current_revision == status.updated_revision {
+        // Without pods a revision cannot prove itself, and so does not become stable.
+        if behind.is_empty() && (status.current_revision == status.updated_revision || self.plan.total == 0) {
             return Condition::new(
                 UPDATED,
                 true,

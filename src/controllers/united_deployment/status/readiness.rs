@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::{Reconciled, reserved_pods};
 use crate::controllers::united_deployment::error::{Error, PROGRESSING};
 use crate::controllers::united_deployment::observe::{LiveWorkload, PodSummary};
@@ -20,6 +22,11 @@ pub fn problems(reconciled: &Reconciled) -> Vec<Problem> {
             named(planned, pod_problem(planned).unwrap_or_else(|| Error::PodsReserved.problem()))
         }));
     }
+    let last_soak = plan.subsets.iter().filter_map(|it| Some((it.soak_end?, it))).max_by_key(|(end, _)| *end);
+    if let Some((end, planned)) = last_soak.filter(|_| problems.is_empty()) {
+        let until = Timestamp::from_second(end).unwrap_or(Timestamp::MAX);
+        problems.push(named(planned, Error::OnTrial(until).problem()));
+    }
     let draining = leftovers.retiring.iter().map(|child| Error::Draining(child.title()));
     let duplicates = leftovers
         .contested
@@ -28,7 +35,7 @@ pub fn problems(reconciled: &Reconciled) -> Vec<Problem> {
     // What drains comes first among equals, since its message says how to end the wait.
     problems.splice(..0, draining.map(|error| error.problem()));
     problems.extend(duplicates.map(|error| error.problem()));
-    problems.splice(..0, plan.rollout.abort_notice().map(|error| error.problem()));
+    problems.splice(..0, plan.rollout.notice().map(|error| error.problem()));
     problems.sort_by_key(|problem| Reverse(problem.severity));
     problems
 }
@@ -73,7 +80,7 @@ fn problem(planned: &SubsetPlan, is_paused: bool) -> Option<Problem> {
         Some(error.problem())
     } else if is_paused && (wants_write || wants_resize) {
         Some(Error::Paused.problem())
-    } else if let Some(wait) = &planned.wait {
+    } else if let Some(wait) = planned.wait.as_ref().or(planned.restraint.as_ref()) {
         // A fault of its own must not hide behind the wait, which has no deadline.
         let cause = planned.pods.unready().find_map(|pod| of_pod(pod)).filter(|_| planned.is_down());
         Some(cause.map_or_else(
@@ -82,11 +89,15 @@ fn problem(planned: &SubsetPlan, is_paused: bool) -> Option<Problem> {
         ))
     } else if wants_write {
         Some(unwritten(planned))
-    } else if planned.has_its_pods() {
+    } else if planned.has_its_pods() && !planned.is_overdue {
         (planned.kept > 0).then(|| Error::Rebalancing(planned.kept).problem())
     } else {
         let cause = explain(planned, planned.child.as_ref()?);
         Some(match cause.reason {
+            _ if planned.is_skipped => Problem {
+                message: format!("it was down before the rollout and is skipped; {cause}"),
+                ..cause
+            },
             _ if !planned.is_overdue => cause,
             PROGRESSING => {
                 Error::ProgressDeadlineExceeded(format!("no progress by the deadline; {cause}")).problem()
@@ -100,7 +111,9 @@ fn problem(planned: &SubsetPlan, is_paused: bool) -> Option<Problem> {
 fn explain(planned: &SubsetPlan, child: &LiveWorkload) -> Problem {
     let (status, title) = (&child.status, child.title());
     if !status.is_current {
-        return Error::Progressing(format!("waiting for the controller of {title}")).problem();
+        // A change of size must not hide a fault, or its deadline would start again.
+        let unobserved = || Error::Progressing(format!("waiting for the controller of {title}")).problem();
+        return pod_problem(planned).unwrap_or_else(unobserved);
     }
     match (status.failure.as_ref().map(Error::problem), pod_problem(planned)) {
         // The pod names the cause, and the workload says how grave it has become.

@@ -70,8 +70,12 @@ pub(super) fn write(placed: &Placed, state: &State) -> Result<(), Refusal> {
             "ready": is_ready, "state": current, "lastState": last,
         })
     });
-    let conditions = [("PodScheduled", true), ("Initialized", true), ("ContainersReady", is_ready), ("Ready", is_ready)]
+    let mut conditions = [("PodScheduled", true), ("Initialized", true), ("ContainersReady", is_ready), ("Ready", is_ready)]
         .map(|(name, holds)| json!({"type": name, "status": if holds { "True" } else { "False" }, "lastTransitionTime": now}));
+    let scheduled = crate::condition(&placed.pod, "PodScheduled");
+    if scheduled["status"] == "True" {
+        conditions[0] = scheduled.clone();
+    }
     let mut status = json!({
         "phase": if lacks_sidecar || matches!(state, State::Waiting(..)) { "Pending" } else { "Running" },
         "podIP": placed.ip,

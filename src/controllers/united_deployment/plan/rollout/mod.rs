@@ -1,35 +1,69 @@
 //! How a revision gets from the spec to the subsets, and back to the stable one.
 //!
-//! In a sequence, a subset that takes a revision is a canary until it has proved it. The record of that is stored
-//! before the subset is written, so nothing that happens to the subset or to Trefoil lets a failed revision go on.
+//! ```text
+//!              ┌──────────────retry──────────────┐
+//!              ▼                                 │
+//!  edit ──► Forward ──abort, or a missed ──► Aborted ──stable revision is gone──► Stranded
+//!            │   ▲      deadline
+//!     proved │   └──retry── Unreadable ◄── a record that cannot be read
+//!            ▼
+//!          stable ◄── a return to one of the last stable revisions
+//! ```
+//!
+//! Each subset that takes a revision has a [trial](trial::Trial). The record of that is stored before the subset is
+//! written, so nothing that happens to the subset, to the UnitedDeployment or to Trefoil lets a failed revision go on.
 
-mod canaries;
+mod abort;
+mod commands;
+mod migration;
+mod proof;
 mod queue;
+mod reading;
 mod record;
+mod trial;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde_json::json;
 
-use self::record::Record;
+use self::abort::Abort;
+use self::commands::Promotion;
+pub use self::record::Stored;
+use self::record::{Progress, Record};
+use self::trial::{Timing, Trial};
+use super::history::Revisions;
 use super::subset::{SubsetPlan, WorkloadChange};
 use crate::controllers::united_deployment::config::Config;
+use crate::controllers::united_deployment::config::fingerprint::Fingerprint;
 use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::observe::LiveWorkload;
 use crate::controllers::united_deployment::observe::assignment::SubsetState;
-use crate::crd::keys::{ABORT_ANNOTATION, PROMOTE_ANNOTATION, ROLLOUT_ANNOTATION};
-use crate::crd::united_deployment::OnFailure;
+use crate::crd::Condition;
+use crate::crd::keys::ROLLOUT_ANNOTATION;
+use crate::crd::united_deployment::{ROLLED_BACK, Status};
 use crate::k8s::Object;
+use crate::k8s::object::conditions_of;
 use crate::runtime::Event;
 
 pub struct Rollout {
     /// The revision of the spec.
     pub target: String,
+    fingerprint: Arc<Fingerprint>,
+    stable_fingerprint: Option<Arc<Fingerprint>>,
     record: Record,
+    /// What the revisions hold now.
+    stored: Option<Record>,
     course: Course,
+    /// The revision whose record cannot be read, until a person has said what to do.
+    unreadable: Option<String>,
     /// Whether an abort names the target, which is the stable revision already.
     pub is_abort_late: bool,
-    promotion: Promotion,
-    /// Whether a canary has missed its deadline under `onFailure: Abort`.
-    pub gives_up: bool,
+    promotion: Option<Promotion>,
+    /// The annotations of the UnitedDeployment that a stored record has made needless.
+    pub spent: Vec<String>,
+    /// What storing the record brings about.
+    events: Vec<Event>,
     /// Seconds since the epoch, like `next_change`.
     now: i64,
     /// When a soak or a deadline ends.
@@ -44,39 +78,83 @@ enum Course {
     Stranded,
 }
 
-enum Promotion {
-    None,
-    Asked,
-    Spent(Event),
-}
-
 impl Rollout {
-    /// `stable` is the best guess for an object that has no record.
-    pub fn new(owner: &Object, target: &str, stable: &str, now: i64) -> Self {
-        let mut record = Record::of(owner).unwrap_or_else(|| Record::at_rest(stable));
-        if let Some(proved) = record.runner_up.take_if(|it| it != target).filter(|_| record.stable != target)
-        {
-            record.stable = proved;
-        }
-        let names_target = |key| owner.annotation(key).map(str::trim) == Some(target);
-        Self {
-            target: target.to_owned(),
-            course: if names_target(ABORT_ANNOTATION) && record.stable != target {
-                Course::Aborted
-            } else {
-                Course::Forward
-            },
-            is_abort_late: names_target(ABORT_ANNOTATION) && record.stable == target,
-            promotion: if names_target(PROMOTE_ANNOTATION) { Promotion::Asked } else { Promotion::None },
+    /// `previous` is the object's status, which stands in for a record that does not exist.
+    pub fn new(owner: &Object, history: &Revisions, previous: &Status, now: i64) -> Self {
+        let (Stored { latest, unreadable }, target) = (Stored::among(history.all()), &history.target);
+        let reported = previous.current_revision.as_deref().filter(|name| !name.is_empty());
+        let annotation = owner.annotation(ROLLOUT_ANNOTATION);
+        let migrated = || migration::migrate(annotation.filter(|_| reported != Some(target))?, history);
+        let guessed = || Record::at_rest(reported.unwrap_or(history.newest_in_use()));
+        let record = latest.clone().or_else(migrated).unwrap_or_else(guessed);
+        let is_needless = annotation.is_some() && (latest.is_some() || record == Record::at_rest(target));
+        let mut rollout = Self {
+            target: target.clone(),
+            fingerprint: history.target_fingerprint.clone(),
+            stable_fingerprint: None,
             record,
-            gives_up: false,
+            stored: latest,
+            course: Course::Forward,
+            unreadable,
+            is_abort_late: false,
+            promotion: None,
+            spent: Vec::from_iter(is_needless.then(|| ROLLOUT_ANNOTATION.to_owned())),
+            events: Vec::new(),
             now,
             next_change: None,
+        };
+        let is_record_lost = rollout.stored.as_ref().is_none_or(|it| it.revision != *target)
+            && previous.updated_revision.as_ref() == Some(target);
+        if is_record_lost && Condition::find(&conditions_of(owner), ROLLED_BACK).is_some() {
+            rollout.abort(target, history);
+        }
+        rollout.follow_spec(history);
+        rollout.obey(owner, history);
+        rollout.stable_fingerprint = history.fingerprint(rollout.stable()).cloned();
+        if rollout.is_aborting() {
+            rollout.course = Course::Aborted;
+        }
+        rollout
+    }
+
+    /// Settles which revision is the stable one, now that the spec may have moved on or back.
+    fn follow_spec(&mut self, history: &Revisions) {
+        if self.record.stable == self.target {
+            return self.forget_aborts();
+        }
+        if self.record.revision == self.target {
+            return;
+        }
+        // A restart or an added subset gives a revision another name, and no other pods.
+        let has_same_pods =
+            |name: &str| history.fingerprint(name).is_some_and(|it| !self.fingerprint.changes_pods_of(it));
+        let is_return = |name: &String| has_same_pods(name) && !has_same_pods(self.stable());
+        let earlier = &self.record.earlier;
+        match earlier.iter().position(|it| *it == self.target).or_else(|| earlier.iter().position(is_return))
+        {
+            Some(position) if !self.is_aborting() => self.record.return_to(position, &self.target),
+            _ if self.record.progress.is_proved => {
+                let proved = self.record.revision.clone();
+                self.record.make_stable(&proved);
+                self.record.progress = Progress::default();
+            }
+            _ => {}
         }
     }
 
     pub fn stable(&self) -> &str {
         &self.record.stable
+    }
+
+    /// The stable revisions before the present one.
+    pub fn earlier(&self) -> &[String] {
+        &self.record.earlier
+    }
+
+    /// The revisions that must not expire: the stable one, and the one that holds the stored record.
+    pub fn needed_revisions(&self) -> impl Iterator<Item = &str> {
+        let holders = self.stored.iter().map(|it| &it.revision).chain(&self.unreadable);
+        holders.map(String::as_str).chain([self.stable()])
     }
 
     /// The revision that the subsets are brought to.
@@ -93,98 +171,169 @@ impl Rollout {
         self.course = Course::Stranded;
     }
 
-    pub fn abort_notice(&self) -> Option<Error> {
+    /// What keeps the whole rollout from going on.
+    pub fn notice(&self) -> Option<Error> {
         let (revision, stable) = (self.target.clone(), self.record.stable.clone());
+        let abort = self.standing_abort();
         match self.course {
-            Course::Forward => None,
-            Course::Aborted => Some(Error::Aborted { revision, stable }),
+            Course::Forward => {
+                self.unreadable.clone().map(|holder| Error::RecordUnreadable { holder, revision })
+            }
+            Course::Aborted => Some(Error::Aborted {
+                namesake: abort.map(|it| it.revision.clone()).filter(|it| *it != revision),
+                failed_in: abort.and_then(|it| it.failed_in.clone()),
+                revision,
+                stable,
+            }),
             Course::Stranded => Some(Error::NoStableRevision { revision, stable }),
         }
     }
 
     /// Whether the target is unproven or held back, so that a workload which must be created gets the stable revision.
-    pub fn withholds_target(&self, config: &Config, subsets: &[SubsetPlan]) -> bool {
-        let is_underway = !self.record.canaries.is_empty() || subsets.iter().any(|it| it.wait.is_some());
-        !self.is_returning() && (config.spec.update_strategy.paused || is_underway)
+    pub fn withholds_target(&self, config: &Config, subsets: &[SubsetPlan], is_retiring: bool) -> bool {
+        let is_underway = self.has_open_trial()
+            || subsets.iter().any(|it| it.wait.is_some() || it.must_roll())
+            || is_retiring && self.changes_pods();
+        !self.is_returning() && (self.is_halted(config) || config.sequential().is_some() && is_underway)
     }
 
-    pub fn mark_canaries(&self, states: &mut [SubsetState]) {
+    pub fn mark_trials(&self, states: &mut [SubsetState]) {
         for state in states {
-            state.is_canary = self.record.canaries.contains_key(&state.subset.name);
+            state.is_on_trial =
+                self.record.progress.trials.get(&state.subset.name).is_some_and(Trial::is_open);
         }
     }
 
-    /// Whether the record must be stored before a subset may roll.
-    pub fn depends_on_record(&self) -> bool {
-        !self.record.canaries.is_empty()
+    /// Whether a subset runs the target and has yet to prove it.
+    pub fn has_open_trial(&self) -> bool {
+        self.record.progress.trials.values().any(Trial::is_open)
     }
 
-    /// The annotations that the UnitedDeployment should have, with `None` for those that should go.
-    pub fn annotations(&self) -> Vec<(&'static str, Option<String>)> {
-        let record = (self.record.stable != self.target).then(|| json!(self.record).to_string());
-        let promotion = matches!(self.promotion, Promotion::Spent(_)).then_some((PROMOTE_ANNOTATION, None));
-        let abort = self.gives_up.then(|| (ABORT_ANNOTATION, Some(self.target.clone())));
-        [(ROLLOUT_ANNOTATION, record)].into_iter().chain(promotion).chain(abort).collect()
+    /// The record as it should be stored on the target, unless it is stored already or has nothing to say.
+    pub fn unstored(&self) -> Option<String> {
+        let is_stored = match &self.stored {
+            Some(stored) => *stored == self.record,
+            None => self.record == Record::at_rest(&self.target),
+        };
+        let next = || json!(Record { serial: self.record.serial + 1, ..self.record.clone() }).to_string();
+        (!is_stored && self.unreadable.is_none()).then(next)
     }
 
-    /// What storing the annotations brings about.
-    pub fn take_event(&mut self) -> Option<Event> {
-        match std::mem::replace(&mut self.promotion, Promotion::None) {
-            Promotion::Spent(event) => Some(event),
-            _ => None,
-        }
+    /// Notes that [`Self::unstored`] has been written, and returns the Events that tell of it.
+    pub fn confirm_stored(&mut self) -> Vec<Event> {
+        self.record.serial += 1;
+        self.stored = Some(self.record.clone());
+        std::mem::take(&mut self.events)
+    }
+
+    /// Whether the stored record leaves work that only another reconcile can do.
+    pub fn needs_another_reconcile(&self) -> bool {
+        self.is_aborting() != self.is_aborted() || !self.record.obeyed.is_empty()
+    }
+
+    /// Whether a subset may take a new template. In a sequence it may not before its turn is on record.
+    pub fn may_roll(&self, config: &Config) -> bool {
+        self.is_returning() || config.sequential().is_none() || self.unstored().is_none()
+    }
+
+    /// Keeps the list of subsets that were down when a workload ceased to be wanted.
+    pub fn note_removal(&mut self, is_retiring: bool, subsets: &[SubsetPlan]) {
+        let down = subsets.iter().filter(|it| it.available_pods() == 0 && it.is_down());
+        let down = || down.map(|it| it.subset.name.clone()).collect();
+        let before = self.record.down_at_removal.take();
+        self.record.down_at_removal = is_retiring.then(|| before.unwrap_or_else(down));
+    }
+
+    /// Only a stored list counts, since a later look would take a subset that is starting for one that was down.
+    pub fn down_at_removal(&self) -> Option<&BTreeSet<String>> {
+        self.stored.as_ref()?.down_at_removal.as_ref()
     }
 
     /// Judges the subsets as they are now, and says of each what it waits for.
     pub fn advance(&mut self, config: &Config, subsets: &mut [SubsetPlan]) {
-        if !self.is_aborted() && !self.has_unproven_canary(config, subsets) {
-            self.note_proof(subsets);
+        self.take_up(subsets, self.timing(config));
+        self.review(config, subsets);
+        if let Some(promotion) = self.promotion.take() {
+            let timing = self.timing(config);
+            self.promote(promotion, self.queue(config, subsets, timing), timing);
+            self.review(config, subsets);
         }
-        self.next_change = None;
-        for planned in &mut *subsets {
-            planned.is_overdue = false;
-        }
-        let proving = config.sequential().filter(|_| !self.is_returning());
-        if let Some(settings) = proving {
-            self.judge_canaries(config, settings, subsets);
-            self.gives_up = settings.on_failure == OnFailure::Abort && subsets.iter().any(|it| it.is_overdue);
-        } else {
-            let runner_up = self.record.runner_up.take().filter(|it| it != self.stable());
-            self.record = Record { runner_up, ..Record::at_rest(self.stable()) };
-        }
-        if matches!(self.promotion, Promotion::Asked) {
-            self.promotion = Promotion::Spent(self.promote(self.queue(config, subsets)));
-        }
-        let is_paused = match self.course {
-            Course::Forward => config.spec.update_strategy.paused,
-            Course::Aborted => false,
-            Course::Stranded => true,
-        };
-        for (wait, planned) in self.queue(config, subsets).into_iter().zip(subsets) {
-            planned.wait =
-                if is_paused && self.is_news_to(planned) { Some(Error::RolloutPaused) } else { wait };
-            if proving.is_some() && planned.must_roll() && planned.wait.is_none() {
-                self.give_turn(planned);
+        let (timing, is_halted) = (self.timing(config), self.is_halted(config));
+        for (wait, planned) in self.queue(config, subsets, timing).into_iter().zip(subsets) {
+            planned.wait = if is_halted && self.is_news_to(planned) { self.halt() } else { wait };
+            if !self.is_returning() && planned.must_roll() && planned.wait.is_none() {
+                self.give_turn(planned, timing);
             }
         }
     }
 
-    fn note_proof(&mut self, subsets: &[SubsetPlan]) {
-        let is_done =
-            |it: &SubsetPlan| it.change == WorkloadChange::Nothing && it.has_its_pods() && it.has_rolled();
-        let is_held_back = |it: &SubsetPlan| it.subset.hold && it.change.needs_rendering();
-        if subsets.iter().all(is_done) {
-            self.record.stable.clone_from(&self.target);
-        } else if subsets.iter().all(|it| is_done(it) || is_held_back(it))
-            && subsets.iter().any(|it| is_done(it) && it.share > 0)
-        {
-            self.record.runner_up = Some(self.target.clone());
+    /// Turns the record to the target.
+    fn take_up(&mut self, subsets: &[SubsetPlan], timing: Timing) {
+        let is_serving = |it: &SubsetPlan| it.available_pods() > 0;
+        if self.stored.is_none() && self.record.stable != self.target {
+            self.record.is_unproved = !subsets.iter().any(is_serving);
+        } else if self.record.stable == self.target {
+            self.record.is_unproved &= !subsets.iter().any(|it| is_serving(it) && it.has_rolled());
+        }
+        // A record that cannot be read guards nothing where no subset is to take an unproved template.
+        let has_nothing_to_guard = self.is_returning() || !subsets.iter().any(SubsetPlan::must_roll);
+        if has_nothing_to_guard && self.unreadable.take().is_some() {
+            self.stored = Some(Record::default());
+        }
+        let is_new = self.record.revision != self.target || self.record.progress.pods.is_empty();
+        if is_new && !self.is_returning() {
+            self.begin(subsets, timing);
+        }
+        self.record.revision.clone_from(&self.target);
+    }
+
+    fn review(&mut self, config: &Config, subsets: &mut [SubsetPlan]) {
+        self.next_change = None;
+        for planned in &mut *subsets {
+            (planned.is_overdue, planned.is_skipped, planned.soak_end) = (false, false, None);
+        }
+        if !self.is_returning() {
+            self.judge(config, subsets, self.timing(config));
+            self.note_proof(config, subsets);
+        }
+        if self.is_returning() {
+            self.record.progress = Progress::default();
         }
     }
 
-    /// The way back to the stable revision has no canaries, soak or gates.
+    fn standing_abort(&self) -> Option<&Abort> {
+        let abort = self.record.aborts.iter().rfind(|abort| abort.covers(&self.target, &self.fingerprint));
+        abort.filter(|_| self.record.stable != self.target)
+    }
+
+    /// Whether the record has an abort for the target, even if this reconcile still has the spec's template in hand.
+    fn is_aborting(&self) -> bool {
+        self.standing_abort().is_some()
+    }
+
+    /// The way back to the stable revision has no trials, order, soak or gates.
     fn is_returning(&self) -> bool {
         self.is_aborted() || self.record.stable == self.target
+    }
+
+    fn changes_pods(&self) -> bool {
+        self.stable_fingerprint.as_ref().is_none_or(|stable| self.fingerprint.changes_pods_of(stable))
+    }
+
+    /// Whether no subset may take the template in hand.
+    fn is_halted(&self, config: &Config) -> bool {
+        match self.course {
+            Course::Forward => {
+                config.spec.update_strategy.paused || self.unreadable.is_some() || self.is_aborting()
+            }
+            Course::Aborted => false,
+            Course::Stranded => true,
+        }
+    }
+
+    fn halt(&self) -> Option<Error> {
+        let is_forced = self.unreadable.is_some() || self.is_aborting();
+        Some(if is_forced { Error::RolloutStopped } else { Error::RolloutPaused })
     }
 
     /// Whether a subset's change is more than a repair.
@@ -193,37 +342,9 @@ impl Rollout {
             *child.revision != *self.target && child.hashes.inputs.as_deref() != Some(&planned.inputs)
         };
         planned.must_roll()
+            || planned.change == WorkloadChange::Create && self.is_aborting()
             || planned.change.needs_rendering()
                 && !planned.subset.hold
                 && planned.child.as_ref().is_some_and(is_outdated)
-    }
-
-    /// Passes the one gate or failure at which the rollout stands.
-    fn promote(&mut self, waits: Vec<Option<Error>>) -> Event {
-        let wait = waits.into_iter().flatten().find(|wait| !matches!(wait, Error::Rebalancing(_)));
-        // Nothing waits for the last subset, yet it keeps the revision from being the stable one.
-        let last = || self.record.canaries.keys().next().cloned().map(Error::WaitingForTurn);
-        let passed = match wait.or_else(last) {
-            Some(Error::WaitingForPromotion { subset, .. }) => {
-                self.record.opened.insert(subset.clone());
-                format!("the gate after subset {subset}")
-            }
-            Some(
-                Error::WaitingForTurn(subset)
-                | Error::Soaking { subset, .. }
-                | Error::Unproven { subset, .. },
-            ) if self.record.canaries.get(&subset).is_some_and(|it| it.since.is_some()) => {
-                self.record.canaries.remove(&subset);
-                self.record.excused.insert(subset.clone());
-                format!("subset {subset}, which has not proved it")
-            }
-            _ => {
-                return Event::warning(
-                    "NothingToPromote",
-                    format!("revision {} stands at no gate or failure", self.target),
-                );
-            }
-        };
-        Event::normal("Promoted", format!("revision {} goes past {passed}", self.target))
     }
 }

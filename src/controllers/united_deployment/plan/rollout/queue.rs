@@ -3,120 +3,130 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::Rollout;
-use super::canaries::can_prove;
+use super::reading::can_prove;
+use super::trial::{Stage, Timing};
 use crate::controllers::united_deployment::config::Config;
 use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::plan::subset::{SubsetPlan, WorkloadChange};
-use crate::crd::united_deployment::Sequential;
 
 impl Rollout {
     /// One entry per subset.
-    pub(super) fn queue(&self, config: &Config, subsets: &[SubsetPlan]) -> Vec<Option<Error>> {
-        let Some(settings) = config.sequential() else { return vec![None; subsets.len()] };
-        let limit = settings.max_unavailable_subsets.or(config.kind.is_stateful().then_some(1));
-        let wait = |(position, planned): (usize, &SubsetPlan)| {
-            if planned.must_repair() && planned.has_its_pods() {
-                return over_budget(limit?, planned, subsets, &subsets[..position]);
-            }
-            if !planned.must_roll() || self.is_urgent(planned) {
-                return None;
-            }
-            if planned.allocated() == 0 && planned.kept > 0 && !self.is_returning() {
-                return Some(Error::Rebalancing(planned.kept));
-            }
-            // One with no share goes last, since it proves nothing and may be scaled up at any time.
-            let ahead = if planned.allocated() == 0 { subsets } else { &subsets[..position] };
-            (self.canary_in_the_way(settings, planned, ahead, subsets))
-                .or_else(|| ahead.iter().find_map(|earlier| self.obstacle(settings, earlier)))
-                .or_else(|| over_budget(limit?, planned, subsets, subsets))
-        };
-        let mut waits: Vec<_> = subsets.iter().enumerate().map(wait).collect();
+    pub(super) fn queue(
+        &self,
+        config: &Config,
+        subsets: &[SubsetPlan],
+        timing: Timing,
+    ) -> Vec<Option<Error>> {
+        if config.sequential().is_none() {
+            return vec![None; subsets.len()];
+        }
+        let mut waits = Vec::with_capacity(subsets.len());
+        for (position, planned) in subsets.iter().enumerate() {
+            let is_repair = planned.must_repair() && planned.has_its_pods();
+            let is_turn_needed = planned.must_roll() && !self.is_urgent(planned);
+            let turn = (is_turn_needed && !self.is_returning())
+                .then(|| self.turn(config, position, subsets, timing));
+            let budget = || over_budget(config.unavailable_limit()?, planned, subsets, &waits);
+            let wait = turn.flatten().or_else(|| (is_repair || is_turn_needed).then(budget)?);
+            waits.push(wait);
+        }
         // Rolling a subset that is down anyway costs no availability, and may be what mends it.
         let is_held_up = waits.iter().any(|wait| matches!(wait, Some(Error::SubsetUnavailable(_))));
-        let is_unproven =
-            self.record.canaries.values().any(|canary| canary.since.is_some() || canary.is_stuck);
-        let down = subsets
-            .iter()
-            .position(|planned| planned.must_roll() && planned.is_down() && planned.allocated() > 0);
-        if let Some(down) = down.filter(|_| is_held_up && !is_unproven) {
+        let down = subsets.iter().position(|it| it.must_roll() && it.is_down() && it.allocated() > 0);
+        if let Some(down) = down.filter(|_| is_held_up && !self.has_open_trial()) {
             waits[down] = None;
         }
         waits
+    }
+
+    pub(super) fn is_gate_closed(&self, config: &Config, subset: &String) -> bool {
+        let progress = &self.record.progress;
+        config.sequential().is_some_and(|settings| settings.pause_after.contains(subset))
+            && progress.changed.contains(subset)
+            && !progress.opened.contains(subset)
+            && !progress.is_hurried
     }
 
     fn is_urgent(&self, planned: &SubsetPlan) -> bool {
         if self.is_returning() {
             planned.is_stuck() || planned.is_down()
         } else {
-            self.record.canaries.get(&planned.subset.name).is_some_and(|canary| canary.is_stuck)
+            self.record.progress.trials.get(&planned.subset.name).is_some_and(|it| it.stage == Stage::Stuck)
         }
     }
 
-    /// A canary that was ready, or is now, holds up every subset. Any other holds up only those after it.
-    fn canary_in_the_way(
+    /// What comes before the turn of the subset at `position`.
+    fn turn(
         &self,
-        settings: &Sequential,
-        waiting: &SubsetPlan,
-        ahead: &[SubsetPlan],
+        config: &Config,
+        position: usize,
         subsets: &[SubsetPlan],
+        timing: Timing,
     ) -> Option<Error> {
-        self.record.canaries.iter().filter(|(name, _)| **name != waiting.subset.name).find_map(
-            |(name, canary)| {
-                let subset = name.clone();
-                let planned = subsets.iter().find(|planned| planned.subset.name == *name);
-                let has_begun =
-                    canary.since.is_some() || planned.is_none_or(|it| canary.is_stuck && it.must_roll());
-                if let Some(end) = canary.soak_end(settings) {
-                    Some(Error::Soaking {
-                        subset,
-                        until: Timestamp::from_second(end).unwrap_or(Timestamp::MAX),
-                    })
-                } else if !has_begun
-                    || !canary.was_ready && ahead.iter().all(|earlier| earlier.subset.name != *name)
-                {
-                    None
-                } else if planned.is_some_and(|planned| !planned.subset.hold && can_prove(planned)) {
-                    Some(Error::WaitingForTurn(subset))
-                } else {
-                    Some(Error::Unproven { subset, revision: self.target.clone() })
-                }
-            },
-        )
+        let planned = &subsets[position];
+        if planned.allocated() == 0 && planned.kept > 0 {
+            return Some(Error::Rebalancing(planned.kept));
+        }
+        // One with no share goes last, since it proves nothing and may be scaled up at any time.
+        let ahead = if planned.allocated() == 0 { subsets } else { &subsets[..position] };
+        (self.trial_in_the_way(planned, subsets, timing))
+            .or_else(|| ahead.iter().find_map(|earlier| self.obstacle(config, earlier)))
+    }
+
+    /// An open trial holds up every other subset, wherever it is in the list.
+    fn trial_in_the_way(
+        &self,
+        waiting: &SubsetPlan,
+        subsets: &[SubsetPlan],
+        timing: Timing,
+    ) -> Option<Error> {
+        let open = self
+            .record
+            .progress
+            .trials
+            .iter()
+            .filter(|(name, it)| it.is_open() && **name != waiting.subset.name);
+        let (name, trial) = open.min_by_key(|(_, trial)| trial.soak_end(timing))?;
+        let is_active = subsets.iter().any(|it| it.subset.name == *name && !it.subset.hold && can_prove(it));
+        let subset = name.clone();
+        Some(match trial.soak_end(timing) {
+            Some(end) => {
+                Error::Soaking { subset, until: Timestamp::from_second(end).unwrap_or(Timestamp::MAX) }
+            }
+            None if is_active => Error::WaitingForTurn(subset),
+            None => Error::Unproven { subset, revision: self.target.clone() },
+        })
     }
 
     /// What an earlier subset puts in the way of the later ones.
-    fn obstacle(&self, settings: &Sequential, earlier: &SubsetPlan) -> Option<Error> {
-        let (name, record) = (&earlier.subset.name, &self.record);
+    fn obstacle(&self, config: &Config, earlier: &SubsetPlan) -> Option<Error> {
+        let name = &earlier.subset.name;
         let is_refused =
             matches!(&earlier.change, WorkloadChange::Blocked(error) if error.problem().is_stalled());
-        let is_skipped =
-            earlier.subset.hold || is_refused || earlier.allocated() == 0 || record.excused.contains(name);
-        if !(is_skipped || earlier.pods_are_current && earlier.has_its_pods()) {
+        let is_passed_over = earlier.subset.hold || is_refused || earlier.allocated() == 0;
+        if !is_passed_over && (!earlier.pods_are_current || earlier.must_roll()) {
             return Some(Error::WaitingForTurn(name.clone()));
         }
-        let is_gated = settings.pause_after.contains(name)
-            && record.changed.contains(name)
-            && !record.opened.contains(name);
-        is_gated.then(|| Error::WaitingForPromotion { subset: name.clone(), revision: self.target.clone() })
+        let revision = self.target.clone();
+        self.is_gate_closed(config, name)
+            .then(|| Error::WaitingForPromotion { subset: name.clone(), revision })
     }
 }
 
-/// Says which subset is unready, if rolling `planned` would make too many so. Repairs among `sooner` come before it.
+/// Says which subset is unready, if rolling `planned` would make too many so. `waits` are those of the subsets before.
 fn over_budget(
-    limit: u32,
+    limit: usize,
     planned: &SubsetPlan,
     subsets: &[SubsetPlan],
-    sooner: &[SubsetPlan],
+    waits: &[Option<Error>],
 ) -> Option<Error> {
     if planned.is_down() || planned.size() == 0 {
         return None;
     }
-    let counts = |other: &&SubsetPlan| {
-        other.subset.name != planned.subset.name
-            && !other.subset.hold
-            && other.allocated() > 0
-            && (!other.is_steady() || other.must_repair() && sooner.iter().any(|it| std::ptr::eq(it, *other)))
+    let counts = |(position, other): &(usize, &SubsetPlan)| {
+        let starts = (other.must_roll() || other.must_repair()) && waits.get(*position) == Some(&None);
+        other.subset.name != planned.subset.name && other.is_in_budget() && (starts || !other.is_steady())
     };
-    let last_straw = subsets.iter().filter(counts).nth(usize::try_from(limit).ok()?.saturating_sub(1))?;
+    let (_, last_straw) = subsets.iter().enumerate().filter(counts).nth(limit.saturating_sub(1))?;
     Some(Error::SubsetUnavailable(last_straw.subset.name.clone()))
 }

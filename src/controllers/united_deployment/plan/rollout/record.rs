@@ -1,123 +1,164 @@
-//! What a rollout must not forget, kept in an annotation on the UnitedDeployment. Backups drop status.
+//! What a rollout must not forget. It is kept on the spec's ControllerRevision, which users' tools leave alone.
+//!
+//! A new revision takes the record over with a higher serial, so the copies on older revisions are outdated.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::crd::keys::ROLLOUT_ANNOTATION;
-use crate::k8s::Object;
+use super::abort::Abort;
+use super::trial::Trial;
+use crate::controllers::united_deployment::observe::Revision;
+
+const VERSION: u32 = 2;
+/// With the stable revision, these are the three to which the way back is fast.
+const EARLIER_KEPT: usize = 2;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Record {
-    /// The last revision that every subset proved.
-    pub stable: String,
-    /// A later one that only held subsets lack. It is the stable one as soon as the spec moves on, so that a forgotten
-    /// hold cannot make an abort go back many revisions.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub runner_up: Option<String>,
-    /// The revision that the other fields are about. Only a sequence has them.
-    #[serde(skip_serializing_if = "String::is_empty")]
+    pub version: u32,
+    /// The ControllerRevision that holds this record, and that `progress` is about.
     pub revision: String,
-    /// The hash of its shared pod template. A failure outlasts every revision that has the same.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub template: String,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub canaries: BTreeMap<String, Canary>,
-    /// The subsets whose pods it changes. The gate of any other has nothing to guard.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub changed: BTreeSet<String>,
-    /// The subsets whose gate a promotion has opened.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub opened: BTreeSet<String>,
-    /// The subsets that a promotion has spared the proof.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub excused: BTreeSet<String>,
+    pub serial: u64,
+    /// The last revision that was proved.
+    pub stable: String,
+    /// Whether `stable` has never had an available pod, and is called so only because it was the first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_unproved: bool,
+    /// The stable revisions before it, newest first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub earlier: Vec<String>,
+    /// Oldest first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub aborts: Vec<Abort>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub progress: Progress,
+    /// The commands that have been carried out, by annotation, until those annotations have been removed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub obeyed: BTreeMap<String, String>,
+    /// How many promotions have passed something, from which a client can tell that its own did.
+    #[serde(skip_serializing_if = "is_default")]
+    pub promotions: u32,
+    /// While workloads wait to be retired: the subsets that were down already, and so replace none of their pods.
+    #[serde(skip_serializing_if = "is_default")]
+    pub down_at_removal: Option<BTreeSet<String>>,
 }
 
-/// A subset that has been given its turn, and has yet to prove the revision. Times are seconds since the epoch.
+/// How far a revision has come.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Canary {
-    /// If so, its trouble is the revision's fault.
-    pub was_ready: bool,
-    /// Whether it is caught in an earlier rollout, and so waits for nothing.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub is_stuck: bool,
-    /// Whether it is held or has no pods to try. Its deadline starts again afterwards.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub is_idle: bool,
-    /// When it last made progress, moved on by any time in soak. `None` until it has taken the revision.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub since: Option<i64>,
-    /// The most pods that have been updated and ready, so that one which flaps is no progress.
-    pub best: i32,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub ready_since: Option<i64>,
+pub struct Progress {
+    /// The hash of its pod template. A failure outlasts every revision that has the same.
+    pub pods: String,
+    /// The subsets whose pods it changes. The gate of any other subset has nothing to guard.
+    #[serde(skip_serializing_if = "is_default")]
+    pub changed: BTreeSet<String>,
+    /// The subsets whose workloads it had to create.
+    #[serde(skip_serializing_if = "is_default")]
+    pub added: BTreeSet<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub trials: BTreeMap<String, Trial>,
+    /// The subsets whose gate a promotion has opened.
+    #[serde(skip_serializing_if = "is_default")]
+    pub opened: BTreeSet<String>,
+    /// Whether a full promotion has done away with its soaks and gates.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_hurried: bool,
+    /// Whether only held subsets lack it. It then becomes stable as soon as the spec moves on, so that a forgotten
+    /// hold cannot make an abort go back many revisions.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_proved: bool,
+}
+
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// What an object's ControllerRevisions hold.
+#[derive(Debug, Default)]
+pub struct Stored {
+    pub latest: Option<Record>,
+    /// A revision whose record may be later still, and is garbled, of another version, or copied from elsewhere.
+    pub unreadable: Option<String>,
+}
+
+impl Stored {
+    pub fn among<'a>(revisions: impl Iterator<Item = &'a Revision>) -> Self {
+        let read =
+            |revision: &'a Revision| Some((revision, Record::on(&revision.name, revision.record.as_ref()?)));
+        let (readable, unreadable): (Vec<_>, Vec<_>) =
+            revisions.filter_map(read).partition(|(_, record)| record.is_some());
+        let latest = readable.into_iter().filter_map(|(it, record)| Some((it.number, record?)));
+        let (number, latest) = latest.max_by_key(|(_, record)| record.serial).unzip();
+        let unreadable = unreadable.iter().find(|(it, _)| Some(it.number) >= number);
+        Self { latest, unreadable: unreadable.map(|(it, _)| it.name.to_string()) }
+    }
 }
 
 impl Record {
-    pub fn of(owner: &Object) -> Option<Self> {
-        serde_json::from_str(owner.annotation(ROLLOUT_ANNOTATION)?)
-            .ok()
-            .filter(|it: &Self| !it.stable.is_empty())
+    /// All that there is to say of an object whose only known revision is `stable`.
+    pub fn at_rest(stable: &str) -> Self {
+        Self { version: VERSION, revision: stable.to_owned(), stable: stable.to_owned(), ..Self::default() }
     }
 
-    pub fn at_rest(stable: &str) -> Self {
-        Self { stable: stable.to_owned(), ..Self::default() }
+    fn on(revision: &str, text: &str) -> Option<Self> {
+        let is_valid = |it: &Self| it.version == VERSION && it.revision == revision && !it.stable.is_empty();
+        serde_json::from_str(text).ok().filter(is_valid)
+    }
+
+    pub fn make_stable(&mut self, revision: &str) {
+        let former = std::mem::replace(&mut self.stable, revision.to_owned());
+        if !std::mem::take(&mut self.is_unproved) {
+            self.earlier.insert(0, former);
+        }
+        self.earlier.truncate(EARLIER_KEPT);
+    }
+
+    /// Makes `revision` stable in place of the earlier one at `position`, and forgets all that came after that one.
+    pub fn return_to(&mut self, position: usize, revision: &str) {
+        self.earlier.drain(..=position);
+        (self.stable, self.is_unproved) = (revision.to_owned(), false);
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
-    use crate::k8s::fixtures::object;
 
-    fn read(stored: &str) -> Option<Record> {
-        Record::of(&object(&json!({"metadata": {"annotations": {"trefoil.dev/rollout": stored}}})))
+    const STORED: &str = r#"{
+        "version": 2, "revision": "web-4", "serial": 9, "stable": "web-2", "isUnproved": true, "earlier": ["web-1"],
+        "aborts": [{"revision": "web-3", "marks": ["0123456789abcdef"], "failedIn": "a"}],
+        "progress": {
+            "pods": "fedcba9876543210", "changed": ["a", "b"], "added": ["b"], "opened": ["a"],
+            "isHurried": true, "isProved": true,
+            "trials": {
+                "a": {
+                    "stage": "Passed", "before": {"due": 3, "available": 2, "missing": 1, "unready": 1},
+                    "readySince": 1767225660, "seen": {"placed": 1767225650, "ready": 1767225659}
+                },
+                "b": {
+                    "stage": "Rolling", "before": {"due": 2, "available": 2},
+                    "best": 1, "failing": {"spent": 12, "since": 1767225700}, "isDisplaced": true
+                }
+            }
+        },
+        "obeyed": {"trefoil.dev/promote": "web-4"}, "promotions": 1, "downAtRemoval": ["c"]
+    }"#;
+
+    #[test]
+    fn the_stored_form_is_read_and_written_without_loss() {
+        let record = Record::on("web-4", STORED).unwrap();
+        assert_eq!(json!(record), serde_json::from_str::<Value>(STORED).unwrap());
     }
 
     #[test]
-    fn the_records_that_a_release_stored_are_read() {
-        assert_eq!(read(r#"{"stable":"web-1"}"#), Some(Record::at_rest("web-1")));
-
-        let full = r#"{
-            "canaries": {
-                "a": {"best": 2, "readySince": 1767225660, "since": 1767225600, "wasReady": true},
-                "b": {"best": 0, "isIdle": true, "wasReady": false},
-                "c": {"best": 0, "isStuck": true, "wasReady": false}
-            },
-            "changed": ["a"],
-            "excused": ["d"],
-            "opened": ["e"],
-            "revision": "web-3",
-            "runnerUp": "web-2",
-            "stable": "web-1",
-            "template": "0123456789abcdef"
-        }"#;
-        let soaking = Canary {
-            was_ready: true,
-            since: Some(1_767_225_600),
-            best: 2,
-            ready_since: Some(1_767_225_660),
-            ..Canary::default()
-        };
-        let expected = Record {
-            stable: "web-1".into(),
-            runner_up: Some("web-2".into()),
-            revision: "web-3".into(),
-            template: "0123456789abcdef".into(),
-            canaries: BTreeMap::from([
-                ("a".into(), soaking),
-                ("b".into(), Canary { is_idle: true, ..Canary::default() }),
-                ("c".into(), Canary { is_stuck: true, ..Canary::default() }),
-            ]),
-            changed: ["a".into()].into(),
-            opened: ["e".into()].into(),
-            excused: ["d".into()].into(),
-        };
-        assert_eq!(read(full), Some(expected));
+    fn a_record_that_is_foreign_empty_or_of_another_version_is_not_read() {
+        let later = STORED.replace(r#""version": 2"#, r#""version": 3"#);
+        for (revision, text) in [("web-5", STORED), ("web-4", "{}"), ("web-4", ""), ("web-4", &later)] {
+            assert_eq!(Record::on(revision, text), None, "{text}");
+        }
     }
 }

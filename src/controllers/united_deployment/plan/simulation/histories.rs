@@ -1,68 +1,140 @@
-//! Random histories. At every write a failed revision has reached no further subset, and no available pod is given
-//! up beyond the budget. At the end, a healthy world converges.
+//! Random histories of edits, commands, tools and outages. These hold at every write:
+//!
+//! - A failed revision reaches no further subset, and an aborted template runs again only after a retry.
+//! - No gate is passed without a promotion, and a revision becomes stable only after it has served.
+//! - A revision that works is never aborted for a scale-up or a dark site.
+//! - No available pod is given up beyond the budget, and no drain or rename loses a claim.
+//!
+//! At the end, a healthy world converges.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::operator::Write;
 use super::workload::{Workload, Zone};
-use super::world::{NAMES, World, Write};
+use super::world::{Kind, NAMES, World};
 use crate::controllers::united_deployment::plan::Step;
-use crate::crd::keys::{ABORT_ANNOTATION, ROLLOUT_ANNOTATION};
+use crate::crd::keys::{ABORT_ANNOTATION, RETRY_ANNOTATION, ROLLOUT_ANNOTATION};
 
 #[derive(Debug, Clone, Copy)]
 enum Change {
     GoodImage,
     BadImage,
-    Revert,
+    /// The spec's image begins to crash, unless it has become stable.
+    LateFailure,
+    Undo,
+    Restart,
     Abort,
+    Retry,
+    Promote(&'static str),
     Pause,
     Scale(i32),
     Hold(usize),
     Drain(usize),
+    Rename(usize),
     Room(usize, i32),
     Probes(usize),
+    Darkness(usize),
     DeleteWorkload(usize),
+    Reload,
+    Replace,
+    Recreate,
+    /// A manifest that was exported from another object brings that object's record along.
+    CopiedRecord,
     /// The operator dies after this many writes.
     Crash(usize),
     Wait(usize),
 }
 
 fn change() -> impl Strategy<Value = Change> {
-    let subset = || 0..NAMES.len();
+    use Change::{Abort, BadImage, CopiedRecord, GoodImage, LateFailure, Pause, Promote, Recreate};
+    use Change::{Reload, Replace, Restart, Retry, Undo};
+    let (subset, any_of) = (|| 0..NAMES.len(), |changes: &[Change]| prop::sample::select(changes.to_vec()));
     prop_oneof![
-        2 => prop::sample::select(vec![Change::GoodImage, Change::Revert, Change::Abort, Change::Pause]),
-        2 => Just(Change::BadImage),
-        1 => (0..10).prop_map(Change::Scale),
-        2 => subset().prop_map(Change::Hold),
+        5 => any_of(&[GoodImage, GoodImage, BadImage, BadImage, LateFailure]),
+        5 => any_of(&[Undo, Restart, Abort, Abort, Retry, Pause, Promote(""), Promote(""), Promote(",force"), Promote(",full")]),
+        3 => any_of(&[Reload, Replace, Recreate, CopiedRecord]),
+        2 => (0..10).prop_map(Change::Scale),
+        1 => subset().prop_map(Change::Hold),
         2 => subset().prop_map(Change::Drain),
+        1 => subset().prop_map(Change::Rename),
         1 => (subset(), 0..5).prop_map(|(subset, room)| Change::Room(subset, room)),
-        1 => subset().prop_map(Change::Probes),
+        2 => (subset(), any::<bool>()).prop_map(|(subset, is_dark)| if is_dark { Change::Darkness(subset) } else { Change::Probes(subset) }),
         1 => subset().prop_map(Change::DeleteWorkload),
-        1 => (0..3_usize).prop_map(Change::Crash),
-        4 => (1..8_usize).prop_map(Change::Wait),
+        2 => (0..4_usize).prop_map(Change::Crash),
+        8 => (1..12_usize).prop_map(Change::Wait),
     ]
 }
 
+#[expect(clippy::struct_excessive_bools)]
 struct Run {
     world: World,
     budget: i32,
+    has_gate: bool,
     /// The subset that was healthy when it took the present bad image.
     failed_in: Option<String>,
     /// Whether a lower total is yet to be carried out.
     is_shrinking: bool,
+    /// Whether anyone has promoted the present image.
+    is_promoted: bool,
+    /// Whether a person, a failing probe or a full zone may have stopped a revision that works.
+    may_be_blamed: bool,
+    aborted: BTreeSet<String>,
+    /// The images that have had a ready pod.
+    served: BTreeSet<String>,
+    /// The images that have been stable.
+    proved: BTreeSet<String>,
+}
+
+fn toggle(flag: &mut Value) {
+    *flag = (*flag != true).into();
 }
 
 impl Run {
     fn apply(&mut self, change: Change, number: usize) {
-        let (world, toggle) =
-            (&mut self.world, |flag: &mut serde_json::Value| *flag = (*flag != true).into());
+        let image = self.world.image.clone();
+        match change {
+            Change::Crash(writes) => return self.reconcile(writes),
+            Change::Wait(ticks) => (0..ticks).for_each(|_| self.tick()),
+            _ => self.edit(change, number),
+        }
+        if self.world.image != image {
+            (self.failed_in, self.is_promoted) = (None, false);
+        }
+        self.may_be_blamed |= matches!(change, Change::Abort | Change::Room(..) | Change::Probes(_));
+        if !number.is_multiple_of(3) {
+            self.reconcile(usize::MAX);
+        }
+    }
+
+    fn edit(&mut self, change: Change, number: usize) {
+        let world = &mut self.world;
         match change {
             Change::GoodImage => world.image = format!("good:{}", number + 1),
             Change::BadImage => world.image = format!("bad:{}", number + 1),
-            Change::Revert => world.image = world.status.current_revision.clone().unwrap(),
+            Change::LateFailure => {
+                world.crashing.extend((!self.proved.contains(&world.image)).then(|| world.image.clone()))
+            }
+            Change::Undo => {
+                let is_finished = world.status.current_revision == world.status.updated_revision;
+                let earlier = world.lineage().earlier.into_iter().flatten().next().filter(|_| is_finished);
+                let image = earlier.and_then(|it| world.image_of(&it)).or(world.stable_image());
+                world.image = image.unwrap_or(world.image.clone());
+            }
+            Change::Restart => world.restarts += 1,
             Change::Abort => world.annotate(ABORT_ANNOTATION),
+            Change::Retry => {
+                world.annotate(RETRY_ANNOTATION);
+                self.aborted.remove(&world.image);
+                self.failed_in = None;
+            }
+            Change::Promote(options) => {
+                world.promote(options);
+                self.is_promoted = true;
+                self.failed_in = self.failed_in.take().filter(|_| options != ",force");
+            }
             Change::Pause => toggle(&mut world.changes["updateStrategy"]["paused"]),
             Change::Scale(total) => {
                 self.is_shrinking |= world.changes["replicas"].as_i64() > Some(total.into());
@@ -74,71 +146,156 @@ impl Run {
                     toggle(&mut world.subset(subset)["drain"]);
                 }
             }
+            Change::Rename(subset) => {
+                let name = NAMES[subset];
+                let is_renamed = world.subset(subset)["name"] != name;
+                world.subset(subset)["name"] =
+                    if is_renamed { name.to_owned() } else { format!("{name}2") }.into();
+            }
             Change::Room(subset, room) => world.zone(subset).room = room,
             Change::Probes(subset) => world.zone(subset).fails_probes ^= true,
+            Change::Darkness(subset) => world.zone(subset).is_dark ^= true,
             Change::DeleteWorkload(subset) => drop(world.workloads.remove(NAMES[subset])),
-            Change::Crash(writes) => return self.reconcile(writes),
-            Change::Wait(ticks) => {
-                for _ in 0..ticks {
-                    self.world.tick();
-                    self.reconcile(usize::MAX);
-                }
+            Change::Reload => world.reload(),
+            Change::Replace => world.replace(),
+            Change::Recreate => world.recreate(),
+            Change::CopiedRecord => {
+                let record = json!({"stable": "web-elsewhere", "revision": world.status.updated_revision, "opened": NAMES});
+                world.annotations.insert(ROLLOUT_ANNOTATION.into(), record.to_string());
             }
-        }
-        if matches!(change, Change::GoodImage | Change::BadImage | Change::Revert) {
-            self.failed_in = None;
-        }
-        if !number.is_multiple_of(3) {
-            self.reconcile(usize::MAX);
+            Change::Crash(_) | Change::Wait(_) => unreachable!(),
         }
     }
 
+    fn tick(&mut self) {
+        self.world.tick();
+        let pods = self.world.workloads.values().flat_map(|it| &it.pods);
+        self.served
+            .extend(pods.filter(|pod| pod.ready_since.is_some()).map(|pod| pod.template.image.clone()));
+        self.reconcile(usize::MAX);
+    }
+
     fn reconcile(&mut self, writes: usize) {
-        for write in self.world.reconcile(writes) {
-            self.check_containment(&write);
+        let written = self.world.reconcile(writes);
+        if writes == usize::MAX {
+            self.check_status();
+        }
+        for write in written {
+            self.check_release(&write);
             self.check_availability(&write);
+            self.check_claims(&write);
         }
         self.is_shrinking &= writes != usize::MAX;
     }
 
-    fn check_containment(&mut self, Write { subset, step, before, after }: &Write) {
-        let is_stable = self.world.status.current_revision.as_ref() == Some(&after.template.image);
-        if *step == Step::Scale || !after.template.image.starts_with("bad") || is_stable {
+    fn check_status(&mut self) {
+        let (image, stable) = (&self.world.image, self.world.stable_image().unwrap());
+        assert!(self.served.contains(&stable), "{stable} is stable and has never served");
+        if self.world.is_aborted && *image != stable {
+            let works = image.starts_with("good") && !self.world.crashing.contains(image);
+            assert!(self.may_be_blamed || !works, "{image} works, and was aborted");
+            self.aborted.insert(image.clone());
+        }
+        self.proved.insert(stable);
+    }
+
+    fn check_release(&mut self, Write { subset, step, before, after }: &Write) {
+        let (image, former) = (&after.template.image, before.get(subset));
+        let is_new = step.is_some() && former.is_none_or(|it| it.template.image != *image);
+        if !is_new || self.proved.contains(image) {
             return;
         }
-        assert!(
-            self.failed_in.as_ref().is_none_or(|first| first == subset),
-            "it failed in {:?} and reached {subset}",
-            self.failed_in
-        );
-        if before.get(subset).is_some_and(|it| it.is_healthy() && it.is_observed && it.size > 0)
-            && after.size > 0
-        {
-            self.failed_in = Some(subset.clone());
+        assert!(!self.aborted.contains(image), "{image} is aborted and reached {subset}");
+        let was_healthy = former.is_some_and(|it| it.is_healthy() && it.is_observed && it.size > 0);
+        let is_behind_gate = self.has_gate && !subset.starts_with('a') && was_healthy;
+        assert!(self.is_promoted || !is_behind_gate, "{image} passed the gate and reached {subset}");
+        if image.starts_with("bad") {
+            let first = self.failed_in.as_ref();
+            assert!(first.is_none_or(|first| first == subset), "it failed in {first:?} and reached {subset}");
+            if was_healthy && after.size > 0 {
+                self.failed_in = Some(subset.clone());
+            }
         }
     }
 
-    fn check_availability(&self, Write { subset, before, after, .. }: &Write) {
+    fn check_availability(&self, Write { subset, step, before, after }: &Write) {
         let lasting =
             |workloads: &BTreeMap<String, Workload>| workloads.values().map(Workload::lasting).sum::<i32>();
         let lost = before.get(subset).map_or(0, Workload::lasting) - after.lasting();
         let floor = self.world.changes["replicas"].as_i64().unwrap() - i64::from(self.budget);
+        let is_any_down = before.values().any(|it| it.ready() == 0 && it.size > 0);
         assert!(
-            lost <= 0 || self.is_shrinking || i64::from(lasting(before) - lost) >= floor,
+            lost <= 0
+                || self.is_shrinking
+                || step.is_none() && is_any_down
+                || i64::from(lasting(before) - lost) >= floor,
             "{subset} gave up {lost} of {}",
             lasting(before)
         );
+
+        let exposes = |it: &Workload| {
+            it.pods.iter().any(|pod| {
+                pod.template != it.template && (it.live_partition()..it.size).contains(&pod.ordinal)
+            })
+        };
+        let restarts = after.is_stateful
+            && exposes(after)
+            && before.get(subset).is_some_and(|it| !exposes(it) && it.ready() >= it.size);
+        let subsets = self.world.changes["topology"]["subsets"].as_array().unwrap();
+        let counts = |name: &String| {
+            subsets.iter().any(|it| it["name"] == *name && it["hold"] != true)
+                && self.world.status.subset_replicas.get(name) > Some(&0)
+        };
+        let down = before.iter().find(|(name, it)| {
+            *name != subset
+                && counts(name)
+                && it.ready() < it.size.min(self.world.status.subset_replicas[*name])
+        });
+        assert!(
+            !restarts || down.is_none(),
+            "{subset} restarts a pod while {:?} is down",
+            down.map(|it| it.0)
+        );
+    }
+
+    fn check_claims(&self, Write { subset, step, before, after }: &Write) {
+        let subsets = self.world.changes["topology"]["subsets"].as_array().unwrap();
+        let listed = |name: &str| subsets.iter().find(|it| it["name"] == name);
+        let shrinks = before.get(subset).is_some_and(|it| it.size > after.size);
+        if after.has_claims && shrinks && listed(subset).is_some_and(|it| it["drain"] == true) {
+            assert!(after.overrides.keeps_claims, "the drain of {subset} deletes its claims");
+        }
+        if *step == Some(Step::Create) {
+            let abandoned =
+                before.iter().find(|(name, it)| listed(name).is_none() && it.has_claims && it.size > 0);
+            assert!(abandoned.is_none(), "{subset} starts empty in place of a workload with data");
+        }
     }
 
     fn heal(&mut self) {
         let world = &mut self.world;
         (world.image, world.changes["updateStrategy"]["paused"]) = ("good:last".into(), false.into());
+        world.changes["updateStrategy"]["sequential"]["pauseAfter"] = json!([]);
+        world.changes["replicas"] = 6.into();
         for subset in 0..NAMES.len() {
-            (*world.zone(subset), world.subset(subset)["hold"]) =
-                (Zone { room: 99, fails_probes: false }, false.into());
+            (*world.zone(subset), world.subset(subset)["hold"]) = (Zone::HEALTHY, false.into());
         }
-        self.failed_in = None;
-        self.apply(Change::Wait(70), 0);
+        // As status advises for data that is not needed.
+        let subsets = world.subsets().clone();
+        world.workloads.retain(|name, it| !it.has_claims || subsets.iter().any(|it| it["name"] == *name));
+        (self.failed_in, self.has_gate, self.is_shrinking) = (None, false, true);
+        self.world.tick();
+        for _ in 0..120 {
+            self.tick();
+            if self.world.stable_image().unwrap() == "good:last" && self.is_healthy() {
+                break;
+            }
+        }
+        self.apply(Change::Wait(3), 0);
+    }
+
+    fn is_healthy(&self) -> bool {
+        self.world.workloads.values().all(Workload::is_healthy) && self.world.sizes().iter().sum::<i32>() == 6
     }
 }
 
@@ -146,27 +303,38 @@ proptest! {
     #![proptest_config(crate::k8s::fixtures::seeded(100))]
 
     #[test]
-    fn failures_are_contained_pods_are_kept_and_a_healthy_world_converges(
-        (is_stateful, is_adaptive, has_weights) in any::<(bool, bool, bool)>(),
+    fn the_invariants_hold_and_a_healthy_world_converges(
+        kind in prop::sample::select(vec![Kind::Deployment, Kind::StatefulSet, Kind::Database]),
+        (is_adaptive, has_weights, has_gate, gives_up) in any::<(bool, bool, bool, bool)>(),
         (budget, soak) in (0..2_i32, 0..2_i32),
-        history in prop::collection::vec(change(), 1..25),
+        history in prop::collection::vec(change(), 1..30),
     ) {
         let strategy = is_adaptive.then(|| json!({"type": "Adaptive", "adaptive": {"moveBackAfterSeconds": 60}}));
         let topology = json!({"rebalance": {"maxUnavailable": budget}, "scheduleStrategy": strategy});
-        let sequence = json!({"sequential": {"soakSeconds": soak * 25}});
-        let mut world = World::settled(is_stateful, &json!({"topology": topology, "updateStrategy": sequence}));
+        let sequence = json!({"sequential": {
+            "soakSeconds": soak * 25,
+            "pauseAfter": if has_gate { json!(["a", "a2"]) } else { json!([]) },
+            "progressDeadlineSeconds": 100,
+            "onFailure": if gives_up { "Abort" } else { "Wait" },
+        }});
+        let changes = json!({"topology": topology, "updateStrategy": sequence, "revisionHistoryLimit": 4});
+        let mut world = World::settled(kind, &changes);
         world.subset(0)["weight"] = has_weights.then_some(2).into();
         world.run(5);
-        let mut run = Run { world, budget, failed_in: None, is_shrinking: false };
+        let first = BTreeSet::from([world.image.clone()]);
+        let mut run = Run {
+            world, budget, has_gate,
+            failed_in: None, is_shrinking: false, is_promoted: false, may_be_blamed: false,
+            aborted: BTreeSet::new(), served: first.clone(), proved: first,
+        };
         for (number, change) in history.into_iter().enumerate() {
             run.apply(change, number);
         }
         run.heal();
 
-        let world = &mut run.world;
-        prop_assert_eq!(world.images(), "good:last good:last good:last", "{}", world.waits);
-        prop_assert!(world.workloads.values().all(Workload::is_healthy));
-        prop_assert_eq!(&json!(world.sizes().iter().sum::<i32>()), &world.changes["replicas"]);
-        prop_assert!(world.reconcile(usize::MAX).is_empty() && !world.annotations.contains_key(ROLLOUT_ANNOTATION));
+        prop_assert_eq!(run.world.images(), "good:last good:last good:last", "{}", run.world.waits);
+        prop_assert!(run.is_healthy(), "{:?} {}", run.world.ready(), run.world.waits);
+        prop_assert_eq!(run.world.stable_image().unwrap(), "good:last");
+        prop_assert!(run.world.reconcile(0).is_empty() && run.world.reconcile(usize::MAX).is_empty());
     }
 }

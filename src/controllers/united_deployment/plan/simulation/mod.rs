@@ -1,6 +1,8 @@
 //! The planner against simulated workloads: chosen stories, and random histories.
 
 mod histories;
+mod operator;
+mod second_faults;
 mod stories;
 mod workload;
 mod world;

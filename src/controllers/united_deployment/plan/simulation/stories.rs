@@ -3,15 +3,15 @@
 use serde_json::{Value, json};
 
 use super::workload::Workload;
-use super::world::World;
-use crate::crd::keys::{ABORT_ANNOTATION, PROMOTE_ANNOTATION, ROLLOUT_ANNOTATION};
+use super::world::{Kind, World};
+use crate::crd::keys::{ABORT_ANNOTATION, PROMOTE_ANNOTATION};
 use crate::crd::united_deployment::Status;
 
-fn sequence(is_stateful: bool, settings: &Value) -> World {
-    World::settled(is_stateful, &json!({"updateStrategy": {"sequential": settings}}))
+pub fn sequence(kind: Kind, settings: &Value) -> World {
+    World::settled(kind, &json!({"updateStrategy": {"sequential": settings}}))
 }
 
-fn roll(world: &mut World, image: &str, ticks: usize) -> String {
+pub fn roll(world: &mut World, image: &str, ticks: usize) -> String {
     world.image = image.into();
     world.run(ticks);
     world.images()
@@ -26,8 +26,10 @@ fn nothing_that_is_done_to_a_failed_subset_lets_the_revision_on() {
         |world| drop(world.changes["topology"]["subsets"].as_array_mut().unwrap().remove(0)),
         |world| world.changes["topology"]["subsets"].as_array_mut().unwrap().reverse(),
     ];
-    for (lift, is_stateful) in lifts.into_iter().flat_map(|lift| [(lift, false), (lift, true)]) {
-        let mut world = sequence(is_stateful, &json!({}));
+    for (lift, kind) in
+        lifts.into_iter().flat_map(|lift| [(lift, Kind::Deployment), (lift, Kind::StatefulSet)])
+    {
+        let mut world = sequence(kind, &json!({}));
         assert_eq!(roll(&mut world, "bad:1", 5), "bad:1 good:0 good:0");
         lift(&mut world);
         world.status = Status::default();
@@ -39,7 +41,7 @@ fn nothing_that_is_done_to_a_failed_subset_lets_the_revision_on() {
 
 #[test]
 fn a_subset_that_is_down_rolls_first_and_can_be_held_to_get_past_it() {
-    let mut world = sequence(true, &json!({}));
+    let mut world = sequence(Kind::StatefulSet, &json!({}));
     world.zone(2).fails_probes = true;
     world.run(2);
     assert_eq!(roll(&mut world, "good:1", 10), "good:0 good:0 good:1");
@@ -50,7 +52,7 @@ fn a_subset_that_is_down_rolls_first_and_can_be_held_to_get_past_it() {
 
 #[test]
 fn a_soak_starts_again_after_an_unreadiness() {
-    let mut world = sequence(false, &json!({"soakSeconds": 200}));
+    let mut world = sequence(Kind::Deployment, &json!({"soakSeconds": 200}));
     assert_eq!(roll(&mut world, "good:1", 15), "good:1 good:0 good:0");
     assert_eq!(world.waits, "- Soaking Soaking");
     // Between two reconciles.
@@ -65,7 +67,7 @@ fn a_soak_starts_again_after_an_unreadiness() {
 
 #[test]
 fn a_promotion_passes_one_gate_of_one_revision() {
-    let mut world = sequence(false, &json!({"pauseAfter": ["a", "b"]}));
+    let mut world = sequence(Kind::Deployment, &json!({"pauseAfter": ["a", "b"]}));
     world.annotate(PROMOTE_ANNOTATION);
     assert_eq!(roll(&mut world, "good:1", 20), "good:1 good:0 good:0");
     assert_eq!(world.waits, "- WaitingForPromotion WaitingForPromotion");
@@ -76,24 +78,26 @@ fn a_promotion_passes_one_gate_of_one_revision() {
         world.annotate(PROMOTE_ANNOTATION);
         world.run(20);
     }
-    assert_eq!(
-        (world.images(), world.annotations.get(ROLLOUT_ANNOTATION)),
-        ("good:2 good:2 good:2".into(), None)
-    );
+    assert_eq!((&*world.images(), &*world.stable_image().unwrap()), ("good:2 good:2 good:2", "good:2"));
+    assert!(world.annotations.is_empty());
 }
 
 #[test]
-fn a_promotion_passes_a_failure_but_not_the_next() {
-    let mut world = sequence(false, &json!({}));
+fn only_a_forced_promotion_passes_a_failure_and_it_does_not_pass_the_next() {
+    let mut world = sequence(Kind::Deployment, &json!({}));
     roll(&mut world, "bad:1", 5);
     world.annotate(PROMOTE_ANNOTATION);
+    assert_eq!(roll(&mut world, "bad:1", 20), "bad:1 good:0 good:0");
+    world.promote(",force");
     assert_eq!(roll(&mut world, "bad:1", 20), "bad:1 bad:1 good:0");
 }
 
 #[test]
 fn a_pod_that_flaps_does_not_put_off_the_abort_at_the_deadline() {
-    let mut world =
-        sequence(true, &json!({"soakSeconds": 100, "progressDeadlineSeconds": 100, "onFailure": "Abort"}));
+    let mut world = sequence(
+        Kind::StatefulSet,
+        &json!({"soakSeconds": 100, "progressDeadlineSeconds": 100, "onFailure": "Abort"}),
+    );
     roll(&mut world, "good:1", 8);
     for round in 0..15 {
         world.zone(0).fails_probes = round % 2 == 0;
@@ -101,13 +105,13 @@ fn a_pod_that_flaps_does_not_put_off_the_abort_at_the_deadline() {
     }
     world.zone(0).fails_probes = false;
     assert_eq!(roll(&mut world, "good:1", 10), "good:0 good:0 good:0");
-    assert_eq!(world.annotations[ABORT_ANNOTATION], "good:1");
+    assert!(world.is_aborted);
     assert_eq!(roll(&mut world, "good:2", 60), "good:2 good:2 good:2");
 }
 
 #[test]
 fn a_pause_stops_a_revision_but_neither_scaling_nor_an_abort() {
-    let mut world = sequence(false, &json!({}));
+    let mut world = sequence(Kind::Deployment, &json!({}));
     roll(&mut world, "bad:1", 5);
     (world.changes["updateStrategy"]["paused"], world.changes["replicas"]) = (true.into(), 9.into());
     assert_eq!((roll(&mut world, "good:2", 10), world.sizes()), ("bad:1 good:0 good:0".into(), vec![3; 3]));
@@ -119,7 +123,7 @@ fn a_pause_stops_a_revision_but_neither_scaling_nor_an_abort() {
 fn a_donor_keeps_its_pods_within_the_budget_but_follows_a_lower_total() {
     for (budget, kept) in [(json!(0), 2), (json!(1), 1), (json!("33%"), 1), (json!("100%"), 0)] {
         let mut world =
-            World::settled(false, &json!({"topology": {"rebalance": {"maxUnavailable": budget}}}));
+            World::settled(Kind::Deployment, &json!({"topology": {"rebalance": {"maxUnavailable": budget}}}));
         (world.zone(1).room, world.zone(2).room) = (2, 2);
         world.subset(0)["drain"] = true.into();
         world.run(5);
@@ -128,7 +132,7 @@ fn a_donor_keeps_its_pods_within_the_budget_but_follows_a_lower_total() {
         world.run(5);
         assert_eq!(world.sizes(), [(kept - 1).max(0), 3, 3]);
     }
-    let mut world = World::settled(false, &json!({}));
+    let mut world = World::settled(Kind::Deployment, &json!({}));
     world.zone(1).fails_probes = true;
     world.run(2);
     world.changes["replicas"] = 3.into();
@@ -140,7 +144,7 @@ fn a_donor_keeps_its_pods_within_the_budget_but_follows_a_lower_total() {
 fn pods_move_back_only_as_they_find_room() {
     let strategy = json!({"type": "Adaptive", "adaptive": {"moveBackAfterSeconds": 400}});
     let mut world =
-        World::settled(false, &json!({"replicas": 0, "topology": {"scheduleStrategy": strategy}}));
+        World::settled(Kind::Deployment, &json!({"replicas": 0, "topology": {"scheduleStrategy": strategy}}));
     (world.zone(0).room, world.changes["replicas"]) = (1, 4.into());
     world.run(10);
     assert_eq!(world.sizes(), [1, 3, 0]);
@@ -156,7 +160,7 @@ fn pods_move_back_only_as_they_find_room() {
 
 #[test]
 fn lower_partitions_take_their_turns() {
-    let mut world = sequence(true, &json!({}));
+    let mut world = sequence(Kind::StatefulSet, &json!({}));
     world.changes["updateStrategy"]["manualUpdate"] = json!({"partitions": {"a": 2, "b": 2, "c": 2}});
     assert_eq!(roll(&mut world, "bad:1", 10), "bad:1 bad:1 bad:1");
     world.changes["updateStrategy"]["manualUpdate"] = json!({});
@@ -168,9 +172,10 @@ fn lower_partitions_take_their_turns() {
 
 #[test]
 fn hand_edits_are_undone_within_the_budget() {
-    let mut world = sequence(true, &json!({}));
+    let mut world = sequence(Kind::StatefulSet, &json!({}));
     for workload in world.workloads.values_mut() {
         (workload.template.image, workload.is_edited) = ("good:by-hand".into(), true);
+        workload.overrides.brake = None;
     }
     (0..10).for_each(|_| world.tick());
     for _ in 0..20 {
@@ -182,12 +187,12 @@ fn hand_edits_are_undone_within_the_budget() {
 
 #[test]
 fn a_failed_revision_does_not_become_stable_for_want_of_pods() {
-    for is_stateful in [false, true] {
-        let mut world = sequence(is_stateful, &json!({"progressDeadlineSeconds": 200}));
+    for kind in [Kind::Deployment, Kind::StatefulSet] {
+        let mut world = sequence(kind, &json!({"progressDeadlineSeconds": 200}));
         roll(&mut world, "bad:1", 5);
         world.changes["replicas"] = 0.into();
         world.run(40);
-        assert_eq!(world.status.current_revision.as_deref(), Some("good:0"));
+        assert_eq!(world.stable_image().unwrap(), "good:0");
 
         // The time without pods counts towards no deadline.
         world.changes["updateStrategy"]["sequential"]["onFailure"] = "Abort".into();
@@ -199,10 +204,10 @@ fn a_failed_revision_does_not_become_stable_for_want_of_pods() {
 
 #[test]
 fn a_forgotten_hold_does_not_make_an_abort_go_further_back() {
-    let mut world = sequence(false, &json!({}));
+    let mut world = sequence(Kind::Deployment, &json!({}));
     world.subset(2)["hold"] = true.into();
     assert_eq!(roll(&mut world, "good:1", 20), "good:1 good:1 good:0");
-    assert_eq!(world.status.current_revision.as_deref(), Some("good:0"));
+    assert_eq!(world.stable_image().unwrap(), "good:0");
     roll(&mut world, "bad:2", 5);
     world.annotate(ABORT_ANNOTATION);
     assert_eq!(roll(&mut world, "bad:2", 20), "good:1 good:1 good:0");
@@ -210,7 +215,7 @@ fn a_forgotten_hold_does_not_make_an_abort_go_further_back() {
 
 #[test]
 fn a_subset_that_is_rolling_well_is_not_the_first_to_try_the_next_revision() {
-    let mut world = World::settled(false, &json!({"replicas": 12}));
+    let mut world = World::settled(Kind::Deployment, &json!({"replicas": 12}));
     world.image = "good:1".into();
     while world.workloads["b"].updated() != 2 {
         world.run(1);
@@ -220,7 +225,7 @@ fn a_subset_that_is_rolling_well_is_not_the_first_to_try_the_next_revision() {
 
 #[test]
 fn a_stateful_set_with_no_ready_pod_can_be_drained() {
-    let mut world = sequence(true, &json!({}));
+    let mut world = sequence(Kind::StatefulSet, &json!({}));
     world.zone(0).fails_probes = true;
     world.run(2);
     world.subset(0)["drain"] = true.into();

@@ -1,7 +1,9 @@
 //! A workload with its controller, its scheduler and its kubelet.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use crate::controllers::united_deployment::config::overrides::Overrides;
 use crate::controllers::united_deployment::config::workload::WorkloadKind;
 use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::observe::{
@@ -14,6 +16,14 @@ use crate::runtime::child::hashes::SyncState;
 pub struct Template {
     pub image: String,
     pub revision: String,
+    /// How often Reloader has marked it.
+    pub restarts: u32,
+}
+
+impl Template {
+    fn native_revision(&self) -> Box<str> {
+        format!("{}/{}", self.revision, self.restarts).into()
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -22,6 +32,7 @@ pub struct Pod {
     pub ordinal: i32,
     pub created: i64,
     pub has_node: bool,
+    pub placed: i64,
     /// Whether the scheduler has looked at it.
     pub was_tried: bool,
     pub ready_since: Option<i64>,
@@ -31,9 +42,16 @@ pub struct Pod {
 pub struct Zone {
     pub room: i32,
     pub fails_probes: bool,
+    /// Whether its nodes have stopped answering.
+    pub is_dark: bool,
+}
+
+impl Zone {
+    pub const HEALTHY: Self = Self { room: 99, fails_probes: false, is_dark: false };
 }
 
 #[derive(Debug, Clone, Default)]
+#[expect(clippy::struct_excessive_bools)]
 pub struct Workload {
     pub is_stateful: bool,
     pub template: Template,
@@ -41,6 +59,11 @@ pub struct Workload {
     pub revision: String,
     pub size: i32,
     pub partition: i32,
+    pub overrides: Overrides,
+    /// Whether its pods have claims, which `whenScaled: Delete` removes with them.
+    pub has_claims: bool,
+    pub claims: BTreeSet<i32>,
+    pub is_dark: bool,
     /// Whether its pod template was edited by hand.
     pub is_edited: bool,
     /// What the pods below the partition run.
@@ -70,14 +93,22 @@ impl Workload {
         count(self.pods.iter().filter(stays)).min(self.size)
     }
 
-    pub fn run(&mut self, zone: Zone, now: i64) {
+    pub fn live_partition(&self) -> i32 {
+        self.overrides.brake.unwrap_or(self.partition)
+    }
+
+    /// `crashing` are the images that have begun to fail.
+    pub fn run(&mut self, zone: Zone, crashing: &BTreeSet<String>, now: i64) {
+        self.is_dark = zone.is_dark;
         let mut room = zone.room - count(self.pods.iter().filter(|pod| pod.has_node));
         for pod in &mut self.pods {
-            if !pod.has_node && room > 0 {
-                (pod.has_node, room) = (true, room - 1);
+            if !pod.has_node && room > 0 && !zone.is_dark {
+                (pod.has_node, pod.placed, room) = (true, now, room - 1);
             }
             pod.was_tried = true;
-            let works = pod.has_node && !zone.fails_probes && !pod.template.image.starts_with("bad");
+            let works = pod.has_node && !zone.fails_probes && !zone.is_dark;
+            let works =
+                works && !pod.template.image.starts_with("bad") && !crashing.contains(&pod.template.image);
             pod.ready_since = works.then(|| pod.ready_since.unwrap_or(now));
         }
         if self.is_stateful {
@@ -87,8 +118,13 @@ impl Workload {
         }
         let (replicas, ready, updated) = (count(self.pods.iter()), self.ready(), self.updated());
         let was_rolling = self.status.as_ref().is_some_and(|status| status.is_rolling);
-        let is_rolling = updated < replicas || was_rolling && !self.is_healthy();
-        let update_revision = self.template.revision.as_str().into();
+        let is_unfinished = if self.is_stateful {
+            self.settled_on != self.template
+        } else {
+            was_rolling && !self.is_healthy()
+        };
+        let (is_rolling, update_revision) =
+            (updated < replicas || is_unfinished, self.template.native_revision());
         self.status = Some(WorkloadStatus {
             is_current: true,
             replicas,
@@ -103,8 +139,10 @@ impl Workload {
     }
 
     fn add_pod(&mut self, ordinal: i32, now: i64) {
+        self.claims.extend(self.has_claims.then_some(ordinal));
         self.pods.push(Pod {
-            template: if ordinal < self.partition { &self.settled_on } else { &self.template }.clone(),
+            placed: 0,
+            template: if ordinal < self.live_partition() { &self.settled_on } else { &self.template }.clone(),
             ordinal,
             created: now,
             has_node: false,
@@ -120,12 +158,13 @@ impl Workload {
             let is_last_unready = count(self.pods.iter()) - self.ready() == 1;
             last.ordinal >= self.size && (last.ready_since.is_some() || is_last_unready)
         }) {
-            self.pods.pop();
+            let gone = self.pods.pop().unwrap();
+            self.claims.retain(|claim| *claim != gone.ordinal || self.overrides.keeps_claims);
         }
-        if self.updated() == count(self.pods.iter()) && self.ready() > 0 {
+        if self.updated() == count(self.pods.iter()) && self.ready() == self.size {
             self.settled_on = self.template.clone();
         }
-        let rolls = |pod: &&Pod| pod.template != self.template && pod.ordinal >= self.partition;
+        let rolls = |pod: &&Pod| pod.template != self.template && pod.ordinal >= self.live_partition();
         let outdated = self.pods.iter().filter(rolls).map(|pod| pod.ordinal).max();
         if self.ready() == self.size {
             self.pods.retain(|pod| Some(pod.ordinal) != outdated);
@@ -176,10 +215,11 @@ impl Workload {
             layout: Layout {
                 size: self.size,
                 partition: self.partition,
-                first_ordinal: 0,
-                is_on_delete: false,
-                claims: Box::default(),
-                awaits_availability: false,
+                overrides: self.overrides,
+                batch: 1,
+                deletes_claims_when_scaled: self.has_claims,
+                claims: self.has_claims.then(|| "data".into()).into_iter().collect(),
+                ..Layout::default()
             },
             hashes: Hashes {
                 inputs: Some(self.inputs.as_str().into()),
@@ -198,7 +238,9 @@ impl Workload {
     pub fn pod_summaries(&self) -> Pods {
         let summary = |pod: &Pod| {
             let problem = match pod.has_node {
-                true if pod.template.image.starts_with("bad") => Some(Error::ImagePullFailed(String::new())),
+                true if pod.template.image.starts_with("bad") && !self.is_dark => {
+                    Some(Error::ImagePullFailed(String::new()))
+                }
                 true => None,
                 false => pod.was_tried.then(|| Error::Unschedulable(String::new())),
             };
@@ -207,8 +249,10 @@ impl Workload {
                 created: pod.created,
                 ready_since: pod.ready_since,
                 has_node: pod.has_node,
+                placed: pod.placed,
+                is_node_lost: pod.has_node && self.is_dark,
                 revision: pod.template.revision.as_str().into(),
-                native_revision: pod.template.revision.as_str().into(),
+                native_revision: pod.template.native_revision(),
                 problem: problem.map(Box::new),
                 ..PodSummary::default()
             })

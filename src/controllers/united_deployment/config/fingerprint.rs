@@ -1,0 +1,70 @@
+//! Identifies the parts of a revision, so that two revisions can be compared without reading either.
+
+use serde_json::{Value, json};
+
+use super::normalize;
+use super::revision::stored;
+use crate::crd::keys::RESTART_ANNOTATION;
+use crate::crd::united_deployment::Subset;
+use crate::k8s::hash::hash;
+use crate::k8s::{json, restart};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Fingerprint {
+    /// The whole workload template.
+    pub template: Box<str>,
+    /// The kind of workload and its pod template, whatever restarts have marked it.
+    pub pods: Box<str>,
+    /// `None` for a revision that has only the template.
+    pub subsets: Option<Box<[SubsetHash]>>,
+}
+
+/// Identifies a subset's placement and patches.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SubsetHash {
+    pub name: Box<str>,
+    pub hash: Box<str>,
+}
+
+impl Fingerprint {
+    /// `templates` is a UnitedDeployment's `spec.template`.
+    pub fn new(templates: Value, subsets: Option<&[Subset]>) -> Self {
+        let workloads = templates.as_object().into_iter().flatten().filter(|(_, it)| it.is_object());
+        let only_pods = workloads.map(|(field, workload)| {
+            let mut pods = json::get(workload, "spec.template").clone();
+            restart::remove_marks(&mut pods);
+            json::take_and_tidy(&mut pods, "metadata", "annotations", RESTART_ANNOTATION);
+            (field.clone(), json!({"spec": {"template": pods}}))
+        });
+        Self {
+            pods: normalize::of_templates(only_pods.collect()).into(),
+            template: normalize::of_templates(templates).into(),
+            subsets: subsets.map(subset_hashes),
+        }
+    }
+
+    /// Whether a subset that both revisions have gets other pods from this one, restarts aside.
+    pub fn changes_pods_of(&self, other: &Self) -> bool {
+        self.pods != other.pods || self.subsets_changed_from(other).next().is_some()
+    }
+
+    /// The subsets that `other` places or patches differently.
+    pub fn subsets_changed_from<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a SubsetHash> {
+        let differs =
+            |own: &&SubsetHash| other.subsets().any(|it| it.name == own.name && it.hash != own.hash);
+        self.subsets().filter(differs)
+    }
+
+    pub fn subsets(&self) -> impl Iterator<Item = &SubsetHash> {
+        self.subsets.iter().flatten()
+    }
+}
+
+/// Sorted by hash, which is the order in which they go into a revision's name.
+pub fn subset_hashes(subsets: &[Subset]) -> Box<[SubsetHash]> {
+    let of_subset =
+        |it: &Subset| SubsetHash { name: it.name.as_str().into(), hash: hash(&stored(it)).into() };
+    let mut hashes: Box<[_]> = subsets.iter().map(of_subset).collect();
+    hashes.sort_unstable_by(|one, other| one.hash.cmp(&other.hash));
+    hashes
+}

@@ -1,0 +1,93 @@
+//! An abort belongs to what the revision changed, and so holds for every later revision that still has that change.
+
+use serde::{Deserialize, Serialize};
+
+use crate::controllers::united_deployment::config::fingerprint::{Fingerprint, SubsetHash};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Abort {
+    pub revision: String,
+    /// The hashes of the parts in which it differed from the stable revision.
+    marks: Vec<String>,
+    /// The subset whose missed deadline caused it. `None` if a person asked for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_in: Option<String>,
+}
+
+impl Abort {
+    /// Blames the shared pod template if that changed, or else the subsets that did, or else the rest of the template.
+    pub fn new(revision: &str, aborted: &Fingerprint, stable: Option<&Fingerprint>) -> Self {
+        let marks = match stable.filter(|stable| stable.pods == aborted.pods) {
+            None => vec![aborted.pods.to_string()],
+            Some(stable) if aborted.changes_pods_of(stable) => {
+                aborted.subsets_changed_from(stable).map(|subset| subset_mark(aborted, subset)).collect()
+            }
+            Some(stable) if aborted.template != stable.template => vec![template_mark(aborted)],
+            Some(_) => Vec::new(),
+        };
+        Self { revision: revision.to_owned(), marks, failed_in: None }
+    }
+
+    pub fn covers(&self, revision: &str, fingerprint: &Fingerprint) -> bool {
+        let subsets = fingerprint.subsets().map(|subset| subset_mark(fingerprint, subset));
+        let mut marks = [fingerprint.pods.to_string(), template_mark(fingerprint)].into_iter().chain(subsets);
+        self.revision == revision || marks.any(|mark| self.marks.contains(&mark))
+    }
+}
+
+fn subset_mark(fingerprint: &Fingerprint, subset: &SubsetHash) -> String {
+    format!("{}/{}", fingerprint.pods, subset.hash)
+}
+
+/// A template that has nothing but its pods hashes as they do, so this differs in form.
+fn template_mark(fingerprint: &Fingerprint) -> String {
+    format!("{}.{}", fingerprint.template, fingerprint.pods)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::controllers::united_deployment::fixtures::{spec, template};
+
+    /// The first revision, with the edits that `words` name.
+    fn revision(words: &str) -> Fingerprint {
+        let mut workload = template(if words.contains("image") { "web:2" } else { "web:1" });
+        let mut subsets = vec![json!({"name": "a"}), json!({"name": "b"})];
+        for word in words.split(' ') {
+            match word {
+                "restart" | "again" => {
+                    let mark = json!({"trefoil.dev/restarted-at": word});
+                    workload["spec"]["template"]["metadata"]["annotations"] = mark;
+                }
+                "slower" => workload["spec"]["minReadySeconds"] = 5.into(),
+                "patch" | "mended" => subsets[1]["patch"] = json!({"metadata": {"labels": {"is": word}}}),
+                "subset" => subsets.push(json!({"name": "c"})),
+                _ => {}
+            }
+        }
+        let changes = json!({"template": {"deploymentTemplate": workload}, "topology": {"subsets": subsets}});
+        let spec = spec(&changes);
+        Fingerprint::new(json!(spec.template), Some(spec.subsets()))
+    }
+
+    #[test]
+    fn an_abort_stands_while_what_it_stopped_is_in_the_spec() {
+        for (aborted, later, stands) in [
+            ("image", "image restart subset slower patch", true),
+            ("image", "restart subset slower patch", false),
+            ("patch subset", "patch restart", true),
+            ("patch subset", "mended subset", false),
+            ("patch", "patch image", false),
+            ("restart", "restart subset", true),
+            ("restart", "again", false),
+            ("subset", "subset slower", false),
+        ] {
+            let abort = Abort::new("aborted", &revision(aborted), Some(&revision("")));
+            assert_eq!(abort.covers("later", &revision(later)), stands, "{aborted}, then {later}");
+            assert!(abort.covers("aborted", &revision(aborted)) && !abort.covers("stable", &revision("")));
+        }
+    }
+}

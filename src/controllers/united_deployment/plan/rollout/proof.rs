@@ -1,0 +1,177 @@
+//! Keeps a trial for each subset that runs a new revision, and says when the trials have proved that revision.
+
+use std::time::Duration;
+
+use super::Rollout;
+use super::reading::{Reading, baseline, can_prove};
+use super::record::Progress;
+use super::trial::{Stage, Timing, Trial};
+use crate::controllers::united_deployment::config::Config;
+use crate::controllers::united_deployment::plan::subset::{SubsetPlan, WorkloadChange};
+use crate::crd::united_deployment::OnFailure;
+use crate::runtime::Event;
+
+const DEFAULT_DEADLINE: Duration = Duration::from_mins(10);
+
+impl Rollout {
+    pub(super) fn timing(&self, config: &Config) -> Timing {
+        let settings = config.sequential();
+        let default = || DEFAULT_DEADLINE.max(config.stated_patience()).as_secs().cast_signed();
+        let soak = settings.and_then(|it| it.soak_seconds).filter(|_| !self.record.progress.is_hurried);
+        Timing {
+            now: self.now,
+            soak: soak.unwrap_or(0).into(),
+            deadline: settings.and_then(|it| it.progress_deadline_seconds).map_or_else(default, i64::from),
+        }
+    }
+
+    /// Starts on another revision. What a subset still owes for the same pod template, it owes for this one too.
+    pub(super) fn begin(&mut self, subsets: &[SubsetPlan], timing: Timing) {
+        let Progress { pods, mut changed, mut trials, .. } = std::mem::take(&mut self.record.progress);
+        let is_same_template = *pods == *self.fingerprint.pods;
+        let find = |name: &str| subsets.iter().find(|planned| planned.subset.name == name);
+        changed.retain(|name| is_same_template || find(name).is_some_and(|it| it.pods_are_current));
+        trials.retain(|name, trial| match find(name) {
+            Some(planned) if planned.must_roll() && can_prove(planned) => {
+                let is_stuck = trial.is_suspect()
+                    && !planned.has_its_pods()
+                    && (is_same_template || !planned.is_advancing());
+                *trial = Trial::new(Stage::Stuck, trial.before);
+                is_stuck
+            }
+            Some(planned) if planned.pods_are_current => true,
+            _ => is_same_template && trial.is_open(),
+        });
+        for planned in subsets {
+            let name = &planned.subset.name;
+            // It has the revision already where the record was lost.
+            let has_taken = planned.child.as_ref().is_some_and(|it| *it.revision == *self.target);
+            if has_taken && planned.pods_are_current && self.changes_pods() {
+                changed.insert(name.clone());
+            }
+            if planned.must_roll() && planned.is_stuck() && planned.pods.unready().any(|pod| pod.is_broken())
+            {
+                trials
+                    .entry(name.clone())
+                    .or_insert_with(|| Trial::new(Stage::Stuck, baseline(planned, timing)));
+            }
+        }
+        let pods = self.fingerprint.pods.to_string();
+        self.record.progress = Progress { pods, changed, trials, ..Progress::default() };
+    }
+
+    /// Brings every trial up to date with its subset.
+    pub(super) fn judge(&mut self, config: &Config, subsets: &mut [SubsetPlan], timing: Timing) {
+        for planned in &*subsets {
+            self.enrol(planned);
+        }
+        let mut trials = std::mem::take(&mut self.record.progress.trials);
+        trials.retain(|name, trial| {
+            let Some(planned) = subsets.iter_mut().find(|planned| planned.subset.name == *name) else {
+                return trial.stage != Stage::Soaking;
+            };
+            if planned.pods_are_current && !(planned.must_roll() && trial.stage == Stage::Due) {
+                self.follow(trial, planned, timing);
+            }
+            planned.is_overdue = trial.is_overdue(timing);
+            planned.is_skipped = trial.stage == Stage::Skipped;
+            planned.soak_end = trial.soak_end(timing);
+            match trial.stage {
+                Stage::Due => false,
+                Stage::Stuck => planned.must_roll() && can_prove(planned),
+                // It was doing well when it lost its share, so another subset can take its place.
+                Stage::Soaking => can_prove(planned),
+                _ => true,
+            }
+        });
+        self.record.progress.trials = trials;
+        let gives_up = config.sequential().is_some_and(|it| it.on_failure == OnFailure::Abort);
+        if let Some(failed) = subsets.iter().find(|planned| gives_up && planned.is_overdue) {
+            self.give_up(&failed.subset.name);
+        }
+    }
+
+    /// Notes what the revision does to a subset, and gives it a trial if it runs the revision without one.
+    fn enrol(&mut self, planned: &SubsetPlan) {
+        let (name, is_missing) = (&planned.subset.name, planned.child.is_none());
+        let is_changed = planned.change == WorkloadChange::Roll
+            || planned.exposes_pods()
+            || is_missing && self.changes_pods();
+        let progress = &mut self.record.progress;
+        progress.changed.extend(is_changed.then(|| name.clone()));
+        progress.added.extend(is_missing.then(|| name.clone()));
+        if progress.changed.contains(name)
+            && planned.pods_are_current
+            && !planned.must_roll()
+            && can_prove(planned)
+        {
+            progress.trials.entry(name.clone()).or_insert_with(|| Trial::from_nothing(Stage::Rolling));
+        }
+    }
+
+    fn follow(&mut self, trial: &mut Trial, planned: &SubsetPlan, timing: Timing) {
+        let (reading, was_skipped) = (Reading::of(planned), trial.stage == Stage::Skipped);
+        trial.follow(&reading, timing);
+        if trial.stage == Stage::Skipped && !was_skipped {
+            let (name, target) = (&planned.subset.name, &self.target);
+            let note =
+                format!("subset {name} was down before revision {target}, and proves nothing until it is up");
+            self.events.push(Event::warning("SubsetSkipped", note));
+        }
+        let moments = [trial.deadline(timing), trial.soak_end(timing), reading.start_deadline(timing)];
+        let ahead = moments.into_iter().flatten().filter(|moment| *moment > timing.now);
+        self.next_change = ahead.chain(self.next_change).min();
+    }
+
+    /// Records how a subset is as its turn comes. One that is failing keeps its trial, and so its deadline.
+    pub(super) fn give_turn(&mut self, planned: &SubsetPlan, timing: Timing) {
+        let (progress, name) = (&mut self.record.progress, &planned.subset.name);
+        let is_failing =
+            progress.trials.get(name).is_some_and(|it| it.is_open() && it.stage != Stage::Soaking);
+        if can_prove(planned) && !is_failing {
+            let is_empty = planned.available_pods() == 0 && !planned.is_down();
+            let trial = if is_empty || progress.added.contains(name) {
+                Trial::from_nothing(Stage::Due)
+            } else {
+                Trial::new(Stage::Due, baseline(planned, timing))
+            };
+            progress.trials.insert(name.clone(), trial);
+        }
+    }
+
+    /// Makes the revision stable once every subset has it, none doubts it, and at least one has proved it.
+    pub(super) fn note_proof(&mut self, config: &Config, subsets: &[SubsetPlan]) {
+        let progress = &self.record.progress;
+        let stage = |planned: &SubsetPlan| progress.trials.get(&planned.subset.name).map(|trial| trial.stage);
+        let has_it = |planned: &SubsetPlan| {
+            let is_partitioned =
+                planned.child.as_ref().is_some_and(|it| it.layout.partition.max(planned.partition) > 0);
+            planned.change == WorkloadChange::Nothing
+                && (!is_partitioned || planned.has_rolled())
+                && (stage(planned).is_some()
+                    || !progress.added.contains(&planned.subset.name)
+                    || planned.has_its_pods())
+        };
+        let is_held_back = |planned: &SubsetPlan| planned.subset.hold && planned.change.needs_rendering();
+        let has_served = progress.trials.values().any(|trial| trial.stage == Stage::Passed)
+            || subsets
+                .iter()
+                .any(|it| stage(it) == Some(Stage::Waived) && can_prove(it) && it.has_its_pods());
+        let is_proved = !self.is_aborting()
+            && !progress.trials.values().any(Trial::is_open)
+            && (has_served || progress.changed.is_empty())
+            && subsets.iter().all(|it| has_it(it) || is_held_back(it));
+
+        let Some(last_held) = subsets.iter().rposition(is_held_back) else {
+            self.record.progress.is_proved = false;
+            if is_proved {
+                let is_unproved = self.record.is_unproved && !has_served;
+                self.record.make_stable(&self.target);
+                self.record.is_unproved = is_unproved;
+            }
+            return;
+        };
+        let is_gated = subsets[..last_held].iter().any(|it| self.is_gate_closed(config, &it.subset.name));
+        self.record.progress.is_proved = is_proved && has_served && !is_gated;
+    }
+}

@@ -1,0 +1,218 @@
+//! Follows one subset from its turn until the revision is stable. Times are seconds since the epoch.
+//!
+//! ```text
+//!  Due, Stuck ──written──► Rolling ──serves──► Soaking ──soak ends──► Passed
+//!      │                    │  ▲                 │  ▲                   │
+//!      │ had no             │  └─a pod fails─────┴──┼───────────────────┘
+//!      │ available pod      │                       │
+//!      ▼                    │ deadline              │
+//!   Skipped ◄──no worse─────┴──worse──► overdue     │        Any stage ──promote --force──► Waived
+//!      └────────────────────serves──────────────────┘
+//! ```
+
+use serde::{Deserialize, Serialize};
+
+use super::reading::{Reading, Seen};
+use super::record::is_default;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Trial {
+    pub stage: Stage,
+    pub before: Baseline,
+    /// The most pods that have been updated and ready, so that a pod which flaps is no progress.
+    #[serde(skip_serializing_if = "is_default")]
+    best: i32,
+    #[serde(skip_serializing_if = "is_default")]
+    failing: Stopwatch,
+    /// Whether a lack of room may have another cause than the revision, such as a scale-up or a lost node.
+    #[serde(skip_serializing_if = "is_default")]
+    is_displaced: bool,
+    /// When its soak began. `None` once a promotion has cut the soak short.
+    #[serde(skip_serializing_if = "is_default")]
+    ready_since: Option<i64>,
+    #[serde(skip_serializing_if = "is_default")]
+    seen: Seen,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stage {
+    /// It has its turn, and its workload has yet to be written.
+    #[default]
+    Due,
+    /// Likewise, but an earlier revision broke it, and so it waits for nothing.
+    Stuck,
+    Rolling,
+    Soaking,
+    Passed,
+    /// It was down before, and the revision has not mended it. It proves nothing and holds up nothing.
+    Skipped,
+    /// A person has excused it.
+    Waived,
+}
+
+/// How the subset was when its turn came. What was wrong then is not the revision's fault.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Baseline {
+    /// How many pods it had to update.
+    pub due: i32,
+    pub available: i32,
+    /// How many pods it lacked.
+    #[serde(skip_serializing_if = "is_default")]
+    pub missing: i32,
+    /// How many of those had a working node, and yet were not ready.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unready: i32,
+}
+
+impl Baseline {
+    /// For a subset of which nothing is known, and which is therefore excused nothing.
+    pub const WHOLE: Self = Self { due: i32::MAX, available: i32::MAX, missing: 0, unready: 0 };
+    pub const DARK: Self = Self { due: 0, available: 0, missing: 1, unready: 0 };
+}
+
+/// The settings of a sequence, in seconds.
+#[derive(Debug, Clone, Copy)]
+pub struct Timing {
+    pub now: i64,
+    pub soak: i64,
+    pub deadline: i64,
+}
+
+/// Adds up time, and changes only when it is started or stopped, so that a wait costs no writes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+struct Stopwatch {
+    spent: i64,
+    #[serde(skip_serializing_if = "is_default")]
+    since: Option<i64>,
+}
+
+impl Stopwatch {
+    fn run_if(&mut self, runs: bool, now: i64) {
+        if runs {
+            self.since.get_or_insert(now);
+        } else if let Some(since) = self.since.take() {
+            self.spent += (now - since).max(0);
+        }
+    }
+}
+
+impl Trial {
+    pub fn new(stage: Stage, before: Baseline) -> Self {
+        Self { stage, before, ..Self::default() }
+    }
+
+    /// For a subset whose pods all have yet to find room.
+    pub fn from_nothing(stage: Stage) -> Self {
+        Self { is_displaced: true, ..Self::new(stage, Baseline::WHOLE) }
+    }
+
+    /// Whether the subset runs the revision and has yet to prove it. No other subset starts meanwhile.
+    pub fn is_open(&self) -> bool {
+        matches!(self.stage, Stage::Stuck | Stage::Rolling | Stage::Soaking)
+    }
+
+    /// Whether the subset has yet to serve on the revision, for a reason that may be the revision's.
+    pub fn is_suspect(&self) -> bool {
+        let waits_for_room = self.is_displaced && self.failing.since.is_none();
+        self.stage == Stage::Stuck || self.stage == Stage::Rolling && !waits_for_room
+    }
+
+    /// When the subset fails if nothing changes. `now` is rounded down, so this is a second later.
+    pub fn deadline(&self, timing: Timing) -> Option<i64> {
+        Some(self.failing.since? + timing.deadline + 1 - self.failing.spent)
+    }
+
+    pub fn is_overdue(&self, timing: Timing) -> bool {
+        self.deadline(timing).is_some_and(|deadline| deadline <= timing.now)
+    }
+
+    /// When the soak that is under way ends.
+    pub fn soak_end(&self, timing: Timing) -> Option<i64> {
+        let end = self.ready_since? + timing.soak + timing.soak.min(1);
+        (self.stage == Stage::Soaking && end > timing.now).then_some(end)
+    }
+
+    pub fn pass(&mut self) {
+        (self.stage, self.ready_since) = (Stage::Passed, None);
+    }
+
+    pub fn waive(&mut self) {
+        *self = Self::new(Stage::Waived, self.before);
+    }
+
+    /// Takes in how the subset is now, given that its workload has the revision.
+    pub fn follow(&mut self, reading: &Reading, timing: Timing) {
+        if matches!(self.stage, Stage::Due | Stage::Stuck) {
+            self.stage = if self.before.available == 0 { Stage::Skipped } else { Stage::Rolling };
+        }
+        match self.stage {
+            Stage::Rolling | Stage::Skipped if reading.serves(self.before) => {
+                self.begin_soak(reading, timing)
+            }
+            Stage::Skipped if self.before.available > 0 && reading.is_worse_than(self.before) => {
+                self.stage = Stage::Rolling;
+            }
+            Stage::Soaking | Stage::Passed => self.watch(reading, timing),
+            _ => {}
+        }
+        if self.stage == Stage::Rolling {
+            self.time(reading, timing);
+        }
+        if self.stage == Stage::Soaking && self.soak_end(timing).is_none() && reading.is_filled(self.before) {
+            self.stage = Stage::Passed;
+        }
+    }
+
+    fn begin_soak(&mut self, reading: &Reading, timing: Timing) {
+        if reading.is_whole {
+            self.before = Baseline { due: reading.due, available: reading.available, missing: 0, unready: 0 };
+        }
+        // The time that it took to roll is forgiven, and the time since a relapse is not.
+        if self.ready_since.is_none() {
+            self.failing = Stopwatch::default();
+        }
+        self.failing.run_if(false, timing.now);
+        (self.stage, self.ready_since, self.seen) = (Stage::Soaking, Some(timing.now), reading.seen());
+    }
+
+    /// Looks for a relapse. Pods that come and go with the size, or that lack room, are none.
+    fn watch(&mut self, reading: &Reading, timing: Timing) {
+        let faults = reading.faults(self.seen, timing);
+        if faults > self.before.unready {
+            let served = timing.now - *self.ready_since.get_or_insert(timing.now);
+            if served >= timing.deadline.max(timing.soak) {
+                self.failing = Stopwatch::default();
+            }
+            (self.stage, self.is_displaced, self.best) = (Stage::Rolling, true, self.before.due);
+            return;
+        }
+        if reading.has_recovered_since(self.seen) {
+            (self.stage, self.ready_since) = (Stage::Soaking, Some(timing.now));
+        } else if reading.unready() > self.before.unready && !reading.has_as_many_as(self.before) {
+            // Pods were replaced, and the new ones have yet to show that they start.
+            self.stage = Stage::Soaking;
+        }
+        if reading.unready() <= self.before.unready {
+            self.seen = self.seen.with(reading.seen());
+        }
+    }
+
+    /// Runs the deadline while the revision is all that can be in the subset's way.
+    fn time(&mut self, reading: &Reading, timing: Timing) {
+        self.before.due = self.before.due.min(reading.due).max(self.best);
+        self.is_displaced |= reading.due > self.before.due || reading.has_lost_node;
+        let progress = reading.updated_ready.min(self.before.due);
+        if progress > self.best {
+            (self.best, self.failing) = (progress, Stopwatch::default());
+        }
+        let waits_for_room =
+            self.is_displaced && reading.lacks_room && reading.unready() <= self.before.unready;
+        self.failing.run_if(!reading.is_idle && !waits_for_room, timing.now);
+        if self.before.missing > 0 && self.is_overdue(timing) && !reading.is_worse_than(self.before) {
+            (self.stage, self.failing) = (Stage::Skipped, Stopwatch::default());
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! An operator that remembers nothing between reconciles, and may die after any write.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::workload::{Template, Workload};
+use super::world::{Kind, World};
+use crate::controllers::united_deployment::config::Config;
+use crate::controllers::united_deployment::config::overrides::ABOVE_ALL_PODS;
+use crate::controllers::united_deployment::config::revision::Content;
+use crate::controllers::united_deployment::observe::assignment::SubsetState;
+use crate::controllers::united_deployment::observe::{LiveWorkload, Revision};
+use crate::controllers::united_deployment::plan::history::{RevisionWrite, Revisions};
+use crate::controllers::united_deployment::plan::rollout::Rollout;
+use crate::controllers::united_deployment::plan::schedulability::Clock;
+use crate::controllers::united_deployment::plan::{self, Plan, Step, SubsetPlan, WorkloadChange};
+use crate::crd::keys::ROLLOUT_ANNOTATION;
+use crate::crd::united_deployment::{ROLLED_BACK, Spec, Status, SubsetStatus};
+use crate::k8s::fixtures::object;
+use crate::runtime::Projection;
+
+/// A write to a workload, with the workloads as they were before it. A deletion has no step.
+pub struct Write {
+    pub subset: String,
+    pub step: Option<Step>,
+    pub before: BTreeMap<String, Workload>,
+    pub after: Workload,
+}
+
+impl World {
+    /// Dies after `writes` writes.
+    pub fn reconcile(&mut self, mut writes: usize) -> Vec<Write> {
+        let mut may_write = || writes.checked_sub(1).inspect(|left| writes = *left).is_some();
+        let wanted = self.spec();
+        let wanted_config = Config::new("web", &wanted, None).unwrap();
+        let (history, mut rollout) = self.read_history(&wanted_config);
+        let stable = self.revisions.get(rollout.stable());
+        let stable = stable.and_then(|it| Content::of(&object(it))?.restore(&wanted));
+        if rollout.is_aborted() && stable.is_none() {
+            rollout.strand();
+        }
+        let stable = stable.as_ref().map(|spec| Config::new("web", spec, None).unwrap());
+        let config = stable.as_ref().filter(|_| rollout.is_aborted()).unwrap_or(&wanted_config);
+        let retiring = self.retiring(config.spec);
+        let mut plan = self.plan(config, rollout, &retiring);
+        let stable = stable.as_ref().filter(|_| plan.creates_from_stable(config));
+
+        let mut written = Vec::new();
+        if let Some(write) = history.write(None) {
+            if !may_write() {
+                return written;
+            }
+            self.write_revision(&history, write);
+        }
+        self.annotations.retain(|key, _| !plan.rollout.spent.contains(key));
+        plan.rollout.confirm_removed();
+        loop {
+            if let Some(record) = plan.rollout.unstored() {
+                if !may_write() {
+                    return written;
+                }
+                let holder = self.revisions.get_mut(&history.target).unwrap();
+                holder["metadata"]["annotations"][ROLLOUT_ANNOTATION] = record.into();
+                plan.rollout.confirm_stored();
+            }
+            let steps = plan::steps(&plan.subsets, plan.rollout.may_roll(config));
+            let Some((planned, step)) =
+                plan.subsets.iter_mut().zip(steps).find_map(|(it, step)| Some((it, step?)))
+            else {
+                break;
+            };
+            if !may_write() {
+                return written;
+            }
+            written.push(match stable.filter(|_| step == Step::Create) {
+                Some(stable) => {
+                    self.write(&planned.under(stable).unwrap(), step, stable, plan.rollout.stable())
+                }
+                None => self.write(planned, step, config, plan.rollout.running()),
+            });
+            assert!(written.len() < 20, "the writes do not end");
+            let name = &planned.subset.name;
+            planned.written(config, self.workloads[name].summary(name, &config.selector));
+            plan.advance(config);
+        }
+        self.delete_blocking_pods(&plan);
+        for (child, _) in retiring.iter().zip(plan.retirable(config, &retiring)).filter(|(_, can_go)| *can_go)
+        {
+            let (subset, before) = (child.subset.to_string(), self.workloads.clone());
+            self.workloads.remove(&subset);
+            written.push(Write { subset, step: None, before, after: Workload::default() });
+        }
+        self.report(&plan);
+        written
+    }
+
+    fn read_history<'a>(&self, config: &'a Config) -> (Revisions<'a>, Rollout) {
+        let revisions = self.revisions.values().map(|it| Arc::new(Revision::project(&object(it)).unwrap()));
+        let in_use = self.workloads.values().map(|it| &it.revision).chain(&self.status.current_revision);
+        let mut history =
+            Revisions::new(config, revisions.collect(), in_use.map(|it| it.as_str().into()).collect());
+        let conditions =
+            Vec::from_iter(self.is_aborted.then(|| json!({"type": ROLLED_BACK, "status": "True"})));
+        let owner =
+            json!({"metadata": {"annotations": self.annotations}, "status": {"conditions": conditions}});
+        let rollout = Rollout::new(&object(&owner), &history, &self.status, self.now);
+        history.in_use.extend(rollout.needed_revisions().map(Box::from));
+        history.earlier_stable = rollout.earlier().to_vec();
+        (history, rollout)
+    }
+
+    fn retiring(&self, spec: &Spec) -> Vec<LiveWorkload> {
+        let unlisted =
+            self.workloads.iter().filter(|(name, _)| spec.subsets().iter().all(|it| it.name != **name));
+        unlisted.map(|(name, workload)| workload.summary(name, "")).collect()
+    }
+
+    fn plan<'a>(&self, config: &'a Config, rollout: Rollout, retiring: &[LiveWorkload]) -> Plan<'a> {
+        let states = config.spec.subsets().iter().map(|subset| {
+            let workload = self.workloads.get(&subset.name);
+            SubsetState::new(
+                subset,
+                workload.map(|it| it.summary(&subset.name, &config.selector)),
+                workload.map(Workload::pod_summaries).unwrap_or_default(),
+            )
+        });
+        let mut states: Vec<_> = states.collect();
+        rollout.mark_trials(&mut states);
+        let clock = config.spec.adaptive().map(|it| Clock::new(it, self.now, None));
+        let (total, is_retiring) = (config.spec.replicas.unwrap(), !retiring.is_empty());
+        let (subsets, mismatch) = plan::plan(config, states, retiring, total, &self.status, clock.as_ref());
+        let mut plan = Plan { subsets: subsets.collect(), total, mismatch, rollout, is_retiring };
+        plan.advance(config);
+        plan
+    }
+
+    fn write_revision(&mut self, history: &Revisions, write: RevisionWrite) {
+        let revision = self.revisions.entry(history.target.clone()).or_default();
+        match write {
+            RevisionWrite::Create(manifest) => *revision = manifest,
+            RevisionWrite::Amend { number, .. } => revision["revision"] = number.into(),
+        }
+        for expired in history.expired() {
+            self.revisions.remove(&*expired.name);
+        }
+    }
+
+    fn write(&mut self, planned: &SubsetPlan, step: Step, config: &Config, revision: &str) -> Write {
+        let (subset, before) = (planned.subset.name.clone(), self.workloads.clone());
+        let workload = self.workloads.entry(subset.clone()).or_default();
+        (workload.is_stateful, workload.has_claims) =
+            (self.kind != Kind::Deployment, self.kind == Kind::Database);
+        if !matches!(step, Step::Scale | Step::Override) {
+            workload.partition = planned.partition;
+        }
+        if step != Step::Scale {
+            workload.overrides.brake = planned.brake.map(|brake| brake.max(workload.partition));
+            workload.overrides.keeps_claims = planned.overrides().keeps_claims && workload.has_claims;
+        }
+        if matches!(step, Step::Create | Step::Rewrite) {
+            let image =
+                config.template.spec.0["template"]["spec"]["containers"][0]["image"].as_str().unwrap();
+            let pod_revision = planned.render(config).unwrap().pod_revision;
+            workload.template = Template { image: image.into(), revision: pod_revision, ..workload.template };
+            (workload.inputs, workload.revision) = (planned.inputs.clone(), revision.to_owned());
+            workload.is_edited = false;
+            if planned.change != WorkloadChange::Amend {
+                workload.overrides.brake = planned.brake.and(Some(ABOVE_ALL_PODS));
+            }
+        }
+        if step == Step::Create {
+            workload.settled_on = workload.template.clone();
+        }
+        (workload.size, workload.is_observed) = (planned.share, false);
+        Write { subset, step: Some(step), before, after: workload.clone() }
+    }
+
+    fn delete_blocking_pods(&mut self, plan: &Plan) {
+        for planned in &plan.subsets {
+            for pod in plan::blocking_pods(planned) {
+                let pods = &mut self.workloads.get_mut(&planned.subset.name).unwrap().pods;
+                pods.retain(|it| format!("web-{}", it.ordinal) != *pod.name);
+            }
+        }
+    }
+
+    fn report(&mut self, plan: &Plan) {
+        let entry = |planned: &SubsetPlan| SubsetStatus {
+            name: planned.subset.name.clone(),
+            replicas: planned.allocated(),
+            conditions: Vec::from_iter(planned.schedulability.condition.clone()),
+            ..SubsetStatus::default()
+        };
+        self.status = Status {
+            current_revision: Some(plan.rollout.stable().to_owned()),
+            updated_revision: Some(plan.rollout.target.clone()),
+            subset_statuses: plan.subsets.iter().map(entry).collect(),
+            subset_replicas: plan.subsets.iter().map(|it| (it.subset.name.clone(), it.allocated())).collect(),
+            ..Status::default()
+        };
+        self.is_aborted = plan.rollout.is_aborted();
+        let cause = |planned: &SubsetPlan| {
+            let wait = planned.blocker.as_ref().or(planned.wait.as_ref()).or(planned.restraint.as_ref());
+            wait.map_or("-", |wait| wait.problem().reason)
+        };
+        self.waits = plan.subsets.iter().map(cause).collect::<Vec<_>>().join(" ");
+    }
+}
