@@ -78,3 +78,16 @@ fn creating_and_scaling_cost_few_writes_and_no_reads_and_strangers_are_not_cache
     assert_eq!((cached("deployments.apps\""), cached("pods")), (3, 0));
     scenario.assert_settled();
 }
+
+#[test]
+fn a_total_that_was_filled_in_can_be_set_by_the_next_server_side_apply() {
+    let s = Scenario::start();
+    let apply = |changes| {
+        let manifest = web("deploymentTemplate", &changes).to_string();
+        s.try_kubectl(&["apply", "--server-side", "--field-manager=helm", "-f", "-"], &manifest).unwrap();
+    };
+    apply(json!({"replicas": null}));
+    assert_eq!(s.ready()["spec"]["replicas"], 1);
+    apply(json!({"replicas": 6}));
+    s.wait_sizes(DEPLOYMENT, &[2, 2, 2]);
+}

@@ -45,6 +45,10 @@ fn a_bad_image_is_seen_aborted_and_undone() {
     assert_eq!(s.images(DEPLOYMENT), ["web:1"; 3]);
     s.plugin("status --wait").fails(1, "ud/web: Aborted");
     s.plugin("promote ud/web").fails(1, "no gate");
+    s.plugin("restart ud/web").fails(1, "is aborted");
+    let revert =
+        s.lab().sandbox().write(&format!("{}-revert", s.namespace()), web(FIELD, &json!({})).to_string());
+    assert_eq!(s.plugin(&format!("diff -f {}", revert.display())).ok().matches("is unchanged").count(), 3);
     assert_eq!(history(&s, "changes"), ["", "image web:1 to web:missing"]);
     assert_eq!(history(&s, "roles"), [json!(["stable"]), json!(["current", "aborted"])]);
 
@@ -73,6 +77,33 @@ fn undo_brings_back_patches_and_keeps_sizes() {
 }
 
 #[test]
+fn undo_of_a_finished_release_passes_no_gate_and_undo_of_a_rename_brings_the_name_back() {
+    let mut s = sequence(&json!({"soakSeconds": 600, "pauseAfter": ["a"]}));
+    s.set_image(FIELD, "web:2");
+    s.plugin("retry ud/web").fails(1, "nothing to retry");
+    s.plugin("promote ud/web --full").ok();
+    s.plugin("status ud/web --wait").ok();
+    s.plugin("undo ud/web").ok();
+    assert_eq!(s.images(DEPLOYMENT), ["web:1"; 3]);
+
+    let spec = s.get(UD, "web")["spec"].take();
+    let rename = |path: &str| json!({"op": "replace", "path": format!("/spec/{path}"), "value": "first"});
+    s.patch(
+        UD,
+        "web",
+        &json!(["topology/subsets/0/name", "updateStrategy/sequential/pauseAfter/0"].map(rename)),
+    );
+    s.plugin("status ud/web --wait").ok();
+    s.plugin("undo ud/web").ok();
+    assert_eq!((s.get(UD, "web")["spec"].take(), s.find(DEPLOYMENT, "web-first")), (spec, None));
+
+    s.set("/topology/subsets/-", json!({"name": "d"}));
+    s.plugin("status ud/web --wait").ok();
+    s.plugin("undo ud/web").fails(1, "only in the subsets that it lists");
+    s.assert_settled();
+}
+
+#[test]
 fn a_restart_stops_at_each_gate_until_it_is_promoted() {
     let mut s = sequence(&json!({"pauseAfter": ["a", "b"]}));
     let before = s.pod_uids("");
@@ -86,6 +117,9 @@ fn a_restart_stops_at_each_gate_until_it_is_promoted() {
     s.plugin("promote ud/web").ok();
     s.plugin("status ud/web --wait").ok();
     assert_eq!(kept(&s), 0);
+    let same =
+        s.lab().sandbox().write(&format!("{}-same", s.namespace()), web(FIELD, &json!({})).to_string());
+    assert_eq!(s.plugin(&format!("diff -f {}", same.display())).ok().matches("is unchanged").count(), 3);
 
     s.kubectl(&["annotate", UD, "web", "trefoil.dev/paused=true"]);
     let generation = s.get(UD, "web")["metadata"]["generation"].take();

@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
-use anstream::{eprint, print};
+use anstream::{eprint, eprintln, print};
 use serde_json::json;
 
 use super::failure::{Exit, Failure};
 use super::output::{Cell, Output, Tone, plain, print_json, table};
+use super::rollout::lineage;
 use super::session::{Flags, Session};
 use crate::cli::render::{Admitted, Manifests};
 use crate::controllers::UNITED_DEPLOYMENT;
-use crate::controllers::united_deployment::compare::{Effect, SubsetChange, compare};
+use crate::controllers::united_deployment::compare::{Effect, SubsetChange, compare, keep_restart_mark};
 use crate::crd::united_deployment::{Spec, UnitedDeployment};
 use crate::k8s::wording::counted;
 
@@ -45,7 +46,7 @@ async fn differs(flags: Flags, args: Args) -> Result<bool, Failure> {
         eprint!("{report}");
         if report.has_errors() { Err(Failure::new("")) } else { Ok(united_deployments) }
     };
-    let (new, mut old) = (read(&args.files)?, read(&args.from)?);
+    let (mut new, mut old) = (read(&args.files)?, read(&args.from)?);
     if new.is_empty() {
         return Err(Failure::new(
             "the input has no UnitedDeployment; `kubectl diff` compares the other kinds",
@@ -53,9 +54,9 @@ async fn differs(flags: Flags, args: Args) -> Result<bool, Failure> {
     }
     let session = if args.from.is_empty() { Some(Session::open(flags).await?) } else { None };
     let (mut entries, mut is_different) = (Vec::new(), false);
-    for object in &new {
+    for object in &mut new {
         let before = match &session {
-            Some(session) => live_spec(session, object).await?,
+            Some(session) => as_it_would_run(session, object).await?,
             None => old
                 .extract_if(.., |it| (&it.namespace, &it.name) == (&object.namespace, &object.name))
                 .last()
@@ -82,12 +83,20 @@ async fn differs(flags: Flags, args: Args) -> Result<bool, Failure> {
     Ok(is_different)
 }
 
-async fn live_spec(session: &Session, object: &Admitted) -> Result<Option<Spec>, Failure> {
-    let namespace = if object.namespace.is_empty() { &session.namespace } else { &object.namespace };
-    let live =
-        session.api.objects(&session.resource(&UNITED_DEPLOYMENT)?, namespace).get(&object.name).await?;
-    let spec = live.map(|live| live.spec::<UnitedDeployment>()).transpose();
-    spec.map_err(|fault| Failure::new(format!("the live {} cannot be read: {fault}", object.name)))
+/// Returns the live spec as it runs, and makes the new one what would run after an apply. An abort changes both.
+async fn as_it_would_run(session: &Session, new: &mut Admitted) -> Result<Option<Spec>, Failure> {
+    let namespace = if new.namespace.is_empty() { &session.namespace } else { &new.namespace };
+    let resource = session.resource(&UNITED_DEPLOYMENT)?;
+    let Some(live) = session.api.objects(&resource, namespace).get(&new.name).await? else { return Ok(None) };
+    let spec = (live.spec::<UnitedDeployment>())
+        .map_err(|fault| Failure::new(format!("the live {} cannot be read: {fault}", new.name)))?;
+    keep_restart_mark(&spec, &mut new.spec);
+    let lineage = lineage(session, &live).await?;
+    if let Some(stable) = lineage.in_place_of(&new.spec) {
+        eprintln!("{} has a template that is aborted, so it would run the stable revision", new.name);
+        new.spec = stable;
+    }
+    Ok(Some(lineage.in_place_of(&spec).unwrap_or(spec)))
 }
 
 fn row(SubsetChange { subset, effect, changes, replicas: [before, after] }: &SubsetChange) -> Vec<Cell> {

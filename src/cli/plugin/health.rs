@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::failure::{Exit, Failure};
 use super::output::{Cell, Tone};
 use crate::controllers::kinds::OwnKind;
-use crate::crd::keys::{ABORT_ANNOTATION, PAUSED_ANNOTATION, PROMOTE_ANNOTATION};
+use crate::crd::keys::{ABORT_ANNOTATION, PAUSED_ANNOTATION, PROMOTE_ANNOTATION, RETRY_ANNOTATION};
 use crate::crd::united_deployment::ROLLED_BACK;
 use crate::crd::{Condition, PAUSED, RECONCILING, STALLED};
 use crate::k8s::Object;
@@ -136,11 +136,16 @@ fn is_fresh(object: &Object, summary: &Condition, conditions: &[Condition]) -> b
     let is_aborted = names_target(ABORT_ANNOTATION) && status["updatedRevision"] != status["currentRevision"];
     let says_paused = Condition::find(conditions, PAUSED).is_some_and(|it| it.reason == PAUSED);
     let says_aborted = Condition::find(conditions, ROLLED_BACK).is_some();
+    // Trefoil takes these away once status shows their effect. Without a record it can carry out only a retry.
+    let has_record =
+        Condition::find(conditions, STALLED).is_none_or(|it| it.reason != "RolloutRecordUnreadable");
+    let is_awaited = object.annotation(RETRY_ANNOTATION).is_some()
+        || has_record && object.annotation(PROMOTE_ANNOTATION).is_some();
     // A refused spec is not looked at any further.
     let is_examined = Condition::find(conditions, "UnitedDeploymentUpdated").is_some() && !is_paused;
     generation == Some(object.generation())
         && is_paused == says_paused
-        && !(is_examined && (is_aborted != says_aborted || names_target(PROMOTE_ANNOTATION)))
+        && !(is_examined && (is_aborted && !says_aborted || is_awaited))
 }
 
 #[cfg(test)]
@@ -171,10 +176,11 @@ mod tests {
             (1, json!({PAUSED_ANNOTATION: "true"}), &[paused], State::Paused),
             (1, json!({}), &[paused], State::Unobserved),
             (1, json!({PROMOTE_ANNOTATION: "new"}), &[gate], State::Unobserved),
-            (1, json!({PROMOTE_ANNOTATION: "old"}), &[gate], State::Paused),
+            (1, json!({ABORT_ANNOTATION: "old"}), &[gate], State::Paused),
             (1, json!({ABORT_ANNOTATION: "new"}), &[gate], State::Unobserved),
             (1, json!({ABORT_ANNOTATION: "new"}), &aborted, State::Stalled),
-            (1, json!({}), &aborted, State::Unobserved),
+            (1, json!({}), &aborted, State::Stalled),
+            (1, json!({RETRY_ANNOTATION: "new"}), &aborted, State::Unobserved),
         ] {
             let all = [("Ready", "True", ""), ("UnitedDeploymentUpdated", "True", "")]
                 .into_iter()

@@ -9,16 +9,16 @@ use serde_json::json;
 use super::failure::Failure;
 use super::health::Health;
 use super::output::{Output, Tone, age, heading, plain, print_json, table};
-use super::rollout::{self, revisions};
+use super::rollout::{self, lineage, revisions};
 use super::session::Session;
 use super::target::Named;
 use crate::controllers::UNITED_DEPLOYMENT;
 use crate::controllers::united_deployment::compare::{compare, spec_at};
 use crate::crd::drop_empty_keys;
-use crate::crd::keys::{ABORT_ANNOTATION, CHANGE_CAUSE_ANNOTATION, REVISION_HASH_LABEL};
+use crate::crd::keys::CHANGE_CAUSE_ANNOTATION;
 use crate::crd::united_deployment::{Spec, UnitedDeployment};
 use crate::k8s::patch::ANNOTATIONS;
-use crate::k8s::{JsonPatch, Object, builtin};
+use crate::k8s::{JsonPatch, Object};
 
 #[derive(Debug, clap::Args)]
 #[group(id = "history")]
@@ -33,7 +33,7 @@ pub struct Args {
 pub struct UndoArgs {
     #[command(flatten)]
     of: rollout::Args,
-    /// A number or name from `history` [default: the stable revision during a rollout, or else the one before]
+    /// A number or name from `history` [default: the stable revision during a rollout, or else the one that was stable before]
     #[arg(long, value_name = "REVISION")]
     to_revision: Option<String>,
 }
@@ -42,21 +42,10 @@ fn number(revision: &Object) -> i64 {
     revision.parse("revision").unwrap_or_default()
 }
 
-/// Oldest first.
-async fn stored(session: &Session, owner: &Object) -> Result<Vec<Object>, Failure> {
-    let mut found = session
-        .api
-        .objects(&builtin::CONTROLLER_REVISION, owner.namespace())
-        .list(REVISION_HASH_LABEL)
-        .await?;
-    found.retain(|it| it.controller().is_some_and(|it| it.uid == owner.uid()));
-    found.sort_by_key(number);
-    Ok(found)
-}
-
 pub async fn list(session: &Session, args: Args) -> Result<(), Failure> {
     let object = session.get(&args.target.of(&UNITED_DEPLOYMENT)?).await?;
-    let (stored, (current, stable)) = (stored(session, &object).await?, revisions(&object));
+    let (lineage, (current, stable)) = (lineage(session, &object).await?, revisions(&object));
+    let stored = &lineage.revisions;
     let (mut entries, mut rows) =
         (Vec::new(), vec![heading(&["REVISION", "NAME", "ROLE", "AGE", "CHANGES", "CAUSE"])]);
     for (position, revision) in stored.iter().enumerate() {
@@ -65,7 +54,7 @@ pub async fn list(session: &Session, args: Args) -> Result<(), Failure> {
             .last()
             .and_then(|before| changes(&object, before, revision))
             .unwrap_or_default();
-        let is_aborted = object.annotation(ABORT_ANNOTATION) == Some(name) && name != stable;
+        let is_aborted = lineage.is_aborted(revision);
         let roles = [("current", name == current), ("stable", name == stable), ("aborted", is_aborted)];
         let roles: Vec<_> = roles.into_iter().filter(|(_, applies)| *applies).map(|(role, _)| role).collect();
         let (created, cause) =
@@ -112,37 +101,40 @@ fn changes(owner: &Object, before: &Object, after: &Object) -> Option<String> {
 
 pub async fn undo(session: &Session, UndoArgs { of, to_revision }: UndoArgs) -> Result<(), Failure> {
     let (target, object) = of.observed(session).await?;
-    let (stored, (current, stable)) = (stored(session, &object).await?, revisions(&object));
+    let (lineage, (current, stable)) = (lineage(session, &object).await?, revisions(&object));
     // A spec that is refused has no revision.
     let is_refused = Health::of(target.kind, &object).reason == "InvalidSpec";
     let chosen = match &to_revision {
-        Some(wanted) => stored.iter().find(|it| it.name() == wanted || number(it).to_string() == *wanted),
-        None if is_refused || current != stable => stored.iter().find(|it| it.name() == stable),
-        None => stored
-            .iter()
-            .rfind(|it| it.name() != current && Some(it.name()) != object.annotation(ABORT_ANNOTATION)),
+        Some(wanted) => {
+            lineage.revisions.iter().find(|it| it.name() == wanted || number(it).to_string() == *wanted)
+        }
+        None if is_refused || current != stable => lineage.named(&stable),
+        None => lineage.before(&stable),
     };
-    let Some((revision, mut spec)) = chosen.and_then(|it| Some((it, spec_at(&object.field("spec"), it)?)))
-    else {
-        let missing = to_revision.map_or("earlier revision".into(), |wanted| format!("revision {wanted}"));
+    let Some((revision, spec)) = chosen.and_then(|it| Some((it, spec_at(&object.field("spec"), it)?))) else {
+        let missing = to_revision
+            .map_or("earlier revision that was stable".into(), |wanted| format!("revision {wanted}"));
         return Err(Failure::new(format!(
             "{target} has no {missing}; `kubectl trefoil history {target}` lists them"
         )));
     };
-    let [template, topology] = ["template", "topology"].map(|field| spec[field].take());
+    let live = object.field("spec");
+    let fields =
+        ["template", "topology", "updateStrategy"].into_iter().filter(|field| spec[field] != live[field]);
+    let fields: Vec<_> = fields.map(|field| (format!("/spec/{field}"), &spec[field])).collect();
+    if fields.is_empty() && revision.name() != current {
+        return Err(Failure::new(format!(
+            "{target} differs from revision {} only in the subsets that it lists; edit spec.topology.subsets",
+            revision.name()
+        )));
+    }
     let edit = |patch: JsonPatch, live: &Object| {
-        let patch = patch.set("/spec/template", template.clone()).set("/spec/topology", topology.clone());
-        let remove = |patch: JsonPatch, key| patch.set_entry(ANNOTATIONS, key, None);
-        let patch = if live.annotation(ABORT_ANNOTATION) == Some(revision.name()) {
-            remove(patch, ABORT_ANNOTATION)
-        } else {
-            patch
-        };
+        let patch = fields.iter().fold(patch, |patch, (path, value)| patch.set(path, (*value).clone()));
         // Otherwise the revision would take on the cause of the change that is undone.
         match revision.annotation(CHANGE_CAUSE_ANNOTATION) {
             Some(cause) => patch.annotate(live, CHANGE_CAUSE_ANNOTATION, cause),
             None if live.annotation(CHANGE_CAUSE_ANNOTATION).is_some() => {
-                remove(patch, CHANGE_CAUSE_ANNOTATION)
+                patch.set_entry(ANNOTATIONS, CHANGE_CAUSE_ANNOTATION, None)
             }
             None => patch,
         }

@@ -41,8 +41,10 @@ pub enum Verb {
     Undo(Writing<history::UndoArgs>),
     /// Return every subset to the stable revision, and leave the spec as it is
     Abort(Writing<rollout::Args>),
-    /// Pass the gate, soak or failure at which a rollout stands
-    Promote(Writing<rollout::Args>),
+    /// Try an aborted revision again
+    Retry(Writing<rollout::Args>),
+    /// Pass the gate or soak at which a rollout stands
+    Promote(Writing<rollout::PromoteArgs>),
     /// Replace a UnitedDeployment's pods, by its update strategy
     Restart(Writing<rollout::Args>),
     /// Let no further subset take a new revision
@@ -116,6 +118,7 @@ pub fn run(verb: Verb) -> ExitCode {
             Verb::History(it) => it.run(history::list).await,
             Verb::Undo(it) => it.run(history::undo).await,
             Verb::Abort(it) => it.run(rollout::abort).await,
+            Verb::Retry(it) => it.run(rollout::retry).await,
             Verb::Promote(it) => it.run(rollout::promote).await,
             Verb::Restart(it) => it.run(rollout::restart).await,
             Verb::Pause(it) => it.run(async |session, args| switches::pause(session, args, true).await).await,

@@ -1,4 +1,4 @@
-//! `abort`, `promote` and `restart`.
+//! `abort`, `retry`, `promote` and `restart`.
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -8,11 +8,14 @@ use super::session::Session;
 use super::target::{Named, Target};
 use super::wait::{Ending, Step};
 use crate::controllers::UNITED_DEPLOYMENT;
+use crate::controllers::united_deployment::lineage::Lineage;
 use crate::crd::Condition;
-use crate::crd::keys::{ABORT_ANNOTATION, PROMOTE_ANNOTATION, RESTART_ANNOTATION, ROLLOUT_ANNOTATION};
+use crate::crd::keys::{
+    ABORT_ANNOTATION, PROMOTE_ANNOTATION, RESTART_ANNOTATION, RETRY_ANNOTATION, REVISION_HASH_LABEL,
+};
 use crate::crd::united_deployment::{ROLLED_BACK, Status};
 use crate::k8s::object::conditions_of;
-use crate::k8s::{Object, json};
+use crate::k8s::{Object, builtin, json};
 
 #[derive(Debug, clap::Args)]
 #[group(id = "rollout")]
@@ -21,6 +24,29 @@ pub struct Args {
     pub target: Named,
     #[command(flatten)]
     pub ending: Ending,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct PromoteArgs {
+    #[command(flatten)]
+    of: Args,
+    /// Pass a subset that is failing, or has not proved the revision
+    #[arg(long)]
+    force: bool,
+    /// Pass every soak and gate that remains
+    #[arg(long)]
+    full: bool,
+}
+
+pub async fn lineage(session: &Session, owner: &Object) -> Result<Lineage, Failure> {
+    let revisions = session.api.objects(&builtin::CONTROLLER_REVISION, owner.namespace());
+    let mut found = revisions.list(REVISION_HASH_LABEL).await?;
+    found.retain(|it| it.controller().is_some_and(|it| it.uid == owner.uid()));
+    Ok(Lineage::of(found))
+}
+
+fn is_aborted(object: &Object) -> bool {
+    Condition::find(&conditions_of(object), ROLLED_BACK).is_some()
 }
 
 /// The revision of the spec, and the stable one.
@@ -65,42 +91,67 @@ pub async fn abort(session: &Session, args: Args) -> Result<(), Failure> {
     args.ending.follow(session, &target, &format!("aborting revision {revision}"), end).await
 }
 
-pub async fn promote(session: &Session, args: Args) -> Result<(), Failure> {
+pub async fn retry(session: &Session, args: Args) -> Result<(), Failure> {
     let (target, before) = args.observed(session).await?;
+    let (revision, _) = revisions(&before);
+    if !is_aborted(&before) && Health::of(target.kind, &before).reason != "RolloutRecordUnreadable" {
+        return Err(Failure::new(format!("{target} is not aborted, so there is nothing to retry")));
+    }
+    session.change(&target, &before, |patch, live| patch.annotate(live, RETRY_ANNOTATION, &revision)).await?;
+    // Status counts as fresh only once Trefoil has taken the annotation away.
+    let end = args.ending.patience.on(session, &target, |object, health| {
+        if is_aborted(object) {
+            return Err(Failure::new(format!("{target} is not retried: {}", health.cause())));
+        }
+        Ok(Step::Done((object.clone(), format!("{target} tries {revision} again: {}", health.cause()))))
+    });
+    args.ending.follow(session, &target, &format!("retrying revision {revision}"), end).await
+}
+
+pub async fn promote(session: &Session, PromoteArgs { of, force, full }: PromoteArgs) -> Result<(), Failure> {
+    let (target, before) = of.observed(session).await?;
     let ((revision, stable), stood) = (revisions(&before), Health::of(target.kind, &before));
-    let nothing = || Failure::new(format!("{target} stands at no gate, soak or failure: {}", stood.cause()));
+    let nothing =
+        |hint: &str| Failure::new(format!("{target} stands at no gate or soak{hint}: {}", stood.cause()));
     if stood.reason == "RolloutPaused" {
         return Err(Failure::with(
             Exit::Paused,
             format!("{target} is left as it is; first run `kubectl trefoil resume {target}`"),
         ));
     }
-    if revision == stable || stood.reason == "Aborted" {
-        return Err(nothing());
+    if revision == stable || is_aborted(&before) || stood.reason == "RolloutRecordUnreadable" {
+        return Err(nothing(""));
     }
+    let words = [Some(&*revision), force.then_some("force"), full.then_some("full")];
+    let command = words.into_iter().flatten().collect::<Vec<_>>().join(",");
+    let promotions = lineage(session, &before).await?.promotions();
     session
-        .change(&target, &before, |patch, live| patch.annotate(live, PROMOTE_ANNOTATION, &revision))
+        .change(&target, &before, |patch, live| patch.annotate(live, PROMOTE_ANNOTATION, &command))
         .await?;
-    // Trefoil takes the annotation away in the write that records the promotion, and writes status after that.
-    let end = args.ending.patience.on(session, &target, |object, health| {
-        if object.annotation(PROMOTE_ANNOTATION).is_some() {
-            return Err(Failure::new(format!("{target} is not promoted: {}", health.cause())));
+    let end = async {
+        let object = of.ending.patience.fresh(session, &target).await?;
+        if lineage(session, &object).await?.promotions() == promotions {
+            return Err(nothing(if force {
+                ""
+            } else {
+                ", and only --force passes a subset that is not ready"
+            }));
         }
-        if object.annotation(ROLLOUT_ANNOTATION) == before.annotation(ROLLOUT_ANNOTATION) {
-            return Err(nothing());
-        }
-        if object.raw("status") == before.raw("status") {
-            return Ok(Step::Waiting("Trefoil has yet to write status".into()));
-        }
+        let health = Health::of(target.kind, &object);
         let state = if health.state == State::Ready { "is ready" } else { "goes on" };
-        Ok(Step::Done((object.clone(), format!("{target} {state}: {}", health.message))))
-    });
-    args.ending.follow(session, &target, &format!("promoting revision {revision}"), end).await
+        Ok((object, format!("{target} {state}: {}", health.cause())))
+    };
+    of.ending.follow(session, &target, &format!("promoting revision {revision}"), end).await
 }
 
 pub async fn restart(session: &Session, args: Args) -> Result<(), Failure> {
     let target = args.target.of(&UNITED_DEPLOYMENT)?;
     let object = session.get_unpaused(&target).await?;
+    if is_aborted(&object) {
+        return Err(Failure::new(format!(
+            "{target} is aborted, so a restart would reach no pod; first run `kubectl trefoil undo {target}`"
+        )));
+    }
     let mut templates = object.field("spec")["template"].take();
     for template in
         templates.as_object_mut().into_iter().flat_map(|it| it.values_mut()).filter(|it| it.is_object())

@@ -1,6 +1,6 @@
 //! What going from one spec to another does to each subset.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::config::revision::{Content, stored};
@@ -8,8 +8,9 @@ use super::config::workload::Body;
 use super::config::{Config, normalize};
 use super::plan::allocation::{self, Occupancy};
 use super::plan::changes;
+use crate::crd::keys::RESTART_ANNOTATION;
 use crate::crd::united_deployment::{Spec, Subset};
-use crate::k8s::Object;
+use crate::k8s::{Object, json};
 
 #[derive(Debug, Serialize)]
 pub struct SubsetChange {
@@ -102,11 +103,12 @@ fn amendments(before: &Body, after: &Body) -> String {
 
 /// The `spec` of a UnitedDeployment with the pods of one of its ControllerRevisions, or `None` if that holds none.
 ///
-/// Sizes and strategies stay, and so do the subsets that only one of the two has.
+/// Sizes and strategies stay, and so do the subsets that only one of the two has, unless they were renamed.
 pub fn spec_at(spec: &Value, revision: &Object) -> Option<Value> {
     let (Content { mut template, subsets }, mut spec) = (Content::of(revision)?, spec.clone());
     template.as_object_mut()?.remove("$patch");
     spec["template"] = template;
+    undo_renames(&mut spec, subsets.as_deref().unwrap_or_default());
     for subset in
         spec.pointer_mut("/topology/subsets")?.as_array_mut()?.iter_mut().filter_map(Value::as_object_mut)
     {
@@ -123,4 +125,39 @@ pub fn spec_at(spec: &Value, revision: &Object) -> Option<Value> {
         }
     }
     Some(spec)
+}
+
+/// Gives each subset that `former` lacks the name of one that `spec` lacks, if the two select the same nodes.
+fn undo_renames(spec: &mut Value, former: &[Subset]) {
+    let present = Vec::<Subset>::deserialize(json::get(spec, "topology.subsets")).unwrap_or_default();
+    let lacks = |subsets: &[Subset], subset: &Subset| subsets.iter().all(|it| it.name != subset.name);
+    let nodes = |subset: &Subset| stored(subset)["nodeSelectorTerm"].take();
+    let mut gone: Vec<_> = former.iter().filter(|it| lacks(&present, it)).collect();
+    for (position, new) in present.iter().enumerate().filter(|(_, it)| lacks(former, it)) {
+        let Some(old) = gone.extract_if(.., |old| nodes(old) == nodes(new)).next() else { continue };
+        spec["topology"]["subsets"][position]["name"] = old.name.as_str().into();
+        let gates = spec.pointer_mut("/updateStrategy/sequential/pauseAfter").and_then(Value::as_array_mut);
+        for gate in gates.into_iter().flatten().filter(|gate| **gate == *new.name) {
+            *gate = old.name.as_str().into();
+        }
+        if let Some(partition) = json::take(spec, "updateStrategy.manualUpdate.partitions", &new.name) {
+            spec["updateStrategy"]["manualUpdate"]["partitions"][&old.name] = partition;
+        }
+    }
+}
+
+/// Gives `new` the mark of the last `restart` of `live`, which an apply leaves in place.
+pub fn keep_restart_mark(live: &Spec, new: &mut Spec) {
+    const PATH: &str = "spec.template.metadata.annotations";
+    let (before, mut after) = (json!(live.template), json!(new.template));
+    for (field, template) in after.as_object_mut().into_iter().flatten() {
+        let mark = &json::get(&before[field], PATH)[RESTART_ANNOTATION];
+        if !mark.is_null() && template.is_object() && json::get(template, PATH)[RESTART_ANNOTATION].is_null()
+        {
+            *json::entry(json::slot(template, PATH), RESTART_ANNOTATION) = mark.clone();
+        }
+    }
+    if let Ok(marked) = serde_json::from_value(after) {
+        new.template = marked;
+    }
 }

@@ -12,11 +12,13 @@ use super::primaries::Primaries;
 use super::queue::Queue;
 use crate::crd::keys::PAUSED_ANNOTATION;
 use crate::crd::{Condition, Kind};
-use crate::k8s::{JsonPatch, Object, ParseError};
+use crate::k8s::{JsonPatch, Object, ParseError, json};
 use crate::runtime::Progress;
 use crate::runtime::child::drift::Repairs;
 use crate::runtime::child::owner::{confirm_owner, controller_reference};
 use crate::runtime::{Api, ApiError, Context, Problem};
+
+const FIELD_MANAGER: &str = "trefoil";
 
 /// One controller. It observes, plans and applies; the loop reports the [`Outcome`] and schedules the next reconcile.
 pub trait Reconciler: Sized + Send + Sync + 'static {
@@ -87,6 +89,18 @@ impl Request {
             return Ok(());
         }
         self.patch(|patch, object| patch.remove_finalizer(object, finalizer)).await
+    }
+
+    /// Leaves a field of the spec that Trefoil has written to nobody, so that a server-side apply can set it.
+    pub async fn give_up_spec_field(&mut self, field: &str) -> Result<(), ApiError> {
+        let objects = self.api.objects(&self.primaries.resource, self.object.namespace());
+        let mut object = objects.get_whole(self.object.name()).await?;
+        let mut entries = object["metadata"]["managedFields"].take();
+        for entry in entries.as_array_mut().into_iter().flatten().filter(|it| it["manager"] == FIELD_MANAGER)
+        {
+            json::take_and_tidy(entry, "fieldsV1", "f:spec", &format!("f:{field}"));
+        }
+        self.patch(|patch, _| patch.set("/metadata/managedFields", entries)).await
     }
 
     /// Patches the object itself, as for a finalizer, and goes on with the result. `edit` gets a guarded patch.

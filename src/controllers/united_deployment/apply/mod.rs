@@ -44,7 +44,12 @@ impl<'a> Executor<'a> {
         );
         if !self.request.is_paused() {
             match self.request.patch(|patch, _| patch.set("/spec/replicas", total)).await {
-                Ok(()) => self.journal.changes.push(format!("filled in spec.replicas as {total}")),
+                Ok(()) => {
+                    self.journal.changes.push(format!("filled in spec.replicas as {total}"));
+                    if let Err(error) = self.request.give_up_spec_field("replicas").await {
+                        self.journal.fail(error);
+                    }
+                }
                 Err(error) if error.is_conflict() || error.is_not_found() => return Err(error.into()),
                 Err(error) => self.journal.fail(error),
             }

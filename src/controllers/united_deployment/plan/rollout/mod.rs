@@ -29,8 +29,8 @@ use serde_json::json;
 
 use self::abort::Abort;
 use self::commands::Promotion;
-pub use self::record::Stored;
-use self::record::{Progress, Record};
+use self::record::Progress;
+pub use self::record::{Record, Stored};
 use self::trial::{Timing, Trial};
 use super::history::Revisions;
 use super::subset::{SubsetPlan, WorkloadChange};
@@ -302,8 +302,7 @@ impl Rollout {
     }
 
     fn standing_abort(&self) -> Option<&Abort> {
-        let abort = self.record.aborts.iter().rfind(|abort| abort.covers(&self.target, &self.fingerprint));
-        abort.filter(|_| self.record.stable != self.target)
+        self.record.abort_of(&self.target, &self.fingerprint)
     }
 
     /// Whether the record has an abort for the target, even if this reconcile still has the spec's template in hand.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::abort::Abort;
 use super::trial::Trial;
+use crate::controllers::united_deployment::config::fingerprint::Fingerprint;
 use crate::controllers::united_deployment::observe::Revision;
 
 const VERSION: u32 = 2;
@@ -105,6 +106,11 @@ impl Record {
     fn on(revision: &str, text: &str) -> Option<Self> {
         let is_valid = |it: &Self| it.version == VERSION && it.revision == revision && !it.stable.is_empty();
         serde_json::from_str(text).ok().filter(is_valid)
+    }
+
+    /// The abort that keeps a revision from running.
+    pub fn abort_of(&self, revision: &str, fingerprint: &Fingerprint) -> Option<&Abort> {
+        self.aborts.iter().rfind(|abort| revision != self.stable && abort.covers(revision, fingerprint))
     }
 
     pub fn make_stable(&mut self, revision: &str) {

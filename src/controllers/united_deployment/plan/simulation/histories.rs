@@ -119,8 +119,14 @@ impl Run {
             }
             Change::Undo => {
                 let is_finished = world.status.current_revision == world.status.updated_revision;
-                let earlier = world.lineage().earlier.into_iter().flatten().next().filter(|_| is_finished);
-                let image = earlier.and_then(|it| world.image_of(&it)).or(world.stable_image());
+                let (lineage, stable) =
+                    (world.lineage(), world.status.current_revision.clone().unwrap_or_default());
+                let earlier = lineage.before(&stable).filter(|_| is_finished && !stable.is_empty());
+                let image = earlier.and_then(|it| world.image_of(it.name())).or(world.stable_image());
+                assert!(
+                    image.as_ref().is_none_or(|it| self.served.contains(it)),
+                    "{image:?} has never served"
+                );
                 world.image = image.unwrap_or(world.image.clone());
             }
             Change::Restart => world.restarts += 1,

@@ -10,7 +10,7 @@ use crate::controllers::united_deployment::lineage::Lineage;
 use crate::crd::keys::{PROMOTE_ANNOTATION, RESTART_ANNOTATION};
 use crate::crd::united_deployment::{Spec, Status};
 use crate::k8s::fixtures::object;
-use crate::k8s::{Object, StringMap, json};
+use crate::k8s::{StringMap, json};
 
 /// A subset runs in the zone of its first letter.
 pub const NAMES: [&str; 3] = ["a", "b", "c"];
@@ -123,8 +123,7 @@ impl World {
     }
 
     pub fn lineage(&self) -> Lineage {
-        let revisions: Vec<Object> = self.revisions.values().map(|it| (*object(it)).clone()).collect();
-        Lineage::of(&revisions)
+        Lineage::of(self.revisions.values().map(|it| (*object(it)).clone()).collect())
     }
 
     pub fn sizes(&self) -> Vec<i32> {
