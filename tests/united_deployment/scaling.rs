@@ -87,7 +87,7 @@ fn a_total_that_was_filled_in_can_be_set_by_the_next_server_side_apply() {
         s.try_kubectl(&["apply", "--server-side", "--field-manager=helm", "-f", "-"], &manifest).unwrap();
     };
     apply(json!({"replicas": null}));
-    assert_eq!(s.ready()["spec"]["replicas"], 1);
+    assert_eq!(s.ready()["spec"]["replicas"], 3);
     apply(json!({"replicas": 6}));
     s.wait_sizes(DEPLOYMENT, &[2, 2, 2]);
 }

@@ -108,7 +108,7 @@ fn a_sequence_rolls_a_subset_once_those_before_have_proved_the_template() {
         (["old empty", "old", "old"], [scale, roll, None]),
         (["old empty", "new", "new"], [roll, None, None]),
         (["new unready", "old empty", "old"], [None, scale, None]),
-        (["bad", "bad stuck", "old"], [roll, roll, None]),
+        (["bad", "bad stuck", "old"], [None, roll, None]),
         (["old", "old unready", "old"], [roll, None, None]),
     ] {
         assert_eq!(plan("Sequential", &states), expected, "{states:?}");

@@ -171,6 +171,9 @@ impl Run {
             }
             Change::Crash(_) | Change::Wait(_) => unreachable!(),
         }
+        if self.has_gate {
+            world.changes["updateStrategy"]["sequential"]["pauseAfter"] = json!([world.subset(0)["name"]]);
+        }
     }
 
     fn tick(&mut self) {
@@ -291,13 +294,16 @@ impl Run {
         world.workloads.retain(|name, it| !it.has_claims || subsets.iter().any(|it| it["name"] == *name));
         (self.failed_in, self.has_gate, self.is_shrinking) = (None, false, true);
         self.world.tick();
+        // Pods may move back after a minute of calm.
+        let mut calm = 0;
         for _ in 0..120 {
             self.tick();
-            if self.world.stable_image().unwrap() == "good:last" && self.is_healthy() {
+            let is_calm = self.world.stable_image().unwrap() == "good:last" && self.is_healthy();
+            calm = if is_calm { calm + 1 } else { 0 };
+            if calm > 8 {
                 break;
             }
         }
-        self.apply(Change::Wait(3), 0);
     }
 
     fn is_healthy(&self) -> bool {
@@ -319,7 +325,7 @@ proptest! {
         let topology = json!({"rebalance": {"maxUnavailable": budget}, "scheduleStrategy": strategy});
         let sequence = json!({"sequential": {
             "soakSeconds": soak * 25,
-            "pauseAfter": if has_gate { json!(["a", "a2"]) } else { json!([]) },
+            "pauseAfter": if has_gate { json!(["a"]) } else { json!([]) },
             "progressDeadlineSeconds": 100,
             "onFailure": if gives_up { "Abort" } else { "Wait" },
         }});

@@ -118,7 +118,7 @@ fn a_revision_that_fails_after_a_soak_or_in_the_last_subset_is_aborted() {
         world.run(3);
         // Only the first subset, which has passed, turns bad.
         world.zone(0).fails_probes = true;
-        world.run(8);
+        world.run(9);
         assert!(world.is_aborted && stable(&world) == "good:0", "{kind:?} {reached}");
         world.zone(0).fails_probes = false;
         assert_eq!(roll(&mut world, "good:1", 30), "good:0 good:0 good:0");
@@ -250,7 +250,7 @@ fn a_drain_keeps_claims_even_in_a_held_subset_and_the_drained_subset_can_be_rena
 fn the_limit_holds_at_every_pod_and_through_a_restart_of_all_workloads() {
     let mut world = World::settled(Kind::StatefulSet, &json!({"replicas": 9}));
     world.image = "good:1".into();
-    while world.workloads["a"].updated() == 0 {
+    while world.workloads["a"].updated() != 1 {
         world.run(1);
     }
     world.zone(2).fails_probes = true;

@@ -22,7 +22,7 @@ pub struct Template {
 
 impl Template {
     fn native_revision(&self) -> Box<str> {
-        format!("{}/{}", self.revision, self.restarts).into()
+        format!("{}/{}/{}", self.image, self.revision, self.restarts).into()
     }
 }
 
