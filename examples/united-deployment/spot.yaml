@@ -1,4 +1,5 @@
-# Runs on spot nodes while there are any, and returns to them. Use your provider's label for the capacity type.
+# Keeps two pods on demand, and the rest on spot nodes while there are any.
+# Use your provider's label for the capacity type.
 apiVersion: apps.kruise.io/v1beta1
 kind: UnitedDeployment
 metadata:
@@ -31,6 +32,8 @@ spec:
           matchExpressions:
             - {key: karpenter.sh/capacity-type, operator: In, values: [spot]}
       - name: on-demand
+        # These pods serve while a reclaim has taken all the others, which move here only after two minutes.
+        minReplicas: 2
         nodeSelectorTerm:
           matchExpressions:
             - {key: karpenter.sh/capacity-type, operator: NotIn, values: [spot]}

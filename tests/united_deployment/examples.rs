@@ -147,3 +147,23 @@ fn the_recipes_run() {
         json!({"spot": 0, "on-demand": 4})
     );
 }
+
+#[test]
+fn a_reclaim_of_every_spot_node_leaves_ready_pods() {
+    // A lab of its own, since the pods of other scenarios would go with the node.
+    let mut scenario = Scenario::prepare(&trefoil_lab::Lab::start(&trefoil_lab::Options::default()));
+    scenario.patch(
+        "node",
+        "node-a",
+        &json!({"metadata": {"labels": {"karpenter.sh/capacity-type": "spot"}}}),
+    );
+    scenario.restart();
+    scenario.apply_yaml(&example("united-deployment/spot"));
+    scenario.wait_condition(UD, "batch", "Ready=True");
+
+    scenario.delete("node", "node-a");
+    scenario.kubectl(&["delete", "pod", "--field-selector=spec.nodeName=node-a", "--force"]);
+    scenario.wait_condition(UD, "batch", "Ready=False/Unschedulable");
+    let pods = scenario.list("pod", "app=batch");
+    assert_eq!(pods.iter().filter(|pod| trefoil_lab::condition(pod, "Ready")["status"] == "True").count(), 2);
+}

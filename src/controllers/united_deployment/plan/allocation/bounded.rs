@@ -1,11 +1,11 @@
 //! Allocation in two rounds over the subsets in list order: first the minimums, then up to the maximums.
 
-use super::{Allocation, Bounds, Mismatch, Occupancy, resolve, sum, take, weighted};
+use super::{Allocation, Bounds, Mismatch, Occupancy, Overfull, resolve, sum, take, weighted};
 use crate::crd::united_deployment::Spec;
 
 pub fn allocate(spec: &Spec, total: i32, occupancy: &[Occupancy]) -> Allocation {
     let mut crossed = None;
-    let bounds: Vec<_> = (spec.subsets().iter())
+    let stated: Vec<_> = (spec.subsets().iter())
         .map(|subset| {
             if subset.drain {
                 return Bounds { min: 0, max: 0 };
@@ -20,13 +20,12 @@ pub fn allocate(spec: &Spec, total: i32, occupancy: &[Occupancy]) -> Allocation 
         .collect();
 
     let weights: Vec<_> = spec.subsets().iter().map(|subset| subset.weight.unwrap_or(1)).collect();
+    let bounds = widened_for_drains(spec, &weights, &stated, total);
     let divide = |bounds: &[Bounds]| {
         if spec.has_weights() { weighted::divide(&weights, bounds, total) } else { fill(bounds, total) }
     };
     let (mut replicas, unplaced) = if spec.reserves_pods() && spec.has_weights() {
-        let shares: Vec<_> =
-            bounds.iter().zip(divide(&bounds).0).map(|(bounds, min)| Bounds { min, ..*bounds }).collect();
-        with_stand_ins(&shares, total, occupancy)
+        with_weighted_stand_ins(&weights, &bounds, total, occupancy)
     } else if spec.reserves_pods() {
         with_stand_ins(&bounds, total, occupancy)
     } else if spec.adaptive().is_some() {
@@ -48,14 +47,42 @@ pub fn allocate(spec: &Spec, total: i32, occupancy: &[Occupancy]) -> Allocation 
     for (count, bounds) in replicas.iter_mut().zip(&bounds) {
         *count += take(&mut missing, bounds.max - *count);
     }
-    let is_drained = |position: usize| spec.subsets()[position].drain;
-    if missing > 0 && (0..bounds.len()).any(is_drained) {
-        weighted::spread(&mut replicas, |position| !is_drained(position), missing);
-        return Allocation { replicas, mismatch: Some(Mismatch::AboveMaximum { pods: missing }) };
-    }
     let shortfall = (missing > 0).then(|| Mismatch::Shortfall { placed: total - missing, total });
     let no_room = (unplaced > 0).then_some(Mismatch::NoRoom { pods: unplaced });
-    Allocation { replicas, mismatch: crossed.or(shortfall).or(no_room) }
+    let mismatch = above_maximum(spec, &stated, &replicas).or(crossed).or(shortfall).or(no_room);
+    Allocation { replicas, mismatch }
+}
+
+/// A drain costs no pod, so the other subsets' maximums give way by as much as they lack of the total.
+fn widened_for_drains(spec: &Spec, weights: &[u32], stated: &[Bounds], total: i32) -> Vec<Bounds> {
+    let lacking = i32::try_from(i64::from(total) - sum(stated.iter().map(|it| it.max))).unwrap_or(0);
+    if lacking <= 0 || !spec.subsets().iter().any(|subset| subset.drain) {
+        return stated.to_vec();
+    }
+    let mut maximums: Vec<_> = stated.iter().map(|it| it.max).collect();
+    if spec.has_weights() {
+        let open = (spec.subsets().iter().zip(stated))
+            .map(|(subset, it)| Bounds { min: it.max, max: if subset.drain { 0 } else { i32::MAX } });
+        maximums = weighted::divide(weights, &open.collect::<Vec<_>>(), total).0;
+    } else {
+        weighted::spread(&mut maximums, |position| !spec.subsets()[position].drain, lacking);
+    }
+    stated.iter().zip(maximums).map(|(it, max)| Bounds { max, ..*it }).collect()
+}
+
+/// Read from the result, so that it holds for as long as the pods are there, whatever keeps them.
+fn above_maximum(spec: &Spec, stated: &[Bounds], replicas: &[i32]) -> Option<Mismatch> {
+    let subsets = spec.subsets().iter();
+    let drained: Vec<_> = subsets.clone().filter(|it| it.drain).map(|it| it.name.clone()).collect();
+    let overfull: Vec<_> = (subsets.zip(stated).zip(replicas))
+        .filter(|((_, bounds), count)| **count > bounds.max)
+        .map(|((subset, bounds), count)| Overfull {
+            subset: subset.name.clone(),
+            pods: *count,
+            max: bounds.max,
+        })
+        .collect();
+    (!drained.is_empty() && !overfull.is_empty()).then_some(Mismatch::AboveMaximum { drained, overfull })
 }
 
 /// The counts, and how many pods are left over.
@@ -92,12 +119,40 @@ fn with_stand_ins(bounds: &[Bounds], total: i32, occupancy: &[Occupancy]) -> (Ve
                 (false, true) if bounds.max > 0 => seen.size,
                 (false, _) => bounds.max,
             };
-            let proven = !seen.unschedulable && seen.reserved == 0;
-            let capacity = if proven { i32::MAX } else { (seen.size - seen.reserved).max(0) };
+            let capacity = capacity(seen);
             let grown = goal.min(count.saturating_add(budget));
             budget -= (grown.min(capacity) - capacity.min(*count)).max(0);
             *count = grown;
         }
     }
     (replicas, budget)
+}
+
+/// The pods that are expected to run are divided by weight, and a subset that cannot run its share still asks for it.
+fn with_weighted_stand_ins(
+    weights: &[u32],
+    bounds: &[Bounds],
+    total: i32,
+    occupancy: &[Occupancy],
+) -> (Vec<i32>, i32) {
+    let (shares, _) = weighted::divide(weights, bounds, total);
+    let runnable: Vec<_> = (shares.iter().zip(bounds).zip(occupancy))
+        .map(|((share, bounds), seen)| Bounds {
+            min: capacity(seen).min(*share),
+            max: capacity(seen).min(bounds.max),
+        })
+        .collect();
+    let stand_ins = runnable.iter().fold(total, |left, it| left - it.min);
+    let (running, unplaced) = weighted::divide(weights, &runnable, total);
+    let count = |(((share, running), bounds), seen): (((i32, i32), &Bounds), &Occupancy)| {
+        // Stand-ins that are stuck themselves stay too. Without them the subset would look proven, and get them again.
+        let stuck = if running == capacity(seen) { seen.size.min(bounds.max) } else { 0 };
+        share.max(running).max(stuck.min(share.saturating_add(stand_ins)))
+    };
+    (shares.into_iter().zip(running).zip(bounds).zip(occupancy).map(count).collect(), unplaced)
+}
+
+/// How many pods a subset can be counted on to run.
+fn capacity(seen: &Occupancy) -> i32 {
+    if seen.unschedulable || seen.reserved > 0 { (seen.size - seen.reserved).max(0) } else { i32::MAX }
 }

@@ -7,6 +7,7 @@ mod tests;
 mod weighted;
 
 use crate::crd::united_deployment::{Share, Spec, Subset};
+use crate::k8s::wording::{counted, listed};
 
 /// What allocation needs to know about a subset's workload. The default stands for one that does not exist yet.
 #[derive(Debug, Clone, Copy, Default)]
@@ -54,8 +55,19 @@ pub enum Mismatch {
         "no subset has room for {pods} of the pods, which stay pending; add nodes or raise a maxReplicas"
     )]
     NoRoom { pods: i32 },
-    #[error("{pods} pods of drained subsets run above the maxReplicas of the others")]
-    AboveMaximum { pods: i32 },
+    #[error(
+        "the drain of {} exceeds maxReplicas: {}; raise maxReplicas, lower spec.replicas or end the drain",
+        .drained.join(", "), listed(.overfull.iter().map(ToString::to_string))
+    )]
+    AboveMaximum { drained: Vec<String>, overfull: Vec<Overfull> },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("subset {subset} gets {} though its maximum is {max}", counted(*.pods, "pod"))]
+pub struct Overfull {
+    subset: String,
+    pods: i32,
+    max: i32,
 }
 
 impl Mismatch {

@@ -291,3 +291,74 @@ proptest! {
         prop_assert!(smaller.iter().zip(&larger).all(|(before, after)| before <= after));
     }
 }
+
+#[test]
+fn stand_ins_are_divided_by_weight() {
+    check(
+        RESERVING,
+        &[
+            (12, "-x4 -x1 -x3", "6/6 2 4", &[6, 3, 9], ""),
+            (12, "-x4 -x1 -x3", "6/2 2 4", &[6, 2, 6], ""),
+            (12, "-x4 -x1 ..5x3", "6/6 2 4", &[6, 7, 5], ""),
+            (4, "-x1 -x0 -x1", "2/2 0 2", &[2, 0, 4], ""),
+            (4, "-x1 -x0 ..3x1", "2/2 0 2", &[2, 1, 3], ""),
+            (9, "-x1 -x1 -x1", "3/3 5/2 4", &[3, 5, 6], ""),
+            (9, "-x1 -x1 -x1", "3 5/2 6", &[3, 3, 3], ""),
+            (4, "-x1 -x1", "2/2 4/1", &[2, 4], "NoSchedulableSubset"),
+        ],
+    );
+}
+
+#[test]
+fn a_drain_that_exceeds_a_maximum_says_where_and_by_how_much() {
+    check(FIXED, &[(12, "..2x1 ..2x3 -!", "", &[3, 9, 0], "DrainExceedsMaximum")]);
+    check(ADAPTIVE, &[(6, "..2 -!", "6! 0", &[6, 0], "DrainExceedsMaximum")]);
+    check(RESERVING, &[(6, "..2 -!", "6/1 0", &[6, 0], "DrainExceedsMaximum")]);
+    let found = allocate(&spec(FIXED, "..2 ..0 -!"), 6, &occupancy("", 3));
+    assert_eq!(
+        found.mismatch.unwrap().to_string(),
+        "the drain of c exceeds maxReplicas: subset a gets 6 pods though its maximum is 2; \
+         raise maxReplicas, lower spec.replicas or end the drain"
+    );
+}
+
+proptest! {
+    #![proptest_config(crate::k8s::fixtures::seeded(512))]
+
+    /// Each subset has room for some pods, which changes. Those beyond it are reserved.
+    #[test]
+    fn the_pods_that_run_settle_in_proportion_to_the_weights(
+        weights in prop::collection::vec(1..9_u32, 4),
+        history in prop::collection::vec((0..40_i32, prop::collection::vec(prop_oneof![0..8_i32, Just(99)], 4)), 1..6),
+    ) {
+        let spec = spec(RESERVING, &weights.iter().map(|it| format!("-x{it}")).collect::<Vec<_>>().join(" "));
+        let mut sizes = vec![0; 4];
+        for (total, rooms) in history {
+            let step = |sizes: &[i32]| {
+                let seen = |(size, room): (&i32, &i32)| Occupancy { reserved: (size - room).max(0), ..running(*size) };
+                allocate(&spec, total, &sizes.iter().zip(&rooms).map(seen).collect::<Vec<_>>()).replicas
+            };
+            sizes = (0..12).fold(sizes, |sizes, _| step(&sizes));
+            prop_assert_eq!(&step(&sizes), &sizes);
+            let run: Vec<_> = sizes.iter().zip(&rooms).map(|(size, room)| *size.min(room)).collect();
+            let limits: Vec<_> = rooms.iter().map(|room| Bounds { min: 0, max: *room }).collect();
+            prop_assert_eq!(run, weighted::divide(&weights, &limits, total).0);
+        }
+    }
+
+    #[test]
+    fn a_drain_loses_no_pod_and_exceeds_no_maximum_in_silence(
+        strategy in prop::sample::select(vec![FIXED, ADAPTIVE, RESERVING]),
+        others in prop_oneof![words(r"\.\.[0-9]?!?"), words(r"\.\.[0-9]?x[0-4]!?")],
+        total in totals(),
+        state in words(STATES),
+    ) {
+        let spec = spec(strategy, &format!("-! ..3 {others}"));
+        let found = allocate(&spec, total, &occupancy(&state, spec.subsets().len()));
+        let counts = || spec.subsets().iter().zip(found.replicas.iter().copied());
+        prop_assert!(sum(found.replicas.iter().copied()) >= i64::from(total));
+        prop_assert!(counts().all(|(subset, count)| !subset.drain || count == 0));
+        let exceeds = counts().any(|(subset, count)| subset.max_replicas.is_some_and(|max| count > resolve(max, total)));
+        prop_assert_eq!(matches!(found.mismatch, Some(Mismatch::AboveMaximum { .. })), exceeds);
+    }
+}
