@@ -70,7 +70,6 @@ spec:
                   Trefoil fills in the present total, or else one per subset.
                 format: int32
                 minimum: 0
-                nullable: true
                 type: integer
               revisionHistoryLimit:
                 default: 10
@@ -1069,7 +1068,6 @@ spec:
                   Trefoil fills in the present total, or else one per subset.
                 format: int32
                 minimum: 0
-                nullable: true
                 type: integer
               revisionHistoryLimit:
                 default: 10

@@ -12,7 +12,7 @@ data:
       return conditions[name] ~= nil and conditions[name].status == "True"
     end
 
-    local summary = conditions.ScaleReady or conditions.Ready or conditions.Available
+    local summary = conditions.ScaleReady or conditions.Ready or conditions.Available or conditions.JoinTokenSecretCreated
     if summary == nil or (summary.observedGeneration or obj.metadata.generation) ~= obj.metadata.generation then
       return { status = "Progressing", message = "Waiting for Trefoil to see this generation" }
     elseif holds("Paused") then
@@ -22,7 +22,12 @@ data:
     elseif holds("Reconciling") then
       return { status = "Progressing", message = conditions.Reconciling.message }
     end
-    -- Settled but not available: a Cluster that was scaled to zero.
-    return { status = summary.status == "True" and "Healthy" or "Suspended", message = summary.message }
+    -- A credential that has run its course is as its request wished, and must not keep a sync waiting.
+    local is_over = summary.reason == "Expired" or summary.reason == "TokenExpired"
+    -- What else is settled but not available is a Cluster that was scaled to zero.
+    return { status = (summary.status == "True" or is_over) and "Healthy" or "Suspended", message = summary.message }
   resource.customizations.health.apps.kruise.io_UnitedDeployment: *health
   resource.customizations.health.k0smotron.io_Cluster: *health
+  resource.customizations.health.k0smotron.io_JoinTokenRequest: *health
+  resource.customizations.health.trefoil.dev_KubeconfigRequest: *health
+  resource.customizations.health.trefoil.dev_ClusterRestore: *health

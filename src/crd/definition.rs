@@ -92,7 +92,11 @@ fn root_schema<K: Kind>() -> Value {
         },
     });
     K::refine_schema(&mut root);
-    empty_keys::allow(&mut root["properties"]["spec"]);
+    let spec = &mut root["properties"]["spec"];
+    empty_keys::allow(spec);
+    if K::SCALE.is_some() {
+        empty_keys::leave_to_server(&mut spec["properties"]["replicas"]);
+    }
     root
 }
 

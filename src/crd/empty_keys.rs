@@ -30,6 +30,15 @@ pub fn allow(schema: &mut Value) {
     }
 }
 
+/// For the field behind `/scale`, where the server refuses a stored null whatever the schema says. A null that
+/// the schema does not allow is dropped on arrival instead. Server-side apply skips that step, so the chart has
+/// an admission policy for it.
+pub fn leave_to_server(field: &mut Value) {
+    if let Some(field) = field.as_object_mut() {
+        field.remove("nullable");
+    }
+}
+
 fn make_nullable(schema: &mut Value) {
     schema["nullable"] = true.into();
     // The server holds even a null to a plain `enum`, and never finds it there.

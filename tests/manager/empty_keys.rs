@@ -1,7 +1,9 @@
 //! A key with no value means the same as no key, in every kind and under server-side apply.
 
 use serde_json::{Value, json};
-use trefoil_lab::{Scenario, documents, example, output_of, trefoil};
+use trefoil_lab::{
+    Depth, Lab, Options, Scenario, documents, eventually, example, output_of, project_path, trefoil,
+};
 
 /// Adds a null for every field that the schema declares and `value` lacks, at every level.
 fn fill(schema: &Value, value: &mut Value) {
@@ -57,4 +59,45 @@ fn empty_keys_are_accepted_and_change_nothing() {
         snapshots.push(workloads.iter().map(|workload| workload["spec"].clone()).collect::<Vec<_>>());
     }
     assert!(snapshots.iter().all(|snapshot| *snapshot == snapshots[0]));
+}
+
+fn with_empty_replicas(example_name: &str) -> Value {
+    let mut object = documents(&example(example_name)).remove(0);
+    object["spec"]["replicas"] = Value::Null;
+    object
+}
+
+#[test]
+fn empty_replicas_are_accepted_on_create() {
+    let s = Scenario::prepare(&Lab::shared());
+    assert_eq!(s.create(&with_empty_replicas("united-deployment"))["spec"].get("replicas"), None);
+    assert_eq!(s.create(&with_empty_replicas("cluster"))["spec"]["replicas"], 1);
+    assert_eq!(s.apply(&with_empty_replicas("cluster"))["spec"]["replicas"], 1);
+}
+
+#[test]
+fn the_charts_policy_lets_server_side_apply_take_empty_replicas() {
+    const API: &str = "admissionregistration.k8s.io/v1beta1";
+
+    let minor = Lab::shared().read("/version").unwrap()["minor"].as_str().unwrap().parse::<u32>().unwrap();
+    if minor < 34 {
+        return eprintln!("SKIPPED: Kubernetes 1.{minor} does not serve {API} MutatingAdmissionPolicy");
+    }
+    let api_server_flags = &[
+        "--feature-gates=MutatingAdmissionPolicy=true",
+        "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+    ];
+    let lab = Lab::start(&Options { depth: Depth::ApiServer, api_server_flags, ..Options::default() });
+    let s = Scenario::prepare(&lab);
+    let empty = with_empty_replicas("united-deployment");
+    assert!(s.try_apply(&empty).is_err(), "the API server no longer needs the policy");
+
+    let mut helm = lab.command("helm");
+    helm.args(["template", "--show-only=templates/empty-replicas.yaml"]).arg(project_path("charts/trefoil"));
+    lab.apply_yaml(
+        &output_of(helm.arg(format!("--api-versions={API}/MutatingAdmissionPolicy")), "").unwrap(),
+    );
+    assert_eq!(eventually("the policy", || s.try_apply(&empty))["spec"].get("replicas"), None);
+    s.patch("ud", "web", &json!({"spec": {"replicas": 7}}));
+    assert_eq!(s.apply(&empty)["spec"]["replicas"], 7);
 }

@@ -139,3 +139,38 @@ fn argo_cd_sees_each_kind_progress_turn_healthy_degrade_and_pause() {
     }
     await_all(&scenario, "Suspended");
 }
+
+#[test]
+fn argo_cd_has_a_check_for_every_kind() {
+    for crd in documents(&output_of(trefoil_lab::trefoil().arg("crds"), "").unwrap()) {
+        let api_version = format!("{}/v1", crd["spec"]["group"].as_str().unwrap());
+        let unseen = json!({"apiVersion": api_version, "kind": crd["spec"]["names"]["kind"], "metadata": {}});
+        assert_eq!(argo_health(&unseen), "Progressing");
+    }
+}
+
+#[test]
+fn argo_cd_tells_how_a_request_ended() {
+    let (restore, kubeconfig) =
+        (("trefoil.dev/v1alpha1", "ClusterRestore"), ("trefoil.dev/v1alpha1", "KubeconfigRequest"));
+    let token = ("k0smotron.io/v1beta2", "JoinTokenRequest");
+    let cases = [
+        (restore, "Ready=False/Restoring Reconciling=True/Restoring", "Progressing"),
+        (restore, "Ready=False/UndoFailed Stalled=True/UndoFailed", "Degraded"),
+        (restore, "Ready=True/Restored", "Healthy"),
+        (kubeconfig, "Ready=False/RoleNotFound Stalled=True/RoleNotFound", "Degraded"),
+        (kubeconfig, "Ready=False/Expired", "Healthy"),
+        (token, "JoinTokenSecretCreated=True/Created", "Healthy"),
+        (token, "JoinTokenSecretCreated=False/TokenExpired", "Healthy"),
+    ];
+    for ((api_version, kind), conditions, health) in cases {
+        let parse = |text: &str| {
+            let parts: Vec<_> = text.split(['=', '/']).collect();
+            json!({"type": parts[0], "status": parts[1], "reason": parts[2], "observedGeneration": 1})
+        };
+        let status = json!({"conditions": conditions.split(' ').map(parse).collect::<Vec<_>>()});
+        let object =
+            json!({"apiVersion": api_version, "kind": kind, "metadata": {"generation": 1}, "status": status});
+        assert_eq!(argo_health(&object), health, "{kind} {conditions}");
+    }
+}

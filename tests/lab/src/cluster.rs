@@ -36,6 +36,8 @@ pub struct Options {
     pub audit: bool,
     /// Whether etcd syncs each write to disk, as in production.
     pub durable: bool,
+    /// Further flags for the API server.
+    pub api_server_flags: &'static [&'static str],
 }
 
 /// How much of a cluster runs.
@@ -59,6 +61,7 @@ impl Default for Options {
             install: true,
             audit: true,
             durable: false,
+            api_server_flags: &[],
         }
     }
 }
@@ -290,6 +293,7 @@ fn api_server_flags(
             ["--endpoint-reconciler-type=none", "--disable-admission-plugins=TaintNodesByCondition"];
         flags.extend(simulated.map(str::to_owned));
     }
+    flags.extend(options.api_server_flags.iter().map(|flag| (*flag).to_owned()));
     if options.audit {
         flags.extend(audit::flags(sandbox));
     }
