@@ -230,6 +230,13 @@ rules:
     verbs:
     - patch
   - apiGroups:
+    - ""
+    resources:
+    - pods
+    verbs:
+    - list
+    - watch
+  - apiGroups:
     - autoscaling
     resources:
     - horizontalpodautoscalers

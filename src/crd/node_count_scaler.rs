@@ -130,6 +130,10 @@ impl Spec {
         self.target_component_names.iter().all(|name| name == CONTROL_PLANE)
     }
 
+    pub fn policy(&self) -> Policy {
+        self.nodes.as_ref().and_then(|nodes| nodes.policy).unwrap_or_default()
+    }
+
     pub fn selector(&self) -> Option<&Selector> {
         self.nodes.as_ref()?.selector.as_ref()
     }
@@ -152,7 +156,7 @@ pub struct TargetRef {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct Nodes {
     /// All (the default) counts every Node. Eligible counts those whose labels and taints admit the
-    /// target's pods.
+    /// target's pods. Under both, pods that exclude each other are limited to the nodes that can run them.
     pub policy: Option<Policy>,
     /// Counts only the nodes with these labels, under either policy.
     pub selector: Option<Selector>,
@@ -260,6 +264,9 @@ pub struct Status {
     /// When the scaler last changed a replica count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_scale_time: Option<Time>,
+    /// How often the annotation trefoil.dev/scale-record was written, by which an outdated copy of it is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub record_serial: Option<i64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -1,4 +1,4 @@
-//! Where a pod may run, by the rules of the Kubernetes scheduler that depend on the node alone.
+//! Where a pod may run, by the rules of the Kubernetes scheduler that depend on the node and on the pod's own template.
 
 use std::collections::BTreeMap;
 
@@ -24,6 +24,33 @@ pub struct Placement {
     affinity: Option<Affinity>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tolerations: Option<Vec<Toleration>>,
+    #[serde(skip)]
+    exclusive_in: Vec<Domain>,
+}
+
+/// A way to group nodes, such that a group has room for only one of a workload's pods.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Domain {
+    Node,
+    Label(String),
+}
+
+/// What decides whether the pods of one template keep each other away.
+#[derive(Debug, Default)]
+pub struct PodTraits {
+    pub namespace: String,
+    pub labels: BTreeMap<String, String>,
+    pub has_host_port: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct AntiAffinityTerm {
+    topology_key: String,
+    label_selector: Option<Selector>,
+    namespaces: Option<Vec<String>>,
+    namespace_selector: Option<Selector>,
+    mismatch_label_keys: Option<Vec<String>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +58,9 @@ pub struct Placement {
 struct Affinity {
     #[serde(skip_serializing_if = "Option::is_none")]
     node_affinity: Option<NodeAffinity>,
+    /// Untyped, so that a term which cannot be read does not hide the rest of the placement.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pod_anti_affinity: Option<Value>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,8 +113,50 @@ impl Placement {
         Self::deserialize(&pods["spec"]).ok()
     }
 
+    /// Notes where such pods exclude each other. It comes last, since pinning and patching would lose that.
+    pub fn of_pods(mut self, pods: &PodTraits) -> Self {
+        let rules = self.affinity.as_mut().and_then(|it| it.pod_anti_affinity.take()).unwrap_or_default();
+        let terms = json::items(&rules, "requiredDuringSchedulingIgnoredDuringExecution").iter();
+        let terms = terms.filter_map(|term| AntiAffinityTerm::deserialize(term).ok());
+        let labels = terms.filter(|term| term.repels(pods)).map(|term| Domain::Label(term.topology_key));
+        self.exclusive_in = labels.chain(pods.has_host_port.then_some(Domain::Node)).collect();
+        self
+    }
+
+    pub fn exclusive_in(&self) -> &[Domain] {
+        &self.exclusive_in
+    }
+
     fn required_terms(&self) -> Option<&[Term]> {
         Some(&self.affinity.as_ref()?.node_affinity.as_ref()?.required.as_ref()?.node_selector_terms)
+    }
+}
+
+impl Domain {
+    /// The node's group. The scheduler puts any number of pods on a node that is in none.
+    pub fn of<'a>(&self, node: &'a Node) -> Option<&'a str> {
+        match self {
+            Self::Node => Some(node.name()),
+            Self::Label(key) => node.label(key),
+        }
+    }
+}
+
+impl AntiAffinityTerm {
+    /// Only where that is certain: of a namespace's labels, just the one with its name is known.
+    fn repels(&self, pods: &PodTraits) -> bool {
+        const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
+        let listed = self.namespaces.as_deref().unwrap_or_default();
+        let is_in_scope = listed.contains(&pods.namespace)
+            || self.namespace_selector.as_ref().map_or(listed.is_empty(), |selector| {
+                selector.match_expressions.iter().all(|it| it.key == NAME_LABEL)
+                    && matches(selector, |key| (key == NAME_LABEL).then_some(&*pods.namespace))
+            });
+        let label = |key: &str| pods.labels.get(key).map(String::as_str);
+        is_in_scope
+            && self.mismatch_label_keys.as_ref().is_none_or(Vec::is_empty)
+            && self.label_selector.as_ref().is_some_and(|selector| matches(selector, label))
     }
 }
 
@@ -139,7 +211,12 @@ pub fn pin(pods: &mut Value, term: &Value, tolerations: &Value) {
 
 /// Whether the node passes a scaler's own `nodes.selector`.
 pub fn is_selected(node: &Node, selector: &Selector) -> bool {
-    has_labels(node, &selector.match_labels) && meets_all(node, &selector.match_expressions)
+    matches(selector, |key| node.label(key))
+}
+
+fn matches<'a>(selector: &Selector, label: impl Fn(&str) -> Option<&'a str>) -> bool {
+    selector.match_labels.iter().all(|(key, value)| label(key) == Some(value))
+        && selector.match_expressions.iter().all(|requirement| meets(label(&requirement.key), requirement))
 }
 
 fn has_labels(node: &Node, labels: &BTreeMap<String, String>) -> bool {

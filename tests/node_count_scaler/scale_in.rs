@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use serde_json::json;
+use trefoil_lab::condition;
 
 use crate::site::workload;
 use crate::site::{Site, aimed_at, merged, object, scaler};
@@ -41,16 +42,26 @@ fn a_hold_survives_a_restore_and_a_replace_and_can_be_confirmed() {
     site.delete("ncs", "db");
     let annotations = json!({"metadata": {"annotations": backup["metadata"]["annotations"]}});
     site.create(&merged(scaler("db", &backup["spec"]), &annotations));
-    site.restart();
-    assert_eq!(site.wait_message("db", "ScaleReady=False"), message);
+    site.restart_with_clock(700);
+    // The delay in the copied record is over, but it was another scaler's.
+    let mut held = site.wait_message("db", "ScaleReady=False/LargeDropHeld");
+    assert!(held > message, "{held}");
 
-    site.patch("ncs", "db", &json!({"metadata": {"annotations": null}}));
-    site.wait("ncs", "db", |scaler| scaler["metadata"]["annotations"].is_object());
-    site.wait_message("db", "ScaleReady=False/LargeDropHeld");
-    assert_eq!(site.replicas("deploy", "db"), 9);
+    // As `kubectl replace` leaves it: with an earlier copy of its own record, and with none.
+    let export = site.get("ncs", "db")["metadata"]["annotations"].take();
+    site.edit_scaler("db", &json!({"minReplicas": 2}));
+    held = site.wait_message("db", "ScaleReady=False/LargeDropHeld");
+    for (annotations, clock) in [(export, 1400), (json!(null), 2100)] {
+        site.stop();
+        site.patch("ncs", "db", &json!({"metadata": {"annotations": annotations}}));
+        site.restart_with_clock(clock);
+        site.wait("ncs", "db", |scaler| condition(scaler, "ScaleReady")["message"] != *held);
+        held = site.wait_message("db", "ScaleReady=False/LargeDropHeld");
+        assert_eq!(site.replicas("deploy", "db"), 9);
+    }
 
     site.edit_scaler("db", &json!({"scaleDown": {"largeDropDelaySeconds": 0}}));
-    site.wait_replicas("deploy", "db", 1);
+    site.wait_replicas("deploy", "db", 2);
 }
 
 #[test]
@@ -182,13 +193,38 @@ fn edits_are_corrected_until_they_prove_to_be_a_tool_and_then_warned_of() {
     site.add_pair("web", &json!({}), &json!({}));
     for _ in 0..3 {
         site.wait_replicas("deploy", "web", 3);
-        site.patch("deploy", "web", &json!({"spec": {"replicas": 1}}));
+        site.patch("deploy", "web", &json!({"spec": {"replicas": 5}}));
     }
     site.wait_message("web", "ScaleReady=False/ReplicasReverted");
     assert!(site.wait_event("web", "ReplicasReverted").contains("GitOps"));
     let scalings =
         site.writes().into_iter().filter(|write| write.resource == "deployments/scale" && write.code == 200);
     assert_eq!(scalings.count(), 3);
+
+    // Backing off would take longer than a test waits.
+    for _ in 0..5 {
+        site.patch("deploy", "web", &json!({"spec": {"replicas": 1}}));
+        site.wait_replicas("deploy", "web", 3);
+    }
+    site.wait_message("web", "Contested=True");
+}
+
+#[test]
+fn what_an_autoscaler_leaves_behind_is_held_like_any_large_drop() {
+    let mut site = Site::start(1);
+    site.add_pair("web", &json!({}), &json!({}));
+    site.wait_replicas("deploy", "web", 1);
+    let spec =
+        json!({"scaleTargetRef": aimed_at("apps/v1", "Deployment", "web")["targetRef"], "maxReplicas": 9});
+    site.create(&object("autoscaling/v2", "HorizontalPodAutoscaler", "by-load", &spec));
+    site.wait_message("web", "ScaleReady=False/Conflict");
+    site.patch("deploy", "web", &json!({"spec": {"replicas": 8}}));
+    site.delete("hpa", "by-load");
+    assert!(
+        site.wait_message("web", "ScaleReady=False/LargeDropHeld").starts_with("web stays at 8 replicas")
+    );
+    site.restart_with_clock(602);
+    site.wait_replicas("deploy", "web", 1);
 }
 
 #[test]

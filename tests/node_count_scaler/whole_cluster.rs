@@ -8,7 +8,7 @@ use std::{
 
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
-use trefoil_lab::{Lab, Options, ZONES, condition, node, project_path};
+use trefoil_lab::{Lab, Options, ZONES, condition, node, project_path, runbook::follow_tutorial};
 
 use crate::site::{
     KUBEBLOCKS_CLUSTER, Site, install_kubeblocks, kubeblocks_cluster, merged, object, taint, workload,
@@ -99,5 +99,55 @@ fn the_examples_with_a_rule_size_dns_and_a_control_plane() {
     assert_eq!(
         site.wait_event("coredns", "SuccessfulRescale"),
         "scaled coredns from 1 to 12 for 3 nodes with 3000 cores"
+    );
+}
+
+#[test]
+fn one_pod_per_node_asks_for_none_that_cannot_run_and_loses_none_to_a_taint() {
+    let (_turn, mut site) = take_turn();
+    let join = |name: &str, changes| {
+        let pool = json!({"metadata": {"labels": {"pool": "bought"}}});
+        site.create(&merged(merged(node(name, ZONES[0]), &pool), &changes));
+    };
+    let wait_ready = |replicas: u32| {
+        site.wait_replicas("sts", "store", replicas);
+        site.wait_message("store", "ScaleReady=True");
+    };
+    join("reserved", taint("gpu"));
+    apply_example(&site, "node-count-scaler/one-pod-per-node");
+    site.edit_scaler("store", &json!({"nodes": {"policy": "All"}, "scaleDown": null}));
+    site.wait_message("store", "ScalingLimited=True/NoRoom");
+    wait_ready(3);
+    join("disrupted", json!({}));
+    join("repaired", json!({}));
+    wait_ready(5);
+
+    let members =
+        || site.list("pod", "app=store").iter().map(|pod| pod["metadata"]["uid"].clone()).collect::<Vec<_>>();
+    let before = members();
+    site.patch("node", "disrupted", &taint("karpenter.sh/disrupted"));
+    site.patch("node", "repaired", &taint("repair"));
+    site.edit_scaler("store", &json!({"nodes": {"policy": "Eligible"}}));
+    join("replacement", json!({}));
+    // The watch delivers this node after the other changes.
+    join("marker", taint("gpu"));
+    site.wait("ncs", "store", |scaler| scaler["status"].to_string().contains("leaves out 2 nodes"));
+    assert_eq!((site.replicas("sts", "store"), members()), (json!(5), before));
+
+    site.delete("node", "disrupted");
+    site.kubectl(&["delete", "pod", "--field-selector=spec.nodeName=disrupted", "--force"]);
+    site.kubectl(&["delete", "pod", "--field-selector=spec.nodeName=repaired"]);
+    wait_ready(4);
+    site.assert_settled();
+}
+
+#[test]
+fn the_tutorial_does_not_wait_on_five_nodes() {
+    let (_turn, site) = take_turn();
+    site.add_nodes(0..2);
+    let printed = follow_tutorial(site.lab(), &site, "node-count-scaler");
+    assert!(
+        printed.contains("5/5 ready   for 5 nodes") && printed.contains("2/2 ready   for 5 nodes"),
+        "{printed}"
     );
 }

@@ -159,7 +159,8 @@ spec:
                       - Eligible
                     description: >-
                       All (the default) counts every Node. Eligible counts those whose labels and
-                      taints admit the target's pods.
+                      taints admit the target's pods. Under both, pods that exclude each other are limited
+                      to the nodes that can run them.
                     nullable: true
                     type: string
                   selector:
@@ -377,6 +378,12 @@ spec:
                 type: string
               observedGeneration:
                 description: The metadata.generation that this status describes; -1 until the first visit.
+                format: int64
+                type: integer
+              recordSerial:
+                description: >-
+                  How often the annotation trefoil.dev/scale-record was written, by which an
+                  outdated copy of it is known.
                 format: int64
                 type: integer
             type: object

@@ -6,6 +6,10 @@ namespaced:
   - apiGroups: [{{ .Values.apiGroup | default "experimental.kubeblocks.io" }}]
     resources: [nodecountscalers/status]
     verbs: [patch]
+  # A node keeps counting while it runs one of the target's pods.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]

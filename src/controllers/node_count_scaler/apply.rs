@@ -14,11 +14,12 @@ use crate::crd::keys::SCALE_RECORD_ANNOTATION;
 use crate::runtime::{ApiError, Problem, Request, Retry};
 
 /// Goes before [`scale`]: after a crash, a count that the scaler set must be known as one.
-pub async fn store_record(observer: &Observer, request: &mut Request, plan: &Plan) -> Result<(), Error> {
+pub async fn store_record(observer: &Observer, request: &mut Request, plan: &mut Plan) -> Result<(), Error> {
     let stored = Record::of(&request.object);
     if stored.as_ref() == Some(&plan.record) {
         return Ok(());
     }
+    plan.record.advance(request.object.uid());
     let (text, target) = (json!(plan.record).to_string(), &plan.record.target);
     request.patch(|patch, scaler| patch.annotate(scaler, SCALE_RECORD_ANNOTATION, &text)).await?;
     if stored.is_none_or(|stored| stored.target != *target) {

@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::k8s::node::Node;
+use crate::k8s::placement::{Placement, PodTraits};
 
 /// This many seconds into a day on whose eve every node was created.
 pub fn at(seconds: i64) -> Timestamp {
@@ -45,4 +46,11 @@ pub fn unhealthy(health: &str, since: Timestamp) -> Node {
         "spec": {"taints": [{"key": key, "effect": "NoSchedule"}, {"key": key, "effect": "NoExecute"}]},
         "status": {"conditions": [{"type": "Ready", "lastTransitionTime": since.to_string()}]},
     }))
+}
+
+/// Of pods that take one each of the values of this node label.
+pub fn apart(key: &str) -> Placement {
+    let terms = json!([{"topologyKey": key, "labelSelector": {}}]);
+    let rules = json!({"requiredDuringSchedulingIgnoredDuringExecution": terms});
+    read::<Placement>(&json!({"affinity": {"podAntiAffinity": rules}})).of_pods(&PodTraits::default())
 }

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use self::error::Error;
 use self::observe::scalers::{Memory, Scalers};
 use self::observe::{Handle, Observer, Target};
-use self::plan::record::Record;
+use self::plan::record::{Record, Traces};
 use self::plan::{Inputs, Plan};
 use self::status::Before;
 use crate::crd::node_count_scaler::{NodeCountScaler, Spec, Status};
@@ -80,7 +80,7 @@ impl Controller {
         before: &Before,
         memory: &mut Memory,
     ) -> Result<Outcome<Status>, Error> {
-        let Some((plan, handle)) = self.decide(request, spec, before, memory).await? else {
+        let Some((mut plan, handle)) = self.decide(request, spec, before, memory).await? else {
             let since = memory.awaits_nodes_since.get_or_insert_with(Instant::now);
             return Ok(status::of_listing(since.elapsed(), before));
         };
@@ -90,7 +90,7 @@ impl Controller {
         {
             return Ok(put_off(wait));
         }
-        apply::store_record(&self.observer, request, &plan).await?;
+        apply::store_record(&self.observer, request, &mut plan).await?;
         let refusal = apply::scale(&self.observer, request, &mut memory.backoffs, &handle, &plan).await.err();
         Ok(status::of_plan(&plan, refusal.as_ref(), before))
     }
@@ -105,14 +105,20 @@ impl Controller {
     ) -> Result<Option<(Plan, Handle)>, Error> {
         let (nodes, stored) = (self.nodes(), Record::of(&request.object));
         let bound = stored.as_ref().map(|record| &record.target);
-        let Target { identity, components, handle } =
+        let Target { identity, components, handle, .. } =
             self.observer.observe(&request.object, spec, bound, &mut memory.subscriptions).await?;
         nodes.ready().await?;
         // Nothing is awaited from here to the count, so the cache cannot become incomplete in between.
         if nodes.is_listing() {
             return Ok(None);
         }
-        let record = Record::recall(stored, &before.status, &identity);
+        let traces = Traces {
+            scaler: &request.object,
+            status: &before.status,
+            held_a_large_drop: before.held_a_large_drop(),
+        };
+        let names: Vec<_> = components.iter().flatten().map(|it| &*it.name).collect();
+        let record = Record::recall(&traces, &identity, &names, request.now);
         let plan = nodes.scan("", |nodes| {
             let nodes: Vec<_> = nodes.map(|(_, node)| node).collect();
             let (paused, backoffs, now) = (request.is_paused(), &memory.backoffs, request.now);

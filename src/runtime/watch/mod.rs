@@ -31,6 +31,11 @@ impl Watch {
         self
     }
 
+    pub fn in_namespace(mut self, namespace: &str) -> Self {
+        self.namespace = Some(namespace.to_owned());
+        self
+    }
+
     pub fn labels(mut self, selector: &str) -> Self {
         self.selector = Some(selector.to_owned());
         self

@@ -33,7 +33,13 @@ impl Lookup<'_> {
         let cluster = Arc::unwrap_or_clone(cache.get(self.namespace, name).ok_or_else(missing)?);
         let cluster = cluster.map_err(|error| Error::UnreadableTarget(identity.clone(), error))?;
         let components = self.components(&cluster).await?;
-        Ok(Target { identity, components, handle: Handle::KubeBlocks { resource, cluster, cache } })
+        let pod_selector = cluster.pod_selector();
+        Ok(Target {
+            identity,
+            components,
+            pod_selector,
+            handle: Handle::KubeBlocks { resource, cluster, cache },
+        })
     }
 
     async fn components(&mut self, cluster: &Cluster) -> Result<Vec<Result<Component, Error>>, Error> {

@@ -2,6 +2,7 @@
 
 mod conflicts;
 mod debounce;
+mod hosts;
 pub mod kubeblocks;
 pub mod revert_backoff;
 mod scalable;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use kube::core::ApiResource;
 
 use self::conflicts::{AUTOSCALER, Autoscaler, Conflicts};
+use self::hosts::PodWatch;
 use self::scalers::Scalers;
 use self::target::Component;
 use self::target::kubeblocks::{Cluster, Definition, InstanceSet, Resolution};
@@ -45,12 +47,15 @@ pub struct Subscriptions {
     handles: Vec<WatchHandle>,
     /// Saves discovery for as long as the kind's watch works.
     target_kind: Option<ApiResource>,
+    pods: Option<PodWatch>,
 }
 
 pub struct Target {
     pub identity: Identity,
     pub components: Vec<Result<Component, Error>>,
     pub handle: Handle,
+    /// Empty if the target does not tell.
+    pod_selector: String,
 }
 
 /// What a guarded write needs of the state that was read.
@@ -65,6 +70,7 @@ struct Lookup<'a> {
     namespace: &'a str,
     spec: &'a Spec,
     known_kind: Option<ApiResource>,
+    known_pods: Option<PodWatch>,
     subscriptions: Subscriptions,
 }
 
@@ -107,6 +113,7 @@ impl Observer {
             namespace: scaler.namespace(),
             spec,
             known_kind: subscriptions.target_kind.take(),
+            known_pods: subscriptions.pods.take(),
             subscriptions: Subscriptions::default(),
         };
         let target = lookup.uncontested_target(scaler, bound).await;
@@ -131,6 +138,7 @@ impl Lookup<'_> {
             component.off_limits =
                 conflicts.conflict(&component.name, |name| autoscalers.indexed(self.namespace, name));
         }
+        self.find_hosts(scaler.name(), &mut target).await?;
         Ok(target)
     }
 

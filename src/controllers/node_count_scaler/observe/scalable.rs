@@ -75,7 +75,13 @@ impl Lookup<'_> {
             },
             ..Component::default()
         };
-        Ok(Target { identity, components: vec![Ok(component)], handle: Handle::Scale { resource, guard } })
+        let pod_selector = scale.field("status")["selector"].as_str().unwrap_or_default().to_owned();
+        Ok(Target {
+            identity,
+            components: vec![Ok(component)],
+            pod_selector,
+            handle: Handle::Scale { resource, guard },
+        })
     }
 
     async fn workload(&mut self, resource: &ApiResource, name: &str) -> Result<Option<Scalable>, Error> {

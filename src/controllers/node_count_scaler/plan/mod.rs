@@ -5,6 +5,8 @@ pub mod record;
 mod rule;
 pub mod scale_down;
 #[cfg(test)]
+mod simulation;
+#[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
@@ -76,6 +78,8 @@ pub struct Reasoning {
 pub enum Clamp {
     Floor(Limit),
     Ceiling(Limit),
+    /// The pods exclude each other, and no node is left for another.
+    Room,
 }
 
 #[derive(Debug)]
@@ -109,7 +113,7 @@ pub fn plan(inputs: &Inputs<'_>, components: Vec<Result<Component, Error>>) -> P
     selected.retain(|node| selector.is_none_or(|selector| is_selected(node, selector)));
     let inputs = &Inputs { nodes: &selected, ..*inputs };
 
-    let record = Record { target: inputs.record.target.clone(), components: BTreeMap::new() };
+    let record = Record { components: BTreeMap::new(), ..inputs.record.clone() };
     let mut plan = Plan { decisions: vec![], errors: vec![], record };
     for component in components {
         match component {
@@ -150,7 +154,12 @@ impl Plan {
                 }
                 decision.reasoning = Some(reasoning);
             }
-            Err(error) => self.errors.push(error),
+            Err(error) => {
+                if matches!(error, Error::Conflict { .. }) {
+                    entry.history = entry.history.inheriting();
+                }
+                self.errors.push(error);
+            }
         }
         if entry != Entry::default() {
             self.record.components.insert(component.name.clone(), entry);
@@ -165,8 +174,9 @@ impl Reasoning {
         let backoff = inputs.backoffs.get(&decision.name);
         let differs = decision.desired != decision.current;
         let lapses = backoff.and_then(|backoff| backoff.lapses_at(decision.current, inputs.now));
-        let waits =
-            if differs { backoff.and_then(|it| it.waits_until(decision.current, inputs.now)) } else { None };
+        let waits = backoff
+            .filter(|_| differs)
+            .and_then(|it| it.waits_until(decision.current, decision.desired, inputs.now));
         let released = self.limit.and_then(ScaleDownLimit::until);
         self.contested = lapses.is_some();
         self.expires = [self.expires, released, waits, lapses].into_iter().flatten().min();
@@ -179,35 +189,32 @@ fn assess(inputs: &Inputs<'_>, component: &Component) -> Result<(Demand, Reasoni
     if let Some(error) = &component.off_limits {
         return Err(error.clone());
     }
-    let policy = inputs.spec.nodes.as_ref().and_then(|nodes| nodes.policy).unwrap_or_default();
-    let placements = component.placements.as_deref();
-    let node_count = NodeCount::take(inputs.nodes, placements.unwrap_or_default(), inputs.now);
-    let unusable =
-        |case: fn(String) -> Usability| node_count.describe_unusable().map_or(Usability::AllUsable, case);
-    let (counted, outlook, noun, usability) = match (policy, placements) {
-        (Policy::Eligible, None) if component.awaits_template => {
-            return Err(Error::TemplateAwaited(component.name.clone()));
-        }
-        (Policy::Eligible, None) => return Err(Error::NoPodTemplate(component.name.clone())),
-        (Policy::Eligible, Some(_)) => {
-            (node_count.usable, node_count.healthy, "eligible node", unusable(Usability::LeftOut))
-        }
-        (Policy::All, None) => (node_count.all, node_count.all, "node", Usability::Unknown),
-        (Policy::All, Some(_)) => (node_count.all, node_count.all, "node", unusable(Usability::Counted)),
+    let (spec, policy) = (inputs.spec, inputs.spec.policy());
+    let placements = component.placements.as_deref().unwrap_or_default();
+    let nodes = NodeCount::take(inputs.nodes, placements, &component.hosts, inputs.now);
+    let (usability, room) = (usability(policy, component, &nodes)?, nodes.room(placements, policy));
+    let ([adding, keeping, outlook], noun) = match policy {
+        Policy::Eligible => ([nodes.usable, nodes.kept, nodes.healthy], "eligible node"),
+        Policy::All => ([nodes.all; 3], "node"),
     };
-    let bounds = Bounds::of(inputs.spec, component)?;
-    let within_bounds = |capacity: Capacity| bounds.clamp(rule::replicas(inputs.spec, capacity));
-    let (wanted, clamp) = within_bounds(counted);
-    let ceiling = bounds.ceiling.replicas;
+    let bounds = Bounds::of(spec, component)?;
+    let count = |capacity: Capacity, room: i32| bounds.clamp(rule::replicas(spec, capacity), room);
+    // Between the two, a node on its way out neither costs a replica nor adds one beside its replacement.
+    let (least, most) = (count(adding, room.open), count(keeping, room.kept));
+    let (counted, (wanted, clamp)) = match component.replicas {
+        current if current >= most.0 && most.0 >= least.0 => (keeping, most),
+        current if current > least.0 && current < most.0 => (keeping, (current, None)),
+        _ => (adding, least),
+    };
     let request = Demand {
         current: component.replicas,
         wanted,
-        outlook: within_bounds(outlook).0,
-        ceiling,
-        lacks_nodes: counted.nodes == 0,
+        outlook: count(outlook, room.outlook).0,
+        ceiling: bounds.ceiling.replicas,
+        lacks_nodes: keeping.nodes == 0 || room.kept == 0,
     };
     let reasoning = Reasoning {
-        inputs: rule::describe_inputs(inputs.spec, counted, noun),
+        inputs: rule::describe_inputs(spec, counted, noun),
         counted,
         wanted,
         clamp,
@@ -215,9 +222,23 @@ fn assess(inputs: &Inputs<'_>, component: &Component) -> Result<(Demand, Reasoni
         usability,
         contested: false,
         paused: inputs.paused,
-        expires: node_count.changes_at,
+        expires: nodes.changes_at,
     };
     Ok((request, reasoning))
+}
+
+fn usability(policy: Policy, component: &Component, nodes: &NodeCount<'_>) -> Result<Usability, Error> {
+    let unusable =
+        |case: fn(String) -> Usability| nodes.describe_unusable().map_or(Usability::AllUsable, case);
+    match (policy, &component.placements) {
+        (Policy::Eligible, None) if component.awaits_template => {
+            Err(Error::TemplateAwaited(component.name.clone()))
+        }
+        (Policy::Eligible, None) => Err(Error::NoPodTemplate(component.name.clone())),
+        (Policy::Eligible, Some(_)) => Ok(unusable(Usability::LeftOut)),
+        (Policy::All, None) => Ok(Usability::Unknown),
+        (Policy::All, Some(_)) => Ok(unusable(Usability::Counted)),
+    }
 }
 
 struct Bounds {
@@ -241,13 +262,15 @@ impl Bounds {
         }
     }
 
-    fn clamp(&self, replicas: i32) -> (i32, Option<Clamp>) {
+    /// A floor beats the room: the pods that it adds are few, and are what its author asked for.
+    fn clamp(&self, asked: i32, room: i32) -> (i32, Option<Clamp>) {
+        let replicas = asked.min(room);
         if replicas.max(self.floor.replicas) > self.ceiling.replicas {
             (self.ceiling.replicas, Some(Clamp::Ceiling(self.ceiling.clone())))
         } else if replicas < self.floor.replicas {
             (self.floor.replicas, Some(Clamp::Floor(self.floor.clone())))
         } else {
-            (replicas, None)
+            (replicas, (replicas < asked).then_some(Clamp::Room))
         }
     }
 }

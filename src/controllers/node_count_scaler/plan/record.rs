@@ -1,10 +1,12 @@
 //! What a scaler must not forget, kept in an annotation on it.
 //!
-//! Status would not do: backups drop it, and the CRD that KubeBlocks installs prunes added fields.
+//! Status would not do: backups drop it, and the CRD that KubeBlocks installs prunes added fields. Tools erase and
+//! copy annotations, so a record is believed only if it is this scaler's latest. Any other shortens no delay.
 
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::scale_down::History;
@@ -13,12 +15,33 @@ use crate::crd::keys::SCALE_RECORD_ANNOTATION;
 use crate::crd::node_count_scaler::{MAX_COMPONENTS, Status};
 use crate::k8s::Object;
 
+const VERSION: u32 = 1;
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
     /// Pins a `targetClusterName` to the kind that it first named.
     pub target: Identity,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub components: BTreeMap<String, Entry>,
+    /// Absent from what earlier releases wrote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stamp: Option<Stamp>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    version: u32,
+    /// The scaler's UID.
+    owner: String,
+    /// Counts the writes. Status repeats it afterwards, so only an old copy has a lower one than status.
+    serial: i64,
+}
+
+/// What a scaler shows of its past.
+pub struct Traces<'a> {
+    pub scaler: &'a Object,
+    pub status: &'a Status,
+    pub held_a_large_drop: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,19 +74,66 @@ impl Record {
         }
     }
 
-    /// The history for `target`. A scaler without a record may still have a past: KubeBlocks' controller
-    /// ran it, or `kubectl replace` dropped its annotations. Its status then tells which counts it set.
-    pub fn recall(stored: Option<Self>, status: &Status, target: &Identity) -> Self {
-        let components = match stored {
-            Some(record) if record.target == *target => record.components,
-            Some(_) => BTreeMap::new(),
-            None => {
-                let entry = |count| Entry { history: History::settled_at(count), scaled_at: None };
-                let counts = status.component_statuses.iter();
-                counts.map(|component| (component.name.clone(), entry(component.desired_replicas))).collect()
-            }
-        };
-        Self { target: target.clone(), components }
+    pub fn blank(target: Identity) -> Self {
+        Self { target, components: BTreeMap::new(), stamp: None }
+    }
+
+    pub fn serial(&self) -> Option<i64> {
+        self.stamp.as_ref().map(|stamp| stamp.serial)
+    }
+
+    /// Makes this the next record of the scaler with this UID.
+    pub fn advance(&mut self, owner: &str) {
+        let serial = self.serial().unwrap_or_default().saturating_add(1);
+        self.stamp = Some(Stamp { version: VERSION, owner: owner.to_owned(), serial });
+    }
+
+    /// The history for `target`, which has components of these names.
+    pub fn recall(traces: &Traces<'_>, target: &Identity, names: &[&str], now: Timestamp) -> Self {
+        let blank = Self::blank(target.clone());
+        match Self::of(traces.scaler) {
+            Some(record) if record.is_latest(traces) && record.target == *target => record,
+            Some(record) if record.is_latest(traces) => Self { stamp: record.stamp, ..blank },
+            None if traces.is_new() => blank,
+            doubtful => blank.rebuilt(doubtful, traces, names, now),
+        }
+    }
+
+    fn is_latest(&self, traces: &Traces<'_>) -> bool {
+        let is_own = self.stamp.as_ref().map_or_else(
+            // A copy comes without status.
+            || *traces.status != Status::default(),
+            |stamp| stamp.version == VERSION && stamp.owner == traces.scaler.uid(),
+        );
+        is_own && self.serial() >= traces.status.record_serial
+    }
+
+    /// Guards the counts as they are found, and starts every delay again.
+    fn rebuilt(
+        mut self,
+        doubtful: Option<Self>,
+        traces: &Traces<'_>,
+        names: &[&str],
+        now: Timestamp,
+    ) -> Self {
+        let earlier =
+            doubtful.filter(|it| it.target == self.target).map(|it| it.components).unwrap_or_default();
+        let reported = traces.status.component_statuses.iter().map(|it| &*it.name);
+        for name in names.iter().copied().chain(reported) {
+            let history = earlier.get(name).map(|it| it.history.clone()).unwrap_or_default().inheriting();
+            let history = if traces.held_a_large_drop { history.still_holding(now) } else { history };
+            self.components.insert(name.to_owned(), Entry { history, scaled_at: None });
+        }
+        let serial = traces.status.record_serial.unwrap_or_default();
+        // With no owner it equals nothing that is stored, and so is written.
+        Self { stamp: Some(Stamp { version: VERSION, owner: String::new(), serial }), ..self }
+    }
+}
+
+impl Traces<'_> {
+    /// KubeBlocks' own controller leaves a status too.
+    fn is_new(&self) -> bool {
+        self.scaler.annotation(SCALE_RECORD_ANNOTATION).is_none() && *self.status == Status::default()
     }
 }
 
@@ -72,6 +142,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::controllers::node_count_scaler::fixtures::{at, read};
     use crate::k8s::fixtures::object;
 
     #[test]
@@ -89,12 +160,54 @@ mod tests {
             }},
             "target": {"group": "apps", "kind": "Deployment", "name": "agent"}
         }"#;
-        for (stored, target) in
-            [(bare, Identity::kubeblocks("db")), (full, Identity::new("apps", "Deployment", "agent"))]
-        {
+        let stamped = r#"{
+            "components": {"main": {"inherits": true}},
+            "stamp": {"owner": "u1", "serial": 4, "version": 1},
+            "target": {"group": "apps.kubeblocks.io", "kind": "Cluster", "name": "db"}
+        }"#;
+        let (database, agent) = (Identity::kubeblocks("db"), Identity::new("apps", "Deployment", "agent"));
+        for (stored, target) in [(bare, database.clone()), (full, agent), (stamped, database)] {
             let scaler = object(&json!({"metadata": {"annotations": {"trefoil.dev/scale-record": stored}}}));
             assert_eq!(json!(Record::of(&scaler)), serde_json::from_str::<Value>(stored).unwrap());
             assert_eq!(Identity::recorded(&scaler), Some(target));
+        }
+    }
+
+    #[test]
+    fn only_a_scalers_own_latest_record_is_believed() {
+        let target = Identity::kubeblocks("db");
+        let record = |stamp: Value| {
+            json!({"target": target, "components": {"main": {"set": 2}}, "stamp": stamp}).to_string()
+        };
+        let stamped =
+            |version, owner, serial| record(json!({"version": version, "owner": owner, "serial": serial}));
+        let (none, fifth, unnumbered) =
+            (json!({}), json!({"recordSerial": 5}), json!({"lastScaleTime": "2026-01-01T00:00:00Z"}));
+        let cases = [
+            (Some(stamped(1, "own", 5)), &fifth, true),
+            (Some(stamped(1, "own", 6)), &fifth, true),
+            (Some(stamped(1, "own", 1)), &none, true),
+            (Some(record(Value::Null)), &unnumbered, true),
+            (None, &none, true),
+            (Some(stamped(1, "own", 4)), &fifth, false),
+            (Some(stamped(1, "other", 5)), &none, false),
+            (Some(stamped(2, "own", 5)), &fifth, false),
+            (Some(record(Value::Null)), &fifth, false),
+            (Some(record(Value::Null)), &none, false),
+            (Some(String::new()), &none, false),
+            (None, &fifth, false),
+            (None, &unnumbered, false),
+        ];
+        for (stored, status, is_believed) in cases {
+            let annotations: BTreeMap<_, _> = stored.iter().map(|it| (SCALE_RECORD_ANNOTATION, it)).collect();
+            let scaler = object(&json!({"metadata": {"uid": "own", "annotations": annotations}}));
+            let traces = Traces { scaler: &scaler, status: &read(status), held_a_large_drop: false };
+            let recalled = json!(Record::recall(&traces, &target, &["main"], at(0)));
+            assert_eq!(
+                recalled["components"]["main"]["inherits"].is_null(),
+                is_believed,
+                "{stored:?} {status}"
+            );
         }
     }
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::controllers::node_count_scaler::config::Identity;
-use crate::controllers::node_count_scaler::fixtures::{at, node, read, tainted, unhealthy};
+use crate::controllers::node_count_scaler::fixtures::{apart, at, node, read, tainted, unhealthy};
 use crate::k8s::placement::Placement;
 
 fn component(replicas: i32) -> Component {
@@ -17,7 +17,7 @@ fn component(replicas: i32) -> Component {
 }
 
 fn blank() -> Record {
-    Record { target: Identity::kubeblocks("db"), components: BTreeMap::new() }
+    Record::blank(Identity::kubeblocks("db"))
 }
 
 fn plan_with(spec: &Value, nodes: &[&Node], component: Component, record: &Record, paused: bool) -> Plan {
@@ -127,6 +127,57 @@ fn a_component_that_was_not_named_for_a_while_is_still_guarded() {
     let record =
         plan_with(&spec, &[], Component { name: "other".into(), ..component(1) }, &record, false).record;
     assert_eq!(plan_with(&spec, &[], component(9), &record, false).decisions[0].desired, 9);
+}
+
+#[test]
+fn a_count_that_a_rival_kept_is_guarded_like_the_scalers_own() {
+    let (spec, node) = (json!({}), tainted(&[]));
+    let rival = Error::Conflict { component: "db".into(), rival: "an autoscaler".into() };
+    for record in [blank(), plan_with(&spec, &[&node], component(1), &blank(), false).record] {
+        let left_alone = Component { off_limits: Some(rival.clone()), ..component(3) };
+        let record = plan_with(&spec, &[&node], left_alone, &record, false).record;
+        let mut record = plan_with(&spec, &[&node], component(8), &record, true).record;
+        for _ in 0..2 {
+            let plan = plan_with(&spec, &[&node], component(8), &record, false);
+            assert_eq!((plan.decisions[0].desired, plan.expires()), (8, Some(at(601))));
+            record = plan.record;
+        }
+    }
+}
+
+#[test]
+fn pods_that_exclude_each_other_are_limited_to_the_room_for_them() {
+    let in_zone = |name: &str, zone: &str, taints: Value| {
+        let labels = json!({"host": name, "zone": zone});
+        node(&json!({"metadata": {"name": name, "labels": labels}, "spec": {"taints": taints}}))
+    };
+    let taint = |key: &str| json!([{"key": key, "effect": "NoSchedule"}]);
+    let nodes = [
+        in_zone("n1", "a", json!([])),
+        in_zone("n2", "a", json!([])),
+        in_zone("n3", "b", json!([])),
+        in_zone("n4", "c", taint("gpu")),
+        in_zone("n5", "b", taint("node.kubernetes.io/unschedulable")),
+        in_zone("n6", "b", taint("node.kubernetes.io/unreachable")),
+    ];
+    let eligible = json!({"nodes": {"policy": "Eligible"}});
+    // The counts that follow from 1 replica, and from 6.
+    let cases = [
+        ("host", json!({}), [3, 5]),
+        ("host", eligible.clone(), [3, 4]),
+        ("host", json!({"linear": {"nodesPerReplica": 0.5}}), [3, 5]),
+        ("host", json!({"linear": {"nodesPerReplica": 3}}), [2, 2]),
+        ("host", json!({"minReplicas": 6}), [6, 6]),
+        ("zone", eligible, [2, 2]),
+        ("absent", json!({}), [6, 6]),
+    ];
+    for (key, spec, expected) in cases {
+        let found = [1, 6].map(|replicas| {
+            let component = Component { placements: Some(vec![apart(key)]), ..component(replicas) };
+            plan_with(&spec, &nodes.each_ref(), component, &blank(), false).decisions[0].desired
+        });
+        assert_eq!(found, expected, "{key} {spec}");
+    }
 }
 
 proptest! {

@@ -35,6 +35,12 @@ pub struct Before {
     pub now: Timestamp,
 }
 
+impl Before {
+    pub fn held_a_large_drop(&self) -> bool {
+        Condition::find(&self.conditions, SCALING_LIMITED).is_some_and(|it| it.reason == LARGE_DROP_HELD)
+    }
+}
+
 /// The outcome when the target could not be observed.
 pub fn of_error(error: &Error, before: &Before) -> Outcome<Status> {
     let mut status = before.status.clone();
@@ -81,6 +87,7 @@ pub fn of_plan(plan: &Plan, refusal: Option<&Error>, before: &Before) -> Outcome
         status: Some(Status {
             component_statuses: plan.decisions.iter().map(counts).collect(),
             last_scale_time,
+            record_serial: plan.record.serial(),
         }),
         conditions,
         progress,
@@ -100,7 +107,7 @@ pub fn pace(outcome: &mut Outcome<Status>, before: &Before, since_last_write: Du
     let Some(status) = outcome.status.as_ref().filter(|status| **status != before.status) else { return };
     let goals = |status: &Status| {
         let goals = status.component_statuses.iter().map(|it| (it.name.clone(), it.desired_replicas));
-        (goals.collect::<Vec<_>>(), status.last_scale_time.clone())
+        (goals.collect::<Vec<_>>(), status.last_scale_time.clone(), status.record_serial)
     };
     let is_known = |condition: &Condition| {
         Condition::find(&before.conditions, &condition.r#type)
@@ -256,6 +263,10 @@ fn limitation((decision, reasoning): (&Decision, &Reasoning)) -> Option<(&'stati
             let (reason, limit) = match reasoning.clamp.as_ref()? {
                 Clamp::Floor(limit) => ("TooFewReplicas", limit),
                 Clamp::Ceiling(limit) => ("TooManyReplicas", limit),
+                Clamp::Room => {
+                    let why = "its pods exclude each other, and no node could run another";
+                    return Some(("NoRoom", format!("{stays}: {why}")));
+                }
             };
             (reason, format!("{stays} because of {}", limit.source))
         }
@@ -265,7 +276,8 @@ fn limitation((decision, reasoning): (&Decision, &Reasoning)) -> Option<(&'stati
 fn contested(plan: &Plan) -> Option<Condition> {
     let names: Vec<_> = reasoned(plan).filter(|(_, it)| it.contested).map(|(it, _)| &*it.name).collect();
     let message = format!(
-        "something keeps resetting the replicas of {}, so they are corrected less and less often; \
+        "something keeps resetting the replicas of {}, so a lower count is corrected within seconds, \
+         and a higher one less and less often; \
          if it is a GitOps tool, have it ignore that field",
         names.join(",")
     );

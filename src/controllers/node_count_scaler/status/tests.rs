@@ -16,7 +16,7 @@ fn plan_for(replicas: i32, ready: i32, record: Option<Record>) -> Plan {
         spec: &read(&json!({})),
         paused: false,
         nodes: &[&node; 100],
-        record: &Record::recall(record, &Status::default(), &Identity::kubeblocks("db")),
+        record: &record.unwrap_or_else(|| Record::blank(Identity::kubeblocks("db"))),
         backoffs: &BTreeMap::new(),
         now: at(0),
     };
@@ -67,7 +67,7 @@ fn a_paused_scaler_names_its_delay_in_words_that_time_does_not_change() {
     ];
     for (scale_down, reason) in cases {
         let spec = read(&json!({"scaleDown": scale_down}));
-        let mut record = Record::recall(None, &Status::default(), &Identity::kubeblocks("db"));
+        let mut record = Record::blank(Identity::kubeblocks("db"));
         let steps = [(0, 9, false), (1, 0, false), (900, 0, true), (1800, 0, true)];
         let [.., paused, later] = steps.map(|(second, nodes, paused)| {
             let (nodes, backoffs) = (&vec![&node; nodes], &BTreeMap::new());

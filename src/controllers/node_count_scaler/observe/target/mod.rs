@@ -5,9 +5,15 @@ mod subsets;
 mod template;
 pub mod workload;
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use crate::controllers::node_count_scaler::config::Limit;
 use crate::controllers::node_count_scaler::error::Error;
 use crate::k8s::placement::Placement;
+
+/// The names of the nodes on which a component has pods.
+pub type Hosts = BTreeSet<Arc<str>>;
 
 /// One replica count: a component of a KubeBlocks Cluster, or the whole of any other target.
 #[derive(Debug, Clone, Default)]
@@ -17,6 +23,8 @@ pub struct Component {
     pub pods: Pods,
     /// Where its pods may run, or `None` without a readable pod template.
     pub placements: Option<Vec<Placement>>,
+    /// Empty where the count does not depend on it.
+    pub hosts: Hosts,
     /// Whether a missing pod template will come by itself.
     pub awaits_template: bool,
     pub floor: Option<Limit>,

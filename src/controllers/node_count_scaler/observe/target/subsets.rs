@@ -43,11 +43,11 @@ struct Subset {
 /// `None` if the spec is broken: counting some subsets and not others could remove healthy pods.
 pub fn placements(united_deployment: &Object) -> Option<Vec<Placement>> {
     let spec: Spec = united_deployment.parse_spec::<UnitedDeployment, _>().ok()?;
-    let shared = spec.template.values().next()?.spec.placement()?;
+    let (shared, traits) = spec.template.values().next()?.spec.read(united_deployment.namespace())?;
     let of_subset = |subset: &Subset| {
         let pinned = shared.pinned(&subset.node_selector_term, &subset.tolerations)?;
         let patches = [subset.patch.get("spec"), subset.workload_patch.pointer("/spec/template/spec")];
-        patches.into_iter().flatten().try_fold(pinned, patched)
+        patches.into_iter().flatten().try_fold(pinned, patched).map(|it| it.of_pods(&traits))
     };
     let placements: Vec<_> =
         spec.topology.subsets.iter().filter(|subset| !subset.drain).map(of_subset).collect::<Option<_>>()?;
@@ -71,6 +71,7 @@ fn patched(placement: Placement, pod_spec_patch: &Value) -> Option<Placement> {
 mod tests {
     use super::*;
     use crate::controllers::node_count_scaler::fixtures::{at, node, read};
+    use crate::controllers::node_count_scaler::observe::target::Hosts;
     use crate::controllers::node_count_scaler::plan::node_count::NodeCount;
 
     fn admits(subsets: &Value, zone: &str, taints: &Value) -> Option<bool> {
@@ -80,7 +81,7 @@ mod tests {
             placements(&read(&json!({"spec": {"template": template, "topology": {"subsets": subsets}}})))?;
         let node =
             node(&json!({"metadata": {"labels": {"pool": "web", "zone": zone}}, "spec": {"taints": taints}}));
-        Some(NodeCount::take(&[&node], &placements, at(0)).usable.nodes == 1)
+        Some(NodeCount::take(&[&node], &placements, &Hosts::new(), at(0)).usable.nodes == 1)
     }
 
     fn in_zone(zone: &str) -> Value {

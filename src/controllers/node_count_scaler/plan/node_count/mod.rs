@@ -1,5 +1,6 @@
 //! Counts the nodes that a component's pods could use, and notes why the others are out.
 
+mod room;
 #[cfg(test)]
 mod tests;
 
@@ -8,6 +9,7 @@ use std::fmt;
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
+use crate::controllers::node_count_scaler::observe::target::Hosts;
 use crate::k8s::node::{Node, Taint};
 use crate::k8s::placement::Placement;
 use crate::k8s::wording::counted;
@@ -22,6 +24,10 @@ const PASSING_TAINTS: [&str; 4] = [
     "node.kubernetes.io/disk-pressure",
     "node.kubernetes.io/pid-pressure",
 ];
+
+/// A node autoscaler sets these before it drains a node, and often starts a replacement meanwhile.
+const LEAVING_TAINTS: [&str; 3] =
+    ["karpenter.sh/disrupted", "karpenter.sh/disruption", "ToBeDeletedByClusterAutoscaler"];
 
 const CAUSES_SHOWN: usize = 3;
 
@@ -47,12 +53,16 @@ impl Capacity {
 #[derive(Debug, Default)]
 pub struct NodeCount<'a> {
     pub all: Capacity,
+    /// The nodes for which replicas are added.
     pub usable: Capacity,
-    /// The usable nodes without those that are only within their grace.
+    /// The nodes for which replicas are kept: the usable ones, and those that the pods have yet to leave.
+    pub kept: Capacity,
+    /// The kept nodes without those that are only within their grace.
     pub healthy: Capacity,
     /// When the first grace runs out, which no watch will announce.
     pub changes_at: Option<Timestamp>,
     unusable: BTreeMap<Cause<'a>, i32>,
+    fits: Vec<(&'a Node, Fit<'a>)>,
 }
 
 /// Why pods cannot use a node, from the farthest miss to the nearest.
@@ -67,30 +77,43 @@ enum Cause<'a> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fit<'a> {
     Unusable(Cause<'a>),
-    UsableUntil(Timestamp),
-    Usable,
+    /// It is leaving, or has a pod but no longer the labels.
+    Kept,
+    /// It is not Ready, and within its grace.
+    Failing,
+    /// It counts, though no pod can start on it for now.
+    Closed,
+    /// A pod can start on it, or runs there already.
+    Open,
 }
 
 impl<'a> NodeCount<'a> {
     /// A node is usable if any of the placements admits it: a UnitedDeployment has one per subset.
-    pub fn take(nodes: &[&'a Node], placements: &[Placement], now: Timestamp) -> Self {
+    pub fn take(nodes: &[&'a Node], placements: &[Placement], hosts: &Hosts, now: Timestamp) -> Self {
         let mut node_count = Self::default();
         for node in nodes {
-            node_count.all.add(node);
-            let best = placements.iter().map(|placement| judge(node, placement, now)).max();
-            match best.unwrap_or(Fit::Unusable(Cause::Labels)) {
-                Fit::Usable => {
-                    node_count.usable.add(node);
-                    node_count.healthy.add(node);
-                }
-                Fit::UsableUntil(end) => {
-                    node_count.usable.add(node);
-                    node_count.changes_at = Some(node_count.changes_at.map_or(end, |first| first.min(end)));
-                }
-                Fit::Unusable(cause) => *node_count.unusable.entry(cause).or_default() += 1,
-            }
+            let (is_host, grace_end) = (hosts.contains(node.name()), grace_end(node, now));
+            let best = placements.iter().map(|it| judge(node, it, is_host, grace_end.is_some())).max();
+            node_count.add(node, best.unwrap_or(Fit::Unusable(Cause::Labels)), grace_end);
         }
         node_count
+    }
+
+    fn add(&mut self, node: &'a Node, fit: Fit<'a>, grace_end: Option<Timestamp>) {
+        self.all.add(node);
+        self.fits.push((node, fit));
+        if let Fit::Unusable(cause) = fit {
+            *self.unusable.entry(cause).or_default() += 1;
+            return;
+        }
+        self.kept.add(node);
+        if fit > Fit::Kept {
+            self.usable.add(node);
+        }
+        match grace_end.filter(|_| fit <= Fit::Failing) {
+            Some(end) => self.changes_at = Some(self.changes_at.map_or(end, |first| first.min(end))),
+            None => self.healthy.add(node),
+        }
     }
 
     /// Such as `3 nodes (2 with untolerated taint gpu, 1 not ready)`.
@@ -102,24 +125,31 @@ impl<'a> NodeCount<'a> {
         if causes.len() > CAUSES_SHOWN {
             shown.push("and others".to_owned());
         }
-        let total = counted(self.all.nodes - self.usable.nodes, "node");
+        let total = counted(self.all.nodes - self.kept.nodes, "node");
         (!causes.is_empty()).then(|| format!("{total} ({})", shown.join(", ")))
     }
 }
 
-fn judge<'a>(node: &'a Node, placement: &Placement, now: Timestamp) -> Fit<'a> {
-    if !placement.selects(node) {
-        return Fit::Unusable(Cause::Labels);
-    }
-    let repels = |taint: &&Taint| !PASSING_TAINTS.contains(&&*taint.key) && !placement.tolerates(taint);
-    let weigh = |taint: &'a Taint| {
-        if !taint.is_about_health() {
-            return Fit::Unusable(Cause::Taint(&taint.key));
-        }
-        let end = node.unhealthy_since().and_then(|since| since.checked_add(HEALTH_GRACE).ok());
-        end.filter(|end| now < *end).map_or(Fit::Unusable(Cause::NotReady), Fit::UsableUntil)
+fn grace_end(node: &Node, now: Timestamp) -> Option<Timestamp> {
+    node.unhealthy_since()?.checked_add(HEALTH_GRACE).ok().filter(|end| now < *end)
+}
+
+/// A target does not remove the pod of the node that was counted out, so a node counts for as long as its pod stays.
+fn judge<'a>(node: &'a Node, placement: &Placement, is_host: bool, is_in_grace: bool) -> Fit<'a> {
+    let by_labels = match (placement.selects(node), is_host) {
+        (true, _) => Fit::Open,
+        (false, true) => Fit::Kept,
+        (false, false) => return Fit::Unusable(Cause::Labels),
     };
-    node.taints().iter().filter(repels).map(weigh).min().unwrap_or(Fit::Usable)
+    let weigh = |taint: &'a Taint| match &*taint.key {
+        key if PASSING_TAINTS.contains(&key) => Fit::Closed,
+        key if LEAVING_TAINTS.contains(&key) => Fit::Kept,
+        _ if taint.is_about_health() && is_in_grace => Fit::Failing,
+        _ if taint.is_about_health() => Fit::Unusable(Cause::NotReady),
+        _ if is_host && taint.effect == "NoSchedule" => Fit::Open,
+        key => Fit::Unusable(Cause::Taint(key)),
+    };
+    node.taints().iter().filter(|taint| !placement.tolerates(taint)).map(weigh).fold(by_labels, Fit::min)
 }
 
 impl fmt::Display for Cause<'_> {

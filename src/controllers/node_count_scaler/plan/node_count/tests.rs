@@ -4,7 +4,7 @@ use super::*;
 use crate::controllers::node_count_scaler::fixtures::{at, labelled, node, read, tainted, unhealthy};
 
 fn counts(node: &Node, pod: &Value) -> bool {
-    NodeCount::take(&[node], &[read(pod)], at(0)).usable.nodes == 1
+    NodeCount::take(&[node], &[read(pod)], &Hosts::new(), at(0)).usable.nodes == 1
 }
 
 fn requiring(terms: &Value) -> Value {
@@ -68,7 +68,7 @@ fn a_node_that_was_ready_counts_for_five_more_minutes_and_a_joining_one_not_at_a
 #[test]
 fn the_end_of_the_first_grace_is_known() {
     let nodes = [unhealthy("not-ready", at(-10)), unhealthy("unreachable", at(-100)), tainted(&[])];
-    let node_count = NodeCount::take(&nodes.each_ref(), &[Placement::default()], at(0));
+    let node_count = NodeCount::take(&nodes.each_ref(), &[Placement::default()], &Hosts::new(), at(0));
     assert_eq!(
         (node_count.usable.nodes, node_count.healthy.nodes, node_count.changes_at),
         (3, 1, Some(at(200)))
@@ -120,7 +120,7 @@ fn name_selector_and_affinity_must_all_hold() {
 fn the_causes_are_listed_by_weight() {
     let gpu = tainted(&["gpu:NoSchedule"]);
     let nodes = [&gpu, &gpu, &unhealthy("not-ready", at(-900)), &tainted(&[])];
-    let node_count = NodeCount::take(&nodes, &[Placement::default()], at(0));
+    let node_count = NodeCount::take(&nodes, &[Placement::default()], &Hosts::new(), at(0));
     assert_eq!(
         node_count.describe_unusable().unwrap(),
         "3 nodes (2 with untolerated taint gpu, 1 not ready)"
@@ -130,5 +130,26 @@ fn the_causes_are_listed_by_weight() {
 #[test]
 fn cores_are_summed_before_they_are_rounded() {
     let node = node(&json!({"status": {"allocatable": {"cpu": "1400m"}}}));
-    assert_eq!(NodeCount::take(&[&node; 3], &[], at(0)).all.cores(), 5);
+    assert_eq!(NodeCount::take(&[&node; 3], &[], &Hosts::new(), at(0)).all.cores(), 5);
+}
+
+#[test]
+fn a_node_keeps_counting_while_it_is_leaving_or_its_pod_stays() {
+    let (anywhere, on_ssd) = (json!({}), json!({"nodeSelector": {"disk": "ssd"}}));
+    // Whether it adds a replica and whether it keeps one: first without a pod, then with one.
+    let cases = [
+        (tainted(&["repair:NoSchedule"]), &anywhere, [(0, 0), (1, 1)]),
+        (tainted(&["repair:NoExecute"]), &anywhere, [(0, 0), (0, 0)]),
+        (tainted(&["karpenter.sh/disrupted:NoSchedule"]), &anywhere, [(0, 1), (0, 1)]),
+        (tainted(&["karpenter.sh/disrupted:NoSchedule", "gpu:NoSchedule"]), &anywhere, [(0, 0), (0, 1)]),
+        (tainted(&[]), &on_ssd, [(0, 0), (0, 1)]),
+        (unhealthy("unreachable", at(-300)), &anywhere, [(0, 0), (0, 0)]),
+    ];
+    for (node, pod, expected) in cases {
+        let found = [Hosts::new(), Hosts::from(["n1".into()])].map(|hosts| {
+            let node_count = NodeCount::take(&[&node], &[read(pod)], &hosts, at(0));
+            (node_count.usable.nodes, node_count.kept.nodes)
+        });
+        assert_eq!(found, expected, "{node:?}");
+    }
 }

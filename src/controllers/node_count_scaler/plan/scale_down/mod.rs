@@ -34,6 +34,9 @@ pub struct History {
     /// Whether a large drop was being held when the component was last looked at.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     was_held: bool,
+    /// Whether the next count that is found is guarded as if the scaler had set it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    inherits: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,7 +89,24 @@ impl History {
     /// For a component that is being left alone: time in which nobody looked counts towards no delay.
     pub fn interrupted(&self) -> Self {
         let settled = self.set.map(Self::settled_at).unwrap_or_default();
-        Self { highs: self.highs.clone(), was_held: self.is_holding() && !self.highs.is_empty(), ..settled }
+        let was_held = self.is_holding() && !self.highs.is_empty();
+        Self { highs: self.highs.clone(), was_held, inherits: self.inherits, ..settled }
+    }
+
+    /// For a count that another has been keeping, or whose past is unknown. It may well be needed.
+    pub fn inheriting(&self) -> Self {
+        Self { inherits: true, ..self.interrupted() }
+    }
+
+    /// For a drop that was being held, from a count that is no longer known. Whatever is left of it is large.
+    pub fn still_holding(mut self, now: Timestamp) -> Self {
+        self.highs = vec![Peak { replicas: i32::MAX, until: Time(now) }];
+        Self { was_held: true, ..self }
+    }
+
+    fn resumed(&self, current: i32) -> Self {
+        let (set, wanted) = if self.inherits { (Some(current), None) } else { (self.set, self.wanted) };
+        Self { set, wanted, inherits: false, ..self.clone() }
     }
 
     fn is_holding(&self) -> bool {
@@ -114,6 +134,7 @@ fn add_peak(peaks: &mut Vec<Peak>, replicas: i32, now: Timestamp) {
 }
 
 pub fn allow(settings: ScaleDown, past: &History, request: Demand, now: Timestamp) -> Allowance {
+    let past = &past.resumed(request.current);
     let seconds = |seconds: i32| SignedDuration::from_secs(seconds.into());
     let window = seconds(settings.stabilization_window_seconds.unwrap_or_default());
     let delay = seconds(settings.large_drop_delay_seconds.unwrap_or(DEFAULT_LARGE_DROP_DELAY_SECONDS));
@@ -155,7 +176,7 @@ pub fn allow(settings: ScaleDown, past: &History, request: Demand, now: Timestam
     highs.retain(|high| high.replicas > replicas);
     let large_drop_since = large_drop_since(set, replicas, &highs);
     let history =
-        History { set, wanted: Some(request.wanted), peaks, highs, large_drop_since, was_held: false };
+        History { set, wanted: Some(request.wanted), peaks, highs, large_drop_since, ..History::default() };
     Allowance { replicas, limit: if held { limit } else { None }, history }
 }
 

@@ -176,3 +176,11 @@ fn an_interruption_lifts_no_drop_that_came_in_steps() {
     run.history = run.history.interrupted().interrupted();
     assert_eq!([run.want(5000, 25), run.want(5601, 25)], [40, 25]);
 }
+
+#[test]
+fn a_hold_whose_record_was_lost_starts_again_however_little_is_left_of_the_drop() {
+    let history = History::default().inheriting().still_holding(at(0));
+    let mut run = Run { history, ..Run::settled_at(31, &json!({})) };
+    assert_eq!([run.want(0, 30), run.want(600, 30), run.want(601, 30)], [31, 31, 30]);
+    assert_eq!(run.history, History::settled_at(30));
+}

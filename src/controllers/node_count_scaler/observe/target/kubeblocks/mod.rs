@@ -9,10 +9,10 @@ use serde::Deserialize;
 
 use self::manifest::{ClusterSpec, ClusterStatus, ComponentSpec};
 use super::template::template_placement;
-use super::{Component, Pods};
+use super::{Component, Hosts, Pods};
 use crate::controllers::node_count_scaler::config::{Identity, Limit};
 use crate::controllers::node_count_scaler::error::Error;
-use crate::k8s::placement::Placement;
+use crate::k8s::placement::{Placement, PodTraits};
 use crate::k8s::{JsonPatch, Object, ParseError};
 use crate::runtime::Projection;
 
@@ -21,12 +21,16 @@ pub const WORKLOADS_GROUP: &str = "workloads.kubeblocks.io";
 /// Best first. KubeBlocks 1.0 still serves `v1alpha1`, but a write through it loses fields.
 pub const VERSIONS: [&str; 2] = ["v1", "v1alpha1"];
 
+const CLUSTER_LABEL: &str = "app.kubernetes.io/instance";
+pub const COMPONENT_LABEL: &str = "apps.kubeblocks.io/component-name";
+
 /// KubeBlocks 0.9.0 stops a Cluster by zeroing its replicas and keeping the old ones here.
 const STOPPED_ANNOTATION: &str = "kubeblocks.io/snapshot-for-start";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Cluster {
     uid: String,
+    namespace: String,
     name: String,
     deleting: bool,
     components: Vec<Entry>,
@@ -68,6 +72,7 @@ impl Cluster {
         };
         Ok(Self {
             uid: object.uid().to_owned(),
+            namespace: object.namespace().to_owned(),
             name: object.name().to_owned(),
             deleting: object.is_deleting() || phase == "Deleting",
             components: spec.component_specs.into_iter().map(entry).collect(),
@@ -97,15 +102,18 @@ impl Cluster {
     ) -> Result<Component, Error> {
         let (_, entry) = self.entry(name).ok_or_else(|| self.explain_absence(name))?;
         let instances = instances.filter(|instances| instances.labels.fit(&self.name, name));
-        let placement = instances.and_then(|instances| instances.placement.as_ref());
-        let placement = placement.or(entry.placement.as_ref()).or(definition.map(|it| &it.placement));
+        let placement = instances.and_then(|instances| instances.placement.clone()).unwrap_or_else(|| {
+            let intended = entry.placement.as_ref().or(definition.map(|it| &it.placement));
+            intended.cloned().unwrap_or_default().of_pods(&self.pod_traits(name))
+        });
         let floors = entry.floor.iter().chain(definition.map(|it| &it.floor));
         let ceilings = entry.ceiling.iter().chain(definition.map(|it| &it.ceiling));
         Ok(Component {
             name: name.to_owned(),
             replicas: entry.replicas.unwrap_or(1),
             pods: instances.map(|instances| instances.pods).unwrap_or_default(),
-            placements: Some(vec![placement.cloned().unwrap_or_default()]),
+            placements: Some(vec![placement]),
+            hosts: Hosts::new(),
             awaits_template: false,
             floor: floors.max_by_key(|limit| limit.replicas).cloned(),
             ceiling: ceilings.min_by_key(|limit| limit.replicas).cloned(),
@@ -115,6 +123,22 @@ impl Cluster {
                 entry.stopped.then(|| Error::Stopped(name.to_owned()))
             },
         })
+    }
+
+    /// Selects the pods of all components.
+    pub fn pod_selector(&self) -> String {
+        format!("{CLUSTER_LABEL}={},{COMPONENT_LABEL}", self.name)
+    }
+
+    /// What is known of a component's pods before it has an InstanceSet.
+    fn pod_traits(&self, component: &str) -> PodTraits {
+        let labels = [
+            ("app.kubernetes.io/managed-by", "kubeblocks"),
+            (CLUSTER_LABEL, &self.name),
+            (COMPONENT_LABEL, component),
+        ];
+        let labels = labels.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
+        PodTraits { namespace: self.namespace.clone(), labels, has_host_port: false }
     }
 
     /// The list is atomic and KubeBlocks reorders it, so only a JSON Patch that checks each index is safe.
@@ -154,8 +178,8 @@ struct Labels {
 impl Labels {
     fn of(object: &Object) -> Self {
         Self {
-            cluster: object.label("app.kubernetes.io/instance").map(str::to_owned),
-            component: object.label("apps.kubeblocks.io/component-name").map(str::to_owned),
+            cluster: object.label(CLUSTER_LABEL).map(str::to_owned),
+            component: object.label(COMPONENT_LABEL).map(str::to_owned),
         }
     }
 
