@@ -80,6 +80,11 @@ impl Failure {
         [ARCHIVE_CORRUPT, WRONG_IDENTITY].contains(&&*self.reason)
     }
 
+    /// Whether the store did not answer, or had trouble of its own.
+    pub(crate) fn may_be_outage(&self) -> bool {
+        [STORE_UNREACHABLE, STORE_FAILED].contains(&&*self.reason)
+    }
+
     pub(crate) fn problem(&self) -> Problem {
         let reason = REASONS.into_iter().find(|reason| *reason == self.reason).unwrap_or(JOB_FAILED);
         Problem::new(Severity::Stalled, reason, &self.message)

@@ -181,6 +181,9 @@ pub struct RestoreRecord {
     pub members: usize,
     /// Since when the backup of the present data has waited for a quorum.
     pub no_quorum_since: Option<Timestamp>,
+    /// Since when the stopped Cluster has waited for the store.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub no_store_since: Option<Timestamp>,
     /// The UID of the claim that gets the restored data.
     pub first_claim: Option<String>,
     /// The UIDs of the other members' claims, which hold the earlier data. No other claim is ever deleted.

@@ -72,6 +72,8 @@ fn a_restore_brings_back_the_data_but_nothing_that_was_revoked_and_happens_once(
 
     let message = condition(&done, "Ready")["message"].as_str().unwrap();
     let undo = message.split([' ', ';']).find(|word| word.ends_with("-undo")).unwrap();
+    let listed = site.get("kmc", NAME)["status"]["backup"]["store"]["backups"].take();
+    assert!(listed.as_array().unwrap().contains(&json!(undo)), "{listed}");
     assert_eq!(site.restore("regret", &json!({"backup": undo}))["reason"], "Restored");
     site.wait_rest(NAME);
     assert_eq!(notes(&guest), ["after", "before"]);

@@ -5,15 +5,17 @@ use k8s_openapi::jiff::SignedDuration;
 use super::members;
 use super::record;
 use super::run::{JobState, Run, wait};
-use crate::backup::catalogue::UNDO;
+use crate::backup::catalogue::{Listing, UNDO};
 use crate::backup::failure::{Failure, UNDO_FAILED};
-use crate::backup::records::RestoreRecord;
+use crate::backup::records::{Record, RestoreRecord};
 use crate::backup::task::{Backup, Readability, Stored};
 use crate::controllers::cluster::observe::jobs::JobView;
-use crate::controllers::cluster::plan::action::Action;
+use crate::controllers::cluster::plan::action::{Action, Cached};
 use crate::controllers::cluster::plan::jobs;
+use crate::controllers::cluster::resources::etcd::DATA_VOLUME;
 use crate::crd::cluster::CertificateType;
 use crate::crd::cluster_restore::Phase;
+use crate::runtime::child::write::Write;
 use crate::runtime::{Problem, Severity};
 
 /// How long members that still have their data get to form a quorum again, as after a restart.
@@ -38,7 +40,8 @@ impl Run<'_> {
                 }
                 _ => String::new(),
             };
-            return self.go_on(format!("the earlier data is in backup {}{caveat}", stored.name));
+            let next = self.go_on(format!("the earlier data is in backup {}{caveat}", stored.name));
+            return self.note_listing(stored.listing).into_iter().chain(next).collect();
         }
         let Some(member) = self.seen.etcd.pods.iter().find(|pod| pod.is_ready()) else {
             return self.await_quorum();
@@ -70,6 +73,16 @@ impl Run<'_> {
             },
             (JobState::Pending(actions), _) => actions,
         }
+    }
+
+    /// Lets status list that backup too. The plan of backups takes the record to the other claims.
+    fn note_listing(&self, listing: Listing) -> Option<Action> {
+        let mut record = jobs::backup_record(self.seen)?;
+        let listed = record.listed.as_mut().filter(|listed| listed.listing != listing)?;
+        (listed.listing, listed.time) = (listing, self.job()?.end.as_ref()?.time);
+        record.serial += 1;
+        let claim = *self.seen.etcd.claims_of(DATA_VOLUME).first()?;
+        Some(Action::Write(Cached::Claim, Write::patch(claim, |patch| record.store(patch, claim))?))
     }
 
     fn await_quorum(&self) -> Vec<Action> {

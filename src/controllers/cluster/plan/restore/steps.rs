@@ -21,10 +21,14 @@ use crate::crd::cluster_restore::Phase;
 use crate::crd::keys::FOUNDED_ANNOTATION;
 use crate::k8s::JsonPatch;
 use crate::k8s::typed::Pod;
+use crate::k8s::wording::listed;
 use crate::runtime::child::write::Write;
+use crate::runtime::{Event, Problem, Severity};
 
 /// How long the Cluster stays stopped for a Job that cannot start.
 const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
+/// How long it stays stopped for a store that has gone away since the trial.
+const STORE_PATIENCE: SignedDuration = SignedDuration::from_mins(5);
 /// A pod can be unschedulable for a moment, as while its predecessor goes.
 const CLEANING_PATIENCE: SignedDuration = SignedDuration::from_mins(1);
 
@@ -87,10 +91,35 @@ impl Run<'_> {
             JobState::Ended(view) => match self.finish_loading(view) {
                 Ok(actions) => actions,
                 Err(failure) if self.is_initial() => self.retry(view, &failure),
-                Err(failure) if view.never_reached(SCRIPT_CONTAINER) => self.give_up(failure, 1),
+                Err(failure) if view.never_reached(SCRIPT_CONTAINER) => {
+                    self.await_store(view, &failure).unwrap_or_else(|| self.give_up(failure, 1))
+                }
                 Err(failure) => self.undo(failure),
             },
         }
+    }
+
+    /// The store served the trial a moment ago, so an outage gets some time to pass.
+    fn await_store(&self, view: &JobView, failure: &Failure) -> Option<Vec<Action>> {
+        let now = self.seen.now;
+        let since = self.record.no_store_since.map_or(now, |since| since.min(now));
+        if !failure.may_be_outage() || self.cancellation().is_some() || since + STORE_PATIENCE <= now {
+            return None;
+        }
+        let mut actions =
+            record::store(self.seen, RestoreRecord { no_store_since: Some(since), ..self.record.clone() });
+        // The pause does not grow, since the tenant is down.
+        let ended = view.end.as_ref()?.time;
+        if jobs::until_retry(ended, ended, now).is_none() {
+            actions.extend([jobs::delete(view), AGAIN]);
+        }
+        let message = format!(
+            "{}. The restore tries again for five minutes; deleting the ClusterRestore starts the Cluster on its \
+             earlier data",
+            failure.message.trim_end_matches('.')
+        );
+        actions.push(wait(Problem::new(Severity::Waiting, failure.problem().reason, message)));
+        Some(actions)
     }
 
     fn finish_loading(&self, view: &JobView) -> Result<Vec<Action>, Failure> {
@@ -241,6 +270,20 @@ impl Run<'_> {
         if replicas(self.seen) < self.record.members {
             return vec![wait_for("etcd's other pods")];
         }
-        self.enter(Phase::Succeeded, |_| {})
+        let mut actions = self.enter(Phase::Succeeded, |_| {});
+        actions.extend(self.late_cancellation().map(Action::Publish));
+        actions
+    }
+
+    /// The ClusterRestore goes, and with it the only message that names the backup of the earlier data.
+    fn late_cancellation(&self) -> Option<Event> {
+        self.cancellation()?;
+        let RestoreRecord { order, backup, remarks, .. } = &self.record;
+        let late = format!(
+            "ClusterRestore {} was deleted too late to cancel it, since the data of backup {} already served",
+            order.as_ref()?.name,
+            backup.as_ref()?
+        );
+        Some(Event::warning("CancelTooLate", listed([late].into_iter().chain(remarks.iter().cloned()))))
     }
 }

@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use super::History;
 use super::world::*;
+use crate::backup::catalogue::UNDO;
 use crate::backup::records::{Record, RestoreRecord};
+use crate::controllers::cluster::plan::jobs;
 use crate::controllers::cluster::plan::restore::state;
 use crate::crd::cluster_restore::Phase;
 use crate::crd::keys::RESTORE_RECORD_ANNOTATION;
@@ -57,6 +59,50 @@ fn an_old_copy_of_the_record_of_a_restore_that_has_ended_stops_nothing() {
             history.step(true);
             assert_eq!(history.world.running().len(), 3, "cancelled: {is_cancelled}");
         }
+    }
+}
+
+#[test]
+fn the_undo_backup_is_listed_at_once_and_named_when_a_cancellation_comes_too_late() {
+    for is_cancelled in [true, false] {
+        let mut history = History::healthy();
+        let listed = |history: &History| jobs::backup_record(&history.world.cached())?.listed;
+        history.run_until(|history| listed(history).is_some());
+        let (restore, time) = (history.start_restore(), history.world.time());
+        let undo =
+            listed(&history).unwrap().listing.kept.into_iter().find(|name| name.ends_with(UNDO)).unwrap();
+        history.run_until(|history| history.world.is_ready(SERVER));
+        if is_cancelled {
+            history.world.edit(&restore, &json!({"metadata": {"deletionTimestamp": time}}));
+        }
+        history.run_until(|history| history.restore().is_none());
+        let warnings = history.log.iter().filter(|line| line.starts_with("CancelTooLate"));
+        let name_it: Vec<_> = warnings.map(|warning| warning.contains(&undo)).collect();
+        assert_eq!(name_it, Vec::from_iter(is_cancelled.then_some(true)));
+    }
+}
+
+#[test]
+fn a_restore_outlasts_a_short_outage_of_the_store_and_gives_the_earlier_data_back_in_a_long_one() {
+    // A step takes 70 s.
+    for (steps, is_cancelled, expected) in
+        [(3, false, Phase::Succeeded), (12, false, Phase::Failed), (3, true, Phase::Failed)]
+    {
+        let mut history = History::healthy();
+        let (earlier, restore) = (history.world.served().unwrap(), history.order(super::EARLIER, false));
+        history.run_until(|history| history.restore().is_some_and(|record| record.phase == Phase::Stopping));
+        history.world.is_store_down = true;
+        history.run_until(|history| history.restore().is_some_and(|record| record.no_store_since.is_some()));
+        if is_cancelled {
+            let time = history.world.time();
+            history.world.edit(&restore, &json!({"metadata": {"deletionTimestamp": time}}));
+        }
+        (0..steps).for_each(|_| history.step(true));
+        history.world.is_store_down = false;
+        history.run_until(|history| history.restore().is_none() && history.world.is_ready(SERVER));
+        assert_eq!(state::latest(&history.world.cached()).unwrap().phase, expected, "{steps} steps");
+        let has_earlier_data = history.world.served().unwrap().etcd_cluster == earlier.etcd_cluster;
+        assert_eq!(has_earlier_data, expected == Phase::Failed);
     }
 }
 

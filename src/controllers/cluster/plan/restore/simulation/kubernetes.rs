@@ -108,6 +108,7 @@ impl World {
             Some(Task::List(_)) if fails => json!(Report::<()>::Err(refusal())),
             Some(Task::List(_)) => json!(Report::Ok(self.catalogue().listing())),
             Some(Task::Backup(task)) => json!(self.back_up(&task, fails).ok_or_else(refusal)),
+            Some(Task::Fetch(_)) if self.is_store_down => json!(Report::<()>::Err(refusal())),
             Some(Task::Fetch(task)) => json!(self.fetch(&task).map(|(report, data)| {
                 run["keys"] = task.hands_over_pairs.then_some(data.keys).into();
                 fetched = Some(data);

@@ -92,7 +92,8 @@ impl Reconcile<'_> {
         for action in plan.actions(false) {
             match action {
                 Action::Stop(_) => break,
-                Action::Publish(_) | Action::RequeueAfter(_) => {}
+                Action::Publish(event) => self.log.push(format!("{}: {}", event.reason, event.note)),
+                Action::RequeueAfter(_) => {}
                 action => self.take(action, seen)?,
             }
         }

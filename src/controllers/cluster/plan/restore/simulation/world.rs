@@ -76,6 +76,7 @@ pub struct World {
     /// The true time, and how far the operator's clock is off.
     pub seconds: i64,
     pub skew: i64,
+    pub is_store_down: bool,
     counter: u64,
 }
 
@@ -215,7 +216,13 @@ impl World {
     fn job(&self, key: &str) -> Option<JobView> {
         let run = &self.objects.get(key)?["run"];
         let status = |name: &str| json!({"name": name, "state": {"terminated": {"message": run[name]}}});
-        let pod = json!({"spec": {"nodeName": "node", "containers": []}, "status": {"containerStatuses": [status("trefoil"), status("restore")]}});
+        let is_unreached = run["trefoil"].as_str().is_some_and(|report| report.starts_with(r#"{"Err""#));
+        let script = if is_unreached {
+            json!({"name": "restore", "state": {"waiting": {}}})
+        } else {
+            status("restore")
+        };
+        let pod = json!({"spec": {"nodeName": "node", "containers": []}, "status": {"containerStatuses": [status("trefoil"), script]}});
         let end = run["ended"].as_str().map(|time| End {
             time: time.parse().unwrap(),
             failure: (run["failed"] == true).then(|| "it failed".to_owned()),
