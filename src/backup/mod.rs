@@ -4,7 +4,7 @@
 
 pub mod age_keys;
 mod archive;
-mod at_rest;
+pub(crate) mod at_rest;
 pub mod catalogue;
 mod encryption;
 pub mod failure;

@@ -99,9 +99,13 @@ pub const ETCD_PREFIX_ANNOTATION: &str = "trefoil.dev/etcd-prefix";
 pub const NODE_PORTS_ANNOTATION: &str = "trefoil.dev/node-ports";
 /// `"true"` gives requests to containers that have no resources. A new Cluster gets it.
 pub const DEFAULT_REQUESTS_ANNOTATION: &str = "trefoil.dev/default-requests";
+/// A hash of the copy that Trefoil keeps of its annotations. Without it, those that are missing are put back.
+pub const SEAL_ANNOTATION: &str = "trefoil.dev/annotations-hash";
 
 // On a Cluster's children.
 
+/// On the first generated authority, or else the kubeconfig: the Cluster's UID and Trefoil's annotations on it, as JSON.
+pub const COPY_ANNOTATION: &str = "trefoil.dev/cluster-annotations";
 /// On etcd's claims: the last backup, the last failure and what the store holds, as JSON.
 pub const BACKUP_RECORD_ANNOTATION: &str = "trefoil.dev/backup-record";
 /// On a restore's Secret and then on etcd's first claim: how far it has come, as JSON. A ClusterRestore has a report.
@@ -141,6 +145,10 @@ pub const ADDRESS_ANNOTATION: &str = "trefoil.dev/address";
 /// On its pod template: 20 hex digits for the files of `manifests` and `mounts`, once they have been edited.
 /// On the config ConfigMap: the same from before the first edit.
 pub const CONTENTS_ANNOTATION: &str = "trefoil.dev/mounted-contents";
+/// On the config ConfigMap: 20 hex digits for each object that `manifests` and `mounts` name, separated by commas.
+pub const MOUNTED_OBJECTS_ANNOTATION: &str = "trefoil.dev/mounted-objects";
+/// On the config ConfigMap: a digest of the key with which the pods encrypt each resource, as JSON.
+pub const ENCRYPTION_KEYS_ANNOTATION: &str = "trefoil.dev/encryption-keys";
 /// On the API Service, the config ConfigMap and whatever holds the data: the present and former API ports, as JSON.
 pub const API_PORTS_ANNOTATION: &str = "trefoil.dev/api-ports";
 /// On the config ConfigMap and whatever holds the data: the cluster IPs that the pods were given, as JSON.

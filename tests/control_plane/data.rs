@@ -201,15 +201,42 @@ fn sqlite_does_not_start_on_a_claim_that_took_the_place_of_its_own() {
     let mut s = Scenario::start();
     s.launch(&json!({"storage": {"type": "kine"}}));
     s.wait(KMC, "demo", |cluster| cluster["metadata"]["annotations"]["trefoil.dev/data-claims"] == "1");
+    s.operator().wait_idle(0);
+    s.stop();
+    let lost = uid(&s.get("pvc", "kmc-demo-kmc-demo-0"));
     s.delete("pvc", "kmc-demo-kmc-demo-0");
     s.delete("pod", "kmc-demo-0");
+    s.wait("pvc", "kmc-demo-kmc-demo-0", |claim| uid(claim) != lost);
+    s.replace(&cluster("demo", &json!({"storage": {"type": "kine"}})));
+    s.restart();
     s.expect("Stalled=True/DataMissing");
+    assert!(s.wait_event("demo", "DataMissing").contains("kmc-demo-kmc-demo-0"));
     s.annotate("trefoil.dev/data-claims", &Value::Null);
     s.assert_settled();
     let advice = message(&s.expect("Stalled=True/DataMissing"), "Stalled").to_owned();
     s.kubectl(&advice.split('`').nth(1).unwrap().split(' ').skip(1).collect::<Vec<_>>());
     s.wait(KMC, "demo", |cluster| condition(cluster, "Stalled").is_null());
     s.wait_rolled_out();
+}
+
+#[test]
+fn replacing_a_cluster_with_its_manifest_changes_no_child() {
+    let mut s = Scenario::start();
+    s.run_etcd();
+    let spec = json!({"service": {"type": "ClusterIP"}});
+    s.launch(&spec);
+    s.expect("StorageHealthy=True");
+    s.assert_settled();
+    let (before, writes) = (s.get(KMC, "demo"), s.writes().len());
+    s.replace(&cluster("demo", &spec));
+    s.wait(KMC, "demo", |cluster| {
+        ["annotations", "finalizers"]
+            .iter()
+            .all(|field| cluster["metadata"][field] == before["metadata"][field])
+    });
+    s.assert_settled();
+    assert_eq!(s.writes()[writes..].iter().find(|write| !write.resource.starts_with("clusters")), None);
+    assert!(condition(&s.get(KMC, "demo"), "RolloutPending").is_null());
 }
 
 #[test]

@@ -61,15 +61,62 @@ fn each_field_that_k0s_reads_rolls_the_pods_there_and_back() {
 }
 
 #[test]
+fn content_that_k0s_cannot_use_restarts_no_pod_until_it_is_corrected() {
+    let keys = |letters: &[&str]| {
+        let key = |letter: &&str| json!({"name": "key1", "secret": format!("{}A=", letter.repeat(42))});
+        let providers = json!([{"aescbc": {"keys": letters.iter().map(key).collect::<Vec<_>>()}}]);
+        json!({"resources": [{"resources": ["secrets"], "providers": providers}]}).to_string()
+    };
+    let mut s = Scenario::start();
+    s.create(&secret("keys", &json!({"config": keys(&["a"])})));
+    s.create(&secret("addons", &json!({"a.yaml": "kind: A"})));
+    s.launch(&on_kine(&json!({
+        "k0sConfig": {"spec": {"api": {"extraArgs": {"encryption-provider-config": "/etc/keys/config"}}}},
+        "mounts": [{"path": "/etc/keys", "secret": {"secretName": "keys"}}],
+        "manifests": [{"name": "addons", "secret": {"secretName": "addons"}}],
+    })));
+    for (name, key, wrong, complaint, right) in [
+        ("addons", "a.yaml", "kind: [A".into(), "a.yaml in Secret addons: line 1", "kind: B".into()),
+        (
+            "keys",
+            "config",
+            keys(&["b"]),
+            "lacks the key with which the pods write secrets",
+            keys(&["b", "a"]),
+        ),
+    ] {
+        let pod = s.pod_uid();
+        s.patch("secret", name, &json!({"stringData": {key: wrong}}));
+        let stalled = s.expect("Stalled=True/MountedContentRefused");
+        assert!(message(&stalled, "Stalled").contains(complaint), "{stalled}");
+        if name == "keys" {
+            let generation =
+                s.edit(&json!({"controlPlaneFlags": ["--debug"]}))["metadata"]["generation"].take();
+            s.wait(KMC, "demo", |cluster| cluster["status"]["observedGeneration"] == generation);
+        }
+        s.assert_settled();
+        assert_eq!(s.pod_uid(), pod);
+        s.patch("secret", name, &json!({"stringData": {key: right}}));
+        s.wait("pod", "kmc-demo-0", |now| uid(now) != pod);
+        s.wait_rolled_out();
+    }
+    s.assert_settled();
+}
+
+#[test]
 fn an_edit_of_a_mounted_secret_restarts_the_pods() {
     let mut s = Scenario::start();
     s.create(&secret("keys", &json!({"config.yaml": "first"})));
-    s.launch(&on_kine(&json!({"mounts": [{"path": "/etc/keys", "secret": {"secretName": "keys"}}]})));
+    s.create(&secret("other", &json!({"a": "b"})));
+    let mounts =
+        ["keys", "other"].map(|name| json!({"path": format!("/etc/{name}"), "secret": {"secretName": name}}));
+    s.launch(&on_kine(&json!({"mounts": mounts})));
     let pod = s.pod_uid();
     s.delete("secret", "keys");
     s.assert_settled();
     s.create(&secret("keys", &json!({"config.yaml": "second"})));
     s.wait("pod", "kmc-demo-0", |now| uid(now) != pod);
+    assert!(s.wait_event("demo", "MountedContentChanged").ends_with("content of Secret keys"));
     s.wait_rolled_out();
     s.assert_settled();
 }

@@ -98,7 +98,7 @@ fn three_members_outlast_outages_a_lost_claim_and_the_deletion_of_their_cluster(
 
 #[test]
 fn a_lone_member_that_lost_its_data_starts_empty_only_when_told_to() {
-    let tenant = Tenant::start(&json!({}));
+    let mut tenant = Tenant::start(&json!({}));
     tenant.member(0).wipe();
     assert!(tenant.await_storage("False/DataMissing").contains("every member's volume is empty"));
     tenant.wait_condition("kmc", NAME, "Stalled=True/DataMissing");
@@ -107,6 +107,17 @@ fn a_lone_member_that_lost_its_data_starts_empty_only_when_told_to() {
     trefoil_lab::runbook::follow(tenant.lab(), &tenant, "etcd", "Starting empty");
     tenant.await_storage("True");
     assert!(!tenant.has_key(0));
+
+    // A replace drops the annotation too, and is no such command.
+    tenant.assert_settled();
+    tenant.stop();
+    tenant.kubectl(&["delete", &format!("statefulset/{SET}"), &format!("pvc/{}", claim(0))]);
+    tenant.try_kubectl(&["replace", "--filename=-"], &cluster(&json!({})).to_string()).unwrap();
+    tenant.restart();
+    let missing = format!("claim {} is missing", claim(0));
+    tenant.wait("kmc", NAME, |it| condition(it, "Stalled").to_string().contains(&missing));
+    tenant.wait_condition("kmc", NAME, "Stalled=True/DataMissing");
+    assert!(tenant.find("statefulset", SET).is_none());
 }
 
 #[test]

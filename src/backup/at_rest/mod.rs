@@ -1,6 +1,7 @@
 //! Encryption at rest: proves that a set of keys opens every object of a snapshot, by opening each.
 
 mod database;
+pub mod key_ring;
 mod providers;
 
 use std::path::Path;

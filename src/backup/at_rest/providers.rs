@@ -29,10 +29,10 @@ struct Rule {
     keys: Vec<Key>,
 }
 
-struct Key {
-    provider: String,
-    name: String,
-    secret: Vec<u8>,
+pub struct Key {
+    pub provider: String,
+    pub name: String,
+    pub secret: Vec<u8>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -101,7 +101,7 @@ impl Rule {
     }
 }
 
-fn keys_of(entry: &Value) -> Vec<Key> {
+pub fn keys_of(entry: &Value) -> Vec<Key> {
     let mut keys = Vec::new();
     for (provider, settings) in entry.as_object().into_iter().flatten() {
         // A plugin has a name and no list of keys.

@@ -57,6 +57,13 @@ pub enum Error {
     EphemeralStoreChanged { wanted: String, pod: EphemeralPod },
     #[error("{cause} waits: {pod}")]
     RestartWouldLoseData { cause: &'static str, pod: EphemeralPod },
+    #[error(
+        "{0}. No API server could get ready with this EncryptionConfiguration, so Trefoil restarts no pod. Undo the \
+         edit before a pod restarts by itself. To change keys, add the new one beside the present one"
+    )]
+    EncryptionConfigRefused(String),
+    #[error("{0}. k0s could not apply this manifest, so Trefoil restarts no pod for it: correct the file")]
+    ManifestRefused(String),
     #[error("the claim templates cannot change while SQLite keeps its data in one: undo the edit")]
     ClaimTemplatesChanged,
     #[error(
@@ -159,6 +166,7 @@ impl Error {
                 stalled("StorageChangeRefused")
             }
             Self::RestartWouldLoseData { .. } => stalled("RestartWouldLoseData"),
+            Self::EncryptionConfigRefused(_) | Self::ManifestRefused(_) => stalled("MountedContentRefused"),
             Self::ClaimReplaced(_) => stalled("DataMissing"),
             Self::DeletionProtected => stalled("DeletionProtected"),
             Self::Downgrade { .. } => stalled("DowngradeRefused"),

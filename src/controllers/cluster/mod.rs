@@ -28,7 +28,7 @@ use self::observe::running::{ProbeResult, Running, own_kubeconfig};
 use self::observe::{Observed, Source};
 use self::plan::backup::{self, Settings};
 use self::plan::results::Slot;
-use self::plan::{PHASES, PhaseResults, Plan, deletion, protection, restore, retention, spec};
+use self::plan::{PHASES, PhaseResults, Plan, copy, deletion, protection, restore, retention, spec};
 use crate::crd::cluster::{Cluster, ClusterStatus, ServiceType};
 use crate::hosted::client::ApiServer;
 use crate::hosted::names::Names;
@@ -62,7 +62,7 @@ impl Reconciler for Controller {
     }
 
     async fn reconcile(&self, request: &mut Request) -> Outcome<ClusterStatus> {
-        let outcome = self.converge(request).await;
+        let outcome = Box::pin(self.converge(request)).await;
         outcome.unwrap_or_else(|failure| status::unobserved(request, failure))
     }
 
@@ -79,6 +79,13 @@ impl Controller {
         let caches = self.caches.get_or_init(|| Caches::start(&self.context, &self.queue));
         let host = Host { context: &self.context, caches, names: Names::of(&request.object) };
         let mut seen = Observed::read(&host, request).await?;
+        if let Some(plan) = copy::put_back(&seen) {
+            let results = &mut PhaseResults::default();
+            let executor =
+                Executor { host: &host, request, config: None, seen: &mut seen, results, hold: None };
+            executor.run(plan).await.map_err(|error| error.problem())?;
+            seen = Observed::read(&host, request).await?;
+        }
         let config = match spec::resolve(&seen) {
             Ok(config) => complete(&host, config, &mut seen).await.unwrap_or_else(|error| Err(error.into())),
             invalid => invalid,

@@ -2,6 +2,7 @@
 
 mod events;
 mod scalar;
+mod skim;
 #[cfg(test)]
 mod tests;
 
@@ -9,6 +10,7 @@ use std::io::Read;
 
 use serde_json::Value;
 
+pub use self::skim::check_objects;
 use super::footprint::{CopyBudget, MIB};
 
 const MAX_MIB: usize = 16;

@@ -181,7 +181,11 @@ impl Observed {
                 });
             }
             Source::Workers => self.oldest_node = self.ask_for_oldest_node(host, config).await,
-            Source::Mounted => self.mounted = mounted::observe(host, config).await?,
+            Source::Mounted => {
+                let config_map = self.child(ChildKind::ConfigMap, &config.names.config());
+                self.mounted =
+                    mounted::observe(host, config, &self.pairs, config_map.map(Arc::as_ref)).await?;
+            }
             Source::EtcdMembers if config.etcd().is_some() => {
                 self.members = etcd::observe(host, config, &self.cluster, &self.etcd, &self.pairs).await?;
                 // That can take seconds, and pods must not be judged by what they were before.

@@ -1,5 +1,7 @@
 //! Says why a StatefulSet's pods are not running, so that nobody has to inspect them.
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::last_error::last_error;
 use super::workload::Workload;
 use crate::controllers::cluster::resources::k0s;
@@ -74,6 +76,17 @@ pub async fn workload(api: &Api, workload: &Workload) -> Option<Problem> {
     Some(told_by_event(api, set).await.unwrap_or_else(absent))
 }
 
+/// Since when k0s has been running in a pod that is neither ready nor stopping.
+pub fn running_unready_since(pod: &Pod) -> Option<Timestamp> {
+    if pod.is_ready() || pod.is_deleting() {
+        return None;
+    }
+    let k0s = pod.status.container_statuses.iter().flatten().find(|status| status.name == k0s::CONTAINER)?;
+    let started = k0s.state.as_ref()?.running.as_ref()?.started_at.as_ref()?;
+    let readiness = pod.status.conditions.iter().flatten().find(|condition| condition.type_ == "Ready");
+    Some(readiness.and_then(|it| it.last_transition_time.as_ref()).unwrap_or(started).0.max(started.0))
+}
+
 /// Whether a problem is more than the usual wait for a pod to start.
 pub fn is_fault(problem: &Problem) -> bool {
     problem.severity > Severity::Waiting
@@ -90,6 +103,26 @@ mod tests {
 
     use super::*;
     use crate::k8s::fixtures::object;
+
+    #[test]
+    fn a_pod_runs_unready_from_its_start_or_its_last_readiness_until_it_stops() {
+        let time = |second| Timestamp::from_second(second).unwrap();
+        let running = |second| json!({"running": {"startedAt": time(second).to_string()}});
+        for (state, ready, deleted, expected) in [
+            (running(1), "False", None, Some(5)),
+            (running(9), "False", None, Some(9)),
+            (running(1), "True", None, None),
+            (running(1), "False", Some(time(6).to_string()), None),
+            (json!({"waiting": {}}), "False", None, None),
+        ] {
+            let status = json!({
+                "conditions": [{"type": "Ready", "status": ready, "lastTransitionTime": time(5).to_string()}],
+                "containerStatuses": [{"name": k0s::CONTAINER, "state": state}],
+            });
+            let pod = object(&json!({"metadata": {"deletionTimestamp": deleted}, "status": status}));
+            assert_eq!(running_unready_since(&pod.into()), expected.map(time), "{status}");
+        }
+    }
 
     #[test]
     fn each_obstacle_is_named_and_the_pods_own_words_are_not() {

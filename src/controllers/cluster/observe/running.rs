@@ -30,6 +30,8 @@ pub struct Running {
     pub probe: Option<ProbeResult>,
     /// When a control-plane pod last became ready.
     pub ready_since: Option<Timestamp>,
+    /// Since when k0s has been running in a pod that is neither ready nor stopping.
+    pub unready_since: Option<Timestamp>,
     /// Whether the pod template is k0smotron's or an older Trefoil's.
     pub lacks_fixes: bool,
     /// Whether a restart may empty the cluster.
@@ -63,6 +65,7 @@ impl Running {
             kubeconfig: own_kubeconfig(seen).as_ref().map(KubeconfigSummary::of),
             probe: None,
             ready_since: control_plane.pods.iter().filter_map(Pod::ready_since).max(),
+            unready_since: control_plane.pods.iter().filter_map(pods::running_unready_since).min(),
             lacks_fixes: control_plane.lacks_fixes(),
             is_ephemeral: seen.data.may_be_ephemeral(),
             pod_problem: pods::workload(api, control_plane).await,

@@ -19,8 +19,7 @@ use crate::controllers::cluster::resources::child::Child;
 use crate::controllers::cluster::resources::hosted::HostedSpec;
 use crate::controllers::cluster::resources::k0s::{self, RuntimeInputs};
 use crate::crd::keys::{
-    ADDRESS_ANNOTATION, API_PORTS_ANNOTATION, CLUSTER_IPS_ANNOTATION, CONTENTS_ANNOTATION,
-    START_INPUTS_ANNOTATION,
+    ADDRESS_ANNOTATION, API_PORTS_ANNOTATION, CLUSTER_IPS_ANNOTATION, START_INPUTS_ANNOTATION,
 };
 use crate::hosted::address::url;
 use crate::hosted::kubeconfig::Kubeconfig;
@@ -41,6 +40,13 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
     let Some(set) = stateful_set(&children).cloned() else { return Ok(Plan::default()) };
     if let Err(refusal) = sqlite::check(config, seen, &set) {
         return Ok(leave_pod(config, seen, results, children, refusal));
+    }
+    match mounted::refusal(seen) {
+        // A pod that restarts for any other cause would read those keys too.
+        Some(refusal @ Error::EncryptionConfigRefused(_)) if child::would_rewrite(&set, seen) => {
+            return Ok(leave_pod(config, seen, results, children, refusal));
+        }
+        refusal => results.children.extend(refusal),
     }
     if let Some(replacement) = replace_for_claim_templates(config, live, &set)? {
         return Ok(replacement);
@@ -66,6 +72,7 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
         plan.required.extend(Action::prune(seen, kind, Component::ControlPlane, &children));
     }
 
+    plan.optional.extend(mounted::restart_event(seen, runtime.contents.as_deref()).map(Action::Publish));
     let hosted = hosted_spec(config, seen, &runtime, &set);
     plan.optional.push(Action::SyncHosted(Box::new(HostedSpec {
         add_ons: results.hosted.add_ons.clone(),
@@ -200,7 +207,6 @@ pub fn runtime_inputs(
 fn records(config: &Config, seen: &Observed, runtime: &RuntimeInputs) -> StringMap {
     let ips = ClusterIps { addresses: runtime.service_ips.clone() };
     let entries = [
-        (CONTENTS_ANNOTATION, mounted::first(config, seen)),
         (CLUSTER_IPS_ANNOTATION, Some(service_records::encode(config, &ips))),
         (
             API_PORTS_ANNOTATION,
@@ -208,7 +214,8 @@ fn records(config: &Config, seen: &Observed, runtime: &RuntimeInputs) -> StringM
                 .and_then(|service| Some(service.annotation(API_PORTS_ANNOTATION)?.to_owned())),
         ),
     ];
-    entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+    let entries = entries.into_iter().chain(mounted::records(config, seen));
+    entries.filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
 }
 
 /// The patched children, with `force` set on those that must be written although no input changed.

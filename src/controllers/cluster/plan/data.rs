@@ -54,7 +54,7 @@ pub fn stop_without_data(config: &Config, seen: &Observed) -> Option<Plan> {
     let is_serving = live.pods.iter().any(Pod::is_ready);
     let starting = live.set.as_ref().filter(|set| set.replicas() > 0 && !is_serving);
     let stop = starting.map(|set| child::adjust(set, "/spec/replicas", 0.into()));
-    // The mark outlasts the Cluster's count of its claims, which `kubectl replace` drops.
+    // The mark outlasts the Cluster's count of its claims, and the Cluster itself.
     let mark = Write::patch(claim, |patch| patch.annotate(claim, REPLACEMENT_ANNOTATION, "refused"));
     let mark = mark.map(|write| Action::Write(Cached::Claim, write));
     let refusal = Action::Stop(Error::ClaimReplaced(claim.name().into()));

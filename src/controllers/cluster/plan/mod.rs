@@ -10,6 +10,7 @@ mod certificates;
 pub mod child;
 mod claims;
 mod control_plane;
+pub mod copy;
 mod data;
 pub mod deletion;
 mod etcd;
@@ -51,7 +52,7 @@ pub struct Phase {
     pub reports_to: Slot,
 }
 
-pub const PHASES: [Phase; 15] = [
+pub const PHASES: [Phase; 16] = [
     Phase { is_due: always, observes: None, plan: spec::pin, reports_to: Slot::Cluster },
     Phase {
         is_due: restore::is_due,
@@ -111,6 +112,7 @@ pub const PHASES: [Phase; 15] = [
     Phase { is_due: has_pairs, observes: None, plan: kubeconfig::plan, reports_to: Slot::Kubeconfig },
     Phase { is_due: always, observes: None, plan: claims::grow, reports_to: Slot::Children },
     Phase { is_due: always, observes: None, plan: data::record, reports_to: Slot::Children },
+    Phase { is_due: always, observes: None, plan: copy::keep, reports_to: Slot::Children },
     Phase { is_due: follows_spec, observes: None, plan: leftovers::prune, reports_to: Slot::Children },
 ];
 

@@ -15,7 +15,10 @@ use crate::controllers::cluster::observe::etcd::state::{Size, State};
 use crate::controllers::cluster::observe::etcd::{Members, views};
 use crate::controllers::cluster::observe::mounted::Mounted;
 use crate::controllers::cluster::observe::workload::Workload;
-use crate::crd::keys::{CONTENTS_ANNOTATION, DISCARD_ANNOTATION, PAUSED_ANNOTATION};
+use crate::crd::keys::{
+    CONTENTS_ANNOTATION, COPY_ANNOTATION, DATA_CLAIMS_ANNOTATION, DISCARD_ANNOTATION, FOUNDED_ANNOTATION,
+    PAUSED_ANNOTATION,
+};
 use crate::hosted::names::Names;
 use crate::hosted::x509;
 use crate::k8s::builtin;
@@ -89,6 +92,15 @@ impl World {
         self.objects.insert("Pod/kmc-demo-0".into(), pod);
     }
 
+    /// As `kubectl replace` does, with the manifest that the Cluster was made from.
+    fn replace(&mut self) {
+        self.cluster = Self::new(self.cluster["spec"].take()).cluster;
+    }
+
+    fn unannotate(&mut self, key: &str) {
+        self.cluster["metadata"]["annotations"].as_object_mut().unwrap().remove(key).unwrap();
+    }
+
     fn lose(&mut self, prefix: &str) {
         self.objects.retain(|key, _| !key.starts_with(prefix));
     }
@@ -121,7 +133,7 @@ impl World {
                 .iter()
                 .filter_map(|name| find("Secret", name))
                 .collect(),
-            mounted: Mounted { versions: Vec::new(), digest: self.mounted.map(str::to_owned) },
+            mounted: Mounted { digest: self.mounted.map(str::to_owned), ..Mounted::default() },
             oldest_node: self.oldest_node,
             cluster,
             ..Observed::default()
@@ -150,6 +162,10 @@ impl World {
 
     /// Runs the phases, and lists the writes that matter and then the reason of the first error.
     fn reconcile(&mut self) -> String {
+        let seen = self.observe(None);
+        for action in copy::put_back(&seen).unwrap_or_default().actions(false) {
+            self.take(action, None, &seen, &mut Vec::new()).unwrap();
+        }
         let seen = self.observe(None);
         let config = match spec::resolve(&seen).and_then(|config| spec::with_data_source(config, &seen)) {
             Ok(config) => config,
@@ -196,6 +212,11 @@ impl World {
                 (child.kind.name(), verb, write)
             }
             _ if hold.is_some() => return Err(hold.unwrap().clone()),
+            Action::Write(Cached::Secret, Write::Patch { name, patch })
+                if json!(patch.operations()).to_string().contains("~1cluster-annotations") =>
+            {
+                ("Secret", "", Write::Patch { name, patch })
+            }
             Action::Write(Cached::Secret, write) => ("Secret", "write", write),
             Action::Write(Cached::StatefulSet, write) => ("StatefulSet", "adjust", write),
             Action::Write(_, write) => ("Claim", "", write),
@@ -394,15 +415,65 @@ fn no_pod_starts_on_a_claim_that_took_the_place_of_the_one_with_the_data() {
     for mut world in [World::settled(on_sqlite()), nats] {
         let claim = world.objects.keys().find(|key| key.starts_with("Claim/")).unwrap().clone();
         world.object(&claim)["metadata"]["annotations"] = json!({});
+        world.replace();
+        let mut successor = world.clone();
+        successor.cluster["metadata"]["uid"] = json!("2");
+        assert!(copy::put_back(&successor.observe(None)).is_none());
         for _ in 0..2 {
             assert!(world.reconcile().ends_with("DataMissing"));
             assert_eq!(world.object("StatefulSet/kmc-demo")["spec"]["replicas"], 0);
-            // As `kubectl replace` does.
-            world.cluster["metadata"]["annotations"] = json!({});
+            world.cluster["metadata"]["annotations"][DATA_CLAIMS_ANNOTATION] = json!("0");
         }
         world.object(&claim)["metadata"]["annotations"]["trefoil.dev/replacement"] = json!("accepted");
         world.reconcile();
         assert_eq!(world.object("StatefulSet/kmc-demo")["spec"]["replicas"], 1);
+    }
+}
+
+#[test]
+fn a_replaced_cluster_gets_its_annotations_back_and_no_child_changes() {
+    for spec in [json!({}), on_sqlite(), json!({"kineDataSourceURL": "mysql://db"})] {
+        let settled = World::settled(spec);
+        let mut world = settled.clone();
+        world.replace();
+        assert_eq!(world.reconcile(), "");
+        assert_eq!((world.cluster, world.objects), (settled.cluster, settled.objects));
+    }
+}
+
+#[test]
+fn only_a_person_who_removes_the_annotation_lets_a_cluster_start_without_its_claims() {
+    for (spec, key) in [(json!({}), FOUNDED_ANNOTATION), (on_sqlite(), DATA_CLAIMS_ANNOTATION)] {
+        let mut world = World::new(spec.clone());
+        world.reconcile();
+        let early_export = world.cluster.clone();
+        world = World::settled(spec);
+        if key == FOUNDED_ANNOTATION {
+            world.cluster["metadata"]["annotations"][key] = json!("true");
+            world.reconcile();
+        }
+        world.lose("StatefulSet/");
+        world.lose("Claim/");
+        world.replace();
+        assert_eq!(world.reconcile(), "AwaitingClaims");
+        world.cluster = early_export;
+        assert_eq!(world.reconcile(), "AwaitingClaims");
+        world.unannotate(key);
+        assert!(world.reconcile().starts_with("create StatefulSet"), "{key}");
+    }
+}
+
+#[test]
+fn the_copy_of_the_annotations_is_stored_as_pinned_and_counts_only_for_its_own_cluster() {
+    let mut world = World::settled(on_sqlite());
+    let stored = r#"{"annotations":{"trefoil.dev/data-claims":"1","trefoil.dev/default-requests":"true","trefoil.dev/k0s-version":"v1.35.7-k0s.0"},"cluster":"1","version":1}"#;
+    assert_eq!(world.object("Secret/demo-ca")["metadata"]["annotations"][COPY_ANNOTATION], stored);
+    world.replace();
+    let (foreign, later) =
+        (stored.replace(r#""1","version"#, r#""2","version"#), stored.replace(":1}", ":2}"));
+    for (text, counts) in [(stored, true), ("", false), ("{}", false), (&foreign, false), (&later, false)] {
+        world.object("Secret/demo-ca")["metadata"]["annotations"][COPY_ANNOTATION] = json!(text);
+        assert_eq!(copy::put_back(&world.observe(None)).is_some(), counts, "{text}");
     }
 }
 
@@ -495,7 +566,7 @@ fn a_pod_whose_data_is_in_an_empty_dir_goes_only_on_a_persons_word() {
         &world,
         &[
             (|_| (), ""),
-            (|it| it.cluster = World::new(it.cluster["spec"].take()).cluster, ""),
+            (World::replace, ""),
             (flag, WAITS),
             (|it| it.edit(&json!({"replicas": 0})), WAITS),
             (|it| it.edit(&json!({"externalAddress": "a.test"})), WAITS),

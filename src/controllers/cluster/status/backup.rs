@@ -116,8 +116,13 @@ fn earlier(spec: &Backup, record: &BackupRecord, seen: &Observed) -> Option<Cond
     } else {
         (" --identity-secret SECRET", ", where SECRET holds your age identity")
     };
+    let loss = if catalogue::is_by(newest, seen.cluster.uid()) {
+        "has lost the claims with its data"
+    } else {
+        "started without the data of an earlier one of its name"
+    };
     let message = format!(
-        "this Cluster started without the data of an earlier one of its name, whose last backup is {newest}{others}. \
+        "this Cluster {loss}, whose last backup is {newest}{others}. \
          To bring that data back with its keys, run `kubectl trefoil restore -n {namespace} kmc/{name} {newest} \
          --replace-keys{identity} --yes`{which}. To go on without it, run `kubectl annotate -n {namespace} kmc/{name} \
          --overwrite {IGNORE_BACKUPS_ANNOTATION}={}`",

@@ -32,6 +32,8 @@ pub const PROXIES_REFUSED: &str = "ProxiesRefused";
 pub const TLS_ENDED: &str = "TLSNotPassedThrough";
 /// How long after its start k0s may take to apply its add-ons. It can wait a minute for its predecessor's lease.
 const ADD_ON_GRACE: SignedDuration = SignedDuration::from_mins(3);
+/// How long k0s may run before its API server is ready, in an ordinary start.
+const START_GRACE: SignedDuration = SignedDuration::from_mins(2);
 
 /// Everything that the conditions are judged from.
 pub struct Evidence<'a> {
@@ -315,8 +317,10 @@ impl Evidence<'_> {
     pub fn with_pod_problem(&self, mut message: String) -> String {
         message.extend(self.running.pod_problem.as_ref().map(|problem| format!(": {}", problem.message)));
         // An API server without the right keys keeps running and never gets ready, so no pod reports the cause.
-        let has_none_ready = self.running.replicas.is_some_and(|it| it.ready == 0 && it.existing > 0);
-        message.extend(self.results.encryption_keys.as_ref().filter(|_| has_none_ready).map(|name| {
+        let may_lack_key = self.running.replicas.is_some_and(|it| it.ready == 0)
+            && self.running.unready_since.is_some_and(|since| self.now.duration_since(since) >= START_GRACE)
+            && self.results.unsettled_storage().is_none();
+        message.extend(self.results.encryption_keys.as_ref().filter(|_| may_lack_key).map(|name| {
             format!(". If a key was taken out of {name}, put it back: k0s must be able to decrypt every stored Secret")
         }));
         message

@@ -52,7 +52,9 @@ pub fn outcome(request: &Request, results: PhaseResults, running: &Running) -> O
         .chain(results.requeue_after)
         .chain(polls.then_some(poll::INTERVAL))
         .min();
-    let events = [results.events, events(&request.conditions, &conditions)].concat();
+    let mut told = events(&request.conditions, &conditions);
+    told.extend(stall_warning(&request.conditions, &progress, &results, &told));
+    let events = [results.events, told].concat();
     Outcome { status: Some(status), conditions, progress, events, failure, requeue_after }
 }
 
@@ -120,8 +122,10 @@ fn progress(evidence: &Evidence, conditions: &[Condition]) -> Progress {
     let is_restoring = results.errors().any(|error| matches!(error, Error::AwaitingClaims { .. }));
     let damage =
         storage.filter(|storage| storage::NEEDS_A_PERSON.contains(&&*storage.reason) && !is_restoring);
-    let earlier_backups =
-        results.backup.as_ref().and_then(|it| Condition::find(&it.conditions, EARLIER_BACKUPS));
+    // A member takes a while to say that its claim is empty, and that is the cause to report.
+    let has_no_quorum = storage.is_some_and(|storage| storage.reason == storage::QUORUM_LOST);
+    let backups = results.backup.as_ref().filter(|_| !has_no_quorum);
+    let earlier_backups = backups.and_then(|it| Condition::find(&it.conditions, EARLIER_BACKUPS));
     if let Some(damage) = damage.or(earlier_backups).or(Condition::find(conditions, ADD_ONS_MISSING)) {
         return Progress::stalled(&damage.reason, &damage.message);
     }
@@ -242,4 +246,18 @@ fn events(previous: &[Condition], conditions: &[Condition]) -> Vec<Event> {
         }
     };
     conditions.iter().filter_map(tell).collect()
+}
+
+/// A Warning for each new reason that needs a person, unless the Event of a condition has just `told` it.
+fn stall_warning(
+    previous: &[Condition],
+    progress: &Progress,
+    results: &PhaseResults,
+    told: &[Event],
+) -> Option<Event> {
+    let Progress::Stalled { reason, message } = progress else { return None };
+    let is_new = Condition::new(STALLED, true, reason, message).has_new_reason(previous);
+    let mut known = results.errors().map(|error| error.problem().reason).chain(storage::NEEDS_A_PERSON);
+    (is_new && told.iter().all(|event| event.note != *message))
+        .then(|| Event::warning(known.find(|known| known == reason).unwrap_or(STALLED), message))
 }

@@ -2,6 +2,7 @@ use serde_json::json;
 
 use super::*;
 use crate::controllers::cluster::observe::running::{KubeconfigSummary, ProbeResult, Replicas};
+use crate::controllers::cluster::plan::results::BackupReport;
 use crate::hosted::client::HostedError;
 use crate::k8s::fixtures::object;
 use crate::runtime::Problem;
@@ -205,4 +206,65 @@ fn conditions_outlast_a_passing_failure_to_look_but_not_a_long_one_or_an_edit() 
         [standing(2, &retrying, 20), standing(3, &healthy, 0), standing(2, &[], 0)],
         [None, None, None]
     );
+}
+
+fn unhealthy_storage(reason: &str) -> Condition {
+    Condition::new("StorageHealthy", false, reason, "<members>")
+}
+
+#[test]
+fn each_new_reason_that_needs_a_person_makes_one_warning() {
+    let cases: [(Change, &str); 4] = [
+        (|it| it.results.children.push(Error::ClaimReplaced("a".into())), "DataMissing"),
+        (|it| it.results.storage = Some(unhealthy_storage("ClaimTerminating")), "ClaimTerminating"),
+        (|it| it.results = PhaseResults::unexamined(Error::InvalidSpec("a".into())), "SpecNotAccepted"),
+        (
+            |it| it.running.etcd_problem = Some(Problem::new(Severity::Stalled, "ContainerFailed", "a")),
+            "Stalled",
+        ),
+    ];
+    for (change, expected) in cases {
+        let case = Case::new(change);
+        let (mut conditions, progress) = case.describe();
+        let mut told = events(&Case::new(|_| ()).describe().0, &conditions);
+        told.extend(stall_warning(&[], &progress, &case.results, &told));
+        assert_eq!(told.iter().map(|it| (it.is_warning, it.reason)).collect::<Vec<_>>(), [(true, expected)]);
+
+        let Progress::Stalled { reason, .. } = &progress else { panic!("{expected} does not stall") };
+        conditions.push(Condition::new(STALLED, true, reason, "in other words"));
+        assert_eq!(stall_warning(&conditions, &progress, &case.results, &[]), None);
+    }
+}
+
+#[test]
+fn a_lost_key_is_suggested_only_once_k0s_has_run_unready_for_long_on_healthy_storage() {
+    for (seconds, storage, is_suggested) in [
+        (None, None, false),
+        (Some(30), None, false),
+        (Some(120), None, true),
+        (Some(120), Some(unhealthy_storage("QuorumLost")), false),
+    ] {
+        let case = Case::new(|case| {
+            case.replicas().ready = 0;
+            case.running.unready_since = seconds.map(|seconds| NOW - Duration::from_secs(seconds));
+            (case.results.encryption_keys, case.results.storage) = (Some("keys".into()), storage);
+        });
+        assert_eq!(case.summary().contains("taken out of keys"), is_suggested, "{seconds:?}");
+    }
+}
+
+#[test]
+fn earlier_backups_do_not_hide_what_is_wrong_with_etcd() {
+    for (storage, expected) in [
+        (Some("QuorumLost"), "reconciling/QuorumLost"),
+        (Some("DataMissing"), "stalled/DataMissing"),
+        (None, "stalled/EarlierBackupsFound"),
+    ] {
+        let case = Case::new(|case| {
+            let conditions = vec![Condition::new(EARLIER_BACKUPS, true, "EarlierBackupsFound", "")];
+            case.results.backup = Some(BackupReport { conditions, ..BackupReport::default() });
+            case.results.storage = storage.map(unhealthy_storage);
+        });
+        assert_eq!(case.summary().lines().next(), Some(expected));
+    }
 }
