@@ -22,6 +22,16 @@ fn backups_are_taken_listed_and_tried_and_each_failure_is_named() {
     assert!(trial.contains(&format!("{older} can be restored")), "{trial}");
     assert_eq!(site.pod_uids(), pods);
 
+    let restores = site.list("clusterrestores", "").len();
+    for line in ["backup kmc demo", "restore kmc demo latest", "kubeconfig kmc demo --role view"] {
+        let run = site.plugin(&format!("{line} --dry-run"));
+        assert!(run.code == 0 && (run.out.clone() + &run.err).ends_with("(dry run)\n"), "{run:?}");
+    }
+    assert_eq!((site.list("clusterrestores", "").len(), site.list("kcr", "").len()), (restores, 0));
+    assert_eq!(site.plugin("backups kmc demo --cached -o json").json(), listed);
+
+    site.plugin("kubeconfig kmc/demo").fails(2, "add --role");
+    assert_eq!(site.plugin("kubeconfig kmc/demo --admin").ok(), site.secret_text("demo-kubeconfig", "value"));
     let issued = site.plugin("kubeconfig kmc/demo --role cluster-admin --role-namespace default --expiry 1h");
     let holder = Kube::connect(&site.lab().sandbox().write("issued", &issued.out));
     wait_code(&holder, 200);
@@ -36,4 +46,16 @@ fn backups_are_taken_listed_and_tried_and_each_failure_is_named() {
     assert!(site.plugin("status kmc").ok().contains("Ready   1/1     BucketNotFound"));
     site.edit(&json!({"backup": null}));
     site.plugin("backup kmc/demo").fails(1, "set spec.backup");
+}
+
+#[test]
+fn the_cached_listing_has_what_a_restore_replaced() {
+    let site = Site::start(&json!({}));
+    site.plugin("backup kmc demo").ok();
+    site.plugin("restore kmc demo --yes --identity-secret key").ok();
+    site.wait_rest(NAME);
+    let cached = site.plugin("backups kmc demo --cached -o json").json();
+    assert_eq!(cached[0]["note"], "what a restore replaced");
+    assert_eq!(site.plugin("backups kmc demo -o json").json(), cached);
+    assert_eq!(site.plugin("backups kmc demo --cached -o json").json(), cached);
 }

@@ -7,7 +7,8 @@ use std::{
 
 use serde_json::json;
 use trefoil_lab::{
-    Depth, Lab, Options, Run, Scenario, documents, eventually, example, free_port, output_of, trefoil,
+    Depth, Lab, Options, Run, Scenario, documents, eventually, example, free_port, output_of, project_path,
+    trefoil,
 };
 
 use crate::apply_example;
@@ -105,6 +106,20 @@ fn trefoils_own_group_is_found_and_the_handover_is_spelt_out() {
     let left = lab.get("MutatingWebhookConfiguration", "mixed")["webhooks"].take();
     assert_eq!((&left[0]["name"], left.get(1)), (&json!("policy.example.test"), None));
     assert_eq!(lab.get("deployment", "original")["spec"]["replicas"], 0);
+}
+
+#[test]
+fn version_names_the_plugin_and_each_operator() {
+    let s = Scenario::prepare(&Lab::shared());
+    let own = env!("CARGO_PKG_VERSION");
+    assert_eq!(s.plugin("version --client --kubeconfig absent").ok(), format!("Plugin:   {own}\n"));
+    s.plugin("version").fails(0, "no operator was found");
+    let manifest = std::fs::read_to_string(project_path("install.yaml")).unwrap();
+    let mut deployment = documents(&manifest).into_iter().find(|it| it["kind"] == "Deployment").unwrap();
+    (deployment["metadata"]["namespace"], deployment["spec"]["replicas"]) = (s.namespace().into(), 0.into());
+    s.create(&deployment);
+    let found = s.plugin("version -o json").json();
+    assert_eq!([&found["plugin"], &found["operators"][0]["version"]], [own; 2]);
 }
 
 #[test]

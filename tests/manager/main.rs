@@ -1,6 +1,7 @@
 //! What all controllers share: the process, its CRD files and its behaviour under faults.
 
 mod command_line;
+mod connection;
 mod crd_files;
 mod empty_keys;
 mod faults;

@@ -29,7 +29,9 @@ fn a_bad_image_is_seen_aborted_and_undone() {
     s.stop();
     s.set_image(FIELD, "web:missing");
     s.kubectl(&["annotate", UD, "web", "--overwrite", "kubernetes.io/change-cause=second"]);
-    s.plugin("status ud/web --wait --timeout 1s").fails(4, "Trefoil has not seen");
+    let unseen = s.plugin("status ud/web --wait --timeout 1s");
+    unseen.fails(4, "Trefoil has not seen");
+    assert_eq!(unseen.err.lines().count(), 1, "a short silence is no news: {unseen:?}");
     s.plugin("abort ud/web --timeout 1s").fails(4, "Trefoil has not seen");
     s.restart();
     s.reports("Ready=False/ImagePullFailed");

@@ -8,28 +8,29 @@ use super::failure::{Exit, Failure};
 use super::health::{Health, State, cause};
 use super::output::{Output, age, heading, plain, print_json, table};
 use super::session::Session;
-use super::target::{self, Target, Typed};
-use super::wait::{Ending, Patience, Step, say};
+use super::target::{Named, Target};
+use super::wait::{DRY_RUN, Ending, Patience, Step, say};
 use crate::backup::catalogue::{LATEST, UNDO, is_by, time_of};
+use crate::backup::records::RestoreRecord;
 use crate::controllers::{CLUSTER, CLUSTER_RESTORE};
 use crate::crd::Condition;
-use crate::crd::cluster::{BACKED_UP, BackupStatus, ClusterStatus, RESTORING, STORAGE_HEALTHY};
+use crate::crd::cluster::{BACKED_UP, BackupStatus, ClusterStatus, RESTORING, STORAGE_HEALTHY, StoreStatus};
 use crate::crd::keys::{BACKUP_REQUESTED_ANNOTATION, LIST_REQUESTED_ANNOTATION};
 use crate::k8s::Object;
 use crate::k8s::object::conditions_of;
 
 #[derive(Debug, clap::Args)]
 pub struct TakeArgs {
-    #[arg(value_name = "kmc/NAME", value_parser = target::parse)]
-    target: Typed,
+    #[command(flatten)]
+    target: Named,
     #[command(flatten)]
     ending: Ending,
 }
 
 #[derive(Debug, clap::Args)]
 pub struct ListArgs {
-    #[arg(value_name = "kmc/NAME", value_parser = target::parse)]
-    target: Typed,
+    #[command(flatten)]
+    target: Named,
     /// Show the last listing in status, and do not list the store again
     #[arg(long)]
     cached: bool,
@@ -41,12 +42,12 @@ pub struct ListArgs {
 
 #[derive(Debug, clap::Args)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
+#[command(mut_arg("object", |it| {
+    it.value_name("kmc/NAME [BACKUP]").help("The Cluster, and a name from `backups` [default: latest]")
+}))]
 pub struct RestoreArgs {
-    #[arg(value_name = "kmc/NAME", value_parser = target::parse)]
-    target: Typed,
-    /// A name from `backups`
-    #[arg(default_value = LATEST)]
-    backup: String,
+    #[command(flatten)]
+    target: Named,
     /// The Secret that holds the age identity of an encrypted backup
     #[arg(long, value_name = "NAME")]
     identity_secret: Option<String>,
@@ -129,7 +130,15 @@ pub async fn list(session: &Session, args: ListArgs) -> Result<(), Failure> {
         };
         cluster = list_again(session, &target, args.patience).await.map_err(with_advice)?;
     }
-    let store = backup_status(&cluster).store.unwrap_or_default();
+    let mut store = backup_status(&cluster).store.unwrap_or_default();
+    if args.cached {
+        match unlisted_undos(session, &target, &store).await {
+            Ok(undos) => store.backups = [undos, store.backups].concat(),
+            Err(failure) => {
+                say(&format!("what a recent restore replaced may be missing: {}", failure.message));
+            }
+        }
+    }
     let (mut entries, mut rows) = (Vec::new(), vec![heading(&["NAME", "AGE", "NOTE"])]);
     for name in &store.backups {
         let note = match () {
@@ -153,11 +162,34 @@ pub async fn list(session: &Session, args: ListArgs) -> Result<(), Failure> {
     Ok(())
 }
 
+/// A restore takes its backup without a new listing, so until the next one only the ClusterRestore names it.
+async fn unlisted_undos(
+    session: &Session,
+    target: &Target,
+    store: &StoreStatus,
+) -> Result<Vec<String>, Failure> {
+    let restores =
+        session.api.objects(&session.resource(&CLUSTER_RESTORE)?, &session.namespace).list("").await?;
+    let own = restores.iter().filter(|it| it.field("spec")["clusterName"] == target.name);
+    let remarks: Vec<_> = own.filter_map(RestoreRecord::reported_on).flat_map(|it| it.remarks).collect();
+    let undos = remarks.iter().flat_map(|it| it.split([' ', ','])).filter(|word| word.ends_with(UNDO));
+    // An older one that the listing lacks has been deleted, or is in another store.
+    let listed_at = store.time.as_ref().map(|it| it.0);
+    let mut names: Vec<_> = undos.filter(|name| time_of(name) >= listed_at).map(str::to_owned).collect();
+    names.retain(|name| !store.backups.contains(name));
+    names.sort_by(|one, other| other.cmp(one));
+    Ok(names)
+}
+
 async fn list_again(session: &Session, target: &Target, patience: Patience) -> Result<Object, Failure> {
     let (cluster, request) = (session.get_unpaused(target).await?, Timestamp::now().to_string());
     session
         .change(target, &cluster, |patch, live| patch.annotate(live, LIST_REQUESTED_ANNOTATION, &request))
         .await?;
+    if session.is_dry_run() {
+        say(&format!("listing the store of {target} {DRY_RUN}"));
+        return Ok(cluster);
+    }
     let step = |cluster: &Object, health: &Health| {
         let store = backup_status(cluster).store.unwrap_or_default();
         if is_answered(store.last_request.as_deref(), &request, cluster.annotation(LIST_REQUESTED_ANNOTATION))
@@ -186,13 +218,14 @@ async fn list_again(session: &Session, target: &Target, patience: Patience) -> R
 }
 
 pub async fn restore(session: &Session, args: RestoreArgs) -> Result<(), Failure> {
-    let RestoreArgs { backup, identity_secret, trial, skip_undo, replace_keys, yes, ending, target } = args;
-    let target = target.of(&CLUSTER)?;
+    let RestoreArgs { identity_secret, trial, skip_undo, replace_keys, yes, ending, target } = args;
+    let (target, backup) = target.with_word(&CLUSTER)?;
+    let backup = backup.unwrap_or_else(|| LATEST.into());
     let cluster = session.get_unpaused(&target).await?;
     if !cluster.field("spec")["restoreFrom"].is_object() {
         require_store(&target, &cluster)?;
     }
-    if !trial && !yes {
+    if !trial && !yes && !session.is_dry_run() {
         let message = format!(
             "this drops every write to {target} since backup {backup}: add --yes, or --trial to check the backup only"
         );
@@ -202,7 +235,10 @@ pub async fn restore(session: &Session, args: RestoreArgs) -> Result<(), Failure
         "clusterName": target.name, "backup": backup, "identitySecretName": identity_secret, "trial": trial,
         "skipUndo": skip_undo, "replaceKeys": replace_keys,
     });
-    let restore = session.create(&CLUSTER_RESTORE, &target.name, &spec).await?;
+    let Some(restore) = session.create(&CLUSTER_RESTORE, &target.name, &spec).await? else {
+        let action = if trial { "trying" } else { "restoring" };
+        return ending.rehearsed(session, &target, &format!("{action} backup {backup} of {target}")).await;
+    };
     let written =
         format!("to cancel before it ends: kubectl delete --namespace {} {restore}", session.namespace);
     let end = async {

@@ -78,6 +78,7 @@ async fn differs(flags: Flags, args: Args) -> Result<bool, Failure> {
     if args.output.is_json() {
         print_json(&entries.into());
     }
+    session.map_or(Ok(()), Session::close)?;
     Ok(is_different)
 }
 

@@ -7,6 +7,9 @@ use anstream::eprintln;
 use super::output::{Tone, paint};
 use crate::runtime::ApiError;
 
+/// How the error of a request begins once the proxy is gone.
+pub const KUBECTL_ENDED: &str = "kubectl, which makes the connection, has ended";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
     Failed = 1,
@@ -30,6 +33,10 @@ impl Failure {
         Self::with(Exit::Failed, message)
     }
 
+    pub fn unusable(message: impl Into<String>) -> Self {
+        Self::with(Exit::Unusable, message)
+    }
+
     pub fn with(exit: Exit, message: impl Into<String>) -> Self {
         Self { exit, message: message.into(), may_pass: false }
     }
@@ -49,15 +56,20 @@ impl Failure {
 
 impl From<ApiError> for Failure {
     fn from(error: ApiError) -> Self {
-        let advice = match error.code() {
-            None => "; check that the cluster is up, and that the context is the right one",
-            Some(401) => "; log in again, or choose another context",
-            Some(403) if error.to_string().contains("User \"") => "; ask an administrator for that right",
-            _ => "",
+        let text = error.to_string();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+        // An error with no code is kubectl's, in Go's words.
+        let (advice, may_pass) = match error.code() {
+            None if says(&["getting credentials", KUBECTL_ENDED]) => ("", false),
+            None if says(&["proxyconnect", "socks connect"]) => ("; check the proxy", true),
+            None if says(&["dial tcp", "did not answer"]) => {
+                ("; check that the cluster is up, and that the context is the right one", true)
+            }
+            None | Some(429 | 500..) => ("", true),
+            Some(401) => ("; log in again, or choose another context", false),
+            Some(403) if says(&["User \""]) => ("; ask an administrator for that right", false),
+            Some(_) => ("", false),
         };
-        Self {
-            may_pass: matches!(error.code(), None | Some(429 | 500..)),
-            ..Self::new(format!("{error}{advice}"))
-        }
+        Self { may_pass, ..Self::new(format!("{text}{advice}")) }
     }
 }

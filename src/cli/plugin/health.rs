@@ -93,7 +93,37 @@ impl Health {
 }
 
 pub fn cause(reason: &str, message: &str) -> String {
-    [reason, message].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
+    remarks_of(reason, message).join("; ")
+}
+
+/// A condition in parts. Status has one for each subset, and here the subsets with the same words share one.
+pub fn remarks_of(reason: &str, message: &str) -> Vec<String> {
+    let omitted =
+        message.rsplit_once("; ").filter(|(_, last)| last.starts_with("and ") && last.ends_with(" more"));
+    let lines = omitted.map_or(message, |(listed, _)| listed).replace("; subset ", "\nsubset ");
+    let mut groups = Vec::<(Vec<&str>, &str)>::new();
+    for line in lines.lines() {
+        let of_subset = line.strip_prefix("subset ").and_then(|it| it.split_once(": "));
+        match of_subset.filter(|(name, _)| !name.contains(' ')) {
+            Some((name, words)) => match groups.iter_mut().find(|it| !it.0.is_empty() && it.1 == words) {
+                Some((names, _)) => names.push(name),
+                None => groups.push((vec![name], words)),
+            },
+            None => groups.push((Vec::new(), line)),
+        }
+    }
+    let worded = groups.into_iter().map(|(names, words)| match names[..] {
+        [] => words.to_owned(),
+        [name] => format!("subset {name}: {words}"),
+        _ => format!("each of subsets {}: {words}", names.join(", ")),
+    });
+    let mut remarks: Vec<_> = worded.chain(omitted.map(|(_, more)| more.to_owned())).collect();
+    match remarks.first_mut() {
+        _ if reason.is_empty() => {}
+        Some(first) => first.insert_str(0, &format!("{reason}: ")),
+        None => remarks.push(reason.into()),
+    }
+    remarks
 }
 
 /// An annotation moves no generation, so each that Trefoil obeys is looked for in status.
@@ -117,6 +147,16 @@ fn is_fresh(object: &Object, summary: &Condition, conditions: &[Condition]) -> b
 mod tests {
     use super::*;
     use crate::controllers::UNITED_DEPLOYMENT;
+
+    #[test]
+    fn subsets_with_the_same_words_share_a_remark() {
+        let message = "subset a: it fails; mend it; subset b: it waits; subset c: it waits; and 9 more";
+        assert_eq!(
+            remarks_of("Bad", message),
+            ["Bad: subset a: it fails; mend it", "each of subsets b, c: it waits", "and 9 more"]
+        );
+        assert_eq!([cause("Bad", ""), cause("", "so; it is")], ["Bad", "so; it is"]);
+    }
 
     #[test]
     fn status_that_predates_a_spec_or_an_annotation_says_nothing() {

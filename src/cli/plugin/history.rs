@@ -11,7 +11,7 @@ use super::health::Health;
 use super::output::{Output, Tone, age, heading, plain, print_json, table};
 use super::rollout::{self, revisions};
 use super::session::Session;
-use super::target::{self, Typed};
+use super::target::Named;
 use crate::controllers::UNITED_DEPLOYMENT;
 use crate::controllers::united_deployment::compare::{compare, spec_at};
 use crate::crd::drop_empty_keys;
@@ -23,8 +23,8 @@ use crate::k8s::{JsonPatch, Object, builtin};
 #[derive(Debug, clap::Args)]
 #[group(id = "history")]
 pub struct Args {
-    #[arg(value_name = "ud/NAME", value_parser = target::parse)]
-    target: Typed,
+    #[command(flatten)]
+    target: Named,
     #[command(flatten)]
     output: Output,
 }

@@ -6,8 +6,8 @@ use serde_json::json;
 use super::failure::Failure;
 use super::health::Health;
 use super::session::Session;
-use super::target::{self, Typed};
-use super::wait::{Patience, say};
+use super::target::Named;
+use super::wait::{DRY_RUN, Patience, say};
 use crate::controllers::{CLUSTER, KUBECONFIG_REQUEST};
 use crate::hosted::kubeconfig::KEY;
 use crate::hosted::names::Names;
@@ -16,11 +16,14 @@ use crate::k8s::{builtin, secret};
 #[derive(Debug, clap::Args)]
 #[group(id = "access")]
 pub struct Args {
-    #[arg(value_name = "kmc/NAME", value_parser = target::parse)]
-    target: Typed,
-    /// Issue one that has this ClusterRole, expires and can be revoked [default: the administrator's, which cannot]
+    #[command(flatten)]
+    target: Named,
+    /// Issue one that has this ClusterRole, expires and can be revoked
     #[arg(long, value_name = "ROLE")]
     role: Option<String>,
+    /// Print the administrator's, which has full control and cannot be revoked
+    #[arg(long, conflicts_with = "role")]
+    admin: bool,
     /// Grant the role only in this namespace of the hosted cluster
     #[arg(long, value_name = "NS", requires = "role")]
     role_namespace: Option<String>,
@@ -33,13 +36,25 @@ pub struct Args {
 
 pub async fn run(session: &Session, args: Args) -> Result<(), Failure> {
     let target = args.target.of(&CLUSTER)?;
+    if args.role.is_none() && !args.admin {
+        return Err(Failure::unusable(
+            "add --role, such as --role view, for a kubeconfig that expires and can be revoked; \
+             or --admin for the administrator's, which cannot be revoked",
+        ));
+    }
     let cluster = session.get(&target).await?;
     let name = if let Some(role) = args.role {
         let spec = json!({"clusterName": target.name, "clusterRole": role, "namespace": args.role_namespace, "expiry": args.expiry});
-        let request = session.create(&KUBECONFIG_REQUEST, &target.name, &spec).await?;
+        let Some(request) = session.create(&KUBECONFIG_REQUEST, &target.name, &spec).await? else {
+            say(&format!("issuing a kubeconfig for {target} with the role {role} {DRY_RUN}"));
+            return Ok(());
+        };
         say(&format!("to revoke it: kubectl delete --namespace {} {request}", session.namespace));
         args.patience.ready(session, &request).await?;
         request.name
+    } else if session.is_dry_run() {
+        say(&format!("printing the administrator's kubeconfig of {target} {DRY_RUN}"));
+        return Ok(());
     } else {
         Names::of(&cluster).kubeconfig()
     };

@@ -8,21 +8,28 @@ mod handover;
 mod health;
 mod history;
 mod kubeconfig;
+mod kubectl;
+mod moves;
 mod output;
+mod ownership;
 mod preflight;
 mod rollout;
 mod session;
 mod status;
+mod switches;
 mod target;
+mod version;
 mod wait;
 mod way_back;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use clap::{Args, Command};
+
 use self::failure::Failure;
 pub use self::output::{Output, print_json};
-use self::session::{Flags, Session};
+use self::session::{DryRun, Flags, Session};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Verb {
@@ -31,29 +38,39 @@ pub enum Verb {
     /// List a UnitedDeployment's revisions, with what each changed
     History(Connected<history::Args>),
     /// Put an earlier revision in a UnitedDeployment's spec
-    Undo(Connected<history::UndoArgs>),
+    Undo(Writing<history::UndoArgs>),
     /// Return every subset to the stable revision, and leave the spec as it is
-    Abort(Connected<rollout::Args>),
+    Abort(Writing<rollout::Args>),
     /// Pass the gate, soak or failure at which a rollout stands
-    Promote(Connected<rollout::Args>),
+    Promote(Writing<rollout::Args>),
     /// Replace a UnitedDeployment's pods, by its update strategy
-    Restart(Connected<rollout::Args>),
+    Restart(Writing<rollout::Args>),
+    /// Let no further subset take a new revision
+    Pause(Writing<rollout::Args>),
+    /// Let a paused rollout go on
+    Resume(Writing<rollout::Args>),
+    /// Keep a subset on its present template
+    Hold(Writing<switches::SubsetArgs>),
+    /// Let a held subset follow the spec again
+    Release(Writing<switches::SubsetArgs>),
     /// Move a subset's pods to the other subsets
-    Drain(Connected<rollout::SubsetArgs>),
+    Drain(Writing<switches::SubsetArgs>),
     /// Give a drained subset its share again
-    Undrain(Connected<rollout::SubsetArgs>),
+    Undrain(Writing<switches::SubsetArgs>),
     /// Say which subsets a manifest would roll, and why
     Diff(Connected<diff::Args>),
     /// Print a kubeconfig for a Cluster
-    Kubeconfig(Connected<kubeconfig::Args>),
+    Kubeconfig(Writing<kubeconfig::Args>),
     /// Back up a Cluster now
-    Backup(Connected<backups::TakeArgs>),
+    Backup(Writing<backups::TakeArgs>),
     /// List a Cluster's backups
-    Backups(Connected<backups::ListArgs>),
+    Backups(Writing<backups::ListArgs>),
     /// Replace a Cluster's data with a backup
-    Restore(Connected<backups::RestoreArgs>),
+    Restore(Writing<backups::RestoreArgs>),
     /// Say what taking over from KubeBlocks, Kruise and k0smotron would do. It writes nothing
     Preflight(Connected<preflight::Args>),
+    /// Show the versions of the plugin and the operator
+    Version(Connected<version::Args>),
 }
 
 #[derive(Debug, clap::Args)]
@@ -66,7 +83,29 @@ pub struct Connected<A: clap::Args> {
 
 impl<A: clap::Args> Connected<A> {
     async fn run(self, verb: impl AsyncFnOnce(&Session, A) -> Result<(), Failure>) -> Result<(), Failure> {
-        verb(&Session::open(self.flags).await?, self.args).await
+        Writing { args: self.args, dry_run: DryRun::None, flags: self.flags }.run(verb).await
+    }
+}
+
+/// A verb that writes. The session carries out its dry run.
+#[derive(Debug, clap::Args)]
+pub struct Writing<A: clap::Args> {
+    #[command(flatten)]
+    args: A,
+    /// Say what would be done, and change nothing. The server checks the write, unless WHERE is client
+    #[arg(long, value_name = "WHERE", num_args = 0..=1, require_equals = true)]
+    #[arg(default_value = "none", default_missing_value = "server", hide_default_value = true)]
+    dry_run: DryRun,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+impl<A: clap::Args> Writing<A> {
+    async fn run(self, verb: impl AsyncFnOnce(&Session, A) -> Result<(), Failure>) -> Result<(), Failure> {
+        let mut session = Session::open(self.flags).await?;
+        session.dry_run = self.dry_run;
+        verb(&session, self.args).await?;
+        session.close()
     }
 }
 
@@ -79,9 +118,17 @@ pub fn run(verb: Verb) -> ExitCode {
             Verb::Abort(it) => it.run(rollout::abort).await,
             Verb::Promote(it) => it.run(rollout::promote).await,
             Verb::Restart(it) => it.run(rollout::restart).await,
-            Verb::Drain(it) => it.run(async |session, args| rollout::drain(session, args, true).await).await,
+            Verb::Pause(it) => it.run(async |session, args| switches::pause(session, args, true).await).await,
+            Verb::Resume(it) => {
+                it.run(async |session, args| switches::pause(session, args, false).await).await
+            }
+            Verb::Hold(it) => it.run(async |session, args| switches::hold(session, args, true).await).await,
+            Verb::Release(it) => {
+                it.run(async |session, args| switches::hold(session, args, false).await).await
+            }
+            Verb::Drain(it) => it.run(async |session, args| switches::drain(session, args, true).await).await,
             Verb::Undrain(it) => {
-                it.run(async |session, args| rollout::drain(session, args, false).await).await
+                it.run(async |session, args| switches::drain(session, args, false).await).await
             }
             Verb::Diff(it) => diff::run(it.flags, it.args).await,
             Verb::Kubeconfig(it) => it.run(kubeconfig::run).await,
@@ -89,6 +136,7 @@ pub fn run(verb: Verb) -> ExitCode {
             Verb::Backups(it) => it.run(backups::list).await,
             Verb::Restore(it) => it.run(backups::restore).await,
             Verb::Preflight(it) => it.run(preflight::run).await,
+            Verb::Version(it) => version::run(it.flags, it.args).await,
         }
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -98,10 +146,16 @@ pub fn run(verb: Verb) -> ExitCode {
 
 /// kubectl takes its flags ahead of the verb too. They cannot be global here, since `run` has its own.
 pub fn put_verb_first(arguments: &mut [OsString]) {
-    const WITH_VALUE: [&str; 5] = ["-n", "--namespace", "--context", "--kubeconfig", "--api-group"];
+    let flags = Flags::augment_args(Command::new("flags"));
+    let takes_next_word = |word: &str| {
+        flags.get_arguments().filter(|it| !it.is_require_equals_set()).any(|it| {
+            it.get_long().is_some_and(|long| word == format!("--{long}"))
+                || it.get_short().is_some_and(|short| word == format!("-{short}"))
+        })
+    };
     let mut verb = 1;
     while let Some(flag) = arguments.get(verb).and_then(|it| it.to_str()).filter(|it| it.starts_with('-')) {
-        verb += if WITH_VALUE.contains(&flag) { 2 } else { 1 };
+        verb += if takes_next_word(flag) { 2 } else { 1 };
     }
     if let Some(words) = arguments.get_mut(1..=verb) {
         words.rotate_right(1);

@@ -1,9 +1,13 @@
 //! Text for people and JSON for scripts. anstream drops the colours in a pipe and under `NO_COLOR`.
 
+use std::io::stdout;
+
 use anstream::println;
 use anstyle::{AnsiColor, Style};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
+use terminal_size::{Width, terminal_size_of};
+use textwrap::WordSplitter;
 
 #[derive(Debug, Clone, Copy, clap::Args)]
 pub struct Output {
@@ -54,6 +58,17 @@ pub fn paint(tone: Tone, text: &str) -> String {
     format!("{style}{}{style:#}", text.replace(char::is_control, " "))
 }
 
+/// Paints text that starts in column `start`. On a terminal it breaks between words, and goes on in column `indent`.
+pub fn wrap(tone: Tone, text: &str, start: usize, indent: usize) -> String {
+    // A script reads one line for each row.
+    let Some((Width(width), _)) = terminal_size_of(stdout()) else { return paint(tone, text) };
+    let (first, further) = (" ".repeat(start), " ".repeat(indent));
+    let options =
+        textwrap::Options::new(width.into()).break_words(false).word_splitter(WordSplitter::NoHyphenation);
+    let lines = textwrap::wrap(text, options.initial_indent(&first).subsequent_indent(&further));
+    lines.iter().map(|line| paint(tone, line.trim_start())).collect::<Vec<_>>().join(&format!("\n{further}"))
+}
+
 pub type Cell = (Tone, String);
 
 pub fn plain(text: impl Into<String>) -> Cell {
@@ -64,8 +79,10 @@ pub fn heading(titles: &[&str]) -> Vec<Cell> {
     titles.iter().map(|title| (Tone::Heading, (*title).to_owned())).collect()
 }
 
-/// Aligns the columns, as kubectl does.
+/// Aligns the columns, as kubectl does. The last cell of a row is wrapped.
 pub fn table(rows: impl IntoIterator<Item = Vec<Cell>>) -> String {
+    /// Further right, a column would leave its lines too little room.
+    const DEEPEST_INDENT: usize = 44;
     let rows: Vec<_> = rows.into_iter().collect();
     let length = |(_, text): &Cell| text.chars().count();
     let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
@@ -74,12 +91,20 @@ pub fn table(rows: impl IntoIterator<Item = Vec<Cell>>) -> String {
         .collect();
     let mut text = String::new();
     for row in &rows {
-        let mut gap = 0;
-        for (cell, width) in row.iter().zip(&widths) {
-            if !cell.1.is_empty() {
-                text.extend([" ".repeat(std::mem::take(&mut gap)), paint(cell.0, &cell.1)]);
+        let (mut start, mut written) = (0, 0);
+        let last = row.iter().rposition(|(_, words)| !words.is_empty());
+        for (column, (cell @ (tone, words), width)) in row.iter().zip(&widths).enumerate() {
+            if !words.is_empty() {
+                let indent = if start <= DEEPEST_INDENT { start } else { 4 };
+                let painted = if Some(column) == last {
+                    wrap(*tone, words, start, indent)
+                } else {
+                    paint(*tone, words)
+                };
+                text.extend([" ".repeat(start - written), painted]);
+                written = start + length(cell);
             }
-            gap += width - length(cell) + if *width > 0 { 3 } else { 0 };
+            start += width + if *width > 0 { 3 } else { 0 };
         }
         text.push('\n');
     }

@@ -1,35 +1,26 @@
-//! `abort`, `promote`, `restart`, `drain` and `undrain`.
+//! `abort`, `promote` and `restart`.
 
 use k8s_openapi::jiff::Timestamp;
-use serde_json::Value;
 
 use super::failure::{Exit, Failure};
 use super::health::{Health, State, cause};
 use super::session::Session;
-use super::target::{self, Target, Typed};
+use super::target::{Named, Target};
 use super::wait::{Ending, Step};
 use crate::controllers::UNITED_DEPLOYMENT;
 use crate::crd::Condition;
 use crate::crd::keys::{ABORT_ANNOTATION, PROMOTE_ANNOTATION, RESTART_ANNOTATION, ROLLOUT_ANNOTATION};
 use crate::crd::united_deployment::{ROLLED_BACK, Status};
 use crate::k8s::object::conditions_of;
-use crate::k8s::{JsonPatch, Object, json};
+use crate::k8s::{Object, json};
 
 #[derive(Debug, clap::Args)]
 #[group(id = "rollout")]
 pub struct Args {
-    #[arg(value_name = "ud/NAME", value_parser = target::parse)]
-    pub target: Typed,
+    #[command(flatten)]
+    pub target: Named,
     #[command(flatten)]
     pub ending: Ending,
-}
-
-#[derive(Debug, clap::Args)]
-pub struct SubsetArgs {
-    #[command(flatten)]
-    of: Args,
-    /// The subset's name
-    subset: String,
 }
 
 /// The revision of the spec, and the stable one.
@@ -81,7 +72,7 @@ pub async fn promote(session: &Session, args: Args) -> Result<(), Failure> {
     if stood.reason == "RolloutPaused" {
         return Err(Failure::with(
             Exit::Paused,
-            format!("{target} is left as it is; first unset updateStrategy.paused"),
+            format!("{target} is left as it is; first run `kubectl trefoil resume {target}`"),
         ));
     }
     if revision == stable || stood.reason == "Aborted" {
@@ -119,33 +110,4 @@ pub async fn restart(session: &Session, args: Args) -> Result<(), Failure> {
     }
     session.change(&target, &object, |patch, _| patch.set("/spec/template", templates.clone())).await?;
     args.ending.settle(session, &target, &format!("restarting {target}")).await
-}
-
-pub async fn drain(
-    session: &Session,
-    SubsetArgs { of, subset }: SubsetArgs,
-    is_drained: bool,
-) -> Result<(), Failure> {
-    let target = of.target.of(&UNITED_DEPLOYMENT)?;
-    let object = session.get_unpaused(&target).await?;
-    let spec = object.field("spec");
-    let subsets = json::items(&spec, "topology.subsets");
-    let Some(position) = subsets.iter().position(|it| it["name"] == subset) else {
-        let names: Vec<_> = subsets.iter().map(|it| &it["name"]).filter_map(Value::as_str).collect();
-        return Err(Failure::new(format!("{target} has no subset {subset}, only {}", names.join(", "))));
-    };
-    if is_drained && subsets.iter().all(|it| it["name"] == subset || it["drain"] == true) {
-        return Err(Failure::new(format!(
-            "no other subset of {target} could take the pods; undrain one first"
-        )));
-    }
-    let path = format!("/spec/topology/subsets/{position}");
-    let edit = |patch: JsonPatch, _: &Object| match subsets[position]["drain"] == true {
-        was_drained if was_drained == is_drained => patch,
-        true => patch.set_entry(&path, "drain", None),
-        false => patch.set(&format!("{path}/drain"), true),
-    };
-    session.change(&target, &object, edit).await?;
-    let written = format!("{} subset {subset}", if is_drained { "draining" } else { "refilling" });
-    of.ending.settle(session, &target, &written).await
 }

@@ -1,37 +1,40 @@
 //! kubectl's flags, and the reads and writes that the verbs share.
 
-use std::path::PathBuf;
-
-use kube::Config;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::ApiResource;
 use serde_json::{Value, json};
 
 use super::discovery::Discovery;
 use super::failure::{Exit, Failure};
+use super::kubectl::{Connection, GlobalFlags, default_namespace};
+use super::ownership::{self, MANAGER};
 use super::target::Target;
 use crate::cli::selection::{api_group, dns_label};
 use crate::controllers::kinds::OwnKind;
 use crate::crd::keys::PAUSED_ANNOTATION;
-use crate::k8s::wording::root_cause;
 use crate::k8s::{JsonPatch, Object};
-use crate::runtime::Api;
+use crate::runtime::{Api, ApiError, Objects};
+
+/// How often a write is tried. Status and Trefoil's annotations change all through a rollout.
+const TRIES: usize = 20;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Connection")]
 pub struct Flags {
     /// The namespace [default: the context's]
-    #[arg(short, long, value_name = "NS", value_parser = dns_label)]
+    #[arg(short, long, value_name = "NS", value_parser = dns_label, overrides_with = "namespace")]
     pub namespace: Option<String>,
-    /// The kubeconfig's context to use
-    #[arg(long, value_name = "NAME")]
-    context: Option<String>,
-    /// The kubeconfig file [default: KUBECONFIG, or else ~/.kube/config]
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
     /// The API group, where several releases of Trefoil leave a doubt
     #[arg(long, env = "TREFOIL_API_GROUP", value_name = "GROUP", value_parser = api_group)]
     pub api_group: Option<String>,
+    #[command(flatten)]
+    kubectl: GlobalFlags,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum DryRun {
+    None,
+    Client,
+    Server,
 }
 
 pub struct Session {
@@ -39,30 +42,26 @@ pub struct Session {
     pub flags: Flags,
     pub namespace: String,
     pub discovery: Discovery,
+    /// Every write goes through [`Session::change`] or [`Session::create`], which obey this.
+    pub dry_run: DryRun,
+    connection: Connection,
 }
 
 impl Session {
     pub async fn open(flags: Flags) -> Result<Self, Failure> {
-        let unusable = |cause: String| {
-            Failure::new(format!(
-                "no cluster is configured ({cause}); name one with --kubeconfig, KUBECONFIG or --context"
-            ))
-        };
-        let options = KubeConfigOptions { context: flags.context.clone(), ..KubeConfigOptions::default() };
-        let config = match (&flags.kubeconfig, &flags.context) {
-            (Some(path), _) => {
-                let file = Kubeconfig::read_from(path).map_err(|error| unusable(error.to_string()))?;
-                Config::from_custom_kubeconfig(file, &options).await.map_err(|error| error.to_string())
-            }
-            (None, Some(_)) => Config::from_kubeconfig(&options).await.map_err(|error| error.to_string()),
-            (None, None) => Config::infer().await.map_err(|error| root_cause(&error)),
-        };
-        let config = config.map_err(unusable)?;
-        let namespace = flags.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
-        let server = config.cluster_url.to_string();
-        let api = Api::connect(config).map_err(|error| unusable(error.to_string()))?;
-        let discovery = Discovery(api.groups(&server).await?);
-        Ok(Self { api, flags, namespace, discovery })
+        let connection = Connection::open(&flags.kubectl)?;
+        let namespace = flags.namespace.clone().map_or_else(|| default_namespace(&flags.kubectl), Ok)?;
+        let api = connection.api();
+        let discovery = Discovery(api.groups().await?);
+        Ok(Self { api, flags, namespace, discovery, dry_run: DryRun::None, connection })
+    }
+
+    pub fn close(self) -> Result<(), Failure> {
+        self.connection.close()
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.dry_run != DryRun::None
     }
 
     pub fn find(&self, kind: &OwnKind) -> Result<Option<ApiResource>, Failure> {
@@ -103,12 +102,23 @@ impl Session {
         seen: &Object,
         edit: impl Fn(JsonPatch, &Object) -> JsonPatch,
     ) -> Result<(), Failure> {
-        const TRIES: usize = 20;
         let (resource, mut object) = (self.resource(target.kind)?, seen.clone());
+        let objects = self.api.objects(&resource, &self.namespace);
         for _ in 0..TRIES {
             let Some(patch) = JsonPatch::if_any(&object, |patch| edit(patch, &object)) else { return Ok(()) };
-            match self.api.objects(&resource, &self.namespace).patch(&target.name, &patch).await {
-                // Status and Trefoil's annotations change all through a rollout.
+            let answer = match self.dry_run {
+                DryRun::None => objects.patch_as(MANAGER, &target.name, &patch).await.map(Some),
+                DryRun::Server => objects.dry_run_patch(&target.name, &patch).await.map(|_| None),
+                DryRun::Client => Ok(None),
+            };
+            match answer {
+                Ok(Some(written)) => {
+                    return give_up_fields(&objects, &target.name, written).await.map_err(|error| {
+                        Failure::new(format!(
+                            "{target} is changed, but its next server-side apply may need --force-conflicts: {error}"
+                        ))
+                    });
+                }
                 Err(error) if error.is_conflict() => object = self.get(target).await?,
                 answer => return Ok(answer.map(drop)?),
             }
@@ -121,15 +131,40 @@ impl Session {
         )))
     }
 
-    /// Creates a request whose name starts with `stem`.
-    pub async fn create(&self, kind: &'static OwnKind, stem: &str, spec: &Value) -> Result<Target, Failure> {
+    /// Creates a request whose name starts with `stem`. A dry run creates none.
+    pub async fn create(
+        &self,
+        kind: &'static OwnKind,
+        stem: &str,
+        spec: &Value,
+    ) -> Result<Option<Target>, Failure> {
         let resource = self.resource(kind)?;
         let metadata = json!({"generateName": format!("{stem}-")});
         let mut object =
             json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata});
         // Merging drops the fields that have no value.
         json_patch::merge(&mut object["spec"], spec);
-        let created = self.api.objects(&resource, &self.namespace).create(&object).await?;
-        Ok(Target { kind, name: created.name().into() })
+        let objects = self.api.objects(&resource, &self.namespace);
+        Ok(match self.dry_run {
+            DryRun::None => Some(Target { kind, name: objects.create(&object).await?.name().into() }),
+            DryRun::Server => objects.dry_run_create(&object).await.map(|()| None)?,
+            DryRun::Client => None,
+        })
     }
+}
+
+/// This takes a write of its own, since the server gives every field that a write changes to the writer.
+async fn give_up_fields(objects: &Objects<'_>, name: &str, mut object: Value) -> Result<(), ApiError> {
+    let mut tries = 1..TRIES;
+    while let Some(entries) = ownership::given_up(&object) {
+        let version = object["metadata"]["resourceVersion"].as_str().unwrap_or_default();
+        let patch = JsonPatch::guarded(version).set("/metadata/managedFields", entries);
+        match objects.patch_as(MANAGER, name, &patch).await {
+            Err(error) if error.is_conflict() && tries.next().is_some() => {
+                object = objects.get_whole(name).await?;
+            }
+            answer => return answer.map(drop),
+        }
+    }
+    Ok(())
 }

@@ -14,6 +14,11 @@ use crate::k8s::Object;
 
 /// Polling needs no right to watch, and cannot miss the end of a watch.
 const POLL: Duration = Duration::from_millis(250);
+/// Every write is unobserved for a moment, and only a longer silence is worth a word.
+const USUAL_SILENCE: Duration = Duration::from_secs(10);
+
+/// Ends the line that says what a verb would do.
+pub const DRY_RUN: &str = "(dry run)";
 
 #[derive(Debug, Clone, Copy, clap::Args)]
 pub struct Patience {
@@ -38,6 +43,8 @@ pub enum Step<T> {
     Done(T),
     /// With what is awaited.
     Waiting(String),
+    /// Likewise, while status is about an earlier state.
+    Unobserved(String),
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
@@ -55,11 +62,14 @@ impl Patience {
         mut look: impl AsyncFnMut() -> Result<Step<T>, Failure>,
     ) -> Result<T, Failure> {
         let (start, mut shown) = (Instant::now(), String::new());
+        let mut silent_since = None;
         loop {
             let began = Instant::now();
-            let awaited = match look().await {
+            let step = look().await;
+            silent_since = matches!(step, Ok(Step::Unobserved(_))).then(|| silent_since.unwrap_or(began));
+            let awaited = match step {
                 Ok(Step::Done(value)) => return Ok(value),
-                Ok(Step::Waiting(awaited)) => awaited,
+                Ok(Step::Waiting(awaited) | Step::Unobserved(awaited)) => awaited,
                 Err(failure) if failure.may_pass => failure.message,
                 Err(failure) => return Err(failure),
             };
@@ -70,8 +80,8 @@ impl Patience {
                     format!("still waiting after {timeout:#}: {awaited}"),
                 ));
             }
-            // Every write is unobserved for a moment.
-            if awaited != shown && start.elapsed() >= POLL {
+            let is_usual = silent_since.is_some_and(|since| since.elapsed() < USUAL_SILENCE);
+            if awaited != shown && start.elapsed() >= POLL && !is_usual {
                 eprintln!("{:>4}s  {}", start.elapsed().as_secs(), paint(Tone::Notice, &awaited));
                 shown = awaited;
             }
@@ -91,7 +101,7 @@ impl Patience {
             let object = session.get(target).await?;
             let health = Health::of(target.kind, &object);
             if health.state == State::Unobserved {
-                Ok(Step::Waiting(health.message))
+                Ok(Step::Unobserved(health.message))
             } else {
                 judge(&object, &health)
             }
@@ -121,6 +131,9 @@ impl Ending {
         written: &str,
         end: impl Future<Output = Result<(Object, String), Failure>>,
     ) -> Result<(), Failure> {
+        if session.is_dry_run() {
+            return self.rehearsed(session, target, written).await;
+        }
         let (object, text) = if self.no_wait {
             (session.get(target).await?, written.to_owned())
         } else {
@@ -128,6 +141,15 @@ impl Ending {
             end.await?
         };
         self.output.conclude(&text, &Health::of(target.kind, &object).json(target.kind, &object));
+        Ok(())
+    }
+
+    /// Ends a dry run with what would be `written`, and with the object as it still is.
+    pub async fn rehearsed(self, session: &Session, target: &Target, written: &str) -> Result<(), Failure> {
+        let object = session.get(target).await?;
+        let mut json = Health::of(target.kind, &object).json(target.kind, &object);
+        json["dryRun"] = written.into();
+        self.output.conclude(&format!("{written} {DRY_RUN}"), &json);
         Ok(())
     }
 

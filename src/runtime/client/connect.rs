@@ -1,4 +1,4 @@
-//! Builds the process's one client.
+//! Builds the operator's one client.
 
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -16,13 +16,14 @@ use tower::layer::layer_fn;
 use super::Api;
 use crate::runtime::metrics::Metrics;
 
+/// How Trefoil introduces itself to an API server.
+pub const PRODUCT: &str = concat!("trefoil/", env!("CARGO_PKG_VERSION"));
+
 pub fn connect(mut config: Config, metrics: &Arc<Metrics>) -> Result<Api, kube::Error> {
     // kube would repeat any verb for minutes. Controllers back off per object instead, and look again first.
     config.default_retry = false;
     config.connect_timeout = Some(Duration::from_secs(10));
-    config
-        .headers
-        .push((USER_AGENT, HeaderValue::from_static(concat!("trefoil/", env!("CARGO_PKG_VERSION")))));
+    config.headers.push((USER_AGENT, HeaderValue::from_static(PRODUCT)));
     let counting = layer_fn(|inner| Counting { inner, metrics: metrics.clone() });
     Ok(Api::new(ClientBuilder::try_from(config)?.with_layer(&counting).build()))
 }

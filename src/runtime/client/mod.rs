@@ -5,7 +5,6 @@ mod error;
 pub mod fence;
 mod list;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use http::Method;
@@ -18,12 +17,11 @@ use kube::{Client, Resource};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
-pub use self::connect::connect;
+pub use self::connect::{PRODUCT, connect};
 pub use self::error::ApiError;
 use self::error::Cause;
 use self::fence::Fence;
 use crate::k8s::{JsonPatch, Object, builtin};
-use crate::runtime::metrics::Metrics;
 
 const DEADLINE: Duration = Duration::from_secs(30);
 
@@ -59,16 +57,10 @@ impl Api {
         Self { client, fence: Fence::default() }
     }
 
-    /// For a command that ends soon, and so has no use for metrics.
-    pub fn connect(config: kube::Config) -> Result<Self, kube::Error> {
-        connect(config, &Arc::new(Metrics::new()))
-    }
-
-    /// Every API group with its kinds. `server` is for the error.
-    pub async fn groups(&self, server: &str) -> Result<Vec<APIGroupDiscovery>, ApiError> {
-        let answer = tokio::time::timeout(DEADLINE, self.client.list_api_groups_aggregated()).await;
-        let list = answer.map_or(Err(Cause::TimedOut), |list| Ok(list?));
-        Ok(list.map_err(|cause| ApiError::new("reach", "the cluster at", server, cause))?.items)
+    /// Every API group with its kinds. As a command's first request it has no deadline: a login may wait for a person.
+    pub async fn groups(&self) -> Result<Vec<APIGroupDiscovery>, ApiError> {
+        let list = self.client.list_api_groups_aggregated().await;
+        Ok(list.map_err(|error| ApiError::from_kube("reach", "the", "cluster", error))?.items)
     }
 
     /// The same connection, refusing to write once `fence` has closed.
@@ -226,6 +218,17 @@ impl<'a> Objects<'a> {
         patch: &JsonPatch,
     ) -> impl Future<Output = Result<Object, ApiError>> + use<'s, 'a> {
         self.call("update", Method::PATCH, name, STRICT, Some(Payload::json_patch(patch)))
+    }
+
+    /// The whole object, with the managed fields that an [`Object`] drops.
+    pub async fn get_whole(&self, name: &str) -> Result<Value, ApiError> {
+        self.call("read", Method::GET, name, "", None).await
+    }
+
+    /// Patches as another field manager than the operator, and returns the whole object.
+    pub async fn patch_as(&self, manager: &str, name: &str, patch: &JsonPatch) -> Result<Value, ApiError> {
+        let options = format!("?fieldManager={manager}&fieldValidation=Strict");
+        self.call("update", Method::PATCH, name, &options, Some(Payload::json_patch(patch))).await
     }
 
     /// What the server would make of `patch`.

@@ -2,6 +2,7 @@
 //!
 //! The interface is blocking and speaks JSON, and whatever goes wrong panics with the cause.
 
+pub mod access;
 mod audit;
 mod chart;
 mod client;

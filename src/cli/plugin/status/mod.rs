@@ -12,7 +12,7 @@ use super::failure::{Exit, Failure};
 use super::health::{Health, State};
 use super::output::Output;
 use super::session::Session;
-use super::target::{self, Target, Typed};
+use super::target::{self, Target};
 use super::wait::{Patience, Step, say};
 use crate::controllers::KINDS;
 use crate::controllers::kinds::OwnKind;
@@ -22,11 +22,9 @@ use crate::k8s::wording::listed;
 #[derive(Debug, clap::Args)]
 #[group(id = "status")]
 pub struct Args {
-    /// A kind such as ud, or one object such as kmc/tenant [default: everything]
-    #[arg(value_name = "KIND[/NAME]", value_parser = target::parse)]
-    what: Option<Typed>,
-    /// The object's name, if it is not given after a slash
-    name: Option<String>,
+    /// A kind such as ud, or one object such as kmc/tenant or kmc tenant [default: everything]
+    #[arg(value_name = "KIND[/NAME]")]
+    what: Vec<String>,
     /// List the objects of every namespace
     #[arg(short = 'A', long)]
     all_namespaces: bool,
@@ -69,19 +67,16 @@ pub async fn run(session: &Session, args: Args) -> Result<(), Failure> {
 
 impl Args {
     fn scope(&self) -> Result<Scope, Failure> {
-        let unusable = |message: String| Failure::with(Exit::Unusable, message);
-        let scope = match (self.what.clone(), self.name.clone()) {
-            (None, _) => Scope::Kinds(KINDS.into()),
-            (Some(Typed { kind: Some(kind), name }), None) => Scope::One(Target { kind, name }),
-            (Some(Typed { kind: Some(_), .. }), Some(_)) => return Err(unusable("name one object".into())),
-            (Some(Typed { kind: None, name: word }), name) => {
-                let kind = target::kind(&word)
-                    .map_err(|fault| unusable(format!("{fault}; name an object as KIND/NAME")))?;
-                name.map_or_else(|| Scope::Kinds(vec![kind]), |name| Scope::One(Target { kind, name }))
+        let scope = match (target::leading(&self.what)?, self.what.first()) {
+            (Some((target, rest)), _) => target::refuse_surplus(rest).map(|()| Scope::One(target))?,
+            (None, Some(word)) => {
+                let unknown = |fault| Failure::unusable(format!("{fault}; name an object as KIND/NAME"));
+                Scope::Kinds(vec![target::kind(word).map_err(unknown)?])
             }
+            (None, None) => Scope::Kinds(KINDS.into()),
         };
         if self.all_namespaces && matches!(scope, Scope::One(_)) {
-            return Err(unusable("one object is in one namespace: use -n in place of -A".into()));
+            return Err(Failure::unusable("one object is in one namespace: use -n in place of -A"));
         }
         Ok(scope)
     }
@@ -129,22 +124,25 @@ async fn look(session: &Session, scope: &Scope, is_everywhere: bool) -> Result<F
 
 /// A stall ends the wait at once. A pause ends it when nothing else is left.
 fn judge(scope: &Scope, found: Found) -> Step<(Found, Result<(), Failure>)> {
-    let (mut awaited, mut failures) = (Vec::new(), Vec::new());
+    let (mut awaited, mut unobserved, mut failures) = (Vec::new(), Vec::new(), Vec::new());
     for (kind, object) in &found {
         let (health, title) = (Health::of(kind, object), view::title(kind, object));
         match health.verdict(&title) {
             // Requests that have expired are no reason to fail a whole namespace.
             _ if health.state == State::Idle && matches!(scope, Scope::Kinds(_)) => {}
             Some(verdict) => failures.extend(verdict.err()),
+            None if health.state == State::Unobserved => {
+                unobserved.push(format!("{title}: {}", health.cause()));
+            }
             None => awaited.push(format!("{title}: {}", health.cause())),
         }
     }
+    let is_over = awaited.is_empty() && unobserved.is_empty();
     match failures.into_iter().min_by_key(|failure| failure.exit as u8) {
-        Some(failure) if failure.exit == Exit::Failed || awaited.is_empty() => {
-            Step::Done((found, Err(failure)))
-        }
+        Some(failure) if failure.exit == Exit::Failed || is_over => Step::Done((found, Err(failure))),
         _ if found.is_empty() => Step::Done((found, Err(Failure::new("there is nothing to wait for")))),
-        _ if awaited.is_empty() => Step::Done((found, Ok(()))),
+        _ if is_over => Step::Done((found, Ok(()))),
+        _ if awaited.is_empty() => Step::Unobserved(listed(unobserved)),
         _ => Step::Waiting(listed(awaited)),
     }
 }

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::cli::plugin::health::{Health, State, cause};
-use crate::cli::plugin::output::{Cell, Tone, heading, paint, plain, table};
+use crate::cli::plugin::health::{Health, State, cause, remarks_of};
+use crate::cli::plugin::output::{Cell, Tone, heading, plain, table, wrap};
 use crate::controllers::kinds::OwnKind;
 use crate::controllers::{NODE_COUNT_SCALER, UNITED_DEPLOYMENT};
 use crate::crd::united_deployment::{self, SubsetStatus};
@@ -85,8 +85,8 @@ pub fn tree(kind: &OwnKind, object: &Object) -> String {
     let name = format!("{} {}/{}", kind.names.kind, object.namespace(), object.name());
     let mut text = table([vec![(Tone::Heading, name), health.cell()]]);
     if health.state != State::Ready {
-        for line in health.cause().replace("; subset ", "\nsubset ").lines() {
-            text.extend(["  ".into(), paint(health.cell().0, line), "\n".into()]);
+        for line in remarks_of(&health.reason, &health.message) {
+            text.extend(["  ".into(), wrap(health.cell().0, &line, 2, 4), "\n".into()]);
         }
     }
     let facts = FACTS

@@ -1,0 +1,183 @@
+//! `pause`, `resume`, `hold`, `release`, `drain` and `undrain`. Each sets one switch in the spec, and ends when that has
+//! taken effect, whatever else is the matter with the object.
+
+use serde_json::{Value, json};
+
+use super::failure::Failure;
+use super::health::{Health, State, cause};
+use super::session::Session;
+use super::target::{Named, Target};
+use super::wait::{Ending, Step, say};
+use super::{moves, rollout};
+use crate::controllers::UNITED_DEPLOYMENT;
+use crate::crd::Condition;
+use crate::crd::united_deployment::{Status, SubsetStatus};
+use crate::k8s::object::conditions_of;
+use crate::k8s::{JsonPatch, Object, json};
+
+#[derive(Debug, clap::Args)]
+#[command(mut_arg("object", |it| it.value_name("ud/NAME SUBSET").help("The UnitedDeployment, and one of its subsets")))]
+pub struct SubsetArgs {
+    #[command(flatten)]
+    target: Named,
+    #[command(flatten)]
+    ending: Ending,
+}
+
+pub async fn pause(session: &Session, args: rollout::Args, is_paused: bool) -> Result<(), Failure> {
+    let target = args.target.of(&UNITED_DEPLOYMENT)?;
+    let object = session.get_unpaused(&target).await?;
+    let strategy = |object: &Object| object.field("spec")["updateStrategy"].take();
+    let edit =
+        |patch, live: &Object| flip(patch, "/spec/updateStrategy", &strategy(live), "paused", is_paused);
+    session.change(&target, &object, edit).await?;
+    let (written, done) = if is_paused {
+        ("pausing", "is paused: no further subset takes a new revision")
+    } else {
+        ("resuming", "is resumed")
+    };
+    let end = args.ending.patience.on(session, &target, |object, health| {
+        if (strategy(object)["paused"] == true) != is_paused {
+            return Err(put_back(&target));
+        }
+        Ok(finish(&target, object, health, format!("{target} {done}")))
+    });
+    args.ending.follow(session, &target, &format!("{written} {target}"), end).await
+}
+
+pub async fn hold(session: &Session, args: SubsetArgs, is_held: bool) -> Result<(), Failure> {
+    let switch = Switch::read(session, args.target, "hold", is_held).await?;
+    switch.write(session).await?;
+    let Switch { target, subset, .. } = &switch;
+    let (written, done) =
+        if is_held { ("holding", "is held on its present template") } else { ("releasing", "is released") };
+    let end = args.ending.patience.on(session, target, |object, health| {
+        if !switch.is_echoed(object, health, |it| it.held)? {
+            return Ok(Step::Waiting(health.cause()));
+        }
+        Ok(finish(target, object, health, format!("subset {subset} of {target} {done}")))
+    });
+    args.ending.follow(session, target, &format!("{written} subset {subset}"), end).await
+}
+
+pub async fn drain(session: &Session, args: SubsetArgs, is_drained: bool) -> Result<(), Failure> {
+    let switch = Switch::read(session, args.target, "drain", is_drained).await?;
+    let Switch { target, subset, before, .. } = &switch;
+    if is_drained && subsets(before).iter().all(|it| it["name"] == *subset || it["drain"] == true) {
+        return Err(Failure::new(format!(
+            "no other subset of {target} could take the pods; undrain one first"
+        )));
+    }
+    if is_drained {
+        for line in moves::excesses(before, subset) {
+            say(&line);
+        }
+    }
+    switch.write(session).await?;
+    let (written, done) =
+        if is_drained { ("draining", "is drained") } else { ("refilling", "has its share") };
+    let end = args.ending.patience.on(session, target, |object, health| {
+        if !switch.is_echoed(object, health, |it| it.drained)? {
+            return Ok(Step::Waiting(health.cause()));
+        }
+        if let Some(awaited) = moves::awaited(target, subset, before, object, health)? {
+            return Ok(Step::Waiting(awaited));
+        }
+        if let Some(it) =
+            Condition::find(&conditions_of(object), "ReplicasAllocated").filter(|it| !it.is_true())
+        {
+            say(&cause(&it.reason, &it.message));
+        }
+        let text = match health.state {
+            // Status says what has become of the subset's claims.
+            State::Ready => format!("{target} is ready: {}", health.message),
+            _ => format!("subset {subset} of {target} {done}"),
+        };
+        Ok(finish(target, object, health, text))
+    });
+    args.ending.follow(session, target, &format!("{written} subset {subset}"), end).await
+}
+
+/// One field of one subset, and the value that it is to have.
+struct Switch {
+    target: Target,
+    subset: String,
+    field: &'static str,
+    is_on: bool,
+    before: Object,
+}
+
+impl Switch {
+    async fn read(
+        session: &Session,
+        words: Named,
+        field: &'static str,
+        is_on: bool,
+    ) -> Result<Self, Failure> {
+        let (target, subset) = words.with_word(&UNITED_DEPLOYMENT)?;
+        let subset = subset.ok_or_else(|| Failure::unusable(format!("name a subset after {target}")))?;
+        let before = session.get_unpaused(&target).await?;
+        let subsets = subsets(&before);
+        let names: Vec<_> = subsets.iter().filter_map(|it| it["name"].as_str()).collect();
+        if !names.contains(&&*subset) {
+            return Err(Failure::new(format!("{target} has no subset {subset}, only {}", names.join(", "))));
+        }
+        Ok(Self { target, subset, field, is_on, before })
+    }
+
+    async fn write(&self, session: &Session) -> Result<(), Failure> {
+        let edit = |patch, live: &Object| {
+            let named = subsets(live).into_iter().enumerate().filter(|(_, it)| it["name"] == self.subset);
+            named.fold(patch, |patch, (position, subset)| {
+                flip(patch, &format!("/spec/topology/subsets/{position}"), &subset, self.field, self.is_on)
+            })
+        };
+        session.change(&self.target, &self.before, edit).await
+    }
+
+    /// Whether status shows the new value. It fails where status never will, as under a spec that is refused.
+    fn is_echoed(
+        &self,
+        object: &Object,
+        health: &Health,
+        echo: fn(&SubsetStatus) -> bool,
+    ) -> Result<bool, Failure> {
+        if !subsets(object)
+            .iter()
+            .any(|it| it["name"] == self.subset && (it[self.field] == true) == self.is_on)
+        {
+            return Err(put_back(&self.target));
+        }
+        let status: Status = object.parse("status").unwrap_or_default();
+        if status.subset_statuses.iter().any(|it| it.name == self.subset && echo(it) == self.is_on) {
+            return Ok(true);
+        }
+        health.verdict(&self.target.to_string()).unwrap_or(Ok(())).map(|()| false)
+    }
+}
+
+fn subsets(object: &Object) -> Vec<Value> {
+    json::items(&object.field("spec"), "topology.subsets").to_vec()
+}
+
+/// Sets a field of `parent`, which is at `pointer`. Off is the default, and is written by leaving the field out.
+fn flip(patch: JsonPatch, pointer: &str, parent: &Value, field: &str, is_on: bool) -> JsonPatch {
+    match (parent[field] == true, is_on) {
+        (true, false) => patch.set_entry(pointer, field, None),
+        (false, true) if parent.is_object() => patch.set(&format!("{pointer}/{field}"), true),
+        (false, true) => patch.set(pointer, json!({field: true})),
+        _ => patch,
+    }
+}
+
+fn put_back(target: &Target) -> Failure {
+    Failure::new(format!("something has undone the change to {target}, perhaps a GitOps tool"))
+}
+
+/// The verb has succeeded, and what else is the matter is still worth a line.
+fn finish(target: &Target, object: &Object, health: &Health, text: String) -> Step<(Object, String)> {
+    if health.state != State::Ready {
+        say(&format!("{target} is {:?}: {}", health.state, health.cause()));
+    }
+    Step::Done((object.clone(), text))
+}
