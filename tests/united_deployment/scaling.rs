@@ -67,13 +67,11 @@ fn creating_and_scaling_cost_few_writes_and_no_reads_and_strangers_are_not_cache
     let (status, event) = ("patch uniteddeployments/status", "create events");
 
     scenario.create(&web("deploymentTemplate", &json!({"replicas": null})));
-    let child = "create deployments";
-    assert_eq!(
-        requests(7),
-        ["patch uniteddeployments", "create controllerrevisions", child, child, child, status, event]
-    );
+    // The total takes two writes: one sets it, and one gives up the ownership of the field.
+    let (total, child) = ("patch uniteddeployments", "create deployments");
+    assert_eq!(requests(8), [total, total, "create controllerrevisions", child, child, child, status, event]);
     scenario.edit(&json!({"replicas": 4}));
-    assert_eq!(requests(10)[7..], ["patch deployments", status, event]);
+    assert_eq!(requests(11)[8..], ["patch deployments", status, event]);
     let cached = |resource: &str| scenario.operator().metric(&["cached_objects", resource]);
     assert_eq!((cached("deployments.apps\""), cached("pods")), (3, 0));
     scenario.assert_settled();

@@ -135,7 +135,7 @@ pub async fn list(session: &Session, args: ListArgs) -> Result<(), Failure> {
         match unlisted_undos(session, &target, &store).await {
             Ok(undos) => store.backups = [undos, store.backups].concat(),
             Err(failure) => {
-                say(&format!("what a recent restore replaced may be missing: {}", failure.message))
+                say(&format!("what a recent restore replaced may be missing: {}", failure.message));
             }
         }
     }

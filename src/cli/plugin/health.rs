@@ -103,8 +103,8 @@ pub fn remarks_of(reason: &str, message: &str) -> Vec<String> {
     let lines = omitted.map_or(message, |(listed, _)| listed).replace("; subset ", "\nsubset ");
     let mut groups = Vec::<(Vec<&str>, &str)>::new();
     for line in lines.lines() {
-        let named = line.strip_prefix("subset ").and_then(|it| it.split_once(": "));
-        match named.filter(|(name, _)| !name.contains(' ')) {
+        let of_subset = line.strip_prefix("subset ").and_then(|it| it.split_once(": "));
+        match of_subset.filter(|(name, _)| !name.contains(' ')) {
             Some((name, words)) => match groups.iter_mut().find(|it| !it.0.is_empty() && it.1 == words) {
                 Some((names, _)) => names.push(name),
                 None => groups.push((vec![name], words)),

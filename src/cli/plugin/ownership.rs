@@ -16,7 +16,9 @@ pub fn given_up(object: &Value) -> Option<Vec<Value>> {
     let (own, mut others): (Vec<_>, Vec<_>) =
         items(object, "metadata.managedFields").iter().cloned().partition(|it| it["manager"] == MANAGER);
     let mut declared = json!({});
-    own.iter().for_each(|it| unite(&mut declared, &of_revision(&it["fieldsV1"])));
+    for it in &own {
+        unite(&mut declared, &of_revision(&it["fieldsV1"]));
+    }
     if is_leaf(&declared) && own.iter().all(|it| it["fieldsV1"]["f:spec"].is_null()) {
         return None;
     }

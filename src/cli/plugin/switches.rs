@@ -69,7 +69,9 @@ pub async fn drain(session: &Session, args: SubsetArgs, is_drained: bool) -> Res
         )));
     }
     if is_drained {
-        moves::excesses(before, subset).iter().for_each(|line| say(line));
+        for line in moves::excesses(before, subset) {
+            say(&line);
+        }
     }
     switch.write(session).await?;
     let (written, done) =
@@ -158,12 +160,12 @@ fn subsets(object: &Object) -> Vec<Value> {
     json::items(&object.field("spec"), "topology.subsets").to_vec()
 }
 
-/// Sets a field of `parent`, which is at `path`. Off is the default, and is written by leaving the field out.
-fn flip(patch: JsonPatch, path: &str, parent: &Value, field: &str, is_on: bool) -> JsonPatch {
+/// Sets a field of `parent`, which is at `pointer`. Off is the default, and is written by leaving the field out.
+fn flip(patch: JsonPatch, pointer: &str, parent: &Value, field: &str, is_on: bool) -> JsonPatch {
     match (parent[field] == true, is_on) {
-        (true, false) => patch.set_entry(path, field, None),
-        (false, true) if parent.is_object() => patch.set(&format!("{path}/{field}"), true),
-        (false, true) => patch.set(path, json!({field: true})),
+        (true, false) => patch.set_entry(pointer, field, None),
+        (false, true) if parent.is_object() => patch.set(&format!("{pointer}/{field}"), true),
+        (false, true) => patch.set(pointer, json!({field: true})),
         _ => patch,
     }
 }

@@ -91,16 +91,22 @@ impl Request {
         self.patch(|patch, object| patch.remove_finalizer(object, finalizer)).await
     }
 
-    /// Leaves a field of the spec that Trefoil has written to nobody, so that a server-side apply can set it.
-    pub async fn give_up_spec_field(&mut self, field: &str) -> Result<(), ApiError> {
+    /// Sets a field of the spec, and then leaves that field to nobody, so that a server-side apply can set it.
+    pub async fn fill_in(&mut self, field: &str, value: i32) -> Result<(), ApiError> {
         let objects = self.api.objects(&self.primaries.resource, self.object.namespace());
-        let mut object = objects.get_whole(self.object.name()).await?;
-        let mut entries = object["metadata"]["managedFields"].take();
+        let patch = JsonPatch::guarded(self.object.resource_version()).set(&format!("/spec/{field}"), value);
+        let mut metadata =
+            objects.patch_as(FIELD_MANAGER, self.object.name(), &patch).await?["metadata"].take();
+        let mut entries = metadata["managedFields"].take();
         for entry in entries.as_array_mut().into_iter().flatten().filter(|it| it["manager"] == FIELD_MANAGER)
         {
             json::take_and_tidy(entry, "fieldsV1", "f:spec", &format!("f:{field}"));
         }
-        self.patch(|patch, _| patch.set("/metadata/managedFields", entries)).await
+        let patch = JsonPatch::guarded(metadata["resourceVersion"].as_str().unwrap_or_default());
+        let written =
+            objects.patch(self.object.name(), &patch.set("/metadata/managedFields", entries)).await?;
+        self.object = self.primaries.record(written);
+        Ok(())
     }
 
     /// Patches the object itself, as for a finalizer, and goes on with the result. `edit` gets a guarded patch.

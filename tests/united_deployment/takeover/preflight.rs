@@ -49,7 +49,12 @@ fn each_verdict_comes_true_and_nothing_is_written_for_it() {
 
         s.restart();
         s.reports(if verdict == "Refused" { "Stalled=True" } else { "Ready=True" });
-        let now = s.pod_uids("");
-        assert_eq!(pods.iter().all(|pod| now.contains(pod)), verdict != "RestartsPods", "{found}");
+        let are_kept = || pods.iter().all(|pod| s.pod_uids("").contains(pod));
+        if verdict == "RestartsPods" {
+            // The pods of a deleted workload go a moment after it.
+            trefoil_lab::eventually("a pod to go", || if are_kept() { Err(&found) } else { Ok(()) });
+        } else {
+            assert!(are_kept(), "{found}");
+        }
     }
 }

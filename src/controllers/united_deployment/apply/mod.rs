@@ -43,13 +43,8 @@ impl<'a> Executor<'a> {
             sizing::present_total(&assignment.subsets, &assignment.leftovers.retiring),
         );
         if !self.request.is_paused() {
-            match self.request.patch(|patch, _| patch.set("/spec/replicas", total)).await {
-                Ok(()) => {
-                    self.journal.changes.push(format!("filled in spec.replicas as {total}"));
-                    if let Err(error) = self.request.give_up_spec_field("replicas").await {
-                        self.journal.fail(error);
-                    }
-                }
+            match self.request.fill_in("replicas", total).await {
+                Ok(()) => self.journal.changes.push(format!("filled in spec.replicas as {total}")),
                 Err(error) if error.is_conflict() || error.is_not_found() => return Err(error.into()),
                 Err(error) => self.journal.fail(error),
             }

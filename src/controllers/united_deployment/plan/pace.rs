@@ -26,7 +26,7 @@ pub fn set_brakes(config: &Config, subsets: &mut [SubsetPlan]) {
     let Some(limit) = config.unavailable_limit().filter(|_| config.kind.is_stateful()) else { return };
     let needs: Vec<_> = subsets.iter().map(need).collect();
     let is_short =
-        |planned: &SubsetPlan| planned.serving_pods() < planned.expected_pods() || !planned.is_observed();
+        |planned: &SubsetPlan| sure_pods(planned) < planned.expected_pods() || !planned.is_observed();
     let mut unavailable: Vec<_> = (subsets.iter().zip(&needs))
         .filter(|(planned, need)| planned.is_in_budget() && (**need == Some(Need::Wait) || is_short(planned)))
         .map(|(planned, _)| planned.subset)
@@ -50,6 +50,12 @@ pub fn set_brakes(config: &Config, subsets: &mut [SubsetPlan]) {
             Need::Step(_) | Need::Wait => present,
         });
     }
+}
+
+/// The pods that are available by both the workload's status and the watch of pods, either of which may lag.
+fn sure_pods(planned: &SubsetPlan) -> i32 {
+    let ready = planned.pods.count() - count(planned.pods.unready());
+    if planned.child.is_some() { planned.available_pods().min(ready) } else { planned.serving_pods() }
 }
 
 /// `None` for a workload that a webhook changes on every write, since each step would give it another template.
@@ -81,7 +87,7 @@ fn next_partition(planned: &SubsetPlan, child: &LiveWorkload) -> Need {
             (floor..layout.size).contains(position) && pod.native_revision != status.update_revision
         })
         .collect();
-    let is_short = child.available_pods() < layout.size.min(planned.expected_pods());
+    let is_short = sure_pods(planned) < layout.size.min(planned.expected_pods());
     let Some((highest, _)) = outdated.last() else {
         // The pod cache may not have the pods yet that the workload's status counts.
         let is_unknown = planned.pods.count() < status.replicas && status.ready == status.replicas;

@@ -27,13 +27,17 @@ pub fn problems(reconciled: &Reconciled) -> Vec<Problem> {
         let until = Timestamp::from_second(end).unwrap_or(Timestamp::MAX);
         problems.push(named(planned, Error::OnTrial(until).problem()));
     }
-    let draining = leftovers.retiring.iter().map(|child| Error::Draining(child.title()));
+    let is_listed = |child: &&LiveWorkload| plan.subsets.iter().any(|it| it.subset.name == *child.subset);
+    let (replaced, removed): (Vec<_>, Vec<_>) = leftovers.retiring.iter().partition(is_listed);
+    let draining = |child: &LiveWorkload| Error::Draining(child.title()).problem();
     let duplicates = leftovers
         .contested
         .iter()
         .map(|child| Error::Duplicate { subset: child.subset.to_string(), workload: child.title() });
-    // What drains comes first among equals, since its message says how to end the wait.
-    problems.splice(..0, draining.map(|error| error.problem()));
+    // A removed subset comes first among equals, since its message says how to end the wait. A workload of the
+    // former kind must not hide the gate or soak that it waits for.
+    problems.splice(..0, removed.into_iter().map(draining));
+    problems.extend(replaced.into_iter().map(draining));
     problems.extend(duplicates.map(|error| error.problem()));
     problems.splice(..0, plan.rollout.notice().map(|error| error.problem()));
     problems.sort_by_key(|problem| Reverse(problem.severity));

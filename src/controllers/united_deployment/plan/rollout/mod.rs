@@ -269,11 +269,8 @@ impl Rollout {
 
     /// Turns the record to the target.
     fn take_up(&mut self, subsets: &[SubsetPlan], timing: Timing) {
-        let is_serving = |it: &SubsetPlan| it.available_pods() > 0;
         if self.stored.is_none() && self.record.stable != self.target {
-            self.record.is_unproved = !subsets.iter().any(is_serving);
-        } else if self.record.stable == self.target {
-            self.record.is_unproved &= !subsets.iter().any(|it| is_serving(it) && it.has_rolled());
+            self.record.is_unproved = subsets.iter().all(|it| it.serving_pods() == 0);
         }
         // A record that cannot be read guards nothing where no subset is to take an unproved template.
         let has_nothing_to_guard = self.is_returning() || !subsets.iter().any(SubsetPlan::must_roll);
@@ -298,6 +295,9 @@ impl Rollout {
         }
         if self.is_returning() {
             self.record.progress = Progress::default();
+        }
+        if self.record.stable == self.target {
+            self.record.is_unproved &= !subsets.iter().any(|it| it.available_pods() > 0 && it.has_rolled());
         }
     }
 

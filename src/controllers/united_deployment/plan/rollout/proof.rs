@@ -77,7 +77,8 @@ impl Rollout {
             planned.is_skipped = trial.stage == Stage::Skipped;
             planned.soak_end = trial.soak_end(timing);
             match trial.stage {
-                Stage::Due => false,
+                // Its turn is given again, unless the write failed. Dropping it then would cost two writes a try.
+                Stage::Due => matches!(planned.change, WorkloadChange::Blocked(_)),
                 Stage::Stuck => planned.must_roll() && can_prove(planned),
                 // It was doing well when it lost its share, so another subset can take its place.
                 Stage::Soaking => can_prove(planned),
