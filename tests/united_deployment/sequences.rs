@@ -253,6 +253,10 @@ fn a_change_of_kind_stops_at_a_gate_and_an_abort_finds_the_old_pods_running() {
     let old = s.pod_uids("");
     s.set("/template", templates(STATEFUL_SETS));
     s.reports("Paused=True/WaitingForPromotion");
+    let spec = s.get(UD, "web")["spec"].take();
+    s.kubectl(&["delete", UD, "web", "--cascade=orphan"]);
+    s.create(&json!({"apiVersion": "apps.kruise.io/v1beta1", "kind": "UnitedDeployment", "metadata": {"name": "web"}, "spec": spec}));
+    s.reports("Paused=True/WaitingForPromotion");
     assert_eq!((s.images(DEPLOYMENT).len(), s.images(STATEFUL_SET).len()), (3, 1));
     annotate(&s, "abort");
     s.wait_gone(STATEFUL_SET, "web-a");
@@ -265,4 +269,26 @@ fn a_change_of_kind_stops_at_a_gate_and_an_abort_finds_the_old_pods_running() {
     s.ready();
     assert_eq!((s.images(DEPLOYMENT).len(), s.images(STATEFUL_SET).len()), (0, 3));
     s.assert_settled();
+}
+
+#[test]
+fn a_pod_that_never_starts_on_a_lost_node_does_not_abort_the_revision() {
+    let mut s = start_in_own_lab();
+    let settings = json!({"progressDeadlineSeconds": 60, "onFailure": "Abort"});
+    s.create(&web(STATEFUL_SETS, &json!({"updateStrategy": {"type": "Sequential", "sequential": settings}})));
+    s.ready();
+    let is_new = |pod: &Value| pod["spec"]["containers"][0]["image"] == "web:2";
+    s.lab().kubelet().set_rule(s.namespace(), move |pod| is_new(pod).then_some(State::Unready));
+    s.set_image(STATEFUL_SETS, "web:2");
+    s.wait("pod", "web-a-0", |pod| is_new(pod) && pod["status"]["phase"] == "Running");
+    let lost = json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}});
+    s.patch("node", "node-a/status", &lost);
+    s.restart_with_clock(62);
+    s.operator().wait_idle(1);
+    assert_eq!(condition(&s.wait_condition(UD, "web", "Ready=False"), "Stalled"), &Value::Null);
+    assert_eq!(s.images(STATEFUL_SET), ["web:2", "web:1", "web:1"]);
+
+    s.lab().kubelet().set_rule(s.namespace(), |_| None);
+    s.ready();
+    assert_eq!(s.images(STATEFUL_SET), ["web:2"; 3]);
 }

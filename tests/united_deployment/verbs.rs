@@ -97,7 +97,10 @@ fn undo_of_a_finished_release_passes_no_gate_and_undo_of_a_rename_brings_the_nam
     s.plugin("undo ud/web").ok();
     assert_eq!((s.get(UD, "web")["spec"].take(), s.find(DEPLOYMENT, "web-first")), (spec, None));
 
-    s.set("/topology/subsets/-", json!({"name": "d"}));
+    // A subset that was added before its twin was removed is no rename.
+    s.set("/topology/subsets/-", zone("c", &json!({"name": "d"})));
+    s.plugin("status ud/web --wait").ok();
+    s.patch(UD, "web", &json!([{"op": "remove", "path": "/spec/topology/subsets/2"}]));
     s.plugin("status ud/web --wait").ok();
     s.plugin("undo ud/web").fails(1, "only in the subsets that it lists");
     s.assert_settled();

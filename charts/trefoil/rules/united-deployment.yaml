@@ -1,5 +1,10 @@
+cluster:
+  # A pod that does not start on a lost node is not a revision's fault.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
 namespaced:
-  # patch: to fill in a missing spec.replicas, and to note the names of adopted workloads.
+  # patch: to fill in a missing spec.replicas, to remove commands, and to note the names of adopted workloads.
   - apiGroups: ['{{ .Values.apiGroup | default "apps.kruise.io" }}']
     resources: [uniteddeployments]
     verbs: [get, list, watch, patch]

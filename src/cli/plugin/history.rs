@@ -80,7 +80,7 @@ pub async fn list(session: &Session, args: Args) -> Result<(), Failure> {
 /// What differs between two revisions. A change that some subsets lack names the others.
 fn changes(owner: &Object, before: &Object, after: &Object) -> Option<String> {
     let [before, after] = [before, after].map(|revision| {
-        let mut spec = spec_at(&owner.field("spec"), revision)?;
+        let mut spec = spec_at(&owner.field("spec"), revision, None)?;
         drop_empty_keys::<UnitedDeployment>(&mut spec);
         Spec::deserialize(spec).ok()
     });
@@ -111,7 +111,9 @@ pub async fn undo(session: &Session, UndoArgs { of, to_revision }: UndoArgs) -> 
         None if is_refused || current != stable => lineage.named(&stable),
         None => lineage.before(&stable),
     };
-    let Some((revision, spec)) = chosen.and_then(|it| Some((it, spec_at(&object.field("spec"), it)?))) else {
+    let Some((revision, spec)) =
+        chosen.and_then(|it| Some((it, spec_at(&object.field("spec"), it, lineage.named(&current))?)))
+    else {
         let missing = to_revision
             .map_or("earlier revision that was stable".into(), |wanted| format!("revision {wanted}"));
         return Err(Failure::new(format!(

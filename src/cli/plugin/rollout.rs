@@ -79,7 +79,9 @@ pub async fn abort(session: &Session, args: Args) -> Result<(), Failure> {
         let (conditions, (now, stable)) = (conditions_of(object), revisions(object));
         match Condition::find(&conditions, ROLLED_BACK) {
             Some(it) if it.is_true() => {
-                let text = format!("{target} runs {stable} again. The spec still has {revision}: mend it, or run `kubectl trefoil undo {target}`");
+                let held = object.parse::<Status>("status").unwrap_or_default().held_subsets;
+                let held = held.map(|names| format!(", apart from the held subsets ({names})")).unwrap_or_default();
+                let text = format!("{target} runs {stable} again{held}. The spec still has {revision}: mend it, or run `kubectl trefoil undo {target}`");
                 Ok(Step::Done((object.clone(), text)))
             }
             Some(it) if it.reason != "Aborted" => Ok(Step::Waiting(cause(&it.reason, &it.message))),
@@ -156,6 +158,11 @@ pub async fn restart(session: &Session, args: Args) -> Result<(), Failure> {
     for template in
         templates.as_object_mut().into_iter().flat_map(|it| it.values_mut()).filter(|it| it.is_object())
     {
+        if json::get(template, "spec.updateStrategy").to_string().contains("InPlace") {
+            return Err(Failure::new(format!(
+                "{target} updates its pods in place, so Kruise would restart none; delete the pods, or use the policy ReCreate"
+            )));
+        }
         let annotations = json::slot(template, "spec.template.metadata.annotations");
         *json::entry(annotations, RESTART_ANNOTATION) = Timestamp::now().to_string().into();
     }

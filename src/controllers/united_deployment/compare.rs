@@ -104,11 +104,14 @@ fn amendments(before: &Body, after: &Body) -> String {
 /// The `spec` of a UnitedDeployment with the pods of one of its ControllerRevisions, or `None` if that holds none.
 ///
 /// Sizes and strategies stay, and so do the subsets that only one of the two has, unless they were renamed.
-pub fn spec_at(spec: &Value, revision: &Object) -> Option<Value> {
+/// `current` is the revision of `spec`, by which a rename is told from a subset that was added before another was removed.
+pub fn spec_at(spec: &Value, revision: &Object, current: Option<&Object>) -> Option<Value> {
     let (Content { mut template, subsets }, mut spec) = (Content::of(revision)?, spec.clone());
     template.as_object_mut()?.remove("$patch");
     spec["template"] = template;
-    undo_renames(&mut spec, subsets.as_deref().unwrap_or_default());
+    if let Some(present) = current.and_then(|current| Content::of(current)?.subsets) {
+        undo_renames(&mut spec, subsets.as_deref().unwrap_or_default(), &present);
+    }
     for subset in
         spec.pointer_mut("/topology/subsets")?.as_array_mut()?.iter_mut().filter_map(Value::as_object_mut)
     {
@@ -127,12 +130,12 @@ pub fn spec_at(spec: &Value, revision: &Object) -> Option<Value> {
     Some(spec)
 }
 
-/// Gives each subset that `former` lacks the name of one that `spec` lacks, if the two select the same nodes.
-fn undo_renames(spec: &mut Value, former: &[Subset]) {
+/// Gives each subset that `former` lacks the name of one that `current` lacks, if the two select the same nodes.
+fn undo_renames(spec: &mut Value, former: &[Subset], current: &[Subset]) {
     let present = Vec::<Subset>::deserialize(json::get(spec, "topology.subsets")).unwrap_or_default();
     let lacks = |subsets: &[Subset], subset: &Subset| subsets.iter().all(|it| it.name != subset.name);
     let nodes = |subset: &Subset| stored(subset)["nodeSelectorTerm"].take();
-    let mut gone: Vec<_> = former.iter().filter(|it| lacks(&present, it)).collect();
+    let mut gone: Vec<_> = former.iter().filter(|it| lacks(current, it)).collect();
     for (position, new) in present.iter().enumerate().filter(|(_, it)| lacks(former, it)) {
         let Some(old) = gone.extract_if(.., |old| nodes(old) == nodes(new)).next() else { continue };
         spec["topology"]["subsets"][position]["name"] = old.name.as_str().into();

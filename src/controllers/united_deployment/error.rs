@@ -70,6 +70,8 @@ pub enum Error {
     Unproven { subset: String, revision: String },
     #[error("its update waits for spec.updateStrategy.paused to be removed")]
     RolloutPaused,
+    #[error("it is not created, since it has the patches of revision {0}, which is aborted")]
+    PatchAborted(String),
     #[error("its update waits, since the rollout is stopped")]
     RolloutStopped,
     #[error("it must stay ready until {0} for the revision to become stable")]
@@ -150,7 +152,9 @@ impl Error {
             Self::SubsetUnavailable(_) => (Queued, "SubsetUnavailable"),
             Self::Unproven { .. } => (Stalled, "RevisionUnproven"),
             Self::RolloutPaused => (Queued, ROLLOUT_PAUSED),
-            Self::Aborted { .. } | Self::NoStableRevision { .. } => (Stalled, "Aborted"),
+            Self::Aborted { .. } | Self::NoStableRevision { .. } | Self::PatchAborted(_) => {
+                (Stalled, "Aborted")
+            }
             Self::Rebalancing(_) => (Queued, "Rebalancing"),
             Self::ClaimNotExpandable { .. } | Self::ResizeFailed { .. } => (Stalled, "ClaimNotExpandable"),
             Self::WaitingForPodDeletion(_) => (Waiting, "WaitingForPodDeletion"),

@@ -114,7 +114,7 @@ impl Controller {
         }
         let config = restored.as_ref().unwrap_or(wanted);
         self.caches.claims.add_to(object.namespace(), config, &mut assignment.subsets).await?;
-        rollout.mark_trials(&mut assignment.subsets);
+        rollout.mark_subsets(config, &mut assignment.subsets);
         let clock =
             config.spec.adaptive().map(|it| Clock::new(it, now, status::updating_since(&request.conditions)));
 
@@ -123,6 +123,7 @@ impl Controller {
         // Until a workload is adopted, its record does not say whether it is up to date.
         executor.adopt(&mut assignment.subsets, &history).await?;
         executor.explain_missing_pods(&mut assignment.subsets).await;
+        executor.find_lost_nodes(&mut assignment.subsets).await;
         let total = executor.total(&assignment).await?;
         let Assignment { subsets, mut leftovers } = assignment;
         let (subsets, mismatch) =

@@ -177,7 +177,10 @@ fn parts(kind: &OwnKind, object: &Object) -> Vec<Vec<Cell>> {
     }
     let status: united_deployment::Status = object.parse("status").unwrap_or_default();
     let rows = status.subset_statuses.iter().map(|it| {
-        let updated = plain(format!("{} updated", it.updated_replicas));
+        let updated = match it.updated_replicas - it.updated_ready_replicas {
+            ..=0 => plain(format!("{} updated", it.updated_replicas)),
+            unready => (Tone::Notice, format!("{} updated, {unready} of them unready", it.updated_replicas)),
+        };
         vec![
             plain(&it.name),
             ready(it.ready_replicas, it.replicas),

@@ -2,6 +2,7 @@
 
 mod claims;
 mod creation;
+mod nodes;
 mod ownership;
 mod pods;
 mod revisions;

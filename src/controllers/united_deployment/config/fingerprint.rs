@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::normalize;
 use super::revision::stored;
+use super::{normalize, patch_of};
 use crate::crd::keys::RESTART_ANNOTATION;
 use crate::crd::united_deployment::Subset;
 use crate::k8s::hash::hash;
@@ -24,6 +24,8 @@ pub struct Fingerprint {
 pub struct SubsetHash {
     pub name: Box<str>,
     pub hash: Box<str>,
+    /// Its patches alone, if it has any.
+    pub patches: Option<Box<str>>,
 }
 
 impl Fingerprint {
@@ -62,9 +64,17 @@ impl Fingerprint {
 
 /// Sorted by hash, which is the order in which they go into a revision's name.
 pub fn subset_hashes(subsets: &[Subset]) -> Box<[SubsetHash]> {
-    let of_subset =
-        |it: &Subset| SubsetHash { name: it.name.as_str().into(), hash: hash(&stored(it)).into() };
+    let of_subset = |it: &Subset| SubsetHash {
+        name: it.name.as_str().into(),
+        hash: hash(&stored(it)).into(),
+        patches: patches_hash(it),
+    };
     let mut hashes: Box<[_]> = subsets.iter().map(of_subset).collect();
     hashes.sort_unstable_by(|one, other| one.hash.cmp(&other.hash));
     hashes
+}
+
+pub fn patches_hash(subset: &Subset) -> Option<Box<str>> {
+    let patches = [&subset.patch, &subset.workload_patch].map(|patch| patch_of(patch.as_ref()));
+    patches.iter().any(|patch| !patch.is_null()).then(|| hash(&json!(patches)).into())
 }

@@ -34,6 +34,8 @@ pub struct SubsetState<'a> {
     pub blocker: Option<Error>,
     /// Whether it has yet to prove a revision, and so needs its pods.
     pub is_on_trial: bool,
+    /// Whether that has taken so long that its nodes are worth a look.
+    pub is_suspect: bool,
 }
 
 /// The workloads that no subset has.
@@ -66,6 +68,7 @@ impl<'a> SubsetState<'a> {
             inherited_size,
             blocker: None,
             is_on_trial: false,
+            is_suspect: false,
         }
     }
 
@@ -104,7 +107,7 @@ pub fn assign<'a>(
         let is_listed = config.spec.subsets().iter().any(|subset| subset.name == *child.subset);
         if is_listed && child.kind == config.kind {
             by_subset.entry(child.subset.clone()).or_default().push(child);
-        } else if child.owner.is(owner) && !child.is_deleting {
+        } else if (child.owner.is(owner) || was_left_behind(&child, owner)) && !child.is_deleting {
             assignment.leftovers.retiring.push(child);
         }
     }
@@ -140,6 +143,13 @@ pub fn assign<'a>(
         }
     }
     assignment
+}
+
+/// Whether an earlier object of this name ran an ownerless workload under Trefoil, and was deleted without it.
+fn was_left_behind(child: &LiveWorkload, owner: &Object) -> bool {
+    let is_of_owner =
+        child.revision.rsplit_once('-').is_some_and(|(stem, _)| stem == names::stem(owner.name()));
+    child.owner.is_nobody() && child.hashes.inputs.is_some() && is_of_owner
 }
 
 /// A workload of Kruise's is older than any of Trefoil's, although a restore from backup may bring it back later.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::PodStatus;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use serde::Deserialize;
 
 use crate::controllers::united_deployment::error::Error;
 use crate::crd::keys::{NATIVE_REVISION_LABEL, RESERVED_LABEL, REVISION_LABEL};
@@ -41,6 +42,15 @@ impl Pods {
     pub fn unready(&self) -> impl Iterator<Item = &Arc<PodSummary>> + Clone {
         self.unsettled().filter(|pod| !pod.is_ready())
     }
+
+    /// Notes that the node of some unready pods does not answer. The cache keeps its own copies.
+    pub fn mark_lost(&mut self, node: &str) {
+        for pods in [&mut self.all, &mut self.unsettled] {
+            for pod in Arc::make_mut(pods).values_mut().filter(|pod| pod.node.as_deref() == Some(node)) {
+                Arc::make_mut(pod).is_node_lost = true;
+            }
+        }
+    }
 }
 
 #[cfg(test)]
@@ -70,7 +80,9 @@ pub struct PodSummary {
     pub has_node: bool,
     /// When it got its node.
     pub placed: i64,
-    /// Whether it is unready only because its node does not answer.
+    /// That node's name, while the pod is unready.
+    pub node: Option<Box<str>>,
+    /// Whether it is unready and its node does not answer.
     pub is_node_lost: bool,
     pub revision: Box<str>,
     /// The revision that its workload's own controller gave it.
@@ -103,6 +115,12 @@ impl PodSummary {
     }
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Placement {
+    node_name: Option<Box<str>>,
+}
+
 impl Projection for PodSummary {
     fn project(object: &Object) -> Option<Self> {
         let (workload_kind, workload) = workload_of(object)?;
@@ -121,6 +139,7 @@ impl Projection for PodSummary {
             ready_since: ready.map(|ready| second(&ready.last_transition_time)),
             has_node: scheduled.is_some(),
             placed: scheduled.map_or(0, |scheduled| second(&scheduled.last_transition_time)),
+            node: ready.is_none().then(|| object.parse::<Placement>("spec").ok()?.node_name).flatten(),
             is_node_lost: is_node_lost(&status),
             revision: object.label(REVISION_LABEL).unwrap_or_default().into(),
             native_revision: object.label(NATIVE_REVISION_LABEL).unwrap_or_default().into(),

@@ -47,6 +47,8 @@ pub struct Layout {
     pub batch: i32,
     /// Whether an Advanced StatefulSet's own update is paused.
     pub is_paused: bool,
+    /// Whether an Advanced StatefulSet updates in any order. Its partition then counts pods, as a CloneSet's does.
+    pub is_unordered: bool,
     pub deletes_claims_when_scaled: bool,
     pub first_ordinal: i32,
     pub is_on_delete: bool,
@@ -81,6 +83,8 @@ pub struct WorkloadStatus {
     pub updated: i32,
     /// Whether the last rollout has yet to finish.
     pub is_rolling: bool,
+    /// The last revision that all its pods had. Like `update_revision`, it is empty for a Deployment.
+    pub current_revision: Box<str>,
     pub update_revision: Box<str>,
     pub failure: Option<Error>,
 }
@@ -138,6 +142,7 @@ impl Layout {
             overrides,
             batch: batch.max(1),
             is_paused: rolling["paused"] == true,
+            is_unordered: !rolling["unorderedUpdate"].is_null(),
             deletes_claims_when_scaled: deletes_claims_when_scaled(body),
             // A CloneSet's can be a percentage, which must equal no count.
             partition: partition.map_or(0, |path| number(path).unwrap_or(-1)),
@@ -205,6 +210,7 @@ impl WorkloadStatus {
                 .iter()
                 .filter_map(|condition| failure(condition, &status, layout))
                 .min_by_key(|failure| failure.problem().severity),
+            current_revision: status.current_revision.into(),
             update_revision: status.update_revision.into(),
         }
     }
@@ -215,9 +221,10 @@ fn failure(condition: &Condition, status: &Status, layout: &Layout) -> Option<Er
     // Kruise leaves its failures in status after they have passed.
     let is_unscaled = status.replicas != layout.size;
     let is_behind = status.updated_replicas < layout.size - layout.partition.max(0);
+    let is_conflict = condition.message.contains("the object has been modified");
     match (condition.r#type.as_str(), condition.status) {
         ("FailedScale" | "FailedCreatePod", _) if !is_unscaled => None,
-        ("FailedUpdate" | "FailedUpdatePod", _) if !is_behind => None,
+        ("FailedUpdate" | "FailedUpdatePod", _) if !is_behind || is_conflict => None,
         ("ReplicaFailure" | "FailedScale" | "FailedCreatePod", ConditionStatus::True) => {
             Some(Error::PodCreationFailed(condition.message.clone()))
         }

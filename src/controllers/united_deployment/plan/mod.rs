@@ -24,7 +24,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use self::allocation::{Mismatch, sum};
 use self::rollout::Rollout;
-use self::schedulability::Clock;
+use self::schedulability::{Clock, count};
 pub use self::subset::{Step, SubsetPlan, WorkloadChange};
 use super::config::Config;
 use super::observe::LiveWorkload;
@@ -110,7 +110,7 @@ fn keep_unreplaced_pods(config: &Config, subsets: &mut [SubsetPlan]) {
                 planned.kept -= was_kept;
                 for (planned, change) in [(&mut **planned, surplus), (&mut **blocked, -was_kept - surplus)] {
                     planned.share += change;
-                    planned.partition = config.partition(planned.subset, planned.share);
+                    planned.settle_partition(config);
                 }
             }
         }
@@ -179,10 +179,19 @@ pub fn blocking_pods<'a>(planned: &'a SubsetPlan) -> Vec<&'a PodSummary> {
         return Vec::new();
     }
     let unready = planned.ordinals().into_iter().flatten().filter(|(_, pod)| !pod.is_ready());
+    let outdated =
+        count(planned.pods.iter().filter(|pod| pod.native_revision != child.status.update_revision));
+    let is_partitioned = |position, pod: &PodSummary| {
+        if child.layout.is_unordered {
+            pod.native_revision == child.status.current_revision && outdated <= child.layout.live_partition()
+        } else {
+            position < child.layout.live_partition()
+        }
+    };
     let unready = unready.map(|(position, pod)| Unready {
         pod,
         is_updated: pod.native_revision == child.status.update_revision,
-        is_partitioned: position < child.layout.live_partition(),
+        is_partitioned: is_partitioned(position, pod),
         is_broken: pod.is_broken(),
     });
     // A pod that is terminating is not among the subset's.

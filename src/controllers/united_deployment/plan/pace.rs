@@ -8,7 +8,7 @@ use super::subset::SubsetPlan;
 use crate::controllers::united_deployment::config::Config;
 use crate::controllers::united_deployment::config::overrides::ABOVE_ALL_PODS;
 use crate::controllers::united_deployment::error::Error;
-use crate::controllers::united_deployment::observe::LiveWorkload;
+use crate::controllers::united_deployment::observe::{LiveWorkload, PodSummary};
 
 /// What a StatefulSet's partition has to do next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -75,32 +75,35 @@ fn need(planned: &SubsetPlan) -> Option<Need> {
     })
 }
 
-/// Only a finished rollout raises the partition again: a pod that is deleted below it comes back on the old template.
+/// A pod that is deleted below the partition comes back on the old template, so the partition is raised sparingly.
 fn next_partition(planned: &SubsetPlan, child: &LiveWorkload) -> Need {
     let (layout, status) = (&child.layout, &child.status);
     let (present, floor) = (layout.live_partition(), layout.partition);
     if !status.is_rolling {
         return Need::Set(ABOVE_ALL_PODS);
     }
-    let outdated: Vec<_> = (planned.ordinals().into_iter().flatten())
-        .filter(|(position, pod)| {
-            (floor..layout.size).contains(position) && pod.native_revision != status.update_revision
-        })
-        .collect();
-    let is_short = sure_pods(planned) < layout.size.min(planned.expected_pods());
-    let Some((highest, _)) = outdated.last() else {
+    let outdated = outdated_pods(planned, child);
+    let Some(top) = outdated.last().map(|(highest, _)| highest + 1) else {
         // The pod cache may not have the pods yet that the workload's status counts.
         let is_unknown = planned.pods.count() < status.replicas && status.ready == status.replicas;
         let can_stay = is_unknown || floor >= layout.size;
         return Need::Set(if can_stay { present } else { floor });
     };
-    // An Advanced StatefulSet may update in any order, and its partition then counts pods.
-    let top = if child.kind.is_kruises() { floor + count(outdated.iter()) } else { highest + 1 };
-    if let Some((lowest, _)) = outdated.iter().find(|(_, pod)| !pod.is_ready()) {
-        // The new template may be what mends it, and the StatefulSet rolls no ready pod before it is mended.
-        Need::Set(present.min(*lowest))
+    let is_short = sure_pods(planned) < layout.size.min(planned.expected_pods());
+    if let Some(first) = outdated.iter().position(|(_, pod)| !pod.is_ready()) {
+        // The new template may be what mends it, but reaches it only with every pod above it.
+        let (lowest, reached) = (outdated[first].0, &outdated[first..]);
+        let is_free =
+            reached.iter().all(|(_, pod)| !pod.is_ready()) || reached.iter().any(|(_, pod)| pod.is_broken());
+        if is_free || present <= lowest { Need::Set(present.min(lowest)) } else { Need::Step(lowest) }
     } else if is_short && status.failure.is_some() {
         Need::Set(floor)
+    } else if present < top - layout.batch
+        && planned.pods.unready().next().is_some()
+        && planned.pods.count() >= layout.size
+    {
+        // The mended pod is starting. The ready ones above it go one by one again.
+        Need::Set(top)
     } else if present < top {
         Need::Wait
     } else if is_short {
@@ -108,4 +111,18 @@ fn next_partition(planned: &SubsetPlan, child: &LiveWorkload) -> Need {
     } else {
         Need::Step((top - layout.batch).max(floor))
     }
+}
+
+/// The pods that have yet to roll, each with the highest partition that lets it, from the lowest up.
+fn outdated_pods<'a>(planned: &'a SubsetPlan, child: &LiveWorkload) -> Vec<(i32, &'a PodSummary)> {
+    let mut pods: Vec<_> = planned.ordinals().into_iter().flatten().collect();
+    pods.retain(|(position, pod)| {
+        *position < child.layout.size && pod.native_revision != child.status.update_revision
+    });
+    if child.layout.is_unordered {
+        pods.sort_by_key(|(_, pod)| !pod.is_ready());
+        pods = (0..).zip(pods.into_iter().map(|(_, pod)| pod)).collect();
+    }
+    pods.retain(|(position, _)| *position >= child.layout.partition);
+    pods
 }

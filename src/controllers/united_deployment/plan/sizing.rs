@@ -116,6 +116,9 @@ fn occupancy(state: &SubsetState, judged: &Schedulability, rank: i64) -> Occupan
             .unwrap_or(0),
         None => state.pods.count() - count(state.pods.unsettled().filter(|pod| !pod.has_node)),
     };
+    // A subset that has yet to prove a revision keeps its places while its pods are replaced.
+    let placed =
+        if state.is_on_trial && !judged.is_unschedulable && judged.reserved == 0 { size } else { placed };
     // A rolling update's surge is no claim to more pods.
     Occupancy {
         size,

@@ -104,7 +104,7 @@ impl<'a> SubsetPlan<'a> {
             is_skipped: false,
             soak_end: None,
             claim_failure: None,
-            partition: config.partition(state.subset, share),
+            partition: 0,
             headroom,
             inputs: config.inputs(state.subset, headroom),
             change: state.blocker.clone().map_or(WorkloadChange::Nothing, WorkloadChange::Blocked),
@@ -144,6 +144,7 @@ impl<'a> SubsetPlan<'a> {
     fn assess(&mut self, config: &Config) {
         let recorded = self.child.as_ref().and_then(|child| child.hashes.inputs.as_deref());
         self.pods_are_current = recorded.is_some_and(|recorded| pod_half(recorded) == pod_half(&self.inputs));
+        self.settle_partition(config);
         if !matches!(self.change, WorkloadChange::Blocked(_)) {
             self.change = self.find_change(config).unwrap_or_else(WorkloadChange::Blocked);
         }
@@ -152,6 +153,20 @@ impl<'a> SubsetPlan<'a> {
             WorkloadChange::Repair => self.pods_are_current = false,
             _ => {}
         }
+    }
+
+    /// A partition keeps pods on the last revision that all of them had. When the template has returned to that
+    /// revision, it would only keep the pods of the abandoned one.
+    pub fn settle_partition(&mut self, config: &Config) {
+        let has_strays = self.child.as_ref().is_some_and(|child| {
+            let status = &child.status;
+            (status.is_current || child.layout.partition == 0)
+                && status.current_revision == status.update_revision
+                && !status.current_revision.is_empty()
+                && status.updated < status.replicas
+        });
+        self.partition =
+            if has_strays && self.pods_are_current { 0 } else { config.partition(self.subset, self.share) };
     }
 
     /// The workload that the subset asks for. It is not kept, since hundreds of them would fill the memory.

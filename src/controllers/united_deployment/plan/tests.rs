@@ -368,3 +368,24 @@ fn workloads_that_are_restored_one_by_one_end_with_their_own_sizes() {
         assert_eq!(allocated, sizes, "{order:?}");
     }
 }
+
+#[test]
+fn a_partition_that_counts_pods_keeps_only_pods_of_the_last_whole_revision() {
+    let mut changes = of_kind("advancedStatefulSetTemplate", &template("web:1"));
+    changes["updateStrategy"] = json!({"manualUpdate": {"partitions": {"a": 1}}});
+    let spec = spec(&changes);
+    for (current, pods, partition, deleted) in [
+        ("old", ["ready", "old starting"], 1, 0),
+        ("older", ["old crashing", "ready"], 1, 1),
+        ("new", ["old crashing", "ready"], 0, 0),
+    ] {
+        let mut state = settled(&spec).remove(0);
+        change(&mut state, |child| {
+            (child.layout.is_unordered, child.status.updated) = (true, 1);
+            (child.status.current_revision, child.status.update_revision) = (current.into(), "new".into());
+        });
+        populate(&mut state, &pods);
+        let planned = sized(&spec, state, 2);
+        assert_eq!((planned.partition, blocking_pods(&planned).len()), (partition, deleted), "{current}");
+    }
+}

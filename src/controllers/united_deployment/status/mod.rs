@@ -36,7 +36,7 @@ pub struct Reconciled<'a> {
 impl Reconciled<'_> {
     pub fn outcome(&self) -> Outcome<Status> {
         let status = self.status();
-        let problems = readiness::problems(self);
+        let problems = readiness::problems(self, |_| true);
         let ready = condition_of(READY, &problems).unwrap_or_else(|| {
             Condition::new(READY, true, "SubsetsReady", readiness::ready_message(&self.plan.subsets))
         });
@@ -61,7 +61,8 @@ impl Reconciled<'_> {
         let rolled_back = self.plan.rollout.is_aborted().then(|| {
             let notice =
                 self.plan.rollout.notice().map(|it| it.problem()).filter(|it| it.reason == "Aborted");
-            let rest: Vec<_> = problems.iter().filter(|it| Some(*it) != notice.as_ref()).cloned().collect();
+            let mut rest = readiness::problems(self, readiness::is_reached_by_abort);
+            rest.retain(|it| Some(it) != notice.as_ref());
             condition_of(ROLLED_BACK, &rest).unwrap_or_else(|| {
                 Condition::new(
                     ROLLED_BACK,

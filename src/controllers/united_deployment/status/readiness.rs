@@ -11,11 +11,11 @@ use crate::controllers::united_deployment::plan::{SubsetPlan, WorkloadChange};
 use crate::k8s::wording::listed;
 use crate::runtime::{Problem, Severity};
 
-/// Everything that keeps it from being ready, the gravest first.
-pub fn problems(reconciled: &Reconciled) -> Vec<Problem> {
+/// Everything that keeps it from being ready, the gravest first. `counts` says which subsets to look at.
+pub fn problems(reconciled: &Reconciled, counts: fn(&&SubsetPlan) -> bool) -> Vec<Problem> {
     let Reconciled { plan, leftovers, is_paused, .. } = reconciled;
     let of_subset = |planned| Some(named(planned, problem(planned, *is_paused)?));
-    let mut problems: Vec<_> = plan.subsets.iter().filter_map(of_subset).collect();
+    let mut problems: Vec<_> = plan.subsets.iter().filter(counts).filter_map(of_subset).collect();
     if problems.is_empty() && !plan.has_capacity() {
         let reserving = plan.subsets.iter().filter(|planned| planned.schedulability.reserved > 0);
         problems.extend(reserving.map(|planned| {
@@ -28,7 +28,10 @@ pub fn problems(reconciled: &Reconciled) -> Vec<Problem> {
         problems.push(named(planned, Error::OnTrial(until).problem()));
     }
     let is_listed = |child: &&LiveWorkload| plan.subsets.iter().any(|it| it.subset.name == *child.subset);
-    let (replaced, removed): (Vec<_>, Vec<_>) = leftovers.retiring.iter().partition(is_listed);
+    // Advice to delete a workload must not follow the warning that it has data.
+    let has_data = plan.subsets.iter().any(|it| matches!(it.blocker, Some(Error::DataLeftBehind { .. })));
+    let (replaced, removed): (Vec<_>, Vec<_>) =
+        leftovers.retiring.iter().filter(|_| !has_data).partition(is_listed);
     let draining = |child: &LiveWorkload| Error::Draining(child.title()).problem();
     let duplicates = leftovers
         .contested
@@ -42,6 +45,12 @@ pub fn problems(reconciled: &Reconciled) -> Vec<Problem> {
     problems.splice(..0, plan.rollout.notice().map(|error| error.problem()));
     problems.sort_by_key(|problem| Reverse(problem.severity));
     problems
+}
+
+/// Whether an abort has anything to wait for in a subset. It does not reach a held subset, or pods that have no node.
+pub fn is_reached_by_abort(planned: &&SubsetPlan) -> bool {
+    let is_dark = planned.pods.count() > 0 && planned.pods.iter().all(|pod| !pod.has_working_node());
+    !(planned.subset.hold || is_dark && planned.pods_are_current)
 }
 
 pub fn ready_message(subsets: &[SubsetPlan]) -> String {
@@ -99,7 +108,7 @@ fn problem(planned: &SubsetPlan, is_paused: bool) -> Option<Problem> {
         let cause = explain(planned, planned.child.as_ref()?);
         Some(match cause.reason {
             _ if planned.is_skipped => Problem {
-                message: format!("it was down before the rollout and is skipped; {cause}"),
+                message: format!("it lacked pods before the rollout and is skipped; {cause}"),
                 ..cause
             },
             _ if !planned.is_overdue => cause,

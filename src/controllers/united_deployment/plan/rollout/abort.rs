@@ -1,8 +1,11 @@
 //! An abort belongs to what the revision changed, and so holds for every later revision that still has that change.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use crate::controllers::united_deployment::config::fingerprint::{Fingerprint, SubsetHash};
+use crate::controllers::united_deployment::config::fingerprint::{Fingerprint, patches_hash};
+use crate::crd::united_deployment::Subset;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -10,6 +13,9 @@ pub struct Abort {
     pub revision: String,
     /// The hashes of the parts in which it differed from the stable revision.
     marks: Vec<String>,
+    /// The hashes of the patches that it gave to subsets, and that no subset has in the stable revision.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    patches: BTreeSet<Box<str>>,
     /// The subset whose missed deadline caused it. `None` if a person asked for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_in: Option<String>,
@@ -18,26 +24,38 @@ pub struct Abort {
 impl Abort {
     /// Blames the shared pod template if that changed, or else the subsets that did, or else the rest of the template.
     pub fn new(revision: &str, aborted: &Fingerprint, stable: Option<&Fingerprint>) -> Self {
+        let changed = stable.into_iter().flat_map(|stable| aborted.subsets_changed_from(stable));
+        let mut patches: BTreeSet<_> = changed.filter_map(|subset| subset.patches.clone()).collect();
+        for proved in stable.into_iter().flat_map(Fingerprint::subsets).filter_map(|it| it.patches.as_ref()) {
+            patches.remove(proved);
+        }
         let marks = match stable.filter(|stable| stable.pods == aborted.pods) {
             None => vec![aborted.pods.to_string()],
             Some(stable) if aborted.changes_pods_of(stable) => {
-                aborted.subsets_changed_from(stable).map(|subset| subset_mark(aborted, subset)).collect()
+                let subsets = aborted.subsets_changed_from(stable).map(|subset| &subset.hash);
+                subsets.chain(&patches).map(|part| subset_mark(aborted, part)).collect()
             }
             Some(stable) if aborted.template != stable.template => vec![template_mark(aborted)],
             Some(_) => Vec::new(),
         };
-        Self { revision: revision.to_owned(), marks, failed_in: None }
+        Self { revision: revision.to_owned(), marks, patches, failed_in: None }
+    }
+
+    /// The stable revision knows nothing of a new or renamed subset, and so cannot take such patches off it.
+    pub fn brought_patches_of(&self, subset: &Subset) -> bool {
+        patches_hash(subset).is_some_and(|patches| self.patches.contains(&patches))
     }
 
     pub fn covers(&self, revision: &str, fingerprint: &Fingerprint) -> bool {
-        let subsets = fingerprint.subsets().map(|subset| subset_mark(fingerprint, subset));
+        let subsets = fingerprint.subsets().flat_map(|subset| subset.patches.iter().chain([&subset.hash]));
+        let subsets = subsets.map(|part| subset_mark(fingerprint, part));
         let mut marks = [fingerprint.pods.to_string(), template_mark(fingerprint)].into_iter().chain(subsets);
         self.revision == revision || marks.any(|mark| self.marks.contains(&mark))
     }
 }
 
-fn subset_mark(fingerprint: &Fingerprint, subset: &SubsetHash) -> String {
-    format!("{}/{}", fingerprint.pods, subset.hash)
+fn subset_mark(fingerprint: &Fingerprint, part: &str) -> String {
+    format!("{}/{part}", fingerprint.pods)
 }
 
 /// A template that has nothing but its pods hashes as they do, so this differs in form.
@@ -64,6 +82,7 @@ mod tests {
                 }
                 "slower" => workload["spec"]["minReadySeconds"] = 5.into(),
                 "patch" | "mended" => subsets[1]["patch"] = json!({"metadata": {"labels": {"is": word}}}),
+                "renamed" => subsets[1]["name"] = "d".into(),
                 "subset" => subsets.push(json!({"name": "c"})),
                 _ => {}
             }
@@ -80,6 +99,7 @@ mod tests {
             ("image", "restart subset slower patch", false),
             ("patch subset", "patch restart", true),
             ("patch subset", "mended subset", false),
+            ("patch", "patch renamed", true),
             ("patch", "patch image", false),
             ("restart", "restart subset", true),
             ("restart", "again", false),

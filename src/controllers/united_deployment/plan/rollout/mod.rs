@@ -62,6 +62,8 @@ pub struct Rollout {
     promotion: Option<Promotion>,
     /// The annotations of the UnitedDeployment that a stored record has made needless.
     pub spent: Vec<String>,
+    /// Whether the UnitedDeployment has the first form of the record, which is needed until the new one is stored.
+    is_migrating: bool,
     /// What storing the record brings about.
     events: Vec<Event>,
     /// Seconds since the epoch, like `next_change`.
@@ -99,6 +101,7 @@ impl Rollout {
             is_abort_late: false,
             promotion: None,
             spent: Vec::from_iter(is_needless.then(|| ROLLOUT_ANNOTATION.to_owned())),
+            is_migrating: annotation.is_some() && !is_needless,
             events: Vec::new(),
             now,
             next_change: None,
@@ -197,10 +200,18 @@ impl Rollout {
         !self.is_returning() && (self.is_halted(config) || config.sequential().is_some() && is_underway)
     }
 
-    pub fn mark_trials(&self, states: &mut [SubsetState]) {
+    /// Tells each subset what the record knows of it, before it is planned.
+    pub fn mark_subsets(&self, config: &Config, states: &mut [SubsetState]) {
+        let (timing, abort) = (self.timing(config), self.standing_abort());
         for state in states {
-            state.is_on_trial =
-                self.record.progress.trials.get(&state.subset.name).is_some_and(Trial::is_open);
+            let trial = self.record.progress.trials.get(&state.subset.name);
+            state.is_on_trial = trial.is_some_and(Trial::is_open);
+            state.is_suspect = trial.is_some_and(|trial| trial.is_doubtful(timing));
+            if let Some(abort) =
+                abort.filter(|it| state.child.is_none() && it.brought_patches_of(state.subset))
+            {
+                state.blocker = Some(Error::PatchAborted(abort.revision.clone()));
+            }
         }
     }
 
@@ -228,7 +239,7 @@ impl Rollout {
 
     /// Whether the stored record leaves work that only another reconcile can do.
     pub fn needs_another_reconcile(&self) -> bool {
-        self.is_aborting() != self.is_aborted() || !self.record.obeyed.is_empty()
+        self.is_aborting() != self.is_aborted() || !self.record.obeyed.is_empty() || self.is_migrating
     }
 
     /// Whether a subset may take a new template. In a sequence it may not before its turn is on record.

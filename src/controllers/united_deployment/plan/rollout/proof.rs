@@ -115,11 +115,17 @@ impl Rollout {
         trial.follow(&reading, timing);
         if trial.stage == Stage::Skipped && !was_skipped {
             let (name, target) = (&planned.subset.name, &self.target);
-            let note =
-                format!("subset {name} was down before revision {target}, and proves nothing until it is up");
+            let note = format!(
+                "subset {name} lacked pods before revision {target}, and proves nothing until it has them"
+            );
             self.events.push(Event::warning("SubsetSkipped", note));
         }
-        let moments = [trial.deadline(timing), trial.soak_end(timing), reading.start_deadline(timing)];
+        let moments = [
+            trial.doubt_begins(timing),
+            trial.deadline(timing),
+            trial.soak_end(timing),
+            reading.start_deadline(timing),
+        ];
         let ahead = moments.into_iter().flatten().filter(|moment| *moment > timing.now);
         self.next_change = ahead.chain(self.next_change).min();
     }

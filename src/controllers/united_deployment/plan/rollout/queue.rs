@@ -30,13 +30,34 @@ impl Rollout {
             let wait = turn.flatten().or_else(|| (is_repair || is_turn_needed).then(budget)?);
             waits.push(wait);
         }
-        // Rolling a subset that is down anyway costs no availability, and may be what mends it.
-        let is_held_up = waits.iter().any(|wait| matches!(wait, Some(Error::SubsetUnavailable(_))));
-        let down = subsets.iter().position(|it| it.must_roll() && it.is_down() && it.allocated() > 0);
-        if let Some(down) = down.filter(|_| is_held_up && !self.has_open_trial()) {
-            waits[down] = None;
+        if let Some(position) = self.down_subset_to_mend(config, subsets, &waits) {
+            waits[position] = None;
         }
         waits
+    }
+
+    /// Where the limit has stopped the rollout, rolling a subset that is down anyway may be what mends it. Only a
+    /// subset whose pods cannot run on their present template passes a gate or an unfinished trial for that.
+    fn down_subset_to_mend(
+        &self,
+        config: &Config,
+        subsets: &[SubsetPlan],
+        waits: &[Option<Error>],
+    ) -> Option<usize> {
+        let is_restrained =
+            |name: &String| subsets.iter().any(|it| it.subset.name == *name && it.restraint.is_some());
+        let mut open = self.record.progress.trials.iter().filter(|(_, trial)| trial.is_open());
+        let is_stopped = if self.has_open_trial() {
+            open.all(|(name, _)| is_restrained(name))
+        } else {
+            waits.iter().any(|wait| matches!(wait, Some(Error::SubsetUnavailable(_))))
+        };
+        let mut is_guarded = self.has_open_trial();
+        subsets.iter().filter(|_| is_stopped).position(|planned| {
+            let may_go = !is_guarded || planned.pods.unready().any(|pod| pod.is_broken());
+            is_guarded |= self.is_gate_closed(config, &planned.subset.name);
+            may_go && planned.must_roll() && planned.is_down() && planned.allocated() > 0
+        })
     }
 
     pub(super) fn is_gate_closed(&self, config: &Config, subset: &String) -> bool {
@@ -71,6 +92,17 @@ impl Rollout {
         let ahead = if planned.allocated() == 0 { subsets } else { &subsets[..position] };
         (self.trial_in_the_way(planned, subsets, timing))
             .or_else(|| ahead.iter().find_map(|earlier| self.obstacle(config, earlier)))
+            .or_else(|| self.missing_proof().filter(|_| planned.allocated() == 0))
+    }
+
+    /// An empty subset may be where a skipped subset's pods go next, so it keeps a template that is known to work.
+    fn missing_proof(&self) -> Option<Error> {
+        let trials = &self.record.progress.trials;
+        let (skipped, _) = trials.iter().find(|(_, trial)| trial.stage == Stage::Skipped)?;
+        trials
+            .values()
+            .all(|trial| trial.stage == Stage::Skipped)
+            .then(|| Error::WaitingForTurn(skipped.clone()))
     }
 
     /// An open trial holds up every other subset, wherever it is in the list.

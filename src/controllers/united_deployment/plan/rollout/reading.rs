@@ -89,6 +89,11 @@ impl<'a> Reading<'a> {
         ready.fold(Seen::default(), Seen::with)
     }
 
+    /// Whether any of the pods that were seen ready still is.
+    pub fn has_kept(&self, seen: Seen) -> bool {
+        self.pods.iter().any(|pod| seen.includes(pod) && pod.is_ready())
+    }
+
     /// Whether a pod tells of an unreadiness that came and went between two reconciles.
     pub fn has_recovered_since(&self, seen: Seen) -> bool {
         self.pods.iter().any(|pod| seen.includes(pod) && pod.ready_since > Some(seen.ready))

@@ -136,7 +136,7 @@ mod tests {
 
     const STORED: &str = r#"{
         "version": 2, "revision": "web-4", "serial": 9, "stable": "web-2", "isUnproved": true, "earlier": ["web-1"],
-        "aborts": [{"revision": "web-3", "marks": ["0123456789abcdef"], "failedIn": "a"}],
+        "aborts": [{"revision": "web-3", "marks": ["0123456789abcdef"], "patches": ["00112233"], "failedIn": "a"}],
         "progress": {
             "pods": "fedcba9876543210", "changed": ["a", "b"], "added": ["b"], "opened": ["a"],
             "isHurried": true, "isProved": true,

@@ -15,6 +15,9 @@ use serde::{Deserialize, Serialize};
 use super::reading::{Reading, Seen};
 use super::record::is_default;
 
+/// Well before Kubernetes evicts the pods of a lost node, which would leave no trace of it.
+const DOUBT_SECONDS: i64 = 90;
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Trial {
@@ -125,6 +128,16 @@ impl Trial {
         Some(self.failing.since? + timing.deadline + 1 - self.failing.spent)
     }
 
+    /// When the subset will have failed for long enough to ask whether its nodes are the cause.
+    pub fn doubt_begins(&self, timing: Timing) -> Option<i64> {
+        Some(self.failing.since? + (timing.deadline / 2).min(DOUBT_SECONDS) - self.failing.spent)
+    }
+
+    pub fn is_doubtful(&self, timing: Timing) -> bool {
+        let is_paused = self.stage == Stage::Rolling && self.is_displaced && self.failing.since.is_none();
+        is_paused || self.doubt_begins(timing).is_some_and(|moment| moment <= timing.now)
+    }
+
     pub fn is_overdue(&self, timing: Timing) -> bool {
         self.deadline(timing).is_some_and(|deadline| deadline <= timing.now)
     }
@@ -148,6 +161,9 @@ impl Trial {
         if matches!(self.stage, Stage::Due | Stage::Stuck) {
             self.stage = if self.before.available == 0 { Stage::Skipped } else { Stage::Rolling };
         }
+        if matches!(self.stage, Stage::Soaking | Stage::Passed) {
+            self.watch(reading, timing);
+        }
         match self.stage {
             Stage::Rolling | Stage::Skipped if reading.serves(self.before) => {
                 self.begin_soak(reading, timing)
@@ -155,7 +171,6 @@ impl Trial {
             Stage::Skipped if self.before.available > 0 && reading.is_worse_than(self.before) => {
                 self.stage = Stage::Rolling;
             }
-            Stage::Soaking | Stage::Passed => self.watch(reading, timing),
             _ => {}
         }
         if self.stage == Stage::Rolling {
@@ -180,8 +195,10 @@ impl Trial {
 
     /// Looks for a relapse. Pods that come and go with the size, or that lack room, are none.
     fn watch(&mut self, reading: &Reading, timing: Timing) {
-        let faults = reading.faults(self.seen, timing);
-        if faults > self.before.unready {
+        // A soak counts only while some pod serves throughout.
+        let is_interrupted =
+            self.soak_end(timing).is_some() && !reading.is_idle && !reading.has_kept(self.seen);
+        if is_interrupted || reading.faults(self.seen, timing) > self.before.unready {
             let served = timing.now - *self.ready_since.get_or_insert(timing.now);
             if served >= timing.deadline.max(timing.soak) {
                 self.failing = Stopwatch::default();
@@ -210,6 +227,10 @@ impl Trial {
         }
         let waits_for_room =
             self.is_displaced && reading.lacks_room && reading.unready() <= self.before.unready;
+        if waits_for_room && reading.has_lost_node {
+            // Its pods will need their time to start when the node is back.
+            self.failing = Stopwatch::default();
+        }
         self.failing.run_if(!reading.is_idle && !waits_for_room, timing.now);
         if self.before.missing > 0 && self.is_overdue(timing) && !reading.is_worse_than(self.before) {
             (self.stage, self.failing) = (Stage::Skipped, Stopwatch::default());

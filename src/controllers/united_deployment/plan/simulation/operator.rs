@@ -127,7 +127,7 @@ impl World {
             )
         });
         let mut states: Vec<_> = states.collect();
-        rollout.mark_trials(&mut states);
+        rollout.mark_subsets(config, &mut states);
         let clock = config.spec.adaptive().map(|it| Clock::new(it, self.now, None));
         let (total, is_retiring) = (config.spec.replicas.unwrap(), !retiring.is_empty());
         let (subsets, mismatch) = plan::plan(config, states, retiring, total, &self.status, clock.as_ref());

@@ -267,3 +267,80 @@ fn the_limit_holds_at_every_pod_and_through_a_restart_of_all_workloads() {
     }
     assert!(world.workloads.values().all(Workload::is_healthy));
 }
+
+#[test]
+fn a_subset_that_is_down_passes_a_gate_only_if_its_template_is_broken() {
+    let mut world = sequence(Kind::StatefulSet, &json!({"pauseAfter": ["a"]}));
+    world.zone(2).is_dark = true;
+    world.run(2);
+    assert_eq!(roll(&mut world, "good:1", 10), "good:0 good:0 good:0");
+    world.zone(2).is_dark = false;
+    while world.workloads["a"].updated() != 1 {
+        world.run(1);
+    }
+    world.workloads.get_mut("c").unwrap().pods[1].template.image = "bad:0".into();
+    assert_eq!(roll(&mut world, "good:1", 20), "good:1 good:0 good:1");
+    assert!(world.workloads.values().all(Workload::is_healthy));
+}
+
+#[test]
+fn time_without_a_ready_pod_is_no_soak() {
+    let mut world = watchful(Kind::Deployment);
+    roll(&mut world, "good:1", 7);
+    world.zone(0).room = 0;
+    world.workloads.get_mut("a").unwrap().pods.clear();
+    world.run(20);
+    world.zone(0).room = 9;
+    assert_eq!((&*roll(&mut world, "good:1", 9), world.is_aborted), ("good:1 good:0 good:0", false));
+    assert_eq!(roll(&mut world, "good:1", 6), "good:1 good:1 good:0");
+}
+
+#[test]
+fn an_aborted_patch_reaches_no_new_or_renamed_subset() {
+    let patched =
+        |name: &str, label: &str| json!({"name": name, "patch": {"metadata": {"labels": {"is": label}}}});
+    let mut world = sequence(Kind::Deployment, &json!({"pauseAfter": ["a"]}));
+    *world.subsets() = ["a", "b", "c"].map(|name| patched(name, "new")).into();
+    world.run(10);
+    world.annotate(ABORT_ANNOTATION);
+    world.run(10);
+    *world.subset(2) = patched("c2", "new");
+    world.subsets().push(patched("b2", "its-own"));
+    world.run(10);
+    assert_eq!(world.workloads.keys().collect::<Vec<_>>(), ["a", "b", "b2", "c"]);
+    assert_eq!(world.waits, "- - Aborted -");
+}
+
+#[test]
+fn an_empty_subset_keeps_the_stable_revision_while_the_only_other_is_dark() {
+    let mut world = sequence(Kind::Deployment, &json!({}));
+    (world.subset(1)["replicas"], world.subset(2)["replicas"]) = (0.into(), 0.into());
+    world.run(5);
+    world.zone(0).is_dark = true;
+    world.run(2);
+    assert_eq!(roll(&mut world, "bad:1", 10), "bad:1 good:0 good:0");
+}
+
+#[test]
+fn an_eviction_lets_no_further_pod_past_the_limit() {
+    for is_broken in [false, true] {
+        let mut world = World::settled(Kind::StatefulSet, &json!({"replicas": 12}));
+        world.image = "good:1".into();
+        while world.workloads["a"].updated() != 1 {
+            world.run(1);
+        }
+        world.zone(2).fails_probes = true;
+        world.run(3);
+        let pods = &mut world.workloads.get_mut("a").unwrap().pods;
+        if is_broken {
+            pods[0].template.image = "bad:0".into();
+        } else {
+            pods.remove(0);
+        }
+        world.run(20);
+        assert_eq!(
+            (world.workloads["a"].updated(), world.ready()),
+            (1 + i32::from(is_broken), vec![4, 4, 0])
+        );
+    }
+}

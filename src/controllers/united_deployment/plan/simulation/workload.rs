@@ -132,6 +132,7 @@ impl Workload {
             available: ready,
             updated,
             is_rolling,
+            current_revision: if self.is_stateful { self.settled_on.native_revision() } else { "".into() },
             update_revision,
             failure: None,
         });
@@ -198,6 +199,7 @@ impl Workload {
             available: 0,
             updated: 0,
             is_rolling: false,
+            current_revision: "".into(),
             update_revision: "".into(),
             failure: None,
         };
