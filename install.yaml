@@ -37,6 +37,12 @@ rules:
     - list
     - watch
   - apiGroups:
+    - ""
+    resources:
+    - nodes
+    verbs:
+    - get
+  - apiGroups:
     - events.k8s.io
     resources:
     - events

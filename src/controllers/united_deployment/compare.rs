@@ -1,16 +1,15 @@
 //! What going from one spec to another does to each subset.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::config::revision::{Content, stored};
 use super::config::workload::Body;
 use super::config::{Config, normalize};
 use super::plan::allocation::{self, Occupancy};
 use super::plan::changes;
 use crate::crd::keys::RESTART_ANNOTATION;
 use crate::crd::united_deployment::{Spec, Subset};
-use crate::k8s::{Object, json};
+use crate::k8s::json;
 
 #[derive(Debug, Serialize)]
 pub struct SubsetChange {
@@ -99,54 +98,6 @@ fn amendments(before: &Body, after: &Body) -> String {
         fields
     });
     changes::changed(&before, &after).collect::<Vec<_>>().join(", ")
-}
-
-/// The `spec` of a UnitedDeployment with the pods of one of its ControllerRevisions, or `None` if that holds none.
-///
-/// Sizes and strategies stay, and so do the subsets that only one of the two has, unless they were renamed.
-/// `current` is the revision of `spec`, by which a rename is told from a subset that was added before another was removed.
-pub fn spec_at(spec: &Value, revision: &Object, current: Option<&Object>) -> Option<Value> {
-    let (Content { mut template, subsets }, mut spec) = (Content::of(revision)?, spec.clone());
-    template.as_object_mut()?.remove("$patch");
-    spec["template"] = template;
-    if let Some(present) = current.and_then(|current| Content::of(current)?.subsets) {
-        undo_renames(&mut spec, subsets.as_deref().unwrap_or_default(), &present);
-    }
-    for subset in
-        spec.pointer_mut("/topology/subsets")?.as_array_mut()?.iter_mut().filter_map(Value::as_object_mut)
-    {
-        let Some(former) = subsets.iter().flatten().find(|it| subset.get("name") == Some(&json!(it.name)))
-        else {
-            continue;
-        };
-        let mut former = stored(former);
-        for field in ["nodeSelectorTerm", "tolerations", "patch", "workloadPatch"] {
-            match former[field].take() {
-                Value::Null => subset.remove(field),
-                value => subset.insert(field.into(), value),
-            };
-        }
-    }
-    Some(spec)
-}
-
-/// Gives each subset that `former` lacks the name of one that `current` lacks, if the two select the same nodes.
-fn undo_renames(spec: &mut Value, former: &[Subset], current: &[Subset]) {
-    let present = Vec::<Subset>::deserialize(json::get(spec, "topology.subsets")).unwrap_or_default();
-    let lacks = |subsets: &[Subset], subset: &Subset| subsets.iter().all(|it| it.name != subset.name);
-    let nodes = |subset: &Subset| stored(subset)["nodeSelectorTerm"].take();
-    let mut gone: Vec<_> = former.iter().filter(|it| lacks(current, it)).collect();
-    for (position, new) in present.iter().enumerate().filter(|(_, it)| lacks(former, it)) {
-        let Some(old) = gone.extract_if(.., |old| nodes(old) == nodes(new)).next() else { continue };
-        spec["topology"]["subsets"][position]["name"] = old.name.as_str().into();
-        let gates = spec.pointer_mut("/updateStrategy/sequential/pauseAfter").and_then(Value::as_array_mut);
-        for gate in gates.into_iter().flatten().filter(|gate| **gate == *new.name) {
-            *gate = old.name.as_str().into();
-        }
-        if let Some(partition) = json::take(spec, "updateStrategy.manualUpdate.partitions", &new.name) {
-            spec["updateStrategy"]["manualUpdate"]["partitions"][&old.name] = partition;
-        }
-    }
 }
 
 /// Gives `new` the mark of the last `restart` of `live`, which an apply leaves in place.

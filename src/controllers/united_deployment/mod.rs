@@ -13,6 +13,7 @@ mod preflight;
 pub mod preview;
 mod resources;
 mod status;
+pub mod undo;
 
 use self::apply::{Executor, Journal};
 use self::config::revision::Content;

@@ -135,7 +135,7 @@ impl Layout {
             (number("replicas").unwrap_or(1), json::get(&body.spec, "updateStrategy.rollingUpdate"));
         let batch = match Share::deserialize(&rolling["maxUnavailable"]).unwrap_or(Share::Count(1)) {
             Share::Count(pods) => pods,
-            Share::Percent(percent) => size.saturating_mul(percent.into()) / 100,
+            Share::Percent(percent) => size.saturating_mul(percent) / 100,
         };
         Self {
             size,

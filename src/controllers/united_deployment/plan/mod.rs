@@ -2,6 +2,7 @@
 
 pub mod adoption;
 pub mod allocation;
+mod blocking;
 pub mod changes;
 pub mod claims;
 pub mod edit;
@@ -23,15 +24,14 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use self::allocation::{Mismatch, sum};
+pub use self::blocking::blocking_pods;
 use self::rollout::Rollout;
-use self::schedulability::{Clock, count};
+use self::schedulability::Clock;
 pub use self::subset::{Step, SubsetPlan, WorkloadChange};
 use super::config::Config;
 use super::observe::LiveWorkload;
-use super::observe::PodSummary;
 use super::observe::assignment::SubsetState;
 use crate::crd::united_deployment::Status;
-use crate::k8s::stateful_set::{self, Unready};
 use crate::runtime::child::hashes::SyncState;
 
 pub struct Plan<'a> {
@@ -148,52 +148,4 @@ fn step(planned: &SubsetPlan, is_queued: bool) -> Option<Step> {
         (child.hashes.sync_state == SyncState::AwaitingHash && child.status.is_current)
             .then_some(Step::RecordSpecHash)
     }
-}
-
-/// The pod that keeps a StatefulSet from shrinking: it removes an unready pod only if that is the lowest such.
-fn blocking_surplus<'a>(planned: &'a SubsetPlan, child: &LiveWorkload) -> Option<&'a PodSummary> {
-    let pods: Vec<_> = planned.ordinals()?.collect();
-    let unready: Vec<_> = pods.iter().filter(|(_, pod)| !pod.is_ready()).collect();
-    let is_blocked = unready.len() > 1
-        && unready.iter().all(|(position, _)| *position >= child.layout.size.max(planned.share))
-        && planned.pods.count() == child.status.replicas;
-    pods.last().map(|(_, last)| *last).filter(|last| is_blocked && !last.is_ready())
-}
-
-/// The pods that keep a StatefulSet of either kind from rolling or shrinking, since it waits for them to be ready.
-pub fn blocking_pods<'a>(planned: &'a SubsetPlan) -> Vec<&'a PodSummary> {
-    let Some(child) = planned.child.as_ref().filter(|child| child.status.is_current) else {
-        return Vec::new();
-    };
-    if planned.is_frozen || planned.pods.unready().next().is_none() {
-        return Vec::new();
-    }
-    if let Some(last) = blocking_surplus(planned, child) {
-        return vec![last];
-    }
-    let is_rolling_as_asked = !child.layout.is_on_delete
-        && !child.layout.is_paused
-        && child.layout.partition == planned.partition
-        && matches!(planned.change, WorkloadChange::Nothing);
-    if !is_rolling_as_asked || planned.subset.hold {
-        return Vec::new();
-    }
-    let unready = planned.ordinals().into_iter().flatten().filter(|(_, pod)| !pod.is_ready());
-    let outdated =
-        count(planned.pods.iter().filter(|pod| pod.native_revision != child.status.update_revision));
-    let is_partitioned = |position, pod: &PodSummary| {
-        if child.layout.is_unordered {
-            pod.native_revision == child.status.current_revision && outdated <= child.layout.live_partition()
-        } else {
-            position < child.layout.live_partition()
-        }
-    };
-    let unready = unready.map(|(position, pod)| Unready {
-        pod,
-        is_updated: pod.native_revision == child.status.update_revision,
-        is_partitioned: is_partitioned(position, pod),
-        is_broken: pod.is_broken(),
-    });
-    // A pod that is terminating is not among the subset's.
-    stateful_set::blocking_pods(unready.collect(), planned.pods.count() < child.status.replicas)
 }

@@ -11,7 +11,7 @@ use crate::crd::united_deployment::Spec;
 use crate::controllers::united_deployment::config::{Config, Headroom};
 use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::fixtures::{of_kind, spec, template};
-use crate::controllers::united_deployment::observe::{LiveWorkload, Pods, WorkloadSummary};
+use crate::controllers::united_deployment::observe::{LiveWorkload, PodSummary, Pods, WorkloadSummary};
 use crate::crd::ConditionStatus;
 use crate::crd::united_deployment::{Adaptive, Status, SubsetStatus};
 use crate::k8s::Object;
@@ -66,7 +66,7 @@ fn plan(strategy: &str, states: &[&str]) -> Vec<Option<Step>> {
         let child = child_of(&with_image(image, strategy, &json!([{"name": name}])), 0);
         let (mut planned, mut share) = (SubsetState::new(subset, Some(child), Pods::default()), 2);
         change(&mut planned, |child| {
-            child.revision = if image == "new" { &*history.target } else { "old" }.into()
+            child.revision = if image == "new" { &*history.target } else { "old" }.into();
         });
         match state {
             "unready" => change(&mut planned, |child| child.status.ready = 1),

@@ -12,10 +12,10 @@ use crate::k8s::wording::listed;
 use crate::runtime::{Problem, Severity};
 
 /// Everything that keeps it from being ready, the gravest first. `counts` says which subsets to look at.
-pub fn problems(reconciled: &Reconciled, counts: fn(&&SubsetPlan) -> bool) -> Vec<Problem> {
+pub fn problems(reconciled: &Reconciled, counts: fn(&SubsetPlan) -> bool) -> Vec<Problem> {
     let Reconciled { plan, leftovers, is_paused, .. } = reconciled;
     let of_subset = |planned| Some(named(planned, problem(planned, *is_paused)?));
-    let mut problems: Vec<_> = plan.subsets.iter().filter(counts).filter_map(of_subset).collect();
+    let mut problems: Vec<_> = plan.subsets.iter().filter(|it| counts(it)).filter_map(of_subset).collect();
     if problems.is_empty() && !plan.has_capacity() {
         let reserving = plan.subsets.iter().filter(|planned| planned.schedulability.reserved > 0);
         problems.extend(reserving.map(|planned| {
@@ -48,7 +48,7 @@ pub fn problems(reconciled: &Reconciled, counts: fn(&&SubsetPlan) -> bool) -> Ve
 }
 
 /// Whether an abort has anything to wait for in a subset. It does not reach a held subset, or pods that have no node.
-pub fn is_reached_by_abort(planned: &&SubsetPlan) -> bool {
+pub fn is_reached_by_abort(planned: &SubsetPlan) -> bool {
     let is_dark = planned.pods.count() > 0 && planned.pods.iter().all(|pod| !pod.has_working_node());
     !(planned.subset.hold || is_dark && planned.pods_are_current)
 }

@@ -20,12 +20,10 @@ mod proof;
 mod queue;
 mod reading;
 mod record;
+mod storage;
 mod trial;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
-
-use serde_json::json;
 
 use self::abort::Abort;
 use self::commands::Promotion;
@@ -154,12 +152,6 @@ impl Rollout {
         &self.record.earlier
     }
 
-    /// The revisions that must not expire: the stable one, and the one that holds the stored record.
-    pub fn needed_revisions(&self) -> impl Iterator<Item = &str> {
-        let holders = self.stored.iter().map(|it| &it.revision).chain(&self.unreadable);
-        holders.map(String::as_str).chain([self.stable()])
-    }
-
     /// The revision that the subsets are brought to.
     pub fn running(&self) -> &str {
         if self.course == Course::Aborted { self.stable() } else { &self.target }
@@ -220,46 +212,6 @@ impl Rollout {
         self.record.progress.trials.values().any(Trial::is_open)
     }
 
-    /// The record as it should be stored on the target, unless it is stored already or has nothing to say.
-    pub fn unstored(&self) -> Option<String> {
-        let is_stored = match &self.stored {
-            Some(stored) => *stored == self.record,
-            None => self.record == Record::at_rest(&self.target),
-        };
-        let next = || json!(Record { serial: self.record.serial + 1, ..self.record.clone() }).to_string();
-        (!is_stored && self.unreadable.is_none()).then(next)
-    }
-
-    /// Notes that [`Self::unstored`] has been written, and returns the Events that tell of it.
-    pub fn confirm_stored(&mut self) -> Vec<Event> {
-        self.record.serial += 1;
-        self.stored = Some(self.record.clone());
-        std::mem::take(&mut self.events)
-    }
-
-    /// Whether the stored record leaves work that only another reconcile can do.
-    pub fn needs_another_reconcile(&self) -> bool {
-        self.is_aborting() != self.is_aborted() || !self.record.obeyed.is_empty() || self.is_migrating
-    }
-
-    /// Whether a subset may take a new template. In a sequence it may not before its turn is on record.
-    pub fn may_roll(&self, config: &Config) -> bool {
-        self.is_returning() || config.sequential().is_none() || self.unstored().is_none()
-    }
-
-    /// Keeps the list of subsets that were down when a workload ceased to be wanted.
-    pub fn note_removal(&mut self, is_retiring: bool, subsets: &[SubsetPlan]) {
-        let down = subsets.iter().filter(|it| it.available_pods() == 0 && it.is_down());
-        let down = || down.map(|it| it.subset.name.clone()).collect();
-        let before = self.record.down_at_removal.take();
-        self.record.down_at_removal = is_retiring.then(|| before.unwrap_or_else(down));
-    }
-
-    /// Only a stored list counts, since a later look would take a subset that is starting for one that was down.
-    pub fn down_at_removal(&self) -> Option<&BTreeSet<String>> {
-        self.stored.as_ref()?.down_at_removal.as_ref()
-    }
-
     /// Judges the subsets as they are now, and says of each what it waits for.
     pub fn advance(&mut self, config: &Config, subsets: &mut [SubsetPlan]) {
         self.take_up(subsets, self.timing(config));
@@ -271,7 +223,7 @@ impl Rollout {
         }
         let (timing, is_halted) = (self.timing(config), self.is_halted(config));
         for (wait, planned) in self.queue(config, subsets, timing).into_iter().zip(subsets) {
-            planned.wait = if is_halted && self.is_news_to(planned) { self.halt() } else { wait };
+            planned.wait = if is_halted && self.is_news_to(planned) { Some(self.halt()) } else { wait };
             if !self.is_returning() && planned.must_roll() && planned.wait.is_none() {
                 self.give_turn(planned, timing);
             }
@@ -341,9 +293,9 @@ impl Rollout {
         }
     }
 
-    fn halt(&self) -> Option<Error> {
+    fn halt(&self) -> Error {
         let is_forced = self.unreadable.is_some() || self.is_aborting();
-        Some(if is_forced { Error::RolloutStopped } else { Error::RolloutPaused })
+        if is_forced { Error::RolloutStopped } else { Error::RolloutPaused }
     }
 
     /// Whether a subset's change is more than a repair.

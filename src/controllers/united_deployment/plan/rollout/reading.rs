@@ -10,6 +10,7 @@ use crate::controllers::united_deployment::plan::subset::SubsetPlan;
 /// A pod that has been starting for longer than this when a subset's turn comes is taken to be down.
 const STARTING_SECONDS: i64 = 120;
 
+#[expect(clippy::struct_excessive_bools, reason = "they are independent findings")]
 pub struct Reading<'a> {
     planned: &'a SubsetPlan<'a>,
     /// The pods of the workload's template that are on a working node.

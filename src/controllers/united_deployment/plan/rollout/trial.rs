@@ -166,7 +166,7 @@ impl Trial {
         }
         match self.stage {
             Stage::Rolling | Stage::Skipped if reading.serves(self.before) => {
-                self.begin_soak(reading, timing)
+                self.begin_soak(reading, timing);
             }
             Stage::Skipped if self.before.available > 0 && reading.is_worse_than(self.before) => {
                 self.stage = Stage::Rolling;

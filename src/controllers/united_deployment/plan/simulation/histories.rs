@@ -115,7 +115,7 @@ impl Run {
             Change::GoodImage => world.image = format!("good:{}", number + 1),
             Change::BadImage => world.image = format!("bad:{}", number + 1),
             Change::LateFailure => {
-                world.crashing.extend((!self.proved.contains(&world.image)).then(|| world.image.clone()))
+                world.crashing.extend((!self.proved.contains(&world.image)).then(|| world.image.clone()));
             }
             Change::Undo => {
                 let is_finished = world.status.current_revision == world.status.updated_revision;
