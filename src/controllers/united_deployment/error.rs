@@ -70,7 +70,9 @@ pub enum Error {
     Unproven { subset: String, revision: String },
     #[error("its update waits for spec.updateStrategy.paused to be removed")]
     RolloutPaused,
-    #[error("it is not created, since it has the patches of revision {0}, which is aborted")]
+    #[error(
+        "it has the patches of revision {0}, which is aborted, and the stable revision lacks the subset; change its patches, or remove it"
+    )]
     PatchAborted(String),
     #[error("its update waits, since the rollout is stopped")]
     RolloutStopped,

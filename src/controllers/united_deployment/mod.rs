@@ -114,6 +114,9 @@ impl Controller {
             None => {}
         }
         let config = restored.as_ref().unwrap_or(wanted);
+        if rollout.down_at_removal().is_some() {
+            assignment.resume_retirement(config);
+        }
         self.caches.claims.add_to(object.namespace(), config, &mut assignment.subsets).await?;
         rollout.mark_subsets(config, &mut assignment.subsets);
         let clock =
@@ -126,7 +129,7 @@ impl Controller {
         executor.explain_missing_pods(&mut assignment.subsets).await;
         executor.find_lost_nodes(&mut assignment.subsets).await;
         let total = executor.total(&assignment).await?;
-        let Assignment { subsets, mut leftovers } = assignment;
+        let Assignment { subsets, mut leftovers, .. } = assignment;
         let (subsets, mismatch) =
             plan::plan(config, subsets, &leftovers.retiring, total, &previous, clock.as_ref());
         let is_retiring = !leftovers.retiring.is_empty();

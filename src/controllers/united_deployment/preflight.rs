@@ -23,7 +23,7 @@ impl Preflight for Controller {
             Err(fault) => return Ok(Takeover::refused(fault)),
         };
         self.caches.ready_for(config.kind).await?;
-        let Assignment { mut subsets, leftovers } = self.caches.assign(object, &config, clone_set);
+        let Assignment { mut subsets, leftovers, .. } = self.caches.assign(object, &config, clone_set);
         self.caches.claims.add_to(object.namespace(), &config, &mut subsets).await?;
         let history =
             Revisions::new(&config, self.caches.revisions_of(object, &names::stem(config.name)), Vec::new());

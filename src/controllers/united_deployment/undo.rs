@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::config::revision::{Content, stored};
+use super::config::revision::{Content, renames, stored};
 use crate::crd::united_deployment::Subset;
 use crate::k8s::{Object, json};
 
@@ -39,11 +39,11 @@ pub fn spec_at(spec: &Value, revision: &Object, current: Option<&Object>) -> Opt
 /// Gives each subset that `former` lacks the name of one that `current` lacks, if the two select the same nodes.
 fn undo_renames(spec: &mut Value, former: &[Subset], current: &[Subset]) {
     let present = Vec::<Subset>::deserialize(json::get(spec, "topology.subsets")).unwrap_or_default();
-    let lacks = |subsets: &[Subset], subset: &Subset| subsets.iter().all(|it| it.name != subset.name);
-    let nodes = |subset: &Subset| stored(subset)["nodeSelectorTerm"].take();
-    let mut gone: Vec<_> = former.iter().filter(|it| lacks(current, it)).collect();
-    for (position, new) in present.iter().enumerate().filter(|(_, it)| lacks(former, it)) {
-        let Some(old) = gone.extract_if(.., |old| nodes(old) == nodes(new)).next() else { continue };
+    for (position, old) in renames(former, &present) {
+        let (new, old) = (&present[position], &former[old]);
+        if current.iter().any(|subset| subset.name == old.name) {
+            continue;
+        }
         spec["topology"]["subsets"][position]["name"] = old.name.as_str().into();
         let gates = spec.pointer_mut("/updateStrategy/sequential/pauseAfter").and_then(Value::as_array_mut);
         for gate in gates.into_iter().flatten().filter(|gate| **gate == *new.name) {

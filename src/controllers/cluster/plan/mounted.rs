@@ -45,9 +45,14 @@ pub fn records(config: &Config, seen: &Observed) -> Vec<(&'static str, Option<St
     }
     let (present, kept) = (usable(seen), |key| noted(config, seen, key).map(str::to_owned));
     let latest = |key, value| (key, if present.is_some() { value } else { kept(key) });
+    // The write of the template may fail, and its next try must still know which objects were edited.
+    let has_arrived =
+        input(config, seen).as_deref() == seen.control_plane.template_annotation(CONTENTS_ANNOTATION);
+    let objects =
+        if has_arrived { Some(seen.mounted.objects.join(",")) } else { kept(MOUNTED_OBJECTS_ANNOTATION) };
     let writers = seen.mounted.keys.as_ref().map(|keys| json!(keys.writers()).to_string());
     vec![
-        latest(MOUNTED_OBJECTS_ANNOTATION, Some(seen.mounted.objects.join(","))),
+        latest(MOUNTED_OBJECTS_ANNOTATION, objects),
         latest(ENCRYPTION_KEYS_ANNOTATION, writers),
         (CONTENTS_ANNOTATION, kept(CONTENTS_ANNOTATION).or(present)),
     ]

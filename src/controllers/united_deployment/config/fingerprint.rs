@@ -1,5 +1,7 @@
 //! Identifies the parts of a revision, so that two revisions can be compared without reading either.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::revision::stored;
@@ -50,11 +52,27 @@ impl Fingerprint {
         self.pods != other.pods || self.subsets_changed_from(other).next().is_some()
     }
 
-    /// The subsets that `other` places or patches differently.
+    /// The subsets that `other` places or patches differently, and those that replace one of its subsets with new patches.
     pub fn subsets_changed_from<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a SubsetHash> {
-        let differs =
-            |own: &&SubsetHash| other.subsets().any(|it| it.name == own.name && it.hash != own.hash);
-        self.subsets().filter(differs)
+        let has_replaced = other.subsets().any(|it| self.subset(&it.name).is_none());
+        self.subsets().filter(move |own| match other.subset(&own.name) {
+            Some(former) => former.hash != own.hash,
+            None => has_replaced && other.lacks_patches_of(own),
+        })
+    }
+
+    /// The patches of those subsets that no subset of `other` has.
+    pub fn patches_new_to(&self, other: &Self) -> BTreeSet<Box<str>> {
+        let changed = self.subsets_changed_from(other).filter(|own| other.lacks_patches_of(own));
+        changed.filter_map(|own| own.patches.clone()).collect()
+    }
+
+    fn lacks_patches_of(&self, subset: &SubsetHash) -> bool {
+        subset.patches.is_some() && self.subsets().all(|own| own.patches != subset.patches)
+    }
+
+    pub fn subset(&self, name: &str) -> Option<&SubsetHash> {
+        self.subsets().find(|subset| *subset.name == *name)
     }
 
     pub fn subsets(&self) -> impl Iterator<Item = &SubsetHash> {

@@ -22,12 +22,15 @@ impl Content {
         Some(Self { template: json::take(&mut data, "spec", "template")?, subsets })
     }
 
-    /// `spec` with this revision's pods. Sizes and strategies stay, and so does a subset that the revision lacks.
+    /// `spec` with this revision's pods. Sizes and strategies stay, and so does a subset that the revision lacks,
+    /// unless it has taken the place of one that the spec lacks.
     pub fn restore(self, spec: &Spec) -> Option<Spec> {
         let (template, mut topology) = (Templates::deserialize(self.template).ok()?, spec.topology.clone());
-        for Subset { name, node_selector_term, tolerations, patch, workload_patch, .. } in
-            self.subsets.into_iter().flatten()
-        {
+        let mut former = self.subsets.unwrap_or_default();
+        for (new, old) in renames(&former, spec.subsets()) {
+            former[old].name.clone_from(&spec.subsets()[new].name);
+        }
+        for Subset { name, node_selector_term, tolerations, patch, workload_patch, .. } in former {
             if let Some(subset) = topology.subsets.iter_mut().find(|subset| subset.name == name) {
                 *subset = Subset { name, node_selector_term, tolerations, patch, workload_patch, ..*subset };
             }
@@ -40,6 +43,21 @@ impl Content {
             ..*spec
         })
     }
+}
+
+/// Pairs each subset that only `present` has with one that only `former` has, if the two select the same nodes.
+/// A pair is a position in `present` and one in `former`.
+pub fn renames(former: &[Subset], present: &[Subset]) -> Vec<(usize, usize)> {
+    let only_in = |own: &[Subset], other: &[Subset]| {
+        let unknown = own.iter().enumerate().filter(|(_, own)| other.iter().all(|it| it.name != own.name));
+        unknown
+            .map(|(position, subset)| (position, stored(subset)["nodeSelectorTerm"].take()))
+            .collect::<Vec<_>>()
+    };
+    let mut gone = only_in(former, present);
+    let pair =
+        |(new, nodes): (usize, Value)| Some((new, gone.extract_if(.., |(_, old)| *old == nodes).next()?.0));
+    only_in(present, former).into_iter().filter_map(pair).collect()
 }
 
 /// The part of a subset that decides its pods.

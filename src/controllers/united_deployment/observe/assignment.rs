@@ -17,6 +17,8 @@ pub struct Assignment<'a> {
     /// In list order.
     pub subsets: Vec<SubsetState<'a>>,
     pub leftovers: Leftovers,
+    /// Workloads that an earlier object of this name ran, and that no subset has.
+    left_behind: Vec<LiveWorkload>,
 }
 
 /// What one subset has.
@@ -36,6 +38,8 @@ pub struct SubsetState<'a> {
     pub is_on_trial: bool,
     /// Whether that has taken so long that its nodes are worth a look.
     pub is_suspect: bool,
+    /// Whether its workload must wait for its turn to be created, since the stable revision has no patches for it.
+    pub has_unproved_patches: bool,
 }
 
 /// The workloads that no subset has.
@@ -48,6 +52,20 @@ pub struct Leftovers {
 }
 
 impl Assignment<'_> {
+    /// Takes up the retirement of workloads that an orphan delete has interrupted.
+    pub fn resume_retirement(&mut self, config: &Config) {
+        self.leftovers.retiring.append(&mut self.left_behind);
+        self.find_predecessors(config);
+    }
+
+    fn find_predecessors(&mut self, config: &Config) {
+        for child in self.leftovers.retiring.iter().filter(|child| child.kind != config.kind) {
+            if let Some(state) = self.subsets.iter_mut().find(|state| state.subset.name == *child.subset) {
+                state.predecessor = Some(child.clone());
+            }
+        }
+    }
+
     /// The revisions that the workloads were rendered from.
     pub fn revisions(&self) -> impl Iterator<Item = &str> {
         let children = self.subsets.iter().filter_map(|state| state.child.as_ref());
@@ -69,6 +87,7 @@ impl<'a> SubsetState<'a> {
             blocker: None,
             is_on_trial: false,
             is_suspect: false,
+            has_unproved_patches: false,
         }
     }
 
@@ -107,8 +126,10 @@ pub fn assign<'a>(
         let is_listed = config.spec.subsets().iter().any(|subset| subset.name == *child.subset);
         if is_listed && child.kind == config.kind {
             by_subset.entry(child.subset.clone()).or_default().push(child);
-        } else if (child.owner.is(owner) || was_left_behind(&child, owner)) && !child.is_deleting {
+        } else if child.owner.is(owner) && !child.is_deleting {
             assignment.leftovers.retiring.push(child);
+        } else if was_left_behind(&child, owner) && !child.is_deleting {
+            assignment.left_behind.push(child);
         }
     }
     for subset in config.spec.subsets() {
@@ -120,7 +141,6 @@ pub fn assign<'a>(
             (has_other_selector, !is_inherited(child, owner), child.created, child.name.clone())
         });
         let mut usable = usable.into_iter();
-        let predecessor = assignment.leftovers.retiring.iter().find(|it| *it.subset == subset.name).cloned();
         let state = match (usable.next(), obstacles.into_iter().next()) {
             (None, Some(obstacle)) => SubsetState {
                 inherited_size: Some(obstacle.layout.size),
@@ -132,7 +152,7 @@ pub fn assign<'a>(
                 SubsetState::new(subset, kept, pods)
             }
         };
-        assignment.subsets.push(SubsetState { predecessor, ..state });
+        assignment.subsets.push(state);
         for duplicate in usable {
             if duplicate.layout.claims.is_empty() {
                 &mut assignment.leftovers.retiring
@@ -142,6 +162,7 @@ pub fn assign<'a>(
             .push(duplicate);
         }
     }
+    assignment.find_predecessors(config);
     assignment
 }
 

@@ -91,8 +91,9 @@ fn next_partition(planned: &SubsetPlan, child: &LiveWorkload) -> Need {
     };
     let is_short = sure_pods(planned) < layout.size.min(planned.expected_pods());
     if let Some(first) = outdated.iter().position(|(_, pod)| !pod.is_ready()) {
-        // The new template may be what mends it, but reaches it only with every pod above it.
-        let (lowest, reached) = (outdated[first].0, &outdated[first..]);
+        // The new template may be what mends it, but reaches it only with every pod above it, or with any pod
+        // where Kruise chooses the order.
+        let (lowest, reached) = (outdated[first].0, &outdated[if layout.is_unordered { 0 } else { first }..]);
         let is_free =
             reached.iter().all(|(_, pod)| !pod.is_ready()) || reached.iter().any(|(_, pod)| pod.is_broken());
         if is_free || present <= lowest { Need::Set(present.min(lowest)) } else { Need::Step(lowest) }

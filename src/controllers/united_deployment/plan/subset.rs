@@ -26,7 +26,7 @@ pub struct SubsetPlan<'a> {
     pub wait: Option<Error>,
     /// The partition that keeps its StatefulSet to `maxUnavailableSubsets`.
     pub brake: Option<i32>,
-    /// Why that partition may not come down further.
+    /// Why that partition may not come down further, or an abort cannot take its patches off.
     pub restraint: Option<Error>,
     /// Whether it has missed the deadline of a rollout.
     pub is_overdue: bool,
@@ -330,7 +330,8 @@ impl<'a> SubsetPlan<'a> {
     /// Whether its pods need a new template or a workload of another kind, and may get it.
     pub fn must_roll(&self) -> bool {
         (self.change == WorkloadChange::Roll || self.exposes_pods()) && !self.subset.hold
-            || self.change == WorkloadChange::Create && self.predecessor.is_some()
+            || self.change == WorkloadChange::Create
+                && (self.predecessor.is_some() || self.has_unproved_patches)
     }
 
     /// Whether a hand edit of its pod template is to be undone.

@@ -24,11 +24,7 @@ pub struct Abort {
 impl Abort {
     /// Blames the shared pod template if that changed, or else the subsets that did, or else the rest of the template.
     pub fn new(revision: &str, aborted: &Fingerprint, stable: Option<&Fingerprint>) -> Self {
-        let changed = stable.into_iter().flat_map(|stable| aborted.subsets_changed_from(stable));
-        let mut patches: BTreeSet<_> = changed.filter_map(|subset| subset.patches.clone()).collect();
-        for proved in stable.into_iter().flat_map(Fingerprint::subsets).filter_map(|it| it.patches.as_ref()) {
-            patches.remove(proved);
-        }
+        let patches = stable.map(|stable| aborted.patches_new_to(stable)).unwrap_or_default();
         let marks = match stable.filter(|stable| stable.pods == aborted.pods) {
             None => vec![aborted.pods.to_string()],
             Some(stable) if aborted.changes_pods_of(stable) => {
@@ -41,7 +37,7 @@ impl Abort {
         Self { revision: revision.to_owned(), marks, patches, failed_in: None }
     }
 
-    /// The stable revision knows nothing of a new or renamed subset, and so cannot take such patches off it.
+    /// The stable revision knows nothing of a new subset, and so cannot take such patches off it.
     pub fn brought_patches_of(&self, subset: &Subset) -> bool {
         patches_hash(subset).is_some_and(|patches| self.patches.contains(&patches))
     }

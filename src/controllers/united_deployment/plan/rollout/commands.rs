@@ -5,7 +5,8 @@
 
 use super::Rollout;
 use super::abort::Abort;
-use super::trial::{Stage, Timing, Trial};
+use super::reading::Timing;
+use super::trial::{Stage, Trial};
 use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::plan::history::Revisions;
 use crate::crd::keys::{ABORT_ANNOTATION, PROMOTE_ANNOTATION, RETRY_ANNOTATION};

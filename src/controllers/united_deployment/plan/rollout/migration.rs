@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
+use super::reading::Baseline;
 use super::record::{Progress, Record};
-use super::trial::{Baseline, Stage, Trial};
+use super::trial::{Stage, Trial};
 use crate::controllers::united_deployment::plan::history::Revisions;
 
 #[derive(Default, Deserialize)]

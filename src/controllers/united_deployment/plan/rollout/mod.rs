@@ -27,19 +27,20 @@ use std::sync::Arc;
 
 use self::abort::Abort;
 use self::commands::Promotion;
+use self::reading::Timing;
 use self::record::Progress;
 pub use self::record::{Record, Stored};
-use self::trial::{Timing, Trial};
+use self::trial::Trial;
 use super::history::Revisions;
 use super::subset::{SubsetPlan, WorkloadChange};
 use crate::controllers::united_deployment::config::Config;
-use crate::controllers::united_deployment::config::fingerprint::Fingerprint;
+use crate::controllers::united_deployment::config::fingerprint::{Fingerprint, patches_hash};
 use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::observe::LiveWorkload;
 use crate::controllers::united_deployment::observe::assignment::SubsetState;
 use crate::crd::Condition;
 use crate::crd::keys::ROLLOUT_ANNOTATION;
-use crate::crd::united_deployment::{ROLLED_BACK, Status};
+use crate::crd::united_deployment::{ROLLED_BACK, Status, Subset};
 use crate::k8s::Object;
 use crate::k8s::object::conditions_of;
 use crate::runtime::Event;
@@ -194,17 +195,30 @@ impl Rollout {
 
     /// Tells each subset what the record knows of it, before it is planned.
     pub fn mark_subsets(&self, config: &Config, states: &mut [SubsetState]) {
-        let (timing, abort) = (self.timing(config), self.standing_abort());
+        let timing = self.timing(config);
         for state in states {
             let trial = self.record.progress.trials.get(&state.subset.name);
             state.is_on_trial = trial.is_some_and(Trial::is_open);
             state.is_suspect = trial.is_some_and(|trial| trial.is_doubtful(timing));
-            if let Some(abort) =
-                abort.filter(|it| state.child.is_none() && it.brought_patches_of(state.subset))
-            {
-                state.blocker = Some(Error::PatchAborted(abort.revision.clone()));
+            if state.child.is_none() {
+                state.has_unproved_patches = self.has_unproved_patches(state.subset);
+                state.blocker = self.aborted_patches(state.subset).or(state.blocker.take());
             }
         }
+    }
+
+    /// Whether a subset is new, and has patches that the target also brings to others.
+    fn has_unproved_patches(&self, subset: &Subset) -> bool {
+        let stable = self.stable_fingerprint.as_ref().filter(|it| it.subset(&subset.name).is_none());
+        let has_new =
+            |(stable, own): (&Arc<Fingerprint>, _)| self.fingerprint.patches_new_to(stable).contains(&own);
+        !self.is_returning() && stable.zip(patches_hash(subset)).is_some_and(has_new)
+    }
+
+    fn aborted_patches(&self, subset: &Subset) -> Option<Error> {
+        let abort =
+            self.standing_abort().filter(|abort| self.is_aborted() && abort.brought_patches_of(subset))?;
+        Some(Error::PatchAborted(abort.revision.clone()))
     }
 
     /// Whether a subset runs the target and has yet to prove it.
@@ -224,6 +238,7 @@ impl Rollout {
         let (timing, is_halted) = (self.timing(config), self.is_halted(config));
         for (wait, planned) in self.queue(config, subsets, timing).into_iter().zip(subsets) {
             planned.wait = if is_halted && self.is_news_to(planned) { Some(self.halt()) } else { wait };
+            planned.restraint = self.aborted_patches(planned.subset).or(planned.restraint.take());
             if !self.is_returning() && planned.must_roll() && planned.wait.is_none() {
                 self.give_turn(planned, timing);
             }
@@ -309,4 +324,9 @@ impl Rollout {
                 && !planned.subset.hold
                 && planned.child.as_ref().is_some_and(is_outdated)
     }
+}
+
+/// Keeps the stored record short.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::Rollout;
-use super::reading::{Reading, baseline, can_prove};
+use super::reading::{Reading, Timing, baseline, can_prove};
 use super::record::Progress;
-use super::trial::{Stage, Timing, Trial};
+use super::trial::{Stage, Trial};
 use crate::controllers::united_deployment::config::Config;
 use crate::controllers::united_deployment::plan::subset::{SubsetPlan, WorkloadChange};
 use crate::crd::united_deployment::OnFailure;

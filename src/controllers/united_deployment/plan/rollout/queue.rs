@@ -3,8 +3,8 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::Rollout;
-use super::reading::can_prove;
-use super::trial::{Stage, Timing};
+use super::reading::{Timing, can_prove};
+use super::trial::Stage;
 use crate::controllers::united_deployment::config::Config;
 use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::plan::subset::{SubsetPlan, WorkloadChange};

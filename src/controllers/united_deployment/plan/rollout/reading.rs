@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::trial::{Baseline, Timing};
+use super::is_default;
 use crate::controllers::united_deployment::observe::PodSummary;
 use crate::controllers::united_deployment::plan::schedulability::count;
 use crate::controllers::united_deployment::plan::subset::SubsetPlan;
@@ -25,6 +25,35 @@ pub struct Reading<'a> {
     pub is_idle: bool,
     pub has_lost_node: bool,
     pub lacks_room: bool,
+}
+
+/// How the subset was when its turn came. What was wrong then is not the revision's fault.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Baseline {
+    /// How many pods it had to update.
+    pub due: i32,
+    pub available: i32,
+    /// How many pods it lacked.
+    #[serde(skip_serializing_if = "is_default")]
+    pub missing: i32,
+    /// How many of those had a working node, and yet were not ready.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unready: i32,
+}
+
+impl Baseline {
+    /// For a subset of which nothing is known, and which is therefore excused nothing.
+    pub const WHOLE: Self = Self { due: i32::MAX, available: i32::MAX, missing: 0, unready: 0 };
+    pub const DARK: Self = Self { due: 0, available: 0, missing: 1, unready: 0 };
+}
+
+/// The settings of a sequence, in seconds.
+#[derive(Debug, Clone, Copy)]
+pub struct Timing {
+    pub now: i64,
+    pub soak: i64,
+    pub deadline: i64,
 }
 
 /// The latest moments at which one of the pods that were seen ready got its node, and became ready. Both are by the

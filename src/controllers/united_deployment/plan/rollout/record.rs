@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::abort::Abort;
+use super::is_default;
 use super::trial::Trial;
 use crate::controllers::united_deployment::config::fingerprint::Fingerprint;
 use crate::controllers::united_deployment::observe::Revision;
@@ -70,10 +71,6 @@ pub struct Progress {
     /// hold cannot make an abort go back many revisions.
     #[serde(skip_serializing_if = "is_default")]
     pub is_proved: bool,
-}
-
-pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }
 
 /// What an object's ControllerRevisions hold.

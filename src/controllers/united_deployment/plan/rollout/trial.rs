@@ -12,8 +12,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::reading::{Reading, Seen};
-use super::record::is_default;
+use super::is_default;
+use super::reading::{Baseline, Reading, Seen, Timing};
 
 /// Well before Kubernetes evicts the pods of a lost node, which would leave no trace of it.
 const DOUBT_SECONDS: i64 = 90;
@@ -52,35 +52,6 @@ pub enum Stage {
     Skipped,
     /// A person has excused it.
     Waived,
-}
-
-/// How the subset was when its turn came. What was wrong then is not the revision's fault.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Baseline {
-    /// How many pods it had to update.
-    pub due: i32,
-    pub available: i32,
-    /// How many pods it lacked.
-    #[serde(skip_serializing_if = "is_default")]
-    pub missing: i32,
-    /// How many of those had a working node, and yet were not ready.
-    #[serde(skip_serializing_if = "is_default")]
-    pub unready: i32,
-}
-
-impl Baseline {
-    /// For a subset of which nothing is known, and which is therefore excused nothing.
-    pub const WHOLE: Self = Self { due: i32::MAX, available: i32::MAX, missing: 0, unready: 0 };
-    pub const DARK: Self = Self { due: 0, available: 0, missing: 1, unready: 0 };
-}
-
-/// The settings of a sequence, in seconds.
-#[derive(Debug, Clone, Copy)]
-pub struct Timing {
-    pub now: i64,
-    pub soak: i64,
-    pub deadline: i64,
 }
 
 /// Adds up time, and changes only when it is started or stopped, so that a wait costs no writes.

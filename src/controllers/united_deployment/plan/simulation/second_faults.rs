@@ -296,19 +296,21 @@ fn time_without_a_ready_pod_is_no_soak() {
 }
 
 #[test]
-fn an_aborted_patch_reaches_no_new_or_renamed_subset() {
-    let patched =
-        |name: &str, label: &str| json!({"name": name, "patch": {"metadata": {"labels": {"is": label}}}});
+fn a_new_patch_reaches_no_new_or_renamed_subset_past_a_gate_or_an_abort() {
+    let patched = |name: &str| json!({"name": name, "patch": {"metadata": {"labels": {"is": "new"}}}});
+    let names = |world: &World| world.workloads.keys().cloned().collect::<Vec<_>>().join(" ");
     let mut world = sequence(Kind::Deployment, &json!({"pauseAfter": ["a"]}));
-    *world.subsets() = ["a", "b", "c"].map(|name| patched(name, "new")).into();
+    let unpatched = world.workloads["c"].inputs.clone();
+    *world.subsets() = ["a", "b", "c"].map(patched).into();
     world.run(10);
+    *world.subsets() = ["a", "b", "c2", "c3"].map(patched).into();
+    world.run(10);
+    assert_eq!((&*names(&world), world.waits.matches("WaitingForPromotion").count()), ("a b c", 3));
+
     world.annotate(ABORT_ANNOTATION);
     world.run(10);
-    *world.subset(2) = patched("c2", "new");
-    world.subsets().push(patched("b2", "its-own"));
-    world.run(10);
-    assert_eq!(world.workloads.keys().collect::<Vec<_>>(), ["a", "b", "b2", "c"]);
-    assert_eq!(world.waits, "- - Aborted -");
+    assert_eq!((&*names(&world), &*world.waits), ("a b c c2", "- - - Aborted"));
+    assert!(world.workloads.values().all(|workload| workload.inputs == unpatched));
 }
 
 #[test]
