@@ -25,7 +25,7 @@ pub fn keep_available_pods(
     let certain = states.iter().filter(|state| state.is_observed() || !is_updating(state));
     let available = sum(certain
         .map(|state| available_at(state, state.size()))
-        .chain(retiring.iter().map(LiveWorkload::available_pods)));
+        .chain(retiring.iter().map(|child| child.available_pods().min(child.layout.size))));
     let mut spare = (available - due + budget(spec, states, due)).max(0);
     let mut moving = moving_pods(states, sizings, previous);
     let mut donors: Vec<_> =

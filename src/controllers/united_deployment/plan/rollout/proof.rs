@@ -33,11 +33,9 @@ impl Rollout {
         changed.retain(|name| is_same_template || find(name).is_some_and(|it| it.pods_are_current));
         trials.retain(|name, trial| match find(name) {
             Some(planned) if planned.must_roll() && can_prove(planned) => {
-                let is_stuck = trial.is_suspect()
-                    && !planned.has_its_pods()
-                    && (is_same_template || !planned.is_advancing());
-                *trial = Trial::new(Stage::Stuck, trial.before);
-                is_stuck
+                let is_stuck = !planned.has_its_pods() && (is_same_template || !planned.is_advancing());
+                let next = trial.carried_over(is_same_template).filter(|_| is_stuck);
+                next.map(|next| *trial = next).is_some()
             }
             Some(planned) if planned.pods_are_current => true,
             _ => is_same_template && trial.is_open(),

@@ -88,10 +88,14 @@ impl Trial {
         matches!(self.stage, Stage::Stuck | Stage::Rolling | Stage::Soaking)
     }
 
-    /// Whether the subset has yet to serve on the revision, for a reason that may be the revision's.
-    pub fn is_suspect(&self) -> bool {
+    /// The trial under the next revision, if the subset has yet to serve on this one. A lack of room says nothing
+    /// about another pod template, and so holds up only a revision that has the same.
+    pub fn carried_over(&self, is_same_template: bool) -> Option<Self> {
         let waits_for_room = self.is_displaced && self.failing.since.is_none();
-        self.stage == Stage::Stuck || self.stage == Stage::Rolling && !waits_for_room
+        let is_owed =
+            matches!(self.stage, Stage::Stuck | Stage::Rolling) && (is_same_template || !waits_for_room);
+        let is_displaced = is_same_template && self.is_displaced;
+        is_owed.then(|| Self { is_displaced, ..Self::new(Stage::Stuck, self.before) })
     }
 
     /// When the subset fails if nothing changes. `now` is rounded down, so this is a second later.

@@ -346,3 +346,27 @@ fn an_eviction_lets_no_further_pod_past_the_limit() {
         );
     }
 }
+
+#[test]
+fn a_restart_does_not_let_a_revision_past_a_subset_that_failed_it_and_went_dark() {
+    let mut world = sequence(Kind::Deployment, &json!({}));
+    roll(&mut world, "bad:1", 5);
+    world.zone(0).is_dark = true;
+    world.run(3);
+    world.restarts = 1;
+    assert_eq!(roll(&mut world, "bad:1", 10), "bad:1 good:0 good:0");
+    assert_eq!(roll(&mut world, "good:2", 20), "good:2 good:2 good:2");
+}
+
+#[test]
+fn the_pods_that_a_removed_subset_is_giving_up_replace_no_others() {
+    let mut world = sequence(Kind::Deployment, &json!({}));
+    world.subset(1)["drain"] = true.into();
+    while world.workloads["b"].size > 0 {
+        world.tick();
+        world.reconcile(usize::MAX);
+    }
+    (world.subset(1)["name"], world.subset(0)["drain"]) = ("b2".into(), true.into());
+    world.reconcile(usize::MAX);
+    assert_eq!(world.workloads["a"].size, 3);
+}
