@@ -47,6 +47,8 @@ fn finish(mut scenario: Scenario, proxy: &Proxy, ending: &Ending) {
     proxy.set_policy(|_| Fault::None);
     proxy.hold_events(false);
     scenario.restart();
+    // The story can end while the control plane's pod starts, which status would then report after the restart.
+    scenario.wait(story::CLUSTER, "story", |cluster| cluster["status"]["readyReplicas"] == 1);
     scenario.assert_settled();
     assert_undisturbed(ending);
 }

@@ -78,6 +78,11 @@ impl<'a> Executor<'a> {
             }
             self.tend_pods(&plan.subsets).await;
             self.retire(plan.retirable(self.config, &leftovers.retiring), &mut leftovers.retiring).await;
+            if plan.is_retiring && leftovers.retiring.is_empty() {
+                // Trefoil's own deletions wake no further reconcile.
+                plan.rollout.note_removal(false, &plan.subsets);
+                self.store_rollout(&mut plan.rollout).await;
+            }
             self.remember_names(&plan.subsets).await;
         }
 
