@@ -37,7 +37,9 @@ pub struct Node {
     labels: Arc<Vec<Arc<Label>>>,
     taints: Arc<Vec<Taint>>,
     millicores: i64,
-    unhealthy_since: Option<Timestamp>,
+    /// Both times are in seconds since the epoch, which takes less memory than a timestamp.
+    created: i64,
+    unhealthy_since: Option<i64>,
     /// Each list is joined by spaces, which takes less memory than a string for each address.
     external_addresses: Box<str>,
     internal_addresses: Box<str>,
@@ -80,7 +82,12 @@ impl Node {
             labels: shared_labels(node.metadata.labels.as_ref()),
             taints: TAINT_SETS.share(taints),
             millicores: quantity::thousandths(&status.allocatable.cpu).unwrap_or_default(),
-            unhealthy_since: if unhealthy { status.last_change_of_health(node) } else { None },
+            created: node.created().as_second(),
+            unhealthy_since: if unhealthy {
+                status.last_change_of_health(node).map(Timestamp::as_second)
+            } else {
+                None
+            },
             external_addresses: status.addresses(&["ExternalIP", "ExternalDNS"]),
             internal_addresses: status.addresses(&["InternalIP"]),
             name,
@@ -108,9 +115,13 @@ impl Node {
         self.millicores
     }
 
+    pub fn is_newer_than(&self, time: Timestamp) -> bool {
+        self.created > time.as_second()
+    }
+
     /// When a node with a health taint stopped being Ready. `None` for one that is still joining.
     pub fn unhealthy_since(&self) -> Option<Timestamp> {
-        self.unhealthy_since
+        Timestamp::from_second(self.unhealthy_since?).ok()
     }
 
     /// Of the types `ExternalIP` and `ExternalDNS`: the first IPv4 address, IPv6 address and name, in the Node's order.

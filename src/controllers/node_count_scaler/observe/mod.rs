@@ -2,8 +2,8 @@
 
 mod conflicts;
 mod debounce;
-mod hosts;
 pub mod kubeblocks;
+mod pods;
 pub mod revert_backoff;
 mod scalable;
 pub mod scalers;
@@ -15,7 +15,7 @@ use std::sync::Arc;
 use kube::core::ApiResource;
 
 use self::conflicts::{AUTOSCALER, Autoscaler, Conflicts};
-use self::hosts::PodWatch;
+use self::pods::PodWatch;
 use self::scalers::Scalers;
 use self::target::Component;
 use self::target::kubeblocks::{Cluster, Definition, InstanceSet, Resolution};
@@ -138,7 +138,7 @@ impl Lookup<'_> {
             component.off_limits =
                 conflicts.conflict(&component.name, |name| autoscalers.indexed(self.namespace, name));
         }
-        self.find_hosts(scaler.name(), &mut target).await?;
+        self.read_pods(scaler.name(), &mut target).await?;
         Ok(target)
     }
 

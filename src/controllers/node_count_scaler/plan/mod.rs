@@ -2,6 +2,7 @@
 
 pub mod node_count;
 pub mod record;
+mod room;
 mod rule;
 pub mod scale_down;
 #[cfg(test)]
@@ -16,6 +17,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use self::node_count::{Capacity, NodeCount};
 use self::record::{Entry, Record};
+use self::room::{KnownRoom, RoomHistory, known_room};
 use self::scale_down::{Demand, ScaleDownLimit};
 use super::config::Limit;
 use super::error::Error;
@@ -78,8 +80,14 @@ pub struct Reasoning {
 pub enum Clamp {
     Floor(Limit),
     Ceiling(Limit),
-    /// The pods exclude each other, and no node is left for another.
-    Room,
+    /// The pods exclude each other, and no node is left for another. The scheduler has turned down the `rejected` ones.
+    Room {
+        rejected: Vec<String>,
+    },
+    /// There is room for only this many pods, but a lower count would remove one that runs.
+    RunningPod {
+        room: i32,
+    },
 }
 
 #[derive(Debug)]
@@ -137,8 +145,8 @@ impl Plan {
             desired: component.replicas,
             ..Decision::default()
         };
-        match assess(inputs, component) {
-            Ok((request, mut reasoning)) => {
+        match assess(inputs, component, &past.room) {
+            Ok((request, mut reasoning, room)) => {
                 let settings = inputs.spec.scale_down.unwrap_or_default();
                 // A pause stops the delays, so the status shows what resuming now would do.
                 let history = if inputs.paused { &entry.history } else { &past.history };
@@ -151,6 +159,7 @@ impl Plan {
                         entry.scaled_at = (decision.desired != decision.current).then_some(Time(inputs.now));
                     }
                     entry.history = allowance.history;
+                    entry.room = room;
                 }
                 decision.reasoning = Some(reasoning);
             }
@@ -185,26 +194,36 @@ impl Reasoning {
 }
 
 /// What the nodes call for, within limits.
-fn assess(inputs: &Inputs<'_>, component: &Component) -> Result<(Demand, Reasoning), Error> {
+fn assess(
+    inputs: &Inputs<'_>,
+    component: &Component,
+    past: &RoomHistory,
+) -> Result<(Demand, Reasoning, RoomHistory), Error> {
     if let Some(error) = &component.off_limits {
         return Err(error.clone());
     }
     let (spec, policy) = (inputs.spec, inputs.spec.policy());
     let placements = component.placements.as_deref().unwrap_or_default();
     let nodes = NodeCount::take(inputs.nodes, placements, &component.hosts, inputs.now);
-    let (usability, room) = (usability(policy, component, &nodes)?, nodes.room(placements, policy));
+    let usability = usability(policy, component, &nodes)?;
     let ([adding, keeping, outlook], noun) = match policy {
         Policy::Eligible => ([nodes.usable, nodes.kept, nodes.healthy], "eligible node"),
         Policy::All => ([nodes.all; 3], "node"),
     };
     let bounds = Bounds::of(spec, component)?;
-    let count = |capacity: Capacity, room: i32| bounds.clamp(rule::replicas(spec, capacity), room);
+    let KnownRoom { room, rejected, exceeded, history } =
+        known_room(&nodes, component, policy, rule::replicas(spec, adding), past);
+    let count = |capacity: Capacity, room: i32| bounds.clamp(rule::replicas(spec, capacity), room, &rejected);
     // Between the two, a node on its way out neither costs a replica nor adds one beside its replacement.
     let (least, most) = (count(adding, room.open), count(keeping, room.kept));
     let (counted, (wanted, clamp)) = match component.replicas {
         current if current >= most.0 && most.0 >= least.0 => (keeping, most),
         current if current > least.0 && current < most.0 => (keeping, (current, None)),
         _ => (adding, least),
+    };
+    let clamp = match exceeded {
+        Some(room) if wanted > room.max(bounds.floor.replicas) => Some(Clamp::RunningPod { room }),
+        _ => clamp,
     };
     let request = Demand {
         current: component.replicas,
@@ -224,7 +243,7 @@ fn assess(inputs: &Inputs<'_>, component: &Component) -> Result<(Demand, Reasoni
         paused: inputs.paused,
         expires: nodes.changes_at,
     };
-    Ok((request, reasoning))
+    Ok((request, reasoning, history))
 }
 
 fn usability(policy: Policy, component: &Component, nodes: &NodeCount<'_>) -> Result<Usability, Error> {
@@ -263,14 +282,14 @@ impl Bounds {
     }
 
     /// A floor beats the room: the pods that it adds are few, and are what its author asked for.
-    fn clamp(&self, asked: i32, room: i32) -> (i32, Option<Clamp>) {
+    fn clamp(&self, asked: i32, room: i32, rejected: &[String]) -> (i32, Option<Clamp>) {
         let replicas = asked.min(room);
         if replicas.max(self.floor.replicas) > self.ceiling.replicas {
             (self.ceiling.replicas, Some(Clamp::Ceiling(self.ceiling.clone())))
         } else if replicas < self.floor.replicas {
             (self.floor.replicas, Some(Clamp::Floor(self.floor.clone())))
         } else {
-            (replicas, (replicas < asked).then_some(Clamp::Room))
+            (replicas, (replicas < asked).then(|| Clamp::Room { rejected: rejected.to_vec() }))
         }
     }
 }

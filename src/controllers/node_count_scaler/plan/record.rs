@@ -9,6 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::room::RoomHistory;
 use super::scale_down::History;
 use crate::controllers::node_count_scaler::config::Identity;
 use crate::crd::keys::SCALE_RECORD_ANNOTATION;
@@ -52,11 +53,13 @@ pub struct Entry {
     /// When the count was set, in case the process ends before status says so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scaled_at: Option<Time>,
+    #[serde(default, skip_serializing_if = "RoomHistory::is_empty")]
+    pub room: RoomHistory,
 }
 
 impl Entry {
     pub fn interrupted(&self) -> Self {
-        Self { history: self.history.interrupted(), scaled_at: self.scaled_at.clone() }
+        Self { history: self.history.interrupted(), ..self.clone() }
     }
 }
 
@@ -120,9 +123,10 @@ impl Record {
             doubtful.filter(|it| it.target == self.target).map(|it| it.components).unwrap_or_default();
         let reported = traces.status.component_statuses.iter().map(|it| &*it.name);
         for name in names.iter().copied().chain(reported) {
-            let history = earlier.get(name).map(|it| it.history.clone()).unwrap_or_default().inheriting();
+            let Entry { history, room, .. } = earlier.get(name).cloned().unwrap_or_default();
+            let history = history.inheriting();
             let history = if traces.held_a_large_drop { history.still_holding(now) } else { history };
-            self.components.insert(name.to_owned(), Entry { history, scaled_at: None });
+            self.components.insert(name.to_owned(), Entry { history, scaled_at: None, room: room.doubted() });
         }
         let serial = traces.status.record_serial.unwrap_or_default();
         // With no owner it equals nothing that is stored, and so is written.
@@ -161,7 +165,10 @@ mod tests {
             "target": {"group": "apps", "kind": "Deployment", "name": "agent"}
         }"#;
         let stamped = r#"{
-            "components": {"main": {"inherits": true}},
+            "components": {"main": {
+                "inherits": true,
+                "room": {"hasFitted": true, "rejection": {"at": "2026-01-01T00:00:00Z", "nodes": ["0a1b2c3d"]}}
+            }},
             "stamp": {"owner": "u1", "serial": 4, "version": 1},
             "target": {"group": "apps.kubeblocks.io", "kind": "Cluster", "name": "db"}
         }"#;

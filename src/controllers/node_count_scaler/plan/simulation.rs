@@ -1,5 +1,7 @@
 //! A StatefulSet with one pod on each node, under a node autoscaler that buys a node for each Pending pod.
 
+use std::collections::BTreeSet;
+
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::json;
@@ -19,6 +21,8 @@ const TAINTS: [&str; 5] = [
 #[derive(Debug, Clone)]
 enum Step {
     Join(Option<&'static str>),
+    /// A node that looks like any other, but on which the scheduler puts no pod.
+    JoinFull,
     Taint(Index, Option<&'static str>),
     Evict(Index),
     Remove(Index),
@@ -29,9 +33,13 @@ struct World {
     record: Record,
     /// Each node's `NoSchedule` taint, by name.
     nodes: BTreeMap<String, Option<&'static str>>,
-    joined: usize,
+    full: BTreeSet<String>,
+    /// Counts the nodes that have joined, and serves as the clock.
+    joined: i64,
     /// Each ordinal's node.
     pods: Vec<Option<String>>,
+    /// When each Pending ordinal was first turned down.
+    rejections: BTreeMap<usize, i64>,
 }
 
 impl World {
@@ -40,7 +48,15 @@ impl World {
         let spec =
             json!({"nodes": {"policy": policy}, "minReplicas": 0, "scaleDown": {"largeDropDelaySeconds": 0}});
         let record = Record::blank(Identity::kubeblocks("db"));
-        Self { spec: read(&spec), record, nodes: BTreeMap::new(), joined: 0, pods: vec![] }
+        Self {
+            spec: read(&spec),
+            record,
+            nodes: BTreeMap::new(),
+            full: BTreeSet::new(),
+            joined: 0,
+            pods: vec![],
+            rejections: BTreeMap::new(),
+        }
     }
 
     fn take(&mut self, step: &Step) {
@@ -49,6 +65,10 @@ impl World {
             Step::Join(taint) => {
                 self.joined += 1;
                 self.nodes.insert(format!("n{}", self.joined), *taint);
+            }
+            Step::JoinFull => {
+                self.take(&Step::Join(None));
+                self.full.insert(format!("n{}", self.joined));
             }
             _ if names.is_empty() => {}
             Step::Taint(which, taint) => drop(self.nodes.insert(which.get(&names).clone(), *taint)),
@@ -65,13 +85,17 @@ impl World {
     fn scale_and_schedule(&mut self) {
         let build = |name: &str, taint: Option<&str>| {
             let taints = Vec::from_iter(taint.map(|key| json!({"key": key, "effect": "NoSchedule"})));
-            node(&json!({"metadata": {"name": name, "labels": {"host": name}}, "spec": {"taints": taints}}))
+            let created = at(name[1..].parse().unwrap());
+            let metadata = json!({"name": name, "labels": {"host": name}, "creationTimestamp": created});
+            node(&json!({"metadata": metadata, "spec": {"taints": taints}}))
         };
         let nodes: Vec<_> = self.nodes.iter().map(|(name, taint)| build(name, *taint)).collect();
         let component = Component {
             replicas: self.pods.len().try_into().unwrap(),
             placements: Some(vec![apart("host")]),
             hosts: self.pods.iter().flatten().map(|name| name.as_str().into()).collect(),
+            last_rejection: self.rejections.values().max().map(|second| at(*second)),
+            least_that_keeps_pods: Some(self.highest_running().try_into().unwrap()),
             ..Component::default()
         };
         let (nodes, backoffs) = (&nodes.iter().collect::<Vec<_>>(), &BTreeMap::new());
@@ -80,14 +104,33 @@ impl World {
         let plan = plan(&inputs, vec![Ok(component)]);
         self.pods.resize(plan.decisions[0].desired.try_into().unwrap(), None);
         self.record = plan.record;
+        self.schedule();
+    }
+
+    fn schedule(&mut self) {
         while let (Some(ordinal), Some(name)) = (self.pods.iter().position(Option::is_none), self.vacancy()) {
             self.pods[ordinal] = Some(name);
         }
+        let pending = (0..self.pods.len()).filter(|ordinal| self.pods[*ordinal].is_none());
+        let since = |ordinal| (ordinal, self.rejections.get(&ordinal).copied().unwrap_or(self.joined));
+        self.rejections = pending.map(since).collect();
+    }
+
+    fn highest_running(&self) -> usize {
+        self.pods.iter().rposition(Option::is_some).map_or(0, |ordinal| ordinal + 1)
+    }
+
+    /// Buys a node for each Pending pod, and returns how many.
+    fn buy_nodes(&mut self) -> usize {
+        let pending = self.pending();
+        (0..pending).for_each(|_| self.take(&Step::Join(None)));
+        self.scale_and_schedule();
+        pending
     }
 
     fn vacancy(&self) -> Option<String> {
         let mut open = self.nodes.iter().filter(|(_, taint)| taint.is_none()).map(|(name, _)| name.clone());
-        open.find(|name| !self.pods.iter().flatten().any(|host| host == name))
+        open.find(|name| !self.full.contains(name) && !self.pods.iter().flatten().any(|host| host == name))
     }
 
     fn pending(&self) -> usize {
@@ -125,11 +168,59 @@ proptest! {
             let lost_a_node = policy == "Eligible" && world.nodes.keys().any(is_down);
             prop_assert!(world.pods.len() >= before || !was_whole || lost_a_node);
 
-            for _ in 0..world.pending() {
-                world.take(&Step::Join(None));
-            }
-            world.scale_and_schedule();
+            world.buy_nodes();
             prop_assert_eq!(world.pending(), 0, "the nodes that were bought led to more Pending pods");
         }
+    }
+
+    #[test]
+    fn full_nodes_end_no_growth_and_are_made_up_for_by_a_bounded_purchase(
+        policy in select(&["All", "Eligible"]),
+        steps in prop::collection::vec((steps(), any::<bool>()), 1..4),
+    ) {
+        let mut world = World::new(policy);
+        for (steps, buys_at_once) in steps {
+            for step in [Step::JoinFull].iter().chain(&steps) {
+                world.take(step);
+                world.schedule();
+                world.scale_and_schedule();
+                if buys_at_once {
+                    world.buy_nodes();
+                }
+            }
+            let purchases: Vec<_> = (0..4).map(|_| world.buy_nodes()).collect();
+            prop_assert_eq!(&purchases[2..], [0, 0], "the node autoscaler goes on buying");
+
+            // A vacant node may be the replacement of one that is tainted.
+            let is_tainted = |host: &mut String| world.nodes[host].is_some();
+            world.pods.iter_mut().for_each(|pod| drop(pod.take_if(is_tainted)));
+            world.nodes.retain(|_, taint| taint.is_none());
+            world.take(&Step::Join(None));
+            world.schedule();
+            world.scale_and_schedule();
+            prop_assert_eq!(world.vacancy(), None, "a node with room has no pod");
+        }
+    }
+
+    #[test]
+    fn a_count_that_is_found_above_the_room_loses_only_pending_pods(
+        taints in prop::collection::vec(any::<bool>(), 1..8),
+        order in Just((0..8).collect::<Vec<usize>>()).prop_shuffle(),
+    ) {
+        let mut world = World::new("All");
+        for is_tainted in &taints {
+            world.take(&Step::Join(is_tainted.then_some("gpu")));
+        }
+        world.pods = vec![None; taints.len()];
+        for ordinal in order.into_iter().filter(|ordinal| *ordinal < taints.len()) {
+            world.pods[ordinal] = world.vacancy();
+        }
+        let expected = world.pods[..world.highest_running()].to_vec();
+        for _ in 0..2 {
+            world.scale_and_schedule();
+            prop_assert_eq!(&world.pods, &expected);
+        }
+        world.buy_nodes();
+        prop_assert_eq!(world.pending(), 0, "the nodes that were bought led to more Pending pods");
     }
 }

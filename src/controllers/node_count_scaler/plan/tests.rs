@@ -173,7 +173,8 @@ fn pods_that_exclude_each_other_are_limited_to_the_room_for_them() {
     ];
     for (key, spec, expected) in cases {
         let found = [1, 6].map(|replicas| {
-            let component = Component { placements: Some(vec![apart(key)]), ..component(replicas) };
+            let placements = Some(vec![apart(key)]);
+            let component = Component { placements, least_that_keeps_pods: Some(0), ..component(replicas) };
             plan_with(&spec, &nodes.each_ref(), component, &blank(), false).decisions[0].desired
         });
         assert_eq!(found, expected, "{key} {spec}");

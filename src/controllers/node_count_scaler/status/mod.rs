@@ -263,14 +263,29 @@ fn limitation((decision, reasoning): (&Decision, &Reasoning)) -> Option<(&'stati
             let (reason, limit) = match reasoning.clamp.as_ref()? {
                 Clamp::Floor(limit) => ("TooFewReplicas", limit),
                 Clamp::Ceiling(limit) => ("TooManyReplicas", limit),
-                Clamp::Room => {
-                    let why = "its pods exclude each other, and no node could run another";
-                    return Some(("NoRoom", format!("{stays}: {why}")));
+                Clamp::Room { rejected } => {
+                    return Some(("NoRoom", format!("{stays}: {}", no_room(rejected))));
+                }
+                Clamp::RunningPod { room } => {
+                    let why = format!(
+                        "{stays} with room for {room}, since a lower count could remove a pod that runs; \
+                         add a node, or scale it to {room} yourself"
+                    );
+                    return Some(("RunningPodKept", why));
                 }
             };
             (reason, format!("{stays} because of {}", limit.source))
         }
     })
+}
+
+fn no_room(rejected: &[String]) -> String {
+    let why = "its pods exclude each other, and no node could run another";
+    if rejected.is_empty() {
+        return why.to_owned();
+    }
+    let nodes = listed(rejected.iter().cloned());
+    format!("{why}; the scheduler turned down {nodes}, so make room there and then scale it up yourself")
 }
 
 fn contested(plan: &Plan) -> Option<Condition> {

@@ -8,6 +8,8 @@ pub mod workload;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use k8s_openapi::jiff::Timestamp;
+
 use crate::controllers::node_count_scaler::config::Limit;
 use crate::controllers::node_count_scaler::error::Error;
 use crate::k8s::placement::Placement;
@@ -25,6 +27,10 @@ pub struct Component {
     pub placements: Option<Vec<Placement>>,
     /// Empty where the count does not depend on it.
     pub hosts: Hosts,
+    /// When the scheduler last turned down a pod that is still Pending.
+    pub last_rejection: Option<Timestamp>,
+    /// The lowest count that removes no pod which has a node, if that can be told.
+    pub least_that_keeps_pods: Option<i32>,
     /// Whether a missing pod template will come by itself.
     pub awaits_template: bool,
     pub floor: Option<Limit>,

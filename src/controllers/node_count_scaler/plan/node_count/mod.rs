@@ -9,6 +9,7 @@ use std::fmt;
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
+pub use self::room::Room;
 use crate::controllers::node_count_scaler::observe::target::Hosts;
 use crate::k8s::node::{Node, Taint};
 use crate::k8s::placement::Placement;

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 
 use super::{Cause, Fit, NodeCount};
 use crate::crd::node_count_scaler::Policy;
+use crate::k8s::node::Node;
 use crate::k8s::placement::{Domain, Placement};
 
 /// The most pods, or `i32::MAX` where nothing limits them.
@@ -38,6 +39,11 @@ impl NodeCount<'_> {
             kept: among(&is_kept),
             outlook: among(&|fit| is_kept(fit) && (ignores_health || fit != Fit::Failing)),
         }
+    }
+
+    /// Each node, and whether a pod can start on it.
+    pub fn nodes(&self) -> impl Iterator<Item = (&Node, bool)> {
+        self.fits.iter().map(|(node, fit)| (*node, *fit == Fit::Open))
     }
 
     /// `None` if one of the nodes is in no group.

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use self::manifest::{ClusterSpec, ClusterStatus, ComponentSpec};
 use super::template::template_placement;
-use super::{Component, Hosts, Pods};
+use super::{Component, Pods};
 use crate::controllers::node_count_scaler::config::{Identity, Limit};
 use crate::controllers::node_count_scaler::error::Error;
 use crate::k8s::placement::{Placement, PodTraits};
@@ -113,8 +113,6 @@ impl Cluster {
             replicas: entry.replicas.unwrap_or(1),
             pods: instances.map(|instances| instances.pods).unwrap_or_default(),
             placements: Some(vec![placement]),
-            hosts: Hosts::new(),
-            awaits_template: false,
             floor: floors.max_by_key(|limit| limit.replicas).cloned(),
             ceiling: ceilings.min_by_key(|limit| limit.replicas).cloned(),
             off_limits: if self.deleting {
@@ -122,6 +120,7 @@ impl Cluster {
             } else {
                 entry.stopped.then(|| Error::Stopped(name.to_owned()))
             },
+            ..Component::default()
         })
     }
 

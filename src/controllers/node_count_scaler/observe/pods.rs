@@ -1,0 +1,177 @@
+//! Reads where a target's pods are, and which of them have found no node.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::PodCondition;
+use k8s_openapi::jiff::Timestamp;
+use serde::Deserialize;
+
+use super::target::Component;
+use super::target::kubeblocks::COMPONENT_LABEL;
+use super::{Handle, Lookup, Target};
+use crate::controllers::node_count_scaler::error::Error;
+use crate::crd::node_count_scaler::Policy;
+use crate::k8s::{Object, builtin};
+use crate::runtime::{Cache, Projection};
+
+/// Lets a thousand pods that start together share a few reconciles.
+const PAUSE: Duration = Duration::from_secs(1);
+
+/// A pod that is not on its way out.
+#[derive(Debug, PartialEq, Eq)]
+struct TargetPod {
+    node: Option<Arc<str>>,
+    /// When the scheduler looked at every node and found none for it.
+    rejected_at: Option<Timestamp>,
+    is_of_replica_set: bool,
+    component: Option<Box<str>>,
+}
+
+impl Projection for TargetPod {
+    fn project(pod: &Object) -> Option<Self> {
+        #[derive(Default, Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Spec {
+            node_name: Option<String>,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Status {
+            phase: String,
+            conditions: Vec<PodCondition>,
+        }
+        let Status { phase, conditions } = pod.parse("status").unwrap_or_default();
+        if pod.is_deleting() || matches!(&*phase, "Succeeded" | "Failed") {
+            return None;
+        }
+        let node = pod.parse::<Spec>("spec").unwrap_or_default().node_name;
+        let rejection = conditions.iter().find(|condition| node.is_none() && is_verdict_on_nodes(condition));
+        Some(Self {
+            rejected_at: rejection.and_then(|condition| Some(condition.last_transition_time.as_ref()?.0)),
+            node: node.map(Into::into),
+            is_of_replica_set: pod.controller().is_some_and(|owner| owner.kind == "ReplicaSet"),
+            component: pod.label(COMPONENT_LABEL).map(Into::into),
+        })
+    }
+}
+
+/// A pod is also `Unschedulable` while its claim awaits a volume, which says nothing of any node.
+fn is_verdict_on_nodes(condition: &PodCondition) -> bool {
+    let message = condition.message.as_deref().unwrap_or_default();
+    condition.reason.as_deref() == Some("Unschedulable")
+        && ["node(s)", "Insufficient", "Too many pods"].iter().any(|cause| message.contains(cause))
+}
+
+/// A ReplicaSet removes its Pending pods first, and a StatefulSet or InstanceSet its highest ordinals. Of several
+/// workloads, any may be the one that shrinks.
+fn least_that_keeps_pods(pods: &[(&str, &TargetPod)]) -> Option<i32> {
+    let (mut workloads, mut least) = (BTreeSet::new(), 0);
+    for (name, pod) in pods {
+        let (workload, suffix) = name.rsplit_once('-')?;
+        workloads.insert(workload);
+        if pod.node.is_some() {
+            let position = if pod.is_of_replica_set { least } else { suffix.parse().ok()? };
+            least = i32::max(least, position.saturating_add(1));
+        }
+    }
+    (workloads.len() <= 1).then_some(least)
+}
+
+/// A watch of one target's pods, so that no other pod of the cluster costs memory.
+pub struct PodWatch {
+    selector: String,
+    cache: Cache<TargetPod>,
+}
+
+impl Lookup<'_> {
+    pub(super) async fn read_pods(&mut self, scaler: &str, target: &mut Target) -> Result<(), Error> {
+        let is_eligible = self.spec.policy() == Policy::Eligible;
+        let needs_pods = |component: &Component| {
+            component.off_limits.is_none()
+                && component
+                    .placements
+                    .iter()
+                    .flatten()
+                    .any(|it| is_eligible || !it.exclusive_in().is_empty())
+        };
+        // A kind whose scale has no selector does not say which pods are its own.
+        if target.pod_selector.is_empty() || !target.components.iter().flatten().any(needs_pods) {
+            return Ok(());
+        }
+        let cache = self.watch_pods(scaler, &target.pod_selector);
+        cache.ready().await?;
+        let is_shared = matches!(target.handle, Handle::KubeBlocks { .. });
+        for component in target.components.iter_mut().flatten() {
+            cache.scan(self.namespace, |pods| {
+                let is_own =
+                    |pod: &TargetPod| !is_shared || pod.component.as_deref() == Some(&component.name);
+                let pods: Vec<_> = pods.filter(|(_, pod)| is_own(pod)).collect();
+                component.hosts = pods.iter().filter_map(|(_, pod)| pod.node.clone()).collect();
+                component.last_rejection = pods.iter().filter_map(|(_, pod)| pod.rejected_at).max();
+                component.least_that_keeps_pods = least_that_keeps_pods(&pods);
+            });
+        }
+        Ok(())
+    }
+
+    fn watch_pods(&mut self, scaler: &str, selector: &str) -> Cache<TargetPod> {
+        let watch = self.known_pods.take().filter(|known| known.selector == selector).unwrap_or_else(|| {
+            let (context, queue) = (&self.observer.context, self.observer.scalers.queue().clone());
+            let pods = context.watch(&builtin::POD).in_namespace(self.namespace).labels(selector);
+            let (namespace, scaler) = (self.namespace.to_owned(), scaler.to_owned());
+            let cache = context.cache(pods, move |_| queue.enqueue_paced(&namespace, &scaler, PAUSE));
+            PodWatch { selector: selector.to_owned(), cache }
+        });
+        self.subscriptions.pods.insert(watch).cache.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::k8s::fixtures::object;
+
+    #[test]
+    fn a_count_keeps_every_pod_that_has_a_node_only_where_the_order_of_removal_is_known() {
+        // A Pending pod's name ends in a question mark.
+        let cases = [
+            ("StatefulSet", "", Some(0)),
+            ("StatefulSet", "db-0 db-1 db-2?", Some(2)),
+            ("StatefulSet", "db-0? db-10 db-2", Some(11)),
+            ("StatefulSet", "db-a-0 db-b-0?", None),
+            ("ReplicaSet", "web-1f-b7? web-1f-c8 web-1f-99", Some(2)),
+            ("ReplicaSet", "web-1f-b7? web-2e-c8", None),
+            ("CloneSet", "web-b7? web-c8", None),
+        ];
+        for (kind, names, expected) in cases {
+            let owner =
+                json!({"apiVersion": "v1", "kind": kind, "name": "a", "uid": "u", "controller": true});
+            let project = |name: &str| {
+                let spec = json!({"nodeName": (!name.ends_with('?')).then_some("n1")});
+                TargetPod::project(&object(&json!({"metadata": {"ownerReferences": [owner]}, "spec": spec})))
+                    .unwrap()
+            };
+            let pods: Vec<_> = names.split_whitespace().map(|name| (name, project(name))).collect();
+            let pods: Vec<_> = pods.iter().map(|(name, pod)| (name.trim_end_matches('?'), pod)).collect();
+            assert_eq!(least_that_keeps_pods(&pods), expected, "{names}");
+        }
+    }
+
+    #[test]
+    fn a_pod_that_awaits_its_volume_says_nothing_of_the_nodes() {
+        for (cause, expected) in [
+            ("1 Insufficient cpu", true),
+            ("1 node(s) didn't match pod anti-affinity rules", true),
+            ("pod has unbound immediate PersistentVolumeClaims", false),
+        ] {
+            let message = Some(format!("0/1 nodes are available: {cause}."));
+            let condition =
+                PodCondition { reason: Some("Unschedulable".into()), message, ..PodCondition::default() };
+            assert_eq!(is_verdict_on_nodes(&condition), expected, "{cause}");
+        }
+    }
+}
