@@ -66,13 +66,19 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
         plan.required.push(Action::Apply(rollout::staged(&set, present)));
     }
     plan.required.extend(children.iter().cloned().map(Action::Apply));
+    if let Some(event) = mounted::restart_event(seen, runtime.contents.as_deref()) {
+        // Once the template has been written, a retry can no longer tell why.
+        let writes_template =
+            |action: &Action| matches!(action, Action::Apply(child) if child.kind == ChildKind::StatefulSet);
+        let written = plan.required.iter().position(writes_template).map_or(0, |position| position + 1);
+        plan.required.insert(written, Action::Publish(event));
+    }
     // Last, since a Service of the former type serves until the pods have moved on.
     children.push(k0s::service(config, &StringMap::new()));
     for kind in [ChildKind::PodDisruptionBudget, ChildKind::Service] {
         plan.required.extend(Action::prune(seen, kind, Component::ControlPlane, &children));
     }
 
-    plan.optional.extend(mounted::restart_event(seen, runtime.contents.as_deref()).map(Action::Publish));
     let hosted = hosted_spec(config, seen, &runtime, &set);
     plan.optional.push(Action::SyncHosted(Box::new(HostedSpec {
         add_ons: results.hosted.add_ons.clone(),
