@@ -7,9 +7,13 @@ use std::{
     ops::{Deref, DerefMut},
     path::{Path, PathBuf},
     process::Command,
+    time::{Duration, Instant},
 };
 
 use crate::{Lab, Process, chart, eventually, free_port};
+
+/// A write leads to another pass after a moment: when a controller answers it, or as the retry of a conflict.
+const ECHO: Duration = Duration::from_millis(250);
 
 /// The program under test: the one that Cargo built for this test, else the one beside this program.
 pub fn trefoil() -> Command {
@@ -92,20 +96,39 @@ impl Operator {
 
     /// The sum of the counters or gauges whose name and labels contain every one of `parts`.
     pub fn metric(&self, parts: &[&str]) -> i64 {
-        let page = self.fetch("/metrics").unwrap();
-        let series = page
-            .lines()
-            .filter(|line| !line.starts_with('#') && parts.iter().all(|part| line.contains(part)));
-        series.map(|line| line.rsplit(' ').next().unwrap().parse::<i64>().unwrap()).sum()
+        sum(&self.fetch("/metrics").unwrap(), parts)
     }
 
-    /// Waits until it has made at least `passes` passes over objects and is in none.
+    /// How many writes this process has made, by its own count.
+    pub fn write_count(&self) -> i64 {
+        writes(&self.fetch("/metrics").unwrap())
+    }
+
+    /// Waits until it has made at least `passes` passes over objects, is in none, and has stopped writing.
     pub fn wait_idle(&self, passes: usize) {
+        let mut quiet_since = (Instant::now(), -1);
         eventually("Trefoil to be idle", || {
-            let done = self.metric(&["trefoil_reconciles_total"]);
-            let is_idle =
-                usize::try_from(done).unwrap() >= passes && self.metric(&["reconciles_in_flight"]) == 0;
-            is_idle.then_some(()).ok_or(format!("{done} of {passes} passes are done"))
+            let page = self.fetch("/metrics").unwrap();
+            let (done, written) = (sum(&page, &["trefoil_reconciles_total"]), writes(&page));
+            if usize::try_from(done).unwrap() < passes {
+                return Err(format!("{done} of {passes} passes are done"));
+            }
+            if written != quiet_since.1 {
+                quiet_since = (Instant::now(), written);
+            }
+            let is_quiet = written == 0 || quiet_since.0.elapsed() > ECHO;
+            let is_idle = is_quiet && sum(&page, &["reconciles_in_flight"]) == 0;
+            is_idle.then_some(()).ok_or(format!("it is still at work, after {written} writes"))
         });
     }
+}
+
+fn sum(page: &str, parts: &[&str]) -> i64 {
+    let series =
+        page.lines().filter(|line| !line.starts_with('#') && parts.iter().all(|part| line.contains(part)));
+    series.map(|line| line.rsplit(' ').next().unwrap().parse::<i64>().unwrap()).sum()
+}
+
+fn writes(page: &str) -> i64 {
+    ["create", "patch", "delete"].iter().map(|verb| sum(page, &["trefoil_api_requests_total", verb])).sum()
 }

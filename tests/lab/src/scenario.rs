@@ -127,12 +127,12 @@ impl Scenario {
     pub fn assert_settled(&mut self) {
         let objects = self.own_objects();
         objects.iter().for_each(assert_consistent);
-        self.operator().wait_idle(0);
-        self.stop();
-        let before = self.writes().len();
+        // One that has only just started has yet to finish what the one before it left.
+        self.operator().wait_idle(objects.len());
         self.restart();
         self.operator().wait_idle(objects.len());
-        assert_eq!(self.writes()[before..], [], "a restart wrote");
+        // The audit log would not tell this process from the last, and may lag behind both.
+        assert_eq!(self.operator().write_count(), 0, "a restart wrote");
         let log = self.operator().log();
         let is_start = |line: &str| line.split_whitespace().skip(1).take(2).eq(["INFO", "started"]);
         assert!(log.lines().map(is_start).eq([true]), "a restart logged more than its start:\n{log}");
