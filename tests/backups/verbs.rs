@@ -54,6 +54,7 @@ fn the_cached_listing_has_what_a_restore_replaced() {
     site.plugin("backup kmc demo").ok();
     site.plugin("restore kmc demo --yes --identity-secret key").ok();
     site.wait_rest(NAME);
+    site.kubectl(&["delete", "clusterrestores", "--all"]);
     let cached = site.plugin("backups kmc demo --cached -o json").json();
     assert_eq!(cached[0]["note"], "what a restore replaced");
     assert_eq!(site.plugin("backups kmc demo -o json").json(), cached);

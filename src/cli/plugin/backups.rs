@@ -11,10 +11,9 @@ use super::session::Session;
 use super::target::{Named, Target};
 use super::wait::{DRY_RUN, Ending, Patience, Step, say};
 use crate::backup::catalogue::{LATEST, UNDO, is_by, time_of};
-use crate::backup::records::RestoreRecord;
 use crate::controllers::{CLUSTER, CLUSTER_RESTORE};
 use crate::crd::Condition;
-use crate::crd::cluster::{BACKED_UP, BackupStatus, ClusterStatus, RESTORING, STORAGE_HEALTHY, StoreStatus};
+use crate::crd::cluster::{BACKED_UP, BackupStatus, ClusterStatus, RESTORING, STORAGE_HEALTHY};
 use crate::crd::keys::{BACKUP_REQUESTED_ANNOTATION, LIST_REQUESTED_ANNOTATION};
 use crate::k8s::Object;
 use crate::k8s::object::conditions_of;
@@ -130,15 +129,7 @@ pub async fn list(session: &Session, args: ListArgs) -> Result<(), Failure> {
         };
         cluster = list_again(session, &target, args.patience).await.map_err(with_advice)?;
     }
-    let mut store = backup_status(&cluster).store.unwrap_or_default();
-    if args.cached {
-        match unlisted_undos(session, &target, &store).await {
-            Ok(undos) => store.backups = [undos, store.backups].concat(),
-            Err(failure) => {
-                say(&format!("what a recent restore replaced may be missing: {}", failure.message));
-            }
-        }
-    }
+    let store = backup_status(&cluster).store.unwrap_or_default();
     let (mut entries, mut rows) = (Vec::new(), vec![heading(&["NAME", "AGE", "NOTE"])]);
     for name in &store.backups {
         let note = match () {
@@ -160,25 +151,6 @@ pub async fn list(session: &Session, args: ListArgs) -> Result<(), Failure> {
         say(&format!("the store has {count} more, which are older"));
     }
     Ok(())
-}
-
-/// A restore takes its backup without a new listing, so until the next one only the ClusterRestore names it.
-async fn unlisted_undos(
-    session: &Session,
-    target: &Target,
-    store: &StoreStatus,
-) -> Result<Vec<String>, Failure> {
-    let restores =
-        session.api.objects(&session.resource(&CLUSTER_RESTORE)?, &session.namespace).list("").await?;
-    let own = restores.iter().filter(|it| it.field("spec")["clusterName"] == target.name);
-    let remarks: Vec<_> = own.filter_map(RestoreRecord::reported_on).flat_map(|it| it.remarks).collect();
-    let undos = remarks.iter().flat_map(|it| it.split([' ', ','])).filter(|word| word.ends_with(UNDO));
-    // An older one that the listing lacks has been deleted, or is in another store.
-    let listed_at = store.time.as_ref().map(|it| it.0);
-    let mut names: Vec<_> = undos.filter(|name| time_of(name) >= listed_at).map(str::to_owned).collect();
-    names.retain(|name| !store.backups.contains(name));
-    names.sort_by(|one, other| other.cmp(one));
-    Ok(names)
 }
 
 async fn list_again(session: &Session, target: &Target, patience: Patience) -> Result<Object, Failure> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::config::backup::{Schedule, check_store};
+use super::config::backup::check_store;
 use super::error::Error;
 use super::observe::caches::Caches;
 use super::observe::host::Host;
@@ -55,9 +55,6 @@ pub fn check(object: &Object) -> Result<Vec<String>, String> {
         if config.etcd().is_none() {
             return Err(format!("spec.{field}: needs storage.type etcd"));
         }
-    }
-    if backup.and_then(|backup| backup.schedule).as_ref().is_some_and(Schedule::never_comes) {
-        warnings.push("spec.backup.schedule: that day never comes, so only a request takes a backup".into());
     }
     warnings.extend(config.is_ephemeral().then(|| {
         "SQLite is in an emptyDir, so each restart empties the cluster: set spec.persistence".into()

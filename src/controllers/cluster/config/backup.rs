@@ -68,6 +68,11 @@ impl Backup {
             recipients,
         })
     }
+
+    /// Whether it has a schedule such as 30 February.
+    pub fn is_never_due(&self) -> bool {
+        self.schedule.as_ref().is_some_and(|schedule| matches!(schedule.turns, Turns::Never))
+    }
 }
 
 impl Schedule {
@@ -84,10 +89,6 @@ impl Schedule {
     pub fn next_after(&self, time: Timestamp) -> Option<Timestamp> {
         Timestamp::from_second(self.turns.next_after(time.as_second(), &self.zone)?).ok()
     }
-
-    pub fn never_comes(&self) -> bool {
-        matches!(self.turns, Turns::Never)
-    }
 }
 
 #[cfg(test)]
@@ -95,6 +96,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::controllers::cluster::config::fixture;
 
     fn resolve(fields: &Value) -> Result<Backup, String> {
         let mut spec =
@@ -112,6 +114,16 @@ mod tests {
         assert_eq!(next("0 2 * * *", "2027-01-10T01:00:00Z"), "2027-01-11T01:00:00Z");
         assert_eq!(next("30 2 * * *", "2027-03-27T12:00:00Z"), "2027-03-28T01:00:00Z");
         assert_eq!(next("@daily", "2027-07-01T12:00:00Z"), "2027-07-01T22:00:00Z");
+    }
+
+    #[test]
+    fn a_schedule_that_never_comes_is_reported_as_ignored() {
+        for (schedule, is_ignored) in [("0 0 30 2 *", true), ("0 0 29 2 *", false), ("0 0 30 2 1", false)] {
+            let store = json!({"persistentVolumeClaim": {"claimName": "vault"}});
+            let config =
+                fixture(json!({"backup": {"store": store, "unencrypted": true, "schedule": schedule}}));
+            assert_eq!(config.ignored.concat().contains("spec.backup.schedule"), is_ignored, "{schedule}");
+        }
     }
 
     #[test]

@@ -101,6 +101,9 @@ impl Config {
                 mounted::MOST_FOLLOWED
             ));
         }
+        if config.backup.iter().flatten().any(Backup::is_never_due) {
+            ignored.note("backup.schedule", "that day never comes, so only a request takes a backup");
+        }
         config.ignored = ignored.0;
         Ok(config)
     }
