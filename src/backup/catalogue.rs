@@ -249,6 +249,13 @@ impl Catalogue {
         gone.into_iter().map(with_marks).chain(strays.map(|name| self.mark_keys(name))).collect()
     }
 
+    /// The archive and marks of the backup `earlier`, if `newest` can stand in for it.
+    pub fn replaced(&self, newest: &Entry, earlier: Option<&str>) -> Option<Vec<String>> {
+        let earlier = earlier.filter(|name| newest.is_verified && *name != newest.name)?;
+        let entry = self.entries.iter().find(|entry| entry.name == earlier)?;
+        Some([vec![self.key(entry)], self.mark_keys(earlier)].concat())
+    }
+
     fn mark_keys(&self, name: &str) -> Vec<String> {
         let marks = self.marks.get(name).into_iter().flatten();
         marks.map(|(sequence, mark)| self.mark_key(name, *sequence, *mark)).collect()

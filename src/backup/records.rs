@@ -181,6 +181,9 @@ pub struct RestoreRecord {
     pub members: usize,
     /// Since when the backup of the present data has waited for a quorum.
     pub no_quorum_since: Option<Timestamp>,
+    /// In `Stopping`, the backup of the present data. `None` where none is to be taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undo: Option<Undo>,
     /// Since when the stopped Cluster has waited for the store.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub no_store_since: Option<Timestamp>,
@@ -199,6 +202,18 @@ pub struct RestoreRecord {
     pub wait: Option<Wait>,
     /// What the user should know of a restore that succeeded.
     pub remarks: Vec<String>,
+}
+
+/// The backup of the present data, which is taken once no API server can write any more.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Undo {
+    /// The backup that proved the way while the tenant still ran. `None` if etcd had no quorum then.
+    pub rehearsal: Option<String>,
+    /// When the control plane was seen to have stopped. It gives the backup its name.
+    pub stopped: Option<Timestamp>,
+    /// What to tell the user of it. etcd runs until this is known.
+    pub outcome: Option<String>,
 }
 
 /// What the trial settled, so that no later edit can change it.

@@ -37,7 +37,8 @@ struct Chunk {
 }
 
 impl Snapshot {
-    pub fn open(etcd_url: &str) -> io::Result<Self> {
+    /// With `must_be_current` it has every write that etcd has acknowledged, which takes a quorum.
+    pub fn open(etcd_url: &str, must_be_current: bool) -> io::Result<Self> {
         let text = |file| read_text(&Path::new(paths::ETCD).join(file));
         let key = x509::only_key(&text("client.key")?).unwrap_or_default();
         let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).map_err(io::Error::other)?;
@@ -46,8 +47,15 @@ impl Snapshot {
         // A proxy is for the store. etcd is always inside the cluster.
         let (client, runtime) =
             (transport::client(tls.map_err(io::Error::other)?, Vec::new())?, transport::runtime()?);
-        let request = client.post(format!("{etcd_url}/v3/maintenance/snapshot")).body("{}").build();
-        let answer = runtime.block_on(send(&client, request.map_err(io::Error::other)?, 2 * PATIENCE))?;
+        let call = |path: &str, body: &'static str| {
+            let request = client.post(format!("{etcd_url}/v3/{path}")).body(body).build();
+            runtime.block_on(send(&client, request.map_err(io::Error::other)?, 2 * PATIENCE))
+        };
+        // A member answers a read only once it has caught up with the leader, and gives a snapshot at any time.
+        if must_be_current && !call("kv/range", r#"{"key": "AA=="}"#)?.status().is_success() {
+            return Err(io::Error::other("the member cannot confirm that it has every write"));
+        }
+        let answer = call("maintenance/snapshot", "{}")?;
         let mut lines = BufReader::new(Download::new(runtime, paced(answer, 2 * PATIENCE)));
         let Chunk { blob: ByteString(blob), remaining_bytes } = next_chunk(&mut lines)?;
         let remaining: u64 = remaining_bytes.map_or(Ok(0), |text| text.parse()).map_err(io::Error::other)?;

@@ -54,6 +54,9 @@ pub struct Backup {
     pub keep: usize,
     /// The backups of other incarnations that this Cluster continues, or was told to leave behind.
     pub superseded: Vec<String>,
+    /// An earlier backup of the same data, to be deleted once this one is verified.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<String>,
     pub encryption: Encryption,
 }
 

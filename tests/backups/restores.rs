@@ -6,6 +6,7 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
+    thread,
     time::Duration,
 };
 
@@ -22,6 +23,20 @@ const TOKENS: &str =
 
 fn first_claim(site: &Site) -> std::path::PathBuf {
     claim_folder(site, site.lab().sandbox(), "etcd-data-kmc-demo-etcd-0").unwrap()
+}
+
+/// Counts up in a ConfigMap until the API server's pod has gone. Returns the last count that was acknowledged.
+fn write_until_stopped(site: &Site) -> u64 {
+    let (guest, pod) = (site.hosted(NAME), site.get("pod", "kmc-demo-0")["metadata"]["uid"].take());
+    guest.create(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "counter"}}));
+    let (path, mut acknowledged) = (format!("{}/counter", guest.collection("configmaps")), 0);
+    eventually_within(Duration::from_mins(5), "the API server to stop", || {
+        let change = json!({"data": {"count": (acknowledged + 1).to_string()}});
+        acknowledged +=
+            u64::from(guest.request("PATCH", &path, "application/merge-patch+json", &change).is_ok());
+        let runs = site.find("pod", "kmc-demo-0").is_some_and(|now| now["metadata"]["uid"] == pod);
+        if runs || acknowledged == 0 { Err(acknowledged) } else { Ok(acknowledged) }
+    })
 }
 
 #[test]
@@ -46,7 +61,11 @@ fn a_restore_brings_back_the_data_but_nothing_that_was_revoked_and_happens_once(
     let later = site.grant("revoked", &json!({}));
     site.issue_join_token("later-token");
     let first_copy = site.secret_text("revoked", "value");
-    runbook::follow(site.lab(), &site, "backups", "Restore in place");
+    let acknowledged = thread::scope(|scope| {
+        let writer = scope.spawn(|| write_until_stopped(&site));
+        runbook::follow(site.lab(), &site, "backups", "Restore in place");
+        writer.join().unwrap()
+    });
     site.wait_rest(NAME);
 
     assert_eq!(notes(&guest), ["before"]);
@@ -73,10 +92,13 @@ fn a_restore_brings_back_the_data_but_nothing_that_was_revoked_and_happens_once(
     let message = condition(&done, "Ready")["message"].as_str().unwrap();
     let undo = message.split([' ', ';']).find(|word| word.ends_with("-undo")).unwrap();
     let listed = site.get("kmc", NAME)["status"]["backup"]["store"]["backups"].take();
-    assert!(listed.as_array().unwrap().contains(&json!(undo)), "{listed}");
+    let undos = listed.as_array().unwrap().iter().filter(|name| name.to_string().contains("-undo"));
+    assert_eq!(undos.collect::<Vec<_>>(), [undo]);
     assert_eq!(site.restore("regret", &json!({"backup": undo}))["reason"], "Restored");
     site.wait_rest(NAME);
     assert_eq!(notes(&guest), ["after", "before"]);
+    let count: u64 = guest.get("configmap", "counter")["data"]["count"].as_str().unwrap().parse().unwrap();
+    assert!(count >= acknowledged, "the undo backup has {count} of {acknowledged} writes");
     site.assert_settled();
 }
 

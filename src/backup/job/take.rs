@@ -11,7 +11,7 @@ use super::stores;
 use crate::backup::age_keys;
 use crate::backup::archive::{self, Files};
 use crate::backup::at_rest::{self, Providers};
-use crate::backup::catalogue::{Catalogue, Entry, Mark, UNDO};
+use crate::backup::catalogue::{Entry, Mark, UNDO};
 use crate::backup::encryption::encrypt;
 use crate::backup::failure::{Failure, SNAPSHOT_FAILED, STORE_FAILED};
 use crate::backup::handover::{self, ENCRYPTION_CONFIG, paths_of};
@@ -42,7 +42,9 @@ pub fn run(task: &Backup) -> Report<Stored> {
         }
     }
 
-    let prune_failure = prune(store, &stores::catalogue(store, &source)?, &entry, task.keep);
+    let catalogue = stores::catalogue(store, &source)?;
+    let replaced = catalogue.replaced(&entry, task.replaces.as_deref());
+    let prune_failure = prune(store, catalogue.outdated(&entry, task.keep).into_iter().chain(replaced));
     let listing = stores::catalogue(store, &source)?.listing();
     Ok(Stored {
         name: entry.name,
@@ -88,7 +90,7 @@ fn pack(task: &Backup, own_recipient: &str, output: impl Write) -> io::Result<()
     let paths = ARCHIVED_PAIRS.into_iter().flat_map(paths_of);
     let mut files: Files =
         paths.map(|path| fs::read(&path).map(|content| (path, content))).collect::<io::Result<_>>()?;
-    let snapshot = Snapshot::open(&task.etcd_url)?;
+    let snapshot = Snapshot::open(&task.etcd_url, task.name.ends_with(UNDO))?;
     let size = snapshot.size;
     // Beside the data in a plain archive, the keys would undo the encryption at rest.
     if task.recipients.is_empty() {
@@ -129,9 +131,9 @@ fn verify(
 }
 
 /// Goes on past a backup that the store will not let go, as under a lock. Gives the first refusal.
-fn prune(store: &dyn Store, catalogue: &Catalogue, newest: &Entry, keep: usize) -> Option<String> {
+fn prune(store: &dyn Store, backups: impl IntoIterator<Item = Vec<String>>) -> Option<String> {
     let mut refusal = None;
-    for keys in catalogue.outdated(newest, keep) {
+    for keys in backups {
         // An archive that stays keeps its marks.
         if let Err(error) = keys.iter().try_for_each(|key| store.delete(key)) {
             refusal.get_or_insert(stores::failure(error).message);
@@ -202,7 +204,7 @@ mod tests {
         let read = || {
             stores::catalogue(&store, &Source { cluster: "demo".into(), namespace: "shop".into() }).unwrap()
         };
-        let refusal = prune(&store, &read(), read().find("latest", &[]).unwrap(), 1);
+        let refusal = prune(&store, read().outdated(read().find("latest", &[]).unwrap(), 1));
         assert!(refusal.unwrap().contains("it is locked"));
         assert_eq!(read().listing().kept, [name(4), name(3)]);
         assert_eq!(store.list("demo").unwrap().len(), 4);

@@ -99,6 +99,7 @@ pub fn backup_task(
         recipients: backup.recipients.clone(),
         keep: backup.keep,
         superseded: Vec::new(),
+        replaces: None,
         encryption: config.encryption(),
     }
 }

@@ -2,9 +2,9 @@
 //!
 //! ```text
 //! Verifying -> Saving -> Stopping -> Loading -> Starting -> Cleaning -> Growing -> Succeeded
-//!     |          |          |         |    |       |
-//!     |          |          |         |    v       v
-//!     |          |          |         |    Reverting
+//!     |          |          |         |    |       |           ^
+//!     |          |          |         |    v       v           | if an API server got ready after all
+//!     |          |          |         |    Reverting ----------+
 //!     v          v          v         v        v
 //!     +----------+----------+---------+--------+---> Failed
 //! ```
@@ -12,8 +12,9 @@
 //! Each step follows from the record and from what the last one left, so an operator that stops at any point carries
 //! on. Two things hold throughout, and `simulation.rs` tests both:
 //!
-//! - The present data is on a claim or in a verified archive. Nothing stops before a Job has restored the backup on
-//!   its own disk and the present data has been backed up, and that stays on the claims until an API server is ready.
+//! - Every acknowledged write is on a claim or in a verified archive. Nothing stops before a Job has restored the backup
+//!   on its own disk and another has backed up the present data. That is backed up again between the stop of the API
+//!   servers and etcd's, and stays on the claims until an API server is ready.
 //! - Members with the earlier data never run beside one with the restored data.
 //!
 //! `state.rs` has everything that a restore holds back.
@@ -85,7 +86,7 @@ pub fn plan(config: &Config, seen: &Observed, _: &mut PhaseResults) -> Result<Pl
     }
     let run = Run::new(config, seen, record)?;
     Ok(Plan::optional(match run.record.phase {
-        Phase::Saving => run.save(),
+        Phase::Saving => run.rehearse(),
         Phase::Stopping => run.stop(),
         Phase::Loading => run.load(),
         Phase::Starting => run.start(),

@@ -1,6 +1,7 @@
 //! One restore, with the means that its steps share.
 
 use k8s_openapi::api::core::v1::PodSpec;
+use k8s_openapi::jiff::SignedDuration;
 
 use super::{begin, keys, record, state};
 use crate::backup::failure::{Failure, JOB_FAILED, NO_STORE};
@@ -126,6 +127,17 @@ impl<'a> Run<'a> {
             .job
             .as_ref()
             .filter(|view| view.job.annotation(JOB_STEP_ANNOTATION) == Some(&self.step()))
+    }
+
+    /// That Job, if it has yet to start. One that runs may be writing.
+    pub fn stuck_job(&self) -> Option<&'a JobView> {
+        self.job().filter(|view| view.end.is_none() && (!view.is_scheduled() || view.problem.is_some()))
+    }
+
+    /// Why it has not started, once that has lasted too long.
+    pub fn overdue_job(&self, patience: SignedDuration) -> Option<Failure> {
+        let view = self.stuck_job().filter(|view| view.job.created() + patience < self.seen.now)?;
+        Some(view.failure(view.problem.as_ref().map(|problem| &*problem.message)))
     }
 
     fn step(&self) -> String {

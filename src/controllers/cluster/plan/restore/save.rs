@@ -1,53 +1,115 @@
 //! Backs up the present data before a restore replaces it, in case it is the wrong backup that is being restored.
+//!
+//! It does so twice. A rehearsal while the tenant runs shows that the Job starts and that the store takes the archive.
+//! The backup that counts follows once the API servers have stopped, so that it has every write, and replaces that one.
 
-use k8s_openapi::jiff::SignedDuration;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::members;
 use super::record;
 use super::run::{JobState, Run, wait};
 use crate::backup::catalogue::{Listing, UNDO};
 use crate::backup::failure::{Failure, UNDO_FAILED};
-use crate::backup::records::{Record, RestoreRecord};
+use crate::backup::records::{Record, RestoreRecord, Undo};
 use crate::backup::task::{Backup, Readability, Stored};
 use crate::controllers::cluster::observe::jobs::JobView;
 use crate::controllers::cluster::plan::action::{Action, Cached};
-use crate::controllers::cluster::plan::jobs;
+use crate::controllers::cluster::plan::jobs::{self, AGAIN};
 use crate::controllers::cluster::resources::etcd::DATA_VOLUME;
 use crate::crd::cluster::CertificateType;
 use crate::crd::cluster_restore::Phase;
+use crate::k8s::typed::Pod;
 use crate::runtime::child::write::Write;
 use crate::runtime::{Problem, Severity};
 
 /// How long members that still have their data get to form a quorum again, as after a restart.
 const QUORUM_PATIENCE: SignedDuration = SignedDuration::from_mins(2);
+/// How long the control plane stays stopped for a Job that cannot start.
+const JOB_PATIENCE: SignedDuration = SignedDuration::from_mins(5);
 const WAIVER: &str =
     "To restore without that backup, set spec.skipUndo (--skip-undo) on a new ClusterRestore";
 
 impl Run<'_> {
-    /// Nothing stops unless that backup has been verified, a person has waived it, or etcd has lost its quorum.
-    pub fn save(&self) -> Vec<Action> {
+    /// Nothing stops unless the rehearsal has worked, a person has waived it, or etcd has lost its quorum.
+    pub fn rehearse(&self) -> Vec<Action> {
         if let Some(failure) = self.cancellation() {
             return self.fail(Some(failure));
         }
         if self.record.order.as_ref().is_some_and(|order| order.skips_undo) {
-            return self.go_on("the earlier data was not backed up, as skipUndo asked".into());
+            let remark = "the earlier data was not backed up, as skipUndo asked";
+            return self.enter(Phase::Stopping, |record| record.remarks.push(remark.into()));
         }
-        let ended = self.job().filter(|view| view.end.is_some());
-        if let Some(Ok(stored)) = ended.map(JobView::report::<Stored>) {
-            let caveat = match &stored.readability {
+        let go_on = |rehearsal| {
+            self.enter(Phase::Stopping, |record| {
+                (record.undo, record.no_quorum_since) = (Some(Undo { rehearsal, ..Undo::default() }), None);
+            })
+        };
+        if let Some(stored) = self.stored() {
+            return self.note_listing(stored.listing).into_iter().chain(go_on(Some(stored.name))).collect();
+        }
+        match self.ready_member() {
+            Some(member) => self.back_up(member, self.record.started, None),
+            None => self.await_quorum().unwrap_or_else(|| go_on(None)),
+        }
+    }
+
+    /// The next step towards the backup that counts. `None` while the control plane runs, and once etcd may stop.
+    pub fn save(&self) -> Option<Vec<Action>> {
+        let undo = self.record.undo.as_ref()?;
+        let noted = |stopped, outcome| {
+            let undo = Some(Undo { stopped, outcome, ..undo.clone() });
+            record::store(self.seen, RestoreRecord { undo, ..self.record.clone() }).into_iter().chain([AGAIN])
+        };
+        if !self.seen.control_plane.is_stopped() {
+            // Somebody has started it again, so what has been saved may lack writes.
+            return undo.stopped.map(|_| noted(None, None).collect());
+        }
+        let Some(stopped) = undo.stopped else {
+            // The rehearsal's name must not come again.
+            let time = self.seen.now.max(self.record.started + SignedDuration::from_secs(1));
+            return Some(self.without_job(noted(Some(time), None)));
+        };
+        if undo.outcome.is_some() {
+            return None;
+        }
+        if let Some(Stored { name, readability, listing, .. }) = self.stored() {
+            let caveat = match readability {
                 Readability::Unreadable(objects) => {
                     format!(", which the Cluster's keys do not open: {objects}")
                 }
                 _ => String::new(),
             };
-            let next = self.go_on(format!("the earlier data is in backup {}{caveat}", stored.name));
-            return self.note_listing(stored.listing).into_iter().chain(next).collect();
+            let next = noted(Some(stopped), Some(format!("the earlier data is in backup {name}{caveat}")));
+            return Some(self.note_listing(listing).into_iter().chain(next).collect());
         }
-        let Some(member) = self.seen.etcd.pods.iter().find(|pod| pod.is_ready()) else {
-            return self.await_quorum();
-        };
+        if let Some(failure) = self.overdue_job(JOB_PATIENCE) {
+            return Some(self.refuse_unsaved(&failure.message));
+        }
+        Some(match (self.ready_member(), &undo.rehearsal) {
+            (Some(member), rehearsal) => self.back_up(member, stopped, rehearsal.clone()),
+            (None, Some(_)) => {
+                self.await_quorum().unwrap_or_else(|| self.refuse_unsaved("etcd lost its quorum"))
+            }
+            (None, None) => {
+                let outcome = "the earlier data was not backed up: etcd had no quorum";
+                noted(Some(stopped), Some(outcome.into())).collect()
+            }
+        })
+    }
+
+    fn stored(&self) -> Option<Stored> {
+        self.job().filter(|view| view.end.is_some()).map(JobView::report)?.ok()
+    }
+
+    fn ready_member(&self) -> Option<&Pod> {
+        self.seen.etcd.pods.iter().find(|pod| pod.is_ready())
+    }
+
+    /// Runs the Job, and fails the restore if that does.
+    fn back_up(&self, member: &Pod, time: Timestamp, replaces: Option<String>) -> Vec<Action> {
         if self.record.no_quorum_since.is_some() {
-            return self.enter(Phase::Saving, |record| record.no_quorum_since = None);
+            let record = RestoreRecord { no_quorum_since: None, ..self.record.clone() };
+            return self.without_job(record::store(self.seen, record).into_iter().chain([AGAIN]));
         }
         let spec = match &self.config.backup {
             Some(Ok(spec)) => spec,
@@ -58,8 +120,8 @@ impl Run<'_> {
             let secret = self.config.secret(CertificateType::Etcd);
             return self.refuse_unsaved(&format!("etcd cannot be asked without the CA in Secret {secret}"));
         }
-        let task = jobs::backup_task(self.config, spec, self.seen, member.name(), self.record.started);
-        let task = Backup { name: format!("{}{UNDO}", task.name), ..task };
+        let task = jobs::backup_task(self.config, spec, self.seen, member.name(), time);
+        let task = Backup { name: format!("{}{UNDO}", task.name), replaces, ..task };
         match (self.run(self.jobs.backup(task), "backs up the present data"), self.job()) {
             (JobState::Ended(view), _) => self
                 .refuse_unsaved(&view.report::<Stored>().err().unwrap_or_else(|| view.failure(None)).message),
@@ -85,22 +147,19 @@ impl Run<'_> {
         Some(Action::Write(Cached::Claim, Write::patch(claim, |patch| record.store(patch, claim))?))
     }
 
-    fn await_quorum(&self) -> Vec<Action> {
+    /// `None` once the quorum counts as lost.
+    fn await_quorum(&self) -> Option<Vec<Action>> {
         let now = self.seen.now;
         let since = self.record.no_quorum_since.map_or(now, |since| since.min(now));
         if members::have_lost_data(self.seen) || since + QUORUM_PATIENCE <= now {
-            return self.go_on("the earlier data was not backed up: etcd had no quorum".into());
+            return None;
         }
         let mut actions =
             record::store(self.seen, RestoreRecord { no_quorum_since: Some(since), ..self.record.clone() });
         let message =
             "etcd has no quorum. The restore waits two minutes for one, so as to back up the present data";
         actions.push(wait(Problem::new(Severity::Queued, "Restoring", message)));
-        actions
-    }
-
-    fn go_on(&self, remark: String) -> Vec<Action> {
-        self.enter(Phase::Stopping, |record| record.remarks.push(remark))
+        Some(actions)
     }
 
     fn refuse_unsaved(&self, cause: &str) -> Vec<Action> {

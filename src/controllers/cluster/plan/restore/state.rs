@@ -144,6 +144,7 @@ pub fn etcd_replicas(seen: &Observed) -> Option<usize> {
     let held = active(seen).and_then(|record| match record.phase {
         // The API server goes first, since it stops cleanly only while it has its etcd.
         Phase::Stopping if !seen.control_plane.is_stopped() => Some(present),
+        Phase::Stopping if record.undo.as_ref().is_some_and(|undo| undo.outcome.is_none()) => Some(present),
         Phase::Stopping | Phase::Loading | Phase::Reverting => Some(0),
         // The other claims still hold the earlier cluster, which would have a quorum of its own.
         Phase::Starting => Some(1),

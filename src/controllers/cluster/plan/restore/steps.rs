@@ -37,10 +37,13 @@ impl Run<'_> {
         if let Some(failure) = self.cancellation() {
             return self.fail(Some(failure));
         }
-        // No further claim comes once etcd has no pods.
-        let earlier = || other_claims(self.seen).map(|claim| claim.uid().to_owned()).collect();
-        self.until_stopped()
-            .unwrap_or_else(|| self.enter(Phase::Loading, |record| record.earlier_claims = earlier()))
+        self.save().or_else(|| self.until_stopped()).unwrap_or_else(|| {
+            self.enter(Phase::Loading, |record| {
+                // No further claim comes once etcd has no pods.
+                record.earlier_claims = other_claims(self.seen).map(|claim| claim.uid().to_owned()).collect();
+                record.remarks.extend(record.undo.take().and_then(|undo| undo.outcome));
+            })
+        })
     }
 
     /// The restore scales both StatefulSets itself, since their own phases do not run without all certificates.
@@ -60,16 +63,14 @@ impl Run<'_> {
     }
 
     pub fn load(&self) -> Vec<Action> {
-        // One that may be writing is left to end.
-        let stuck =
-            self.job().filter(|view| view.end.is_none() && (!view.is_scheduled() || view.problem.is_some()));
         // The Job's own deadline would take its pod, and with it the proof that nothing has to be undone.
-        let overdue =
-            stuck.filter(|view| !self.is_initial() && view.job.created() + PATIENCE < self.seen.now);
-        let overdue =
-            overdue.map(|view| view.failure(view.problem.as_ref().map(|problem| &*problem.message)));
+        let overdue = self.overdue_job(PATIENCE).filter(|_| !self.is_initial());
         match self.cancellation().or(overdue) {
-            Some(failure) if stuck.is_some() => return self.give_up(failure, 1),
+            Some(failure) if self.stuck_job().is_some() => {
+                // The Job goes first, or it could still start and write once the restore has failed.
+                let rest = self.give_up(failure, 1).into_iter();
+                return self.without_job(rest.filter(|action| !matches!(action, Action::DeleteJob { .. })));
+            }
             Some(failure) if self.job().is_none() => return self.give_up(failure, 0),
             _ => {}
         }
@@ -178,13 +179,19 @@ impl Run<'_> {
         ])
     }
 
+    fn server(&self) -> Option<&Pod> {
+        self.seen.control_plane.pods.iter().find(|pod| pod.is_ready() || is_unready_only_for_monitoring(pod))
+    }
+
+    /// Once clients can have written to the restored data, there is no way back, whatever was asked meanwhile.
+    fn commit(&self, pod: &Pod) -> Vec<Action> {
+        self.enter(Phase::Cleaning, |record| (record.served, record.failure) = (Some(pod.created()), None))
+    }
+
     pub fn start(&self) -> Vec<Action> {
         let member = first_member(self.seen).filter(|pod| pod.is_ready());
-        let is_serving = |pod: &&Pod| pod.is_ready() || is_unready_only_for_monitoring(pod);
-        let server = self.seen.control_plane.pods.iter().find(is_serving);
-        // Once clients can have written to it, there is no way back, whatever was asked meanwhile.
-        if let Some(pod) = server.or(member.filter(|_| self.config.replicas == 0)) {
-            return self.enter(Phase::Cleaning, |record| record.served = Some(pod.created()));
+        if let Some(pod) = self.server().or(member.filter(|_| self.config.replicas == 0)) {
+            return self.commit(pod);
         }
         if let Some(failure) = self.cancellation() {
             return self.undo(failure);
@@ -205,6 +212,10 @@ impl Run<'_> {
     }
 
     pub fn revert(&self) -> Vec<Action> {
+        // It got ready between the cancellation and its stop. No Job has run yet, since that waits for the stop.
+        if let Some(pod) = self.server().filter(|_| self.job().is_none()) {
+            return self.commit(pod);
+        }
         if let Some(actions) = self.until_stopped().or_else(|| self.until_claimed()) {
             return actions;
         }

@@ -83,6 +83,47 @@ fn the_undo_backup_is_listed_at_once_and_named_when_a_cancellation_comes_too_lat
 }
 
 #[test]
+fn the_data_is_replaced_only_after_a_backup_that_no_api_server_could_outrun() {
+    for mishap in ["none", "restarted", "failed", "stuck", "no quorum"] {
+        let mut history = History::healthy();
+        let earlier = history.world.served().unwrap().etcd_cluster;
+        history.order(super::EARLIER, false);
+        history.run_until(|it| it.restore().and_then(|record| record.undo?.stopped).is_some());
+        history.reconcile(usize::MAX);
+        assert!(!history.world.objects.contains_key(SERVER) && history.world.running().len() == 3);
+        match mishap {
+            "restarted" => {
+                history.world.run_job(JOBS[0], false);
+                history.world.edit(PLANE, &json!({"spec": {"replicas": 1}}));
+                history.world.run_pods(None, false);
+                history.write();
+            }
+            "failed" => history.world.run_job(JOBS[0], true),
+            "stuck" => {
+                history.world.edit(JOBS[0], &json!({"run": {"stuck": true}}));
+                history.world.seconds += 6 * 60;
+                history.reconcile(usize::MAX);
+            }
+            "no quorum" => {
+                history.world.objects.retain(|key, _| !key.starts_with("Pod/"));
+                for _ in 0..2 {
+                    history.reconcile(usize::MAX);
+                    history.world.seconds += 3 * 60;
+                }
+            }
+            _ => {}
+        }
+        history.run_until(|history| history.restore().is_none() && history.world.is_ready(SERVER));
+        let is_replaced = history.world.served().unwrap().etcd_cluster != earlier;
+        let has_failed = history.log.iter().any(|line| line.contains("could not be backed up"));
+        let expected = ["none", "restarted"].contains(&mishap);
+        assert_eq!((is_replaced, has_failed), (expected, !expected), "{mishap}");
+        let undos = history.world.catalogue().listing().kept.into_iter().filter(|it| it.ends_with(UNDO));
+        assert!(mishap != "none" || undos.count() == 1, "the rehearsal is left in the store");
+    }
+}
+
+#[test]
 fn a_restore_outlasts_a_short_outage_of_the_store_and_gives_the_earlier_data_back_in_a_long_one() {
     // A step takes 70 s.
     for (steps, is_cancelled, expected) in

@@ -163,7 +163,9 @@ impl World {
         self.store.insert(catalogue.mark_key(&entry.name, entry.sequence, Mark::Verified), None);
         self.store.extend(catalogue.missing_marks(&task.superseded).into_iter().map(|key| (key, None)));
         entry.is_verified = true;
-        for key in self.catalogue().outdated(&entry, task.keep).concat() {
+        let catalogue = self.catalogue();
+        let replaced = catalogue.replaced(&entry, task.replaces.as_deref());
+        for key in catalogue.outdated(&entry, task.keep).into_iter().chain(replaced).flatten() {
             self.store.remove(&key);
         }
         let listing = self.catalogue().listing();

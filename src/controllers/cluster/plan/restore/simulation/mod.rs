@@ -37,6 +37,10 @@ struct History {
     log: Vec<String>,
     /// The acknowledged writes that nobody has agreed to lose.
     owed: BTreeSet<u64>,
+    /// The last write to the earlier data during a restore, with that restore's record.
+    last_write: Option<(RestoreRecord, u64)>,
+    /// Whether etcd had no quorum each time that the present restore was to back it up.
+    lacked_quorum: bool,
     /// Annotations as somebody exported them, by object.
     exports: Vec<(String, Value)>,
     is_refused: bool,
@@ -75,6 +79,8 @@ impl History {
             random: Rng::with_seed(seed),
             log: vec![format!("seed {seed}")],
             owed: data.writes,
+            last_write: None,
+            lacked_quorum: false,
             exports: Vec::new(),
             is_refused: false,
             is_frail: seed.is_multiple_of(2),
@@ -113,11 +119,32 @@ impl History {
             self.log.push(format!("== {:?}", after.phase));
             self.phases.insert(format!("{:?}", after.phase));
         }
-        let is_waived = !has_quorum || after.order.is_some_and(|order| order.skips_undo);
-        if (before.phase, after.phase) == (Phase::Saving, Phase::Stopping) && is_waived {
-            self.forgive_what_is_only_on_claims();
+        let is_saved = |record: &RestoreRecord| record.undo.as_ref().is_some_and(|it| it.outcome.is_some());
+        let skips_undo = after.order.as_ref().is_some_and(|order| order.skips_undo);
+        match (before.phase, after.phase) {
+            (Phase::Saving, Phase::Stopping) => self.lacked_quorum = !has_quorum,
+            (Phase::Stopping, Phase::Stopping) if !is_saved(&before) && is_saved(&after) => {
+                self.lacked_quorum &= !has_quorum;
+            }
+            (Phase::Stopping, Phase::Loading) if after.order.is_none() => {}
+            (Phase::Stopping, Phase::Loading) if skips_undo || self.lacked_quorum => {
+                self.forgive_what_is_only_on_claims();
+            }
+            (Phase::Stopping, Phase::Loading) => self.check_undo(&after),
+            _ => {}
         }
         is_quiet
+    }
+
+    /// The backup that a restore names is verified, and has the last write before the tenant stopped.
+    fn check_undo(&self, restore: &RestoreRecord) {
+        let (catalogue, log) = (self.world.catalogue(), self.log.join("\n"));
+        let name = restore.remarks.iter().flat_map(|it| it.split(' ')).find(|word| word.ends_with(UNDO));
+        let entry = name.and_then(|name| catalogue.find(name, &[]).ok()).filter(|it| it.is_verified);
+        let entry = entry.unwrap_or_else(|| panic!("the data is replaced without a backup:\n{log}"));
+        let (_, data) = self.world.store[&catalogue.key(entry)].as_ref().unwrap();
+        let last = self.last_write.as_ref().filter(|(during, _)| during.id() == restore.id());
+        assert!(last.is_none_or(|(_, write)| data.writes.contains(write)), "{name:?} lacks a write:\n{log}");
     }
 
     fn forgive_what_is_only_on_claims(&mut self) {
@@ -140,13 +167,13 @@ impl History {
         for (ordinal, _) in self.world.running() {
             self.world.volume(ordinal).unwrap().member = Some(data.clone());
         }
-        // A restore is asked to drop what is written from its backup of the present data until it has taken effect.
-        if self
-            .restore()
-            .is_none_or(|it| ![Phase::Saving, Phase::Stopping, Phase::Starting].contains(&it.phase))
-        {
-            self.owed.insert(write);
+        match self.restore() {
+            // A cancellation may yet take the restored data back.
+            Some(restore) if restore.phase == Phase::Starting => return,
+            Some(restore) if !restore.is_committed() => self.last_write = Some((restore, write)),
+            _ => {}
         }
+        self.owed.insert(write);
     }
 
     fn order(&mut self, backup: &str, skips_undo: bool) -> String {
@@ -238,6 +265,9 @@ impl History {
             {
                 self.world.edit(&claim(0), &json!({"metadata": {"deletionTimestamp": time}}));
                 self.forgive_what_is_only_on_claims();
+            }
+            23 if self.restore().is_some_and(|it| it.phase == Phase::Stopping) && is_quiet => {
+                self.world.edit(PLANE, &json!({"spec": {"replicas": 1}}));
             }
             _ => {}
         }
