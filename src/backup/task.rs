@@ -66,7 +66,7 @@ pub struct List {
     pub source: Source,
 }
 
-/// Checks an archive, and leaves in the work folder its snapshot, its etcd prefix and the keys to delete from it.
+/// Checks an archive, and leaves in the work folder its snapshot, its etcd prefix and the edits that make a clone.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Fetch {
     pub store: Store,
@@ -144,7 +144,8 @@ pub enum Readability {
     Proved,
     /// Some objects are encrypted with a key that no Job can try, as a KMS plugin has.
     Unchecked(String),
-    /// Only the archive's own keys open it. They have been handed over, joined with the Cluster's.
+    /// Only the archive's own keys open it. They have been handed over, joined with the Cluster's. A clone gets
+    /// fresh ones in their place.
     NeedsArchivedKeys(String),
     /// Says which objects the keys do not open.
     Unreadable(String),

@@ -32,23 +32,11 @@ fn assert_restricted(site: &Site, job: &str) {
     site.request("POST", "/api/v1/namespaces/strict/pods?dryRun=All", "application/json", &pod).unwrap();
 }
 
-/// The Secret `encryption`, with a provider of each kind. `letter` makes the keys, whose names stay the same.
-fn encryption_config(letter: char) -> Value {
-    let keys = json!({"keys": [{"name": "key1", "secret": format!("{}A=", letter.to_string().repeat(42))}]});
-    let rule = |(resource, provider): (&str, &str)| json!({"resources": [resource], "providers": [{provider: keys}]});
-    let rules = [("secrets", "aescbc"), ("configmaps", "secretbox"), ("serviceaccounts", "aesgcm")].map(rule);
-    let config = json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": rules});
-    secret("encryption", &config.to_string())
-}
-
 /// At an address that outlasts the management cluster, and with the Secret `encryption`.
 fn exposed_and_encrypted() -> Value {
     let mut spec = node_tier::spec_for_worker();
-    let api = json!({"extraArgs": {"encryption-provider-config": "/etc/encryption/keys.txt"}});
-    let own = json!({
-        "externalAddress": NODE_ADDRESS, "service": {"type": "NodePort"}, "k0sConfig": {"spec": {"api": api}},
-        "mounts": [{"path": "/etc/encryption", "secret": {"secretName": "encryption"}}],
-    });
+    let own = json!({"externalAddress": NODE_ADDRESS, "service": {"type": "NodePort"}});
+    json_patch::merge(&mut spec, &encrypted_by("encryption"));
     json_patch::merge(&mut spec, &own);
     spec
 }
@@ -68,7 +56,7 @@ fn one_manifest_on_a_new_management_cluster_brings_everything_back_to_the_old_ku
     node_tier::run_twice(
         |node, kept| {
             let site = open(node, kept, age_key(&[]));
-            site.create(&encryption_config('a'));
+            site.create(&encryption_config("encryption", 'a'));
             site.add_cluster(NAME, &exposed);
             site.wait_healthy_cluster(NAME);
             let guest = site.hosted(NAME);
@@ -116,7 +104,7 @@ fn one_manifest_on_a_new_management_cluster_brings_everything_back_to_the_old_ku
 fn a_tenant_that_is_lost_and_applied_again_empty_comes_back_by_what_status_says() {
     node_tier::run(|node| {
         let site = open(node, &node.sandbox().path("s3"), age_key(&[]));
-        site.create(&encryption_config('a'));
+        site.create(&encryption_config("encryption", 'a'));
         site.add_cluster(NAME, &exposed_and_encrypted());
         site.wait_healthy_cluster(NAME);
         let guest = Kube::connect(&node.sandbox().write("old", site.secret_text("demo-kubeconfig", "value")));
@@ -131,7 +119,8 @@ fn a_tenant_that_is_lost_and_applied_again_empty_comes_back_by_what_status_says(
         // Nothing of the tenant is left but the store, and what makes its Secrets makes a new key.
         site.kubectl(&["delete", "kmc", NAME, "--cascade=foreground"]);
         site.kubectl(&["delete", "pvc,secret", "--all"]);
-        for object in [S3::credentials(), secret("key", &site.identity), encryption_config('b')] {
+        for object in [S3::credentials(), secret("key", &site.identity), encryption_config("encryption", 'b')]
+        {
             site.create(&object);
         }
         site.add_cluster(NAME, &exposed_and_encrypted());

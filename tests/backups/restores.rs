@@ -264,8 +264,16 @@ fn a_full_database_is_restored_with_its_alarm_cleared() {
 
 #[test]
 fn a_clone_has_the_data_but_neither_the_keys_nor_the_nodes_and_credentials_of_its_source() {
-    let mut site = Site::start(&json!({}));
+    let mut site = Site::empty();
+    site.create(&encryption_config("encryption", 'a'));
+    site.add_cluster(NAME, &encrypted_by("encryption"));
+    site.wait_rest(NAME);
     let source = site.hosted(NAME);
+    let large = "a".repeat(1_000_000);
+    source.create(&secret("large", &large));
+    source
+        .within("kube-public")
+        .create(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "robot"}}));
     write_note(&source, "before");
     source.create(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "worker"}}));
     let owner = json!({"name": "robot", "annotations": {"kubernetes.io/service-account.name": "robot"}});
@@ -276,21 +284,32 @@ fn a_clone_has_the_data_but_neither_the_keys_nor_the_nodes_and_credentials_of_it
     site.back_up();
 
     let mut from = site.restore_from("dmeo");
-    site.add_cluster("copy", &json!({"restoreFrom": from}));
+    let spec = |from: &Value, keys: &str| {
+        let mut spec = encrypted_by(keys);
+        spec["restoreFrom"] = from.clone();
+        spec
+    };
+    site.add_cluster("copy", &spec(&from, "encryption"));
     site.order_restore("from-git", &json!({"clusterName": "copy"}));
     site.wait_condition("kmc", "copy", "Stalled=True/BackupNotFound");
     let made = [site.list("sts", "cluster=copy"), site.list("secret", "trefoil.dev/cluster=copy")].concat();
     assert_eq!(made.iter().map(|it| &it["metadata"]["name"]).collect::<Vec<_>>(), ["kmc-copy-restore"]);
     from["cluster"] = NAME.into();
     site.patch("kmc", "copy", &json!({"spec": {"restoreFrom": from}}));
+    let refused = site.wait_condition("kmc", "copy", "Stalled=True/IncompatibleBackup");
+    assert!(condition(&refused, "Stalled")["message"].to_string().contains("has a key of its source"));
+    site.create(&encryption_config("own", 'b'));
+    site.patch("kmc", "copy", &json!({"spec": spec(&from, "own")}));
     site.wait_healthy_cluster("copy");
 
     site.wait_condition("clusterrestores", "from-git", "Ready=True/AlreadyRestored");
     let copy = site.hosted("copy");
     assert_eq!(notes(&copy), ["before"]);
     assert_ne!(site.secret_text("copy-sa", "tls.key"), site.secret_text("demo-sa", "tls.key"));
-    assert_eq!(names(&copy, "/api/v1/namespaces/default/secrets"), ["password"]);
-    for collection in ["/api/v1/nodes", TOKENS, "/api/v1/serviceaccounts"] {
+    assert_eq!(names(&copy, "/api/v1/namespaces/default/secrets"), ["large", "password"]);
+    assert!(copy.secret_text("large", "keys.txt") == large);
+    assert_eq!(names(&copy, "/api/v1/namespaces/kube-public/serviceaccounts"), ["robot"]);
+    for collection in ["/api/v1/nodes", TOKENS, "/api/v1/namespaces/kube-system/serviceaccounts"] {
         assert_eq!(
             (names(&source, collection).len(), names(&copy, collection).len()),
             (1, 0),
@@ -302,7 +321,7 @@ fn a_clone_has_the_data_but_neither_the_keys_nor_the_nodes_and_credentials_of_it
     // Its claim remembers the prefix, and `restoreFrom` is not read again.
     write_note(&copy, "own");
     site.kubectl(&["delete", "kmc", "copy", "--cascade=foreground"]);
-    site.add_cluster("copy", &json!({"restoreFrom": from}));
+    site.add_cluster("copy", &spec(&from, "own"));
     site.wait_healthy_cluster("copy");
     assert_eq!(notes(&site.hosted("copy")), ["before", "own"]);
 }

@@ -204,6 +204,21 @@ pub fn secret(name: &str, text: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": {"keys.txt": text}})
 }
 
+/// A Secret with a provider of each kind. `letter` makes the keys, whose names stay the same.
+pub fn encryption_config(name: &str, letter: char) -> Value {
+    let keys = json!({"keys": [{"name": "key1", "secret": format!("{}A=", letter.to_string().repeat(42))}]});
+    let rule = |(resource, provider): (&str, &str)| json!({"resources": [resource], "providers": [{provider: keys}]});
+    let rules = [("secrets", "aescbc"), ("configmaps", "secretbox"), ("serviceaccounts", "aesgcm")].map(rule);
+    let config = json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": rules});
+    secret(name, &config.to_string())
+}
+
+/// The part of a spec that gives such a Secret to the API server.
+pub fn encrypted_by(secret: &str) -> Value {
+    let api = json!({"extraArgs": {"encryption-provider-config": "/etc/encryption/keys.txt"}});
+    json!({"k0sConfig": {"spec": {"api": api}}, "mounts": [{"path": "/etc/encryption", "secret": {"secretName": secret}}]})
+}
+
 const NOTES: &str = "/api/v1/namespaces/default/configmaps";
 
 #[track_caller]

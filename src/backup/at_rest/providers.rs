@@ -1,7 +1,10 @@
-//! An API server's EncryptionConfiguration, as far as reading goes.
+//! An API server's EncryptionConfiguration, as far as a Job can use it.
 
 use aws_lc_rs::aead::{self, Aad, LessSafeKey, Nonce, UnboundKey};
-use aws_lc_rs::cipher::{self, DecryptionContext, PaddedBlockDecryptingKey, UnboundCipherKey};
+use aws_lc_rs::cipher::{
+    self, DecryptionContext, EncryptionContext, PaddedBlockDecryptingKey, PaddedBlockEncryptingKey,
+    UnboundCipherKey,
+};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use crypto_secretbox::XSalsa20Poly1305;
 use crypto_secretbox::aead::{Aead, KeyInit};
@@ -11,11 +14,12 @@ use crate::k8s::{json, yaml};
 
 const MARK: &[u8] = b"k8s:enc:";
 /// The resources whose folder in etcd has another name.
-const FOLDERS: [(&str, &str); 4] = [
+const FOLDERS: [(&str, &str); 5] = [
     ("nodes", "minions"),
     ("ingresses", "ingress"),
     ("replicationcontrollers", "controllers"),
     ("endpoints", "services/endpoints"),
+    ("services", "services/specs"),
 ];
 
 /// Without a configuration there are no rules, and only plain values can be read.
@@ -24,8 +28,10 @@ pub struct Providers(Vec<Rule>);
 struct Rule {
     /// The start of each named resource's keys, after the etcd prefix.
     folders: Vec<String>,
-    has_wildcard: bool,
+    /// The API groups that it names as a whole, with `*` for all.
+    groups: Vec<String>,
     reads_plain: bool,
+    writes_plain: bool,
     keys: Vec<Key>,
 }
 
@@ -52,7 +58,7 @@ impl Providers {
 
     /// `path` is the part of etcd's `key` after the Cluster's prefix.
     pub fn open(&self, path: &str, key: &[u8], value: &[u8]) -> Reading {
-        let named = self.0.iter().find(|rule| rule.folders.iter().any(|folder| path.starts_with(folder)));
+        let named = self.named(path);
         let Some((provider, name, sealed)) = split(value) else {
             if named.is_some_and(|rule| !rule.reads_plain) {
                 return Reading::Unreadable("not encrypted, which needs the provider identity".into());
@@ -60,7 +66,7 @@ impl Providers {
             return Reading::Plain(value.to_vec());
         };
         let rules =
-            named.into_iter().chain(self.0.iter().filter(|rule| rule.has_wildcard && named.is_none()));
+            named.into_iter().chain(self.0.iter().filter(|rule| !rule.groups.is_empty() && named.is_none()));
         let mut keys =
             rules.flat_map(|rule| &rule.keys).filter(|it| it.provider == provider && it.name == name);
         let described = format!("encrypted with the {provider:.20} key {name:.63}");
@@ -76,6 +82,45 @@ impl Providers {
             Some(plain) if is_object(&plain) => Reading::Plain(plain),
             _ => Reading::Unreadable(described),
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether the two have the same secret, under whatever names.
+    pub fn shares_key_with(&self, other: &Self) -> bool {
+        let secrets = |it: &'_ Self| -> Vec<_> {
+            it.0.iter().flat_map(|rule| &rule.keys).map(|key| key.secret.clone()).collect()
+        };
+        let others = secrets(other);
+        secrets(self).iter().any(|secret| !secret.is_empty() && others.contains(secret))
+    }
+
+    /// Whether an API server would take `object` from etcd as it is.
+    pub fn reads_plain(&self, path: &str, object: &[u8]) -> bool {
+        self.rule_of(path, object).is_none_or(|rule| rule.reads_plain)
+    }
+
+    /// `object` as an API server would store it. Where a plugin writes, the first key after that stands in.
+    ///
+    /// `None` if there is no such key.
+    pub fn seal(&self, path: &str, key: &[u8], object: &[u8]) -> Option<Vec<u8>> {
+        let Some(rule) = self.rule_of(path, object).filter(|rule| !rule.writes_plain) else {
+            return Some(object.to_vec());
+        };
+        let writer = rule.keys.iter().find(|key| key.provider != "kms")?;
+        let head = format!("{}:v1:{}:", writer.provider, writer.name);
+        Some([MARK, head.as_bytes(), &writer.encrypt(key, object)?].concat())
+    }
+
+    fn named(&self, path: &str) -> Option<&Rule> {
+        self.0.iter().find(|rule| rule.folders.iter().any(|folder| path.starts_with(folder)))
+    }
+
+    fn rule_of(&self, path: &str, object: &[u8]) -> Option<&Rule> {
+        let covers = |rule: &&Rule| rule.groups.iter().any(|it| it == "*" || *it == group_of(path, object));
+        self.named(path).or_else(|| self.0.iter().find(covers))
     }
 }
 
@@ -94,7 +139,8 @@ impl Rule {
         let providers = json::items(rule, "providers");
         Self {
             folders,
-            has_wildcard: resources.iter().any(|resource| resource.starts_with('*')),
+            groups: resources.iter().filter_map(|it| Some(it.strip_prefix("*.")?.to_owned())).collect(),
+            writes_plain: providers.first().is_some_and(|provider| provider.get("identity").is_some()),
             reads_plain: providers.iter().any(|provider| provider.get("identity").is_some()),
             keys: providers.iter().flat_map(keys_of).collect(),
         }
@@ -147,6 +193,53 @@ impl Key {
             _ => None,
         }
     }
+
+    fn encrypt(&self, etcd_key: &[u8], object: &[u8]) -> Option<Vec<u8>> {
+        let size = [16, 24, 32].iter().position(|length| *length == self.secret.len())?;
+        let mut text = object.to_vec();
+        match &*self.provider {
+            "aescbc" => {
+                let algorithm = [&cipher::AES_128, &cipher::AES_192, &cipher::AES_256][size];
+                let key =
+                    PaddedBlockEncryptingKey::cbc_pkcs7(UnboundCipherKey::new(algorithm, &self.secret).ok()?);
+                let start = random::<16>()?;
+                key.ok()?.less_safe_encrypt(&mut text, EncryptionContext::Iv128(start.into())).ok()?;
+                Some([&start[..], &text].concat())
+            }
+            "aesgcm" => {
+                let algorithm = [&aead::AES_128_GCM, &aead::AES_192_GCM, &aead::AES_256_GCM][size];
+                let key = LessSafeKey::new(UnboundKey::new(algorithm, &self.secret).ok()?);
+                let start = random::<12>()?;
+                let nonce = Nonce::assume_unique_for_key(start);
+                key.seal_in_place_append_tag(nonce, Aad::from(etcd_key), &mut text).ok()?;
+                Some([&start[..], &text].concat())
+            }
+            "secretbox" => {
+                let (key, nonce) = (XSalsa20Poly1305::new_from_slice(&self.secret).ok()?, random::<24>()?);
+                Some([&nonce[..], &key.encrypt((&nonce).into(), object).ok()?].concat())
+            }
+            _ => None,
+        }
+    }
+}
+
+fn random<const LENGTH: usize>() -> Option<[u8; LENGTH]> {
+    let mut bytes = [0; LENGTH];
+    aws_lc_rs::rand::fill(&mut bytes).ok().map(|()| bytes)
+}
+
+/// A built-in kind has its API group in the object alone, and a custom one in its path.
+fn group_of<'a>(path: &'a str, object: &'a [u8]) -> &'a str {
+    // Protobuf's envelope begins with the `apiVersion`, in two fields that are short enough for lengths of one byte.
+    if let Some([0x0a, _, 0x0a, length, rest @ ..]) = object.strip_prefix(b"k8s\0") {
+        let version = rest.get(..usize::from(*length)).and_then(|text| str::from_utf8(text).ok());
+        return version.and_then(|it| it.split_once('/')).map_or("", |(group, _)| group);
+    }
+    path.split('/').next().filter(|folder| folder.contains('.')).unwrap_or_default()
+}
+
+pub fn is_encrypted(value: &[u8]) -> bool {
+    value.starts_with(MARK)
 }
 
 /// The provider, the key's name and the rest of `k8s:enc:<provider>:<version>:<name>:<rest>`.
@@ -157,13 +250,32 @@ fn split(value: &[u8]) -> Option<(&str, &str, &[u8])> {
 }
 
 /// Protobuf, JSON or CBOR.
-fn is_object(plain: &[u8]) -> bool {
+pub fn is_object(plain: &[u8]) -> bool {
     [&b"k8s\0"[..], b"{\"", b"\xd9\xd9\xf7"].iter().any(|start| plain.starts_with(start))
 }
 
 fn parse(config: &str) -> Value {
     let first = yaml::read(config.as_bytes()).ok().and_then(|documents| documents.into_iter().next());
     first.map(|document| document.value).unwrap_or_default()
+}
+
+/// A configuration that encrypts the same resources as `model`, and has none of its keys or plugins.
+pub fn with_fresh_keys(model: &str) -> Option<String> {
+    let mut rules = Vec::new();
+    for rule in json::items(&parse(model), "resources") {
+        let Rule { keys, reads_plain, writes_plain, .. } = Rule::new(rule);
+        let mut providers = Vec::new();
+        if !writes_plain {
+            let local = keys.iter().map(|key| &*key.provider).find(|provider| *provider != "kms");
+            let name = format!("clone-{}", hex::encode(random::<4>()?));
+            let key = json!({"name": name, "secret": BASE64_STANDARD.encode(random::<32>()?)});
+            providers.push(json!({local.unwrap_or("secretbox"): {"keys": [key]}}));
+        }
+        providers.extend(reads_plain.then(|| json!({"identity": {}})));
+        rules.push(json!({"resources": rule["resources"], "providers": providers}));
+    }
+    let (version, kind) = ("apiserver.config.k8s.io/v1", "EncryptionConfiguration");
+    Some(format!("{:#}\n", json!({"apiVersion": version, "kind": kind, "resources": rules})))
 }
 
 /// A configuration that reads what either of the two reads.
@@ -210,8 +322,6 @@ pub fn join(present: Option<&str>, archived: String) -> String {
 
 #[cfg(test)]
 mod tests {
-    use aws_lc_rs::cipher::{EncryptionContext, PaddedBlockEncryptingKey};
-
     use super::*;
 
     const OBJECT: &[u8] = b"k8s\0an object";

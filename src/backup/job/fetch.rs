@@ -6,14 +6,17 @@ use std::path::Path;
 use age::Identity;
 
 use super::open::{open, present_encryption_config, scratch_failure, snapshot_path};
-use super::stores;
+use super::{edits, stores};
 use crate::backup::age_keys;
+use crate::backup::at_rest::clone::Cloning;
 use crate::backup::at_rest::{self, Providers};
 use crate::backup::failure::{Failure, INCOMPATIBLE, JOB_FAILED};
 use crate::backup::handover::{ENCRYPTION_CONFIG, fingerprint};
 use crate::backup::task::{Encryption, Fetch, Fetched, Readability, Report, paths};
 use crate::backup::transport::read_text;
 use crate::crd::cluster::CertificateType;
+
+const NO_CONFIG: &str = "the API server's EncryptionConfiguration is missing";
 
 pub fn run(task: &Fetch) -> Report<Fetched> {
     let store = stores::open(&task.store)?;
@@ -34,16 +37,9 @@ pub fn run(task: &Fetch) -> Report<Fetched> {
         keys.pair(CertificateType::Ca).map(|authority| fingerprint(&authority)).unwrap_or_default();
 
     let archived = keys.0.remove(ENCRYPTION_CONFIG);
-    let (readability, config) = choose_config(task.encryption, &manifest.etcd_prefix, archived)?;
-    let revoked = if task.is_clone && !matches!(readability, Readability::Unreadable(_)) {
-        at_rest::account_tokens(&snapshot_path(), &manifest.etcd_prefix, &Providers::read(config.as_deref()))?
-    } else {
-        Vec::new()
-    };
-    let work = Path::new(paths::WORK);
-    fs::write(work.join("prefix"), &manifest.etcd_prefix)
-        .and_then(|()| fs::write(work.join("revoked"), revoked.join("\n")))
-        .map_err(scratch_failure)?;
+    let choose = if task.is_clone { prepare_clone } else { choose_config };
+    let (readability, config) = choose(task.encryption, &manifest.etcd_prefix, archived)?;
+    fs::write(Path::new(paths::WORK).join("prefix"), &manifest.etcd_prefix).map_err(scratch_failure)?;
 
     if !task.hands_over_pairs {
         keys.0.clear();
@@ -79,7 +75,7 @@ fn choose_config(
         Readability::Proved
             if encryption == Encryption::Mounted && present.is_none() && archived.is_some() =>
         {
-            "the API server's EncryptionConfiguration is missing".to_owned()
+            NO_CONFIG.to_owned()
         }
         Readability::Unreadable(complaint) => complaint,
         readability => return Ok((readability, present)),
@@ -91,9 +87,30 @@ fn choose_config(
     Ok((Readability::NeedsArchivedKeys(complaint), joined))
 }
 
+/// Has every object encrypted with the clone's own keys. Gives a configuration with fresh ones if it has none yet.
+fn prepare_clone(
+    encryption: Encryption,
+    prefix: &str,
+    archived: Option<String>,
+) -> Result<(Readability, Option<String>), Failure> {
+    // An archive that is not encrypted lacks the source's configuration, and no pod of the clone mounts this Secret.
+    let given = identity_files().into_iter().filter(|text| !Providers::read(Some(text)).is_empty());
+    let sources: Vec<_> = archived.into_iter().chain(given).collect();
+    let present = present_encryption_config();
+    let model = sources.first().filter(|_| encryption == Encryption::Mounted && present.is_none());
+    let no_keys = || Failure::new(JOB_FAILED, "the system gave no random numbers");
+    let fresh = model.map(|model| at_rest::with_fresh_keys(model).ok_or_else(no_keys)).transpose()?;
+    edits::write(prefix, &Cloning::new(&sources, present.as_deref().or(fresh.as_deref()))?)?;
+    let readability = fresh.as_ref().map(|_| Readability::NeedsArchivedKeys(NO_CONFIG.into()));
+    Ok((readability.unwrap_or_default(), fresh))
+}
+
 /// Every identity under any key of the Secret, so that one Secret can hold those from before a rotation too.
 fn identities() -> Vec<Box<dyn Identity>> {
+    identity_files().iter().flat_map(|text| text.split_whitespace()).filter_map(age_keys::identity).collect()
+}
+
+fn identity_files() -> Vec<String> {
     let files = fs::read_dir(paths::IDENTITY).into_iter().flatten().flatten();
-    let texts: Vec<_> = files.filter_map(|file| read_text(&file.path()).ok()).collect();
-    texts.iter().flat_map(|text| text.split_whitespace()).filter_map(age_keys::identity).collect()
+    files.filter_map(|file| read_text(&file.path()).ok()).collect()
 }

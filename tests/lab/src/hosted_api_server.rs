@@ -27,6 +27,7 @@ use crate::{
     programs,
 };
 
+const ENCRYPTION_FLAG: &str = "encryption-provider-config";
 const PROBE_PERIOD: Duration = Duration::from_millis(200);
 
 /// Runs a real etcd, a real API server and the Jobs of each Cluster that is made in `namespace` from now on.
@@ -178,12 +179,26 @@ impl Pod {
         } else {
             command.arg(format!("--etcd-servers={}", runner.database(self)));
         }
+        if let Some(path) = api["extraArgs"][ENCRYPTION_FLAG].as_str() {
+            command.arg(format!("--{ENCRYPTION_FLAG}={}", self.install_mounted_secret(path)?.display()));
+        }
         let token = format!("{:x}{:x}", random(), random());
         self.sandbox.write(&self.folder("tokens.csv"), format!("{token},probe,probe,system:masters\n"));
         command.args(files.iter().map(|(flag, file)| format!("--{flag}={}", self.path(file).display())));
         let kubeconfig =
             cluster::kubeconfig(&format!("https://{address}:{}", api["port"]), &authority, &token);
         Ok((command, Kube::connect(&self.sandbox.write(&self.folder("probe.kubeconfig"), kubeconfig))))
+    }
+
+    /// Writes the file that a Secret's volume puts at `path` in the container. Returns where it is here.
+    fn install_mounted_secret(&self, path: &str) -> Result<PathBuf, String> {
+        let (folder, key) = path.rsplit_once('/').ok_or("the path is not absolute")?;
+        let mut mounts = items(&self.spec["containers"][0]["volumeMounts"]);
+        let name =
+            &mounts.find(|mount| mount["mountPath"] == folder).ok_or("nothing is mounted there")?["name"];
+        let volume = items(&self.spec["volumes"]).find(|volume| volume["name"] == *name).unwrap();
+        let secret = self.read("secret", &volume["secret"]["secretName"])?;
+        Ok(self.sandbox.write(&self.folder(key), BASE64_STANDARD.decode(text(&secret["data"][key])).unwrap()))
     }
 
     /// Writes the files of the pod's `certs` volume and issues the serving certificate, as k0s does. Returns the CA.

@@ -106,6 +106,7 @@ pub fn encryption(
     seen: &Observed,
     fetched: &Fetched,
     objects: &str,
+    is_clone: bool,
 ) -> Result<Encryption, Failure> {
     let text = seen.restore.keys.0.get(ENCRYPTION_CONFIG).ok_or_else(not_handed_over)?;
     let (file, names) = (config.encryption_file(), &config.names);
@@ -128,9 +129,10 @@ pub fn encryption(
             spec.k0sConfig.spec.api.extraArgs.encryption-provider-config, and restore again"
             .to_owned(),
     };
+    let keys = if is_clone { "fresh keys" } else { "the backup's keys and the present ones" };
     let message = format!(
         "the Cluster's API server could not read backup {}: {objects}. Secret {offer} now has an EncryptionConfiguration \
-         with the backup's keys and the present ones. {advice}",
+         with {keys}. {advice}",
         fetched.name
     );
     let (live, data) = (seen.restore_secrets.encryption.as_deref(), secret::data(&[("config", text)]));

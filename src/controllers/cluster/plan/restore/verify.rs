@@ -88,14 +88,14 @@ impl Run<'_> {
             }
             Readability::Unreadable(objects) => return Err(keys::unreadable(&fetched.name, objects)),
             Readability::NeedsArchivedKeys(objects) => {
-                match keys::encryption(config, seen, &fetched, objects)? {
+                match keys::encryption(config, seen, &fetched, objects, fetch.is_clone)? {
                     Encryption::Create(_) if self.is_trial() => {}
                     Encryption::Create(creation) => {
                         actions.push(creation);
-                        remarks.push(
-                            "the missing Secret of the EncryptionConfiguration now has the backup's keys"
-                                .into(),
-                        );
+                        let keys = if fetch.is_clone { "fresh keys" } else { "the backup's keys" };
+                        remarks.push(format!(
+                            "the missing Secret of the EncryptionConfiguration now has {keys}"
+                        ));
                     }
                     Encryption::Offer(offer, failure) => {
                         return Ok([vec![offer], self.refuse(view, failure)].into_iter().flatten().collect());

@@ -52,7 +52,7 @@ revoke() {
 # Edits the data on an etcd that no client can reach, so that nothing which was revoked ever serves.
 prepare() {
   set -f
-  etcd --data-dir=new --name="$MEMBER" --quota-backend-bytes=100000000000 \
+  etcd --data-dir=new --name="$MEMBER" --quota-backend-bytes=100000000000 --max-request-bytes=4194304 \
     --listen-client-urls=unix://localhost:2379 --advertise-client-urls=unix://localhost:2379 \
     --listen-peer-urls=unix://localhost:2380 >etcd.log 2>&1 &
   server=$!
@@ -62,16 +62,23 @@ prepare() {
     sleep 1
   done
   must ctl alarm disarm
+  # A clone's objects, encrypted with its own keys. They come first, since each must still exist.
+  number=0
+  while [ -e rewrites-$number ]; do
+    must ctl txn <rewrites-$number
+    rm rewrites-$number
+    number=$((number + 1))
+  done
   root=/$(cat prefix)
   revoke secrets/kube-system/ /bootstrap-token-
   for resource in serviceaccounts/kube-system/ clusterrolebindings/ rolebindings/; do
     revoke $resource /trefoil-kubeconfig-
   done
   if [ "$IS_CLONE" = true ]; then
-    for resource in minions csinodes leases/kube-node-lease certificatesigningrequests masterleases; do
+    for resource in minions csinodes leases/kube-node-lease certificatesigningrequests; do
       must ctl del --prefix "$root/$resource/"
     done
-    # The tokens of service accounts, which the source has signed.
+    # The tokens of service accounts, which the source has signed, and the leases of its API servers.
     for key in $(cat revoked); do
       must ctl del "$key"
     done

@@ -1,0 +1,99 @@
+//! Leaves the edits that make a clone in the work folder, where the restore's script carries them out.
+//!
+//! `revoked` has a key to delete on each line. `rewrites-0`, `rewrites-1` and so on are input for `etcdctl txn`.
+
+use std::fs;
+use std::io;
+use std::path::Path;
+
+use super::open::{scratch_failure, snapshot_path};
+use crate::backup::at_rest::clone::{Cloning, Fate};
+use crate::backup::at_rest::read_objects;
+use crate::backup::failure::Failure;
+use crate::backup::task::paths;
+
+/// Within etcd's limits for one transaction, which are 128 operations and 1.5 MiB.
+const MOST_PUTS: usize = 100;
+const MOST_BYTES: usize = 1 << 20;
+
+pub fn write(prefix: &str, cloning: &Cloning) -> Result<(), Failure> {
+    let work = Path::new(paths::WORK);
+    let (mut revoked, mut rewrites, mut result) = (Vec::new(), Rewrites::new(work), Ok(()));
+    read_objects(&snapshot_path(), prefix, |path, key, value| {
+        if result.is_ok() {
+            result = cloning.fate(path, key, value).and_then(|fate| {
+                match fate {
+                    Fate::Stays => {}
+                    Fate::Goes => revoked.extend([key, b"\n"].concat()),
+                    Fate::Becomes(value) => rewrites.put(key, &value).map_err(scratch_failure)?,
+                }
+                Ok(())
+            });
+        }
+    })?;
+    result?;
+    rewrites.flush().and_then(|()| fs::write(work.join("revoked"), revoked)).map_err(scratch_failure)
+}
+
+struct Rewrites<'a> {
+    folder: &'a Path,
+    files: usize,
+    puts: Vec<String>,
+    bytes: usize,
+}
+
+impl<'a> Rewrites<'a> {
+    fn new(folder: &'a Path) -> Self {
+        Self { folder, files: 0, puts: Vec::new(), bytes: 0 }
+    }
+
+    fn put(&mut self, key: &[u8], value: &[u8]) -> io::Result<()> {
+        let bytes = key.len() + value.len();
+        if self.puts.len() == MOST_PUTS || self.bytes + bytes > MOST_BYTES {
+            self.flush()?;
+        }
+        self.bytes += bytes;
+        // An Event keeps its lease, and so still expires.
+        self.puts.push(format!("put --ignore-lease {} {}\n", quoted(key), quoted(value)));
+        Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        if !self.puts.is_empty() {
+            // An empty line ends each part: the conditions, the writes, and those for the other case.
+            let text = format!("\n{}\n\n", self.puts.concat());
+            fs::write(self.folder.join(format!("rewrites-{}", self.files)), text)?;
+            *self = Self { files: self.files + 1, ..Self::new(self.folder) };
+        }
+        Ok(())
+    }
+}
+
+/// As a string of Go's, which has no `\'`.
+fn quoted(bytes: &[u8]) -> String {
+    let parts: Vec<_> = bytes.split(|byte| *byte == b'\'').map(|it| it.escape_ascii().to_string()).collect();
+    format!("\"{}\"", parts.join("'"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_bytes_are_quoted_on_one_line() {
+        assert_eq!(quoted(b"a'\\'\"\n\0\xff"), r#""a'\\'\"\n\x00\xff""#);
+    }
+
+    #[test]
+    fn no_transaction_is_more_than_etcd_takes_and_none_is_left_out() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut rewrites = Rewrites::new(folder.path());
+        for size in [[1].repeat(MOST_PUTS + 1), vec![MOST_BYTES, MOST_BYTES / 2, 1]].concat() {
+            rewrites.put(b"key", &vec![b'a'; size]).unwrap();
+        }
+        rewrites.flush().unwrap();
+        let files =
+            (0..).map_while(|file| fs::read_to_string(folder.path().join(format!("rewrites-{file}"))).ok());
+        assert_eq!(files.map(|text| text.matches("put ").count()).collect::<Vec<_>>(), [MOST_PUTS, 1, 1, 2]);
+    }
+}
