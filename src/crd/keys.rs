@@ -154,6 +154,8 @@ pub const CONTENTS_ANNOTATION: &str = "trefoil.dev/mounted-contents";
 pub const MOUNTED_OBJECTS_ANNOTATION: &str = "trefoil.dev/mounted-objects";
 /// On the config ConfigMap: a digest of the key with which the pods encrypt each resource, as JSON.
 pub const ENCRYPTION_KEYS_ANNOTATION: &str = "trefoil.dev/encryption-keys";
+/// On the config ConfigMap: digests of the keys with which stored objects may be encrypted, as JSON.
+pub const KEYS_IN_USE_ANNOTATION: &str = "trefoil.dev/keys-in-use";
 /// On the API Service, the config ConfigMap and whatever holds the data: the present and former API ports, as JSON.
 pub const API_PORTS_ANNOTATION: &str = "trefoil.dev/api-ports";
 /// On the config ConfigMap and whatever holds the data: the cluster IPs that the pods were given, as JSON.

@@ -19,6 +19,9 @@ use crate::k8s::typed::Service;
 use crate::runtime::{Api, ApiError, Fence, Problem};
 
 const DEADLINE: Duration = Duration::from_secs(5);
+const JSON: &str = "application/json";
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const MERGE_PATCH: &str = "application/merge-patch+json";
 
 pub const UNREACHABLE: &str = "APIServerUnreachable";
@@ -106,41 +109,67 @@ pub struct Hosted {
 impl Hosted {
     /// The object at `path`, or `None` if there is none. Lists and large objects need [`Hosted::pick`].
     pub async fn get(&self, path: &str) -> Result<Option<Value>, HostedError> {
-        self.call(Method::GET, path, None, Answer::keep).await
+        self.call(JSON, Method::GET, path, None, Answer::keep).await
     }
 
     /// The little that `pick` takes from what is at `path`, or `None` if nothing is there.
     pub async fn pick<T>(&self, path: &str, pick: impl FnOnce(Value) -> T) -> Result<Option<T>, HostedError> {
-        self.call(Method::GET, path, None, |answer| answer.pick(pick)).await
+        self.call(JSON, Method::GET, path, None, |answer| answer.pick(pick)).await
     }
 
     pub async fn create(&self, collection: &str, object: &Value) -> Result<Option<Value>, HostedError> {
-        self.call(Method::POST, collection, Some(("application/json", object.to_string())), Answer::keep)
-            .await
+        self.call(JSON, Method::POST, collection, Some((JSON, object.to_string())), Answer::keep).await
     }
 
     pub async fn merge(&self, path: &str, change: &Value) -> Result<Option<Value>, HostedError> {
-        self.call(Method::PATCH, path, Some((MERGE_PATCH, change.to_string())), Answer::keep).await
+        self.call(JSON, Method::PATCH, path, Some((MERGE_PATCH, change.to_string())), Answer::keep).await
     }
 
     /// For a change or an object that may be too large to keep as a tree.
     pub async fn merge_text(&self, path: &str, change: String) -> Result<(), HostedError> {
-        self.call(Method::PATCH, path, Some((MERGE_PATCH, change)), |_| Ok(())).await.map(drop)
+        self.call(JSON, Method::PATCH, path, Some((MERGE_PATCH, change)), |_| Ok(())).await.map(drop)
+    }
+
+    /// Like [`Hosted::pick`] for a list, whose items come with their metadata alone.
+    pub async fn pick_metadata<T>(
+        &self,
+        path: &str,
+        pick: impl FnOnce(Value) -> T,
+    ) -> Result<Option<T>, HostedError> {
+        self.call(METADATA_LIST, Method::GET, path, None, |answer| answer.pick(pick)).await
+    }
+
+    /// A write that changes nothing. The server stores the object anew if it would now store it in another way.
+    pub async fn rewrite(&self, path: &str) -> Result<(), HostedError> {
+        let written =
+            self.call(METADATA, Method::PATCH, path, Some((MERGE_PATCH, "{}".into())), |_| Ok(())).await?;
+        // Admission also says "not found", of an object's namespace.
+        if written.is_none() && self.call(METADATA, Method::GET, path, None, |_| Ok(())).await?.is_some() {
+            return Err(HostedError::Refused(format!("{} has it, but takes no write to it", self.server)));
+        }
+        Ok(())
     }
 
     pub async fn delete(&self, path: &str) -> Result<(), HostedError> {
-        self.call(Method::DELETE, path, None, |_| Ok(())).await.map(drop)
+        self.call(JSON, Method::DELETE, path, None, |_| Ok(())).await.map(drop)
     }
 
     async fn call<T>(
         &self,
+        accept: &str,
         method: Method,
         path: &str,
         body: Option<(&str, String)>,
         read: impl FnOnce(Answer) -> Result<T, TooLarge>,
     ) -> Result<Option<T>, HostedError> {
-        let (server, request) =
-            (&self.server, http::Request::builder().method(method).uri(path).header("user-agent", "trefoil"));
+        let (server, request) = (
+            &self.server,
+            http::Request::builder()
+                .method(method)
+                .uri(path)
+                .header("user-agent", "trefoil")
+                .header("accept", accept),
+        );
         let request = match body {
             Some((media_type, body)) => request.header("content-type", media_type).body(body.into_bytes()),
             None => request.body(Vec::new()),

@@ -1,7 +1,7 @@
 //! What an edit restarts, and what it leaves alone.
 
 use serde_json::{Value, json};
-use trefoil_lab::{Scenario, condition};
+use trefoil_lab::{Scenario, condition, eventually, free_port};
 
 use crate::fixture::*;
 
@@ -100,6 +100,66 @@ fn content_that_k0s_cannot_use_restarts_no_pod_until_it_is_corrected() {
         s.wait("pod", "kmc-demo-0", |now| uid(now) != pod);
         s.wait_rolled_out();
     }
+    s.assert_settled();
+}
+
+#[test]
+fn a_key_leaves_the_pods_only_once_every_object_has_been_rewritten() {
+    let keys = |letters: &[&str]| {
+        let key = |letter: &&str| json!({"name": letter, "secret": format!("{}A=", letter.repeat(42))});
+        let providers = json!([{"aesgcm": {"keys": letters.iter().map(key).collect::<Vec<_>>()}}]);
+        let rules =
+            json!([{"resources": ["secrets", "*.rbac.authorization.k8s.io"], "providers": providers}]);
+        let config = json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": rules});
+        json!({"config": config.to_string()})
+    };
+    let mut s = Scenario::start();
+    s.run_api_servers();
+    s.create(&secret("keys", &keys(&["a"])));
+    s.launch(&on_kine(&json!({
+        "service": node_port(), "externalAddress": "127.0.0.1",
+        "k0sConfig": {"spec": {"api": {"extraArgs": {"encryption-provider-config": "/etc/keys/config"}}}},
+        "mounts": [{"path": "/etc/keys", "secret": {"secretName": "keys"}}],
+    })));
+    s.expect("Available=True");
+    let guest = s.hosted("demo");
+    guest.create(&secret("old", &json!({"a": "b"})));
+    s.replace_control_plane("demo", || {
+        drop(s.patch("secret", "keys", &json!({"stringData": keys(&["b", "a"])})))
+    });
+    s.wait_healthy_cluster("demo");
+
+    // A webhook that nothing serves refuses every write to a Secret.
+    let rule =
+        json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["secrets"]});
+    let hook = json!({
+        "name": "down.example.test", "rules": [rule], "sideEffects": "None", "admissionReviewVersions": ["v1"],
+        "clientConfig": {"url": format!("https://127.0.0.1:{}", free_port())},
+    });
+    let (version, kind) = ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration");
+    let hooks = format!("/apis/{version}/validatingwebhookconfigurations");
+    let webhook =
+        json!({"apiVersion": version, "kind": kind, "metadata": {"name": "down"}, "webhooks": [hook]});
+    guest.request("POST", &hooks, "application/json", &webhook).unwrap();
+    eventually("the webhook to count", || {
+        let path = format!("{}/old?dryRun=All", guest.collection("secrets"));
+        guest.request("PATCH", &path, "application/merge-patch+json", &json!({})).err().ok_or("it does not")
+    });
+    let pod = s.pod_uid();
+    s.patch("secret", "keys", &json!({"stringData": keys(&["b"])}));
+    let stalled = s.expect("Stalled=True/MountedContentRefused");
+    for part in ["lacks the aesgcm key a,", "secrets/old", "down.example.test"] {
+        assert!(message(&stalled, "Stalled").contains(part), "{stalled}");
+    }
+    assert_eq!(s.pod_uid(), pod);
+
+    s.replace_control_plane("demo", || {
+        guest.request("DELETE", &format!("{hooks}/down"), "application/json", &json!({})).unwrap();
+    });
+    s.wait_healthy_cluster("demo");
+    let guest = s.hosted("demo");
+    assert_eq!(guest.secret_text("old", "a"), "b");
+    guest.read("/apis/rbac.authorization.k8s.io/v1/clusterroles").unwrap();
     s.assert_settled();
 }
 

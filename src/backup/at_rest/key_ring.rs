@@ -1,6 +1,6 @@
 //! Tells from two EncryptionConfigurations alone whether the later one reads what the earlier one writes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -13,6 +13,7 @@ use crate::k8s::{json, yaml};
 const VERSION: u32 = 1;
 /// Stands for the provider `identity`, and for a resource that no rule names.
 const PLAIN: &str = "identity";
+const PLAIN_NAME: &str = "the provider identity";
 
 /// Digests of a configuration's keys.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -22,6 +23,9 @@ pub struct KeyRing {
     salt: String,
     /// By resource. The first one writes.
     keys: BTreeMap<String, Vec<String>>,
+    /// What to call each digest in a message.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    names: BTreeMap<String, String>,
 }
 
 impl KeyRing {
@@ -32,10 +36,12 @@ impl KeyRing {
     pub fn read(config: &[u8], salt: &str) -> Result<Self, String> {
         let mut copies = CopyBudget::new(MIB);
         let documents = yaml::read_within(config, &mut copies).map_err(|it| it.to_string())?;
-        let mut keys = BTreeMap::new();
+        let (mut keys, mut names) = (BTreeMap::new(), BTreeMap::new());
         for rule in documents.iter().take(1).flat_map(|it| json::items(&it.value, "resources")) {
             let providers = json::items(rule, "providers").iter().map(|entry| digests(entry, salt));
-            let of_rule = providers.collect::<Result<Vec<_>, _>>()?.concat();
+            let named = providers.collect::<Result<Vec<_>, _>>()?.concat();
+            let of_rule: Vec<_> = named.iter().map(|(digest, _)| digest.clone()).collect();
+            names.extend(named);
             if of_rule.is_empty() {
                 return Err("a rule has no providers".into());
             }
@@ -47,20 +53,61 @@ impl KeyRing {
         if keys.is_empty() {
             return Err("it names no resources".into());
         }
-        Ok(Self { version: VERSION, salt: digest([salt]), keys })
+        Ok(Self { keys, names, ..Self::plain(salt) })
+    }
+
+    /// That of an API server without a configuration.
+    pub fn plain(salt: &str) -> Self {
+        Self { version: VERSION, salt: digest([salt]), keys: BTreeMap::new(), names: BTreeMap::new() }
+    }
+
+    pub fn is_plain(&self) -> bool {
+        self.keys.is_empty()
+    }
+
+    pub fn is_comparable(&self, other: &Self) -> bool {
+        (self.version, &self.salt) == (other.version, &other.salt)
+    }
+
+    /// For each resource, the keys that either has.
+    #[must_use]
+    pub fn union(&self, other: &Self) -> Self {
+        let mut union = self.clone();
+        for resource in self.keys.keys().chain(other.keys.keys()) {
+            let mut keys = self.keys_for(resource);
+            keys.extend(other.lacking_in(self, resource));
+            union.keys.insert(resource.clone(), keys.into_iter().map(str::to_owned).collect());
+        }
+        union.names.extend(other.names.clone());
+        union
+    }
+
+    /// Each resource that `later` has fewer keys for, with the digest of each such key.
+    pub fn dropped_by<'a>(&'a self, later: &'a Self) -> BTreeSet<(&'a str, &'a str)> {
+        let resources = self.keys.keys().chain(later.keys.keys());
+        resources.flat_map(|it| self.lacking_in(later, it).into_iter().map(move |key| (&**it, key))).collect()
+    }
+
+    pub fn name_of(&self, key: &str) -> &str {
+        self.names.get(key).map_or(PLAIN_NAME, String::as_str)
+    }
+
+    fn lacking_in(&self, other: &Self, resource: &str) -> Vec<&str> {
+        let others = other.keys_for(resource);
+        self.keys_for(resource).into_iter().filter(|key| !others.contains(key)).collect()
     }
 
     /// All that a later configuration is compared with.
     #[must_use]
     pub fn writers(&self) -> Self {
-        let mut writers = self.clone();
+        let mut writers = Self { names: BTreeMap::new(), ..self.clone() };
         writers.keys.values_mut().for_each(|keys| keys.truncate(1));
         writers
     }
 
     /// Fails if this configuration cannot read some resource as `earlier` writes it.
     pub fn check_follows(&self, earlier: &Self) -> Result<(), String> {
-        if (self.version, &self.salt) != (earlier.version, &earlier.salt) {
+        if !self.is_comparable(earlier) {
             return Ok(());
         }
         for resource in earlier.keys.keys().chain(self.keys.keys()) {
@@ -85,9 +132,10 @@ impl KeyRing {
     }
 }
 
-fn digests(entry: &Value, salt: &str) -> Result<Vec<String>, String> {
+/// Each with its name.
+fn digests(entry: &Value, salt: &str) -> Result<Vec<(String, String)>, String> {
     if entry["identity"].is_object() {
-        return Ok(vec![PLAIN.into()]);
+        return Ok(vec![(PLAIN.into(), PLAIN_NAME.into())]);
     }
     let keys = keys_of(entry);
     if keys.is_empty() {
@@ -95,7 +143,8 @@ fn digests(entry: &Value, salt: &str) -> Result<Vec<String>, String> {
     }
     let digests = keys.iter().map(|key| match (&*key.provider, key.secret.len()) {
         ("aescbc" | "aesgcm", 16 | 24 | 32) | ("secretbox", 32) | ("kms", _) => {
-            Ok(digest([salt.as_bytes(), key.provider.as_bytes(), key.name.as_bytes(), &key.secret]))
+            let parts = [salt.as_bytes(), key.provider.as_bytes(), key.name.as_bytes(), &key.secret];
+            Ok((digest(parts), format!("the {} key {:.63}", key.provider, key.name)))
         }
         (provider, _) => {
             Err(format!("the {provider:.20} key {:.63} is not base64 of a length that it takes", key.name))
@@ -104,22 +153,23 @@ fn digests(entry: &Value, salt: &str) -> Result<Vec<String>, String> {
     digests.collect()
 }
 
+/// Each word is a provider: `identity`, or a key's name and the letter that makes its secret.
+#[cfg(test)]
+pub fn ring(resource: &str, providers: &str, salt: &str) -> Result<KeyRing, String> {
+    let provider = |word: &str| match word.split_once('=') {
+        Some((name, letter)) => {
+            json!({"aescbc": {"keys": [{"name": name, "secret": format!("{}A=", letter.repeat(42))}]}})
+        }
+        None => json!({word: {}}),
+    };
+    let providers: Vec<_> = providers.split_whitespace().map(provider).collect();
+    let config = json!({"resources": [{"resources": [resource], "providers": providers}]});
+    KeyRing::read(config.to_string().as_bytes(), salt)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    /// Each word is a provider: `identity`, or a key's name and the letter that makes its secret.
-    fn ring(resource: &str, providers: &str, salt: &str) -> Result<KeyRing, String> {
-        let provider = |word: &str| match word.split_once('=') {
-            Some((name, letter)) => {
-                json!({"aescbc": {"keys": [{"name": name, "secret": format!("{}A=", letter.repeat(42))}]}})
-            }
-            None => json!({word: {}}),
-        };
-        let providers: Vec<_> = providers.split_whitespace().map(provider).collect();
-        let config = json!({"resources": [{"resources": [resource], "providers": providers}]});
-        KeyRing::read(config.to_string().as_bytes(), salt)
-    }
 
     #[test]
     fn each_step_of_a_rotation_may_follow_and_the_loss_of_the_key_that_writes_may_not() {

@@ -3,6 +3,7 @@
 pub mod clone;
 mod database;
 pub mod key_ring;
+pub mod key_use;
 mod providers;
 
 use std::path::Path;

@@ -62,6 +62,10 @@ pub enum Error {
          edit before a pod restarts by itself. To change keys, add the new one beside the present one"
     )]
     EncryptionConfigRefused(String),
+    #[error("{0}")]
+    KeyInUse(String),
+    #[error("the pods keep {keys} until Trefoil has rewritten all {resources} with the key that writes now")]
+    RewritingObjects { keys: String, resources: String },
     #[error("{0}. k0s could not apply this manifest, so Trefoil restarts no pod for it: correct the file")]
     ManifestRefused(String),
     #[error("the claim templates cannot change while SQLite keeps its data in one: undo the edit")]
@@ -166,7 +170,10 @@ impl Error {
                 stalled("StorageChangeRefused")
             }
             Self::RestartWouldLoseData { .. } => stalled("RestartWouldLoseData"),
-            Self::EncryptionConfigRefused(_) | Self::ManifestRefused(_) => stalled("MountedContentRefused"),
+            Self::EncryptionConfigRefused(_) | Self::KeyInUse(_) | Self::ManifestRefused(_) => {
+                stalled("MountedContentRefused")
+            }
+            Self::RewritingObjects { .. } => waiting("RewritingObjects"),
             Self::ClaimReplaced(_) => stalled("DataMissing"),
             Self::DeletionProtected => stalled("DeletionProtected"),
             Self::Downgrade { .. } => stalled("DowngradeRefused"),

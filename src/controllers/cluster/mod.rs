@@ -15,7 +15,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use self::apply::Executor;
-use self::apply::hosted::{ProbeConfig, Probes};
+use self::apply::hosted::{ProbeConfig, Probes, Rewrites};
 pub use self::config::images;
 use self::config::k0s_config::DATA_SOURCE_KEY;
 use self::config::{Config, Kine, Storage};
@@ -41,6 +41,7 @@ pub struct Controller {
     /// Started by the first Cluster: without one, children cost nothing.
     caches: OnceLock<Caches>,
     probes: Probes,
+    rewrites: Rewrites,
     polls: Polls,
 }
 
@@ -55,6 +56,7 @@ impl Reconciler for Controller {
         Self {
             caches: OnceLock::new(),
             probes: Probes::new(queue.clone(), context.api().fence().clone()),
+            rewrites: Rewrites::new(queue.clone(), context.api().fence().clone()),
             polls: Polls::new(queue.clone()),
             context,
             queue,
@@ -69,6 +71,7 @@ impl Reconciler for Controller {
     fn forget(&self, namespace: &str, name: &str) {
         let names = Names { cluster: name.to_owned(), namespace: namespace.to_owned() };
         self.probes.stop(&names);
+        self.rewrites.keep(&names, None);
         self.polls.stop(&names);
         self.gauges(&names).forget();
     }
@@ -86,6 +89,7 @@ impl Controller {
             executor.run(plan).await.map_err(|error| error.problem())?;
             seen = Observed::read(&host, request).await?;
         }
+        seen.rewritten = self.rewrites.outcome(&host.names);
         let config = match spec::resolve(&seen) {
             Ok(config) => complete(&host, config, &mut seen).await.unwrap_or_else(|error| Err(error.into())),
             invalid => invalid,
@@ -115,6 +119,9 @@ impl Controller {
         }
         results.children.extend(unsecured);
         self.polls.watch(&host, &seen);
+        let may_write = config.as_ref().is_ok_and(|config| plan::hold(config, &seen, &results).is_none());
+        let rewrite = results.rewrite.take().filter(|_| may_write);
+        self.rewrites.keep(&host.names, rewrite.and_then(|it| Some((api_server(&host.names, &seen)?, it))));
         let mut running =
             Running::read(self.context.api(), &seen, results.unsettled_storage().is_some()).await;
         running.probe = self.probe(&host.names, &seen, &running, &results);
@@ -140,18 +147,21 @@ impl Controller {
         results: &PhaseResults,
     ) -> Option<ProbeResult> {
         let may_dial = running.replicas.is_some_and(|it| it.ready > 0) && results.unsupported().is_none();
-        let (true, Some(kubeconfig)) = (may_dial, own_kubeconfig(seen)) else {
+        let (true, Some(target)) = (may_dial, api_server(names, seen)) else {
             self.probes.stop(names);
             self.gauges(names).probe(None);
             return None;
         };
-        let target = ApiServer::new(kubeconfig, names, seen.service(ServiceType::ClusterIP).as_ref());
         self.probes.watch(
             names,
             ProbeConfig { target, spec: results.hosted.clone(), ready_since: running.ready_since },
             self.gauges(names),
         )
     }
+}
+
+fn api_server(names: &Names, seen: &Observed) -> Option<ApiServer> {
+    Some(ApiServer::new(own_kubeconfig(seen)?, names, seen.service(ServiceType::ClusterIP).as_ref()))
 }
 
 /// Adds what kine's Secret says. The outer error is a request's, and the inner one the spec's.

@@ -13,6 +13,7 @@ pub mod mounted;
 pub mod pods;
 pub mod poll;
 pub mod restore;
+pub mod rewrite;
 pub mod running;
 pub mod service_records;
 pub mod sidecars;
@@ -33,6 +34,7 @@ use self::host::{Host, check_child};
 use self::jobs::JobView;
 use self::mounted::Mounted;
 use self::restore::{RestoreSecrets, RestoreView};
+use self::rewrite::Rewritten;
 use self::service_records::{ApiPorts, ClusterIps, FORMER_PORT_PREFIX};
 use self::workload::Workload;
 use super::config::children::{ChildId, ChildKind, Component};
@@ -80,6 +82,7 @@ pub struct Observed {
     /// What kine's Secret holds.
     pub data_source: Option<String>,
     pub data_source_secret: Option<Arc<Object>>,
+    pub rewritten: Option<Rewritten>,
 
     pub secrets: BTreeMap<CertificateType, Arc<Object>>,
     pub pairs: Inventory,

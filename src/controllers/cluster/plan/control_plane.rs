@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::action::{Action, Plan};
 use super::results::PhaseResults;
-use super::{child, data, ingress, mounted, restore, rollout, sqlite};
+use super::{child, data, ingress, key_removal, mounted, restore, rollout, sqlite};
 use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::config::k0s_config::DATA_SOURCE_KEY;
 use crate::controllers::cluster::config::{Config, Kine, Storage, check_data_source};
@@ -38,12 +38,15 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
         .events
         .extend(k0s::unguarded_etcd(config, &children).map(|note| Event::warning("EtcdUnguarded", note)));
     let Some(set) = stateful_set(&children).cloned() else { return Ok(Plan::default()) };
+    results.rewrite = key_removal::rewrite(config, seen);
     if let Err(refusal) = sqlite::check(config, seen, &set) {
         return Ok(leave_pod(config, seen, results, children, refusal));
     }
-    match mounted::refusal(seen) {
+    match mounted::refusal(config, seen) {
         // A pod that restarts for any other cause would read those keys too.
-        Some(refusal @ Error::EncryptionConfigRefused(_)) if child::would_rewrite(&set, seen) => {
+        Some(refusal)
+            if !matches!(refusal, Error::ManifestRefused(_)) && child::would_rewrite(&set, seen) =>
+        {
             return Ok(leave_pod(config, seen, results, children, refusal));
         }
         refusal => results.children.extend(refusal),
@@ -150,7 +153,7 @@ fn hosted_spec(config: &Config, seen: &Observed, runtime: &RuntimeInputs, set: &
     let live = &seen.control_plane;
     // k0smotron's pods may leave the Endpoints to the API server.
     let are_own_pods = live.pods.iter().all(|pod| pod.annotation(START_INPUTS_ANNOTATION).is_some());
-    let wanted = set.object["spec"]["template"]["metadata"]["annotations"][START_INPUTS_ANNOTATION].as_str();
+    let wanted = start_inputs(set);
     let is_rolled_out = live.pods.iter().all(|pod| pod.annotation(START_INPUTS_ANNOTATION) == wanted);
     HostedSpec {
         config: k0s::hosted_config(config, runtime),
@@ -204,7 +207,7 @@ pub fn runtime_inputs(
 }
 
 /// What the config ConfigMap remembers. On a StatefulSet that a webhook changes, a new annotation would restart pods.
-fn records(config: &Config, seen: &Observed, runtime: &RuntimeInputs) -> StringMap {
+fn records(config: &Config, seen: &Observed, runtime: &RuntimeInputs, set: Option<&Child>) -> StringMap {
     let ips = ClusterIps { addresses: runtime.service_ips.clone() };
     let entries = [
         (CLUSTER_IPS_ANNOTATION, Some(service_records::encode(config, &ips))),
@@ -214,7 +217,7 @@ fn records(config: &Config, seen: &Observed, runtime: &RuntimeInputs) -> StringM
                 .and_then(|service| Some(service.annotation(API_PORTS_ANNOTATION)?.to_owned())),
         ),
     ];
-    let entries = entries.into_iter().chain(mounted::records(config, seen));
+    let entries = entries.into_iter().chain(mounted::records(config, seen, set.and_then(start_inputs)));
     entries.filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
 }
 
@@ -225,11 +228,9 @@ pub fn render(config: &Config, seen: &Observed, runtime: &RuntimeInputs) -> Resu
     }
     let children = k0s::workload(config, &seen.selector(Component::ControlPlane), runtime).into_iter();
     let mut children: Vec<_> = children.map(|child| child.patched(config)).collect::<Result<_, _>>()?;
+    let records = records(config, seen, runtime, stateful_set(&children));
     for config_map in children.iter_mut().filter(|child| child.component == Component::Config) {
-        json_patch::merge(
-            &mut config_map.object,
-            &json!({"metadata": {"annotations": records(config, seen, runtime)}}),
-        );
+        json_patch::merge(&mut config_map.object, &json!({"metadata": {"annotations": records}}));
     }
     let live = &seen.control_plane;
     let Some(set) = children.iter_mut().find(|child| child.kind == ChildKind::StatefulSet) else {
@@ -291,6 +292,10 @@ fn replace_for_claim_templates(
 
 fn stateful_set(children: &[Child]) -> Option<&Child> {
     children.iter().find(|child| child.kind == ChildKind::StatefulSet)
+}
+
+fn start_inputs(set: &Child) -> Option<&str> {
+    set.object["spec"]["template"]["metadata"]["annotations"][START_INPUTS_ANNOTATION].as_str()
 }
 
 fn claim_template_names(set: &Child) -> Vec<&str> {

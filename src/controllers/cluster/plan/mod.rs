@@ -18,6 +18,7 @@ pub mod etcd_steps;
 mod former_ports;
 mod ingress;
 mod jobs;
+mod key_removal;
 mod kubeconfig;
 mod leftovers;
 mod mounted;

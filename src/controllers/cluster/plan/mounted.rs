@@ -5,6 +5,7 @@
 
 use serde_json::json;
 
+use super::key_removal;
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::config::children::ChildKind;
 use crate::controllers::cluster::config::mounted::references;
@@ -12,7 +13,9 @@ use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::observe::Observed;
 use crate::controllers::cluster::resources::certificates::digest_of;
 use crate::crd::cluster::CertificateType;
-use crate::crd::keys::{CONTENTS_ANNOTATION, ENCRYPTION_KEYS_ANNOTATION, MOUNTED_OBJECTS_ANNOTATION};
+use crate::crd::keys::{
+    CONTENTS_ANNOTATION, ENCRYPTION_KEYS_ANNOTATION, KEYS_IN_USE_ANNOTATION, MOUNTED_OBJECTS_ANNOTATION,
+};
 use crate::k8s::hash::digest;
 use crate::k8s::typed::Pod;
 use crate::k8s::wording::listed;
@@ -25,25 +28,36 @@ pub fn input(config: &Config, seen: &Observed) -> Option<String> {
     }
     let in_template = seen.control_plane.template_annotation(CONTENTS_ANNOTATION);
     // A pod that runs is not given up for one that could not mount its volumes, or use them.
-    let Some(present) = usable(seen) else { return in_template.map(str::to_owned) };
+    let Some(present) = usable(config, seen) else { return in_template.map(str::to_owned) };
     let first = noted(config, seen, CONTENTS_ANNOTATION);
     (in_template.is_some() || first.is_some_and(|first| first != present)).then_some(present)
 }
 
 /// Why the pods are not given an edit. While none of them serves, any edit may be the cure.
-pub fn refusal(seen: &Observed) -> Option<Error> {
+pub fn refusal(config: &Config, seen: &Observed) -> Option<Error> {
     let (live, mounted) = (&seen.control_plane, &seen.mounted);
     let serves = live.set.is_some() && live.pods.iter().any(Pod::is_ready);
     let of_keys = mounted.encryption_fault.clone().map(Error::EncryptionConfigRefused);
-    of_keys.or(mounted.manifest_fault.clone().map(Error::ManifestRefused)).filter(|_| serves)
+    let of_manifests = mounted.manifest_fault.clone().map(Error::ManifestRefused);
+    of_keys
+        .filter(|_| serves)
+        .or_else(|| key_removal::refusal(config, seen))
+        .or(of_manifests.filter(|_| serves))
 }
 
-/// For the config ConfigMap: the first digest, and what the next edit is compared with.
-pub fn records(config: &Config, seen: &Observed) -> Vec<(&'static str, Option<String>)> {
+/// For the config ConfigMap: the first digest, and what the next edit is compared with. `template` is the digest of
+/// the pod template that is wanted.
+pub fn records(
+    config: &Config,
+    seen: &Observed,
+    template: Option<&str>,
+) -> Vec<(&'static str, Option<String>)> {
+    let (present, kept) = (usable(config, seen), |key| noted(config, seen, key).map(str::to_owned));
+    let in_use =
+        (KEYS_IN_USE_ANNOTATION, key_removal::record(config, seen, template.filter(|_| present.is_some())));
     if references(config).0.is_empty() {
-        return Vec::new();
+        return vec![in_use];
     }
-    let (present, kept) = (usable(seen), |key| noted(config, seen, key).map(str::to_owned));
     let latest = |key, value| (key, if present.is_some() { value } else { kept(key) });
     // The write of the template may fail, and its next try must still know which objects were edited.
     let has_arrived =
@@ -52,6 +66,7 @@ pub fn records(config: &Config, seen: &Observed) -> Vec<(&'static str, Option<St
         if has_arrived { Some(seen.mounted.objects.join(",")) } else { kept(MOUNTED_OBJECTS_ANNOTATION) };
     let writers = seen.mounted.keys.as_ref().map(|keys| json!(keys.writers()).to_string());
     vec![
+        in_use,
         latest(MOUNTED_OBJECTS_ANNOTATION, objects),
         latest(ENCRYPTION_KEYS_ANNOTATION, writers),
         (CONTENTS_ANNOTATION, kept(CONTENTS_ANNOTATION).or(present)),
@@ -71,7 +86,7 @@ fn noted<'a>(config: &Config, seen: &'a Observed, key: &str) -> Option<&'a str> 
 }
 
 /// Hashed with a private key, so that it is no help in guessing a Secret.
-fn usable(seen: &Observed) -> Option<String> {
-    let files = seen.mounted.digest.as_ref().filter(|_| refusal(seen).is_none())?;
+fn usable(config: &Config, seen: &Observed) -> Option<String> {
+    let files = seen.mounted.digest.as_ref().filter(|_| refusal(config, seen).is_none())?;
     Some(digest([&digest_of(&seen.pairs, [CertificateType::Sa]), files]))
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::controllers::cluster::error::Error;
+use crate::controllers::cluster::observe::rewrite::Rewrite;
 use crate::controllers::cluster::resources::hosted::HostedSpec;
 use crate::crd::cluster::BackupStatus;
 use crate::crd::{Condition, ConditionStatus};
@@ -57,6 +58,7 @@ pub struct PhaseResults {
     pub storage: Option<Condition>,
 
     pub hosted: HostedSpec,
+    pub rewrite: Option<Rewrite>,
 
     pub requeue_after: Option<Duration>,
     pub events: Vec<Event>,

@@ -5,6 +5,9 @@ mod dynamic_config;
 mod endpoints;
 mod probes;
 mod proxies;
+mod rewrites;
+mod stored_objects;
 mod sync;
 
 pub use self::probes::{ProbeConfig, Probes};
+pub use self::rewrites::Rewrites;
