@@ -95,6 +95,16 @@ fn one_manifest_on_a_new_management_cluster_brings_everything_back_to_the_old_ku
             assert_eq!(notes(&guest).len(), written.len() + 1);
             assert_eq!(files(&node.volume_path(site.namespace(), "etcd-data-kmc-demo-etcd-0")), ["member"]);
             site.wait_gone("secret", "kmc-demo-restore");
+
+            // A clone gets fresh keys, and its own backup proves that they open every object.
+            let mut clone = encrypted_by("fresh");
+            (clone["replicas"], clone["restoreFrom"]) = (0.into(), site.restore_from(NAME));
+            site.add_cluster("copy", &clone);
+            site.wait_rest("copy");
+            site.kubectl(&["annotate", "kmc", "copy", "trefoil.dev/backup-requested=now"]);
+            site.wait_condition("kmc", "copy", "BackedUp=True");
+            let keys = site.secret_text("fresh", "keys.txt");
+            assert!(keys.contains("aescbc") && !keys.contains(&"a".repeat(42)));
             site.assert_settled();
         },
     );
