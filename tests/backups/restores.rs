@@ -296,10 +296,15 @@ fn a_clone_has_the_data_but_neither_the_keys_nor_the_nodes_and_credentials_of_it
     assert_eq!(made.iter().map(|it| &it["metadata"]["name"]).collect::<Vec<_>>(), ["kmc-copy-restore"]);
     from["cluster"] = NAME.into();
     site.patch("kmc", "copy", &json!({"spec": {"restoreFrom": from}}));
-    let refused = site.wait_condition("kmc", "copy", "Stalled=True/IncompatibleBackup");
-    assert!(condition(&refused, "Stalled")["message"].to_string().contains("has a key of its source"));
-    site.create(&encryption_config("own", 'b'));
-    site.patch("kmc", "copy", &json!({"spec": spec(&from, "own")}));
+    for (mention, next, letter) in
+        [("of the source too", "copied", 'a'), ("has a key of its source", "own", 'b')]
+    {
+        let refused =
+            site.wait("kmc", "copy", |it| condition(it, "Stalled")["message"].to_string().contains(mention));
+        assert_eq!(condition(&refused, "Stalled")["reason"], "IncompatibleBackup");
+        site.create(&encryption_config(next, letter));
+        site.patch("kmc", "copy", &json!({"spec": spec(&from, next)}));
+    }
     site.wait_healthy_cluster("copy");
 
     site.wait_condition("clusterrestores", "from-git", "Ready=True/AlreadyRestored");

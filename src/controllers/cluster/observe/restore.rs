@@ -12,6 +12,7 @@ use crate::backup::handover::Keys;
 use crate::backup::records::{Order, Record, RestoreRecord};
 use crate::backup::task::Fetched;
 use crate::controllers::cluster::config::Config;
+use crate::controllers::cluster::config::children::ChildKind;
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::resources::jobs::TREFOIL_CONTAINER;
 use crate::crd::Kind;
@@ -19,7 +20,7 @@ use crate::crd::cluster_restore::{ClusterRestore, Phase};
 use crate::crd::join_token_request::JoinTokenRequest;
 use crate::crd::keys::{CLUSTER_UID_LABEL, REVOKED_ANNOTATION, TOKEN_ID_ANNOTATION};
 use crate::crd::kubeconfig_request::KubeconfigRequest;
-use crate::hosted::names::{bootstrap_token, kubeconfig_account};
+use crate::hosted::names::{Names, bootstrap_token, kubeconfig_account};
 use crate::k8s::names::is_host;
 use crate::k8s::{Object, builtin, secret};
 use crate::runtime::{ApiError, Context};
@@ -60,6 +61,8 @@ pub struct RestoreView {
     pub keys: Keys,
     /// Whether the Secret that `mounts` names for the EncryptionConfiguration is known not to exist.
     pub lacks_encryption_secret: bool,
+    /// The object with the EncryptionConfiguration, if the Cluster that `restoreFrom` names mounts it too.
+    pub shared_encryption: Option<String>,
     /// The names of the hosted tokens and accounts that a request still asks for.
     pub credentials: Vec<String>,
 }
@@ -78,6 +81,7 @@ pub async fn observe(
     let mut view = RestoreView {
         restores: restores(host, orders.map(|order| order.name).collect()).await?,
         job: jobs::observe(host, cluster, &host.names.restore()).await?,
+        shared_encryption: shared_encryption(host, config),
         ..RestoreView::default()
     };
     let ended = view.job.as_ref().filter(|job| job.has_succeeded());
@@ -93,6 +97,15 @@ pub async fn observe(
         view.credentials = credentials(host.context, cluster).await?;
     }
     Ok(view)
+}
+
+fn shared_encryption(host: &Host<'_>, config: &Config) -> Option<String> {
+    let (from, namespace) = (config.restore_from.as_ref()?, &host.names.namespace);
+    let is_near = from.namespace.as_ref().is_none_or(|given| given.is_empty() || given == namespace);
+    let source = Names { cluster: from.cluster.clone().filter(|_| is_near)?, namespace: namespace.clone() };
+    let set = host.cached(ChildKind::StatefulSet, &source.control_plane()).map(Into::into);
+    let name = config.encryption_file()?.name;
+    Workload { set, ..Workload::default() }.mounts(&name).then_some(name)
 }
 
 async fn restores(host: &Host<'_>, names: BTreeSet<String>) -> Result<Vec<Object>, ApiError> {

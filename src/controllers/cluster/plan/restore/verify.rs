@@ -4,7 +4,7 @@ use super::keys::{self, Encryption};
 use super::members::{first_claim, replicas};
 use super::run::{JobState, Run, wait};
 use super::{fit, state};
-use crate::backup::failure::Failure;
+use crate::backup::failure::{Failure, INCOMPATIBLE};
 use crate::backup::records::{RestoreRecord, Verified};
 use crate::backup::task::{Fetch, Fetched, Readability};
 use crate::controllers::cluster::observe::jobs::JobView;
@@ -34,6 +34,14 @@ impl Run<'_> {
             Err(failure) if self.is_initial() => return vec![wait(failure.problem())],
             Err(failure) => return self.fail(Some(failure)),
         };
+        // The archive would not show a key that the source has got since.
+        if let Some(name) = seen.restore.shared_encryption.as_ref().filter(|_| trial.fetch.is_clone) {
+            let message = format!(
+                "{name} has the EncryptionConfiguration of the source too, so the clone would hold its keys: name a \
+                 Secret in spec.mounts that does not exist, and Trefoil makes it with fresh ones"
+            );
+            return vec![wait(Failure::in_full(INCOMPATIBLE, message).problem())];
+        }
         // The Job that writes needs both claims on one node, and finding none must not leave the Cluster stopped.
         let is_near = trial.fetch.store.persistent_volume_claim.is_some()
             && first_claim(seen).is_some_and(is_shareable);
