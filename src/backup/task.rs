@@ -38,7 +38,7 @@ pub const FORMAT: u32 = 1;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Task {
-    Backup(Backup),
+    Backup(Box<Backup>),
     List(List),
     Fetch(Fetch),
 }

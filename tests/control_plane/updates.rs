@@ -125,7 +125,7 @@ fn a_key_leaves_the_pods_only_once_every_object_has_been_rewritten() {
     let guest = s.hosted("demo");
     guest.create(&secret("old", &json!({"a": "b"})));
     s.replace_control_plane("demo", || {
-        drop(s.patch("secret", "keys", &json!({"stringData": keys(&["b", "a"])})))
+        drop(s.patch("secret", "keys", &json!({"stringData": keys(&["b", "a"])})));
     });
     s.wait_healthy_cluster("demo");
 

@@ -39,9 +39,9 @@ impl KeyRing {
         let (mut keys, mut names) = (BTreeMap::new(), BTreeMap::new());
         for rule in documents.iter().take(1).flat_map(|it| json::items(&it.value, "resources")) {
             let providers = json::items(rule, "providers").iter().map(|entry| digests(entry, salt));
-            let named = providers.collect::<Result<Vec<_>, _>>()?.concat();
-            let of_rule: Vec<_> = named.iter().map(|(digest, _)| digest.clone()).collect();
-            names.extend(named);
+            let entries = providers.collect::<Result<Vec<_>, _>>()?.concat();
+            let of_rule: Vec<_> = entries.iter().map(|(digest, _)| digest.clone()).collect();
+            names.extend(entries);
             if of_rule.is_empty() {
                 return Err("a rule has no providers".into());
             }

@@ -38,7 +38,10 @@ impl Pass {
     pub async fn run(&mut self, server: &ApiServer, fence: &Fence) -> Result<(), String> {
         let hosted = &server.connect(fence).map_err(|error| error.to_string())?;
         let mut versions = vec![(String::new(), "v1".to_owned())];
-        versions.extend(expect("/apis", hosted.pick("/apis", |list| group_versions(&list)).await)?);
+        versions.extend(expect(
+            "/apis",
+            hosted.pick("/apis", |list| group_versions(&list)).await.map(Option::flatten),
+        )?);
         versions.retain(|(group, _)| self.resources.iter().any(|resource| is_in(resource, group)));
         for (group, version) in versions {
             tokio::time::sleep(PAUSE).await;
@@ -49,7 +52,9 @@ impl Pass {
                 continue;
             }
             let base = if group.is_empty() { "/api/v1".into() } else { format!("/apis/{folder}/{version}") };
-            for plural in expect(&base, hosted.pick(&base, |list| stored_plurals(&list)).await)? {
+            for plural in
+                expect(&base, hosted.pick(&base, |list| stored_plurals(&list)).await.map(Option::flatten))?
+            {
                 if self.resources.iter().any(|resource| covers(resource, &group, &plural)) {
                     self.rewrite(hosted, &base, &escaped(&plural)).await?;
                 }
@@ -64,7 +69,10 @@ impl Pass {
             let list = async |limit: usize| {
                 tokio::time::sleep(PAUSE).await;
                 let path = format!("{collection}?limit={limit}&continue={}", escaped(&token));
-                expect(&collection, hosted.pick_metadata(&path, |list| page(&list)).await)
+                expect(
+                    &collection,
+                    hosted.pick_metadata(&path, |list| page(&list)).await.map(Option::flatten),
+                )
             };
             // Annotations can make a page larger than Trefoil reads.
             let (items, next) = match list(PAGE).await {
@@ -91,9 +99,9 @@ impl Pass {
     }
 }
 
-fn expect<T>(path: &str, answer: Result<Option<Option<T>>, HostedError>) -> Result<T, String> {
+fn expect<T>(path: &str, answer: Result<Option<T>, HostedError>) -> Result<T, String> {
     let answer = answer.map_err(|error| format!("{path:.200}: {error}"))?;
-    answer.flatten().ok_or_else(|| format!("{path:.200}: the answer is not that of an API server"))
+    answer.ok_or_else(|| format!("{path:.200}: the answer is not that of an API server"))
 }
 
 fn group_versions(list: &Value) -> Option<Vec<(String, String)>> {

@@ -18,7 +18,7 @@ impl Jobs<'_> {
         // The archive is read back onto the node's disk, as a restore would.
         volumes.extend(self.encryption_config().into_iter().chain([scratch()]));
         let pod = self.pod_at(&task.store, volumes.clone());
-        PodSpec { containers: vec![self.trefoil(&Task::Backup(task), &volumes)], ..pod }
+        PodSpec { containers: vec![self.trefoil(&Task::Backup(task.into()), &volumes)], ..pod }
     }
 
     pub fn list(&self, task: List) -> PodSpec {

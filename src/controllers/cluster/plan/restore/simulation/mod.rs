@@ -30,6 +30,7 @@ const EARLIER: &str = "20270101T000000Z-eeeeeeee";
 const STEPS: usize = 160;
 const DAY: i64 = 86_400;
 
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 struct History {
     world: World,
     config: Config,
