@@ -38,7 +38,7 @@ pub const FORMAT: u32 = 1;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Task {
-    Backup(Backup),
+    Backup(Box<Backup>),
     List(List),
     Fetch(Fetch),
 }
@@ -54,6 +54,9 @@ pub struct Backup {
     pub keep: usize,
     /// The backups of other incarnations that this Cluster continues, or was told to leave behind.
     pub superseded: Vec<String>,
+    /// An earlier backup of the same data, to be deleted once this one is verified.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<String>,
     pub encryption: Encryption,
 }
 
@@ -63,7 +66,7 @@ pub struct List {
     pub source: Source,
 }
 
-/// Checks an archive, and leaves in the work folder its snapshot, its etcd prefix and the keys to delete from it.
+/// Checks an archive, and leaves in the work folder its snapshot, its etcd prefix and the edits that make a clone.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Fetch {
     pub store: Store,
@@ -141,7 +144,8 @@ pub enum Readability {
     Proved,
     /// Some objects are encrypted with a key that no Job can try, as a KMS plugin has.
     Unchecked(String),
-    /// Only the archive's own keys open it. They have been handed over, joined with the Cluster's.
+    /// Only the archive's own keys open it. They have been handed over, joined with the Cluster's. A clone gets
+    /// fresh ones in their place.
     NeedsArchivedKeys(String),
     /// Says which objects the keys do not open.
     Unreadable(String),

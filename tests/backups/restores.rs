@@ -6,6 +6,7 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
+    thread,
     time::Duration,
 };
 
@@ -22,6 +23,20 @@ const TOKENS: &str =
 
 fn first_claim(site: &Site) -> std::path::PathBuf {
     claim_folder(site, site.lab().sandbox(), "etcd-data-kmc-demo-etcd-0").unwrap()
+}
+
+/// Counts up in a ConfigMap until the API server's pod has gone. Returns the last count that was acknowledged.
+fn write_until_stopped(site: &Site) -> u64 {
+    let (guest, pod) = (site.hosted(NAME), site.get("pod", "kmc-demo-0")["metadata"]["uid"].take());
+    guest.create(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "counter"}}));
+    let (path, mut acknowledged) = (format!("{}/counter", guest.collection("configmaps")), 0);
+    eventually_within(Duration::from_mins(5), "the API server to stop", || {
+        let change = json!({"data": {"count": (acknowledged + 1).to_string()}});
+        acknowledged +=
+            u64::from(guest.request("PATCH", &path, "application/merge-patch+json", &change).is_ok());
+        let runs = site.find("pod", "kmc-demo-0").is_some_and(|now| now["metadata"]["uid"] == pod);
+        if runs || acknowledged == 0 { Err(acknowledged) } else { Ok(acknowledged) }
+    })
 }
 
 #[test]
@@ -46,7 +61,11 @@ fn a_restore_brings_back_the_data_but_nothing_that_was_revoked_and_happens_once(
     let later = site.grant("revoked", &json!({}));
     site.issue_join_token("later-token");
     let first_copy = site.secret_text("revoked", "value");
-    runbook::follow(site.lab(), &site, "backups", "Restore in place");
+    let acknowledged = thread::scope(|scope| {
+        let writer = scope.spawn(|| write_until_stopped(&site));
+        runbook::follow(site.lab(), &site, "backups", "Restore in place");
+        writer.join().unwrap()
+    });
     site.wait_rest(NAME);
 
     assert_eq!(notes(&guest), ["before"]);
@@ -73,10 +92,13 @@ fn a_restore_brings_back_the_data_but_nothing_that_was_revoked_and_happens_once(
     let message = condition(&done, "Ready")["message"].as_str().unwrap();
     let undo = message.split([' ', ';']).find(|word| word.ends_with("-undo")).unwrap();
     let listed = site.get("kmc", NAME)["status"]["backup"]["store"]["backups"].take();
-    assert!(listed.as_array().unwrap().contains(&json!(undo)), "{listed}");
+    let undos = listed.as_array().unwrap().iter().filter(|name| name.to_string().contains("-undo"));
+    assert_eq!(undos.collect::<Vec<_>>(), [undo]);
     assert_eq!(site.restore("regret", &json!({"backup": undo}))["reason"], "Restored");
     site.wait_rest(NAME);
     assert_eq!(notes(&guest), ["after", "before"]);
+    let count: u64 = guest.get("configmap", "counter")["data"]["count"].as_str().unwrap().parse().unwrap();
+    assert!(count >= acknowledged, "the undo backup has {count} of {acknowledged} writes");
     site.assert_settled();
 }
 
@@ -242,8 +264,16 @@ fn a_full_database_is_restored_with_its_alarm_cleared() {
 
 #[test]
 fn a_clone_has_the_data_but_neither_the_keys_nor_the_nodes_and_credentials_of_its_source() {
-    let mut site = Site::start(&json!({}));
+    let mut site = Site::empty();
+    site.create(&encryption_config("encryption", 'a'));
+    site.add_cluster(NAME, &encrypted_by("encryption"));
+    site.wait_rest(NAME);
     let source = site.hosted(NAME);
+    let large = "a".repeat(1_000_000);
+    source.create(&secret("large", &large));
+    source
+        .within("kube-public")
+        .create(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "robot"}}));
     write_note(&source, "before");
     source.create(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "worker"}}));
     let owner = json!({"name": "robot", "annotations": {"kubernetes.io/service-account.name": "robot"}});
@@ -254,21 +284,37 @@ fn a_clone_has_the_data_but_neither_the_keys_nor_the_nodes_and_credentials_of_it
     site.back_up();
 
     let mut from = site.restore_from("dmeo");
-    site.add_cluster("copy", &json!({"restoreFrom": from}));
+    let spec = |from: &Value, keys: &str| {
+        let mut spec = encrypted_by(keys);
+        spec["restoreFrom"] = from.clone();
+        spec
+    };
+    site.add_cluster("copy", &spec(&from, "encryption"));
     site.order_restore("from-git", &json!({"clusterName": "copy"}));
     site.wait_condition("kmc", "copy", "Stalled=True/BackupNotFound");
     let made = [site.list("sts", "cluster=copy"), site.list("secret", "trefoil.dev/cluster=copy")].concat();
     assert_eq!(made.iter().map(|it| &it["metadata"]["name"]).collect::<Vec<_>>(), ["kmc-copy-restore"]);
     from["cluster"] = NAME.into();
     site.patch("kmc", "copy", &json!({"spec": {"restoreFrom": from}}));
+    for (mention, next, letter) in
+        [("of the source too", "copied", 'a'), ("has a key of its source", "own", 'b')]
+    {
+        let refused =
+            site.wait("kmc", "copy", |it| condition(it, "Stalled")["message"].to_string().contains(mention));
+        assert_eq!(condition(&refused, "Stalled")["reason"], "IncompatibleBackup");
+        site.create(&encryption_config(next, letter));
+        site.patch("kmc", "copy", &json!({"spec": spec(&from, next)}));
+    }
     site.wait_healthy_cluster("copy");
 
     site.wait_condition("clusterrestores", "from-git", "Ready=True/AlreadyRestored");
     let copy = site.hosted("copy");
     assert_eq!(notes(&copy), ["before"]);
     assert_ne!(site.secret_text("copy-sa", "tls.key"), site.secret_text("demo-sa", "tls.key"));
-    assert_eq!(names(&copy, "/api/v1/namespaces/default/secrets"), ["password"]);
-    for collection in ["/api/v1/nodes", TOKENS, "/api/v1/serviceaccounts"] {
+    assert_eq!(names(&copy, "/api/v1/namespaces/default/secrets"), ["large", "password"]);
+    assert!(copy.secret_text("large", "keys.txt") == large);
+    assert_eq!(names(&copy, "/api/v1/namespaces/kube-public/serviceaccounts"), ["robot"]);
+    for collection in ["/api/v1/nodes", TOKENS, "/api/v1/namespaces/kube-system/serviceaccounts"] {
         assert_eq!(
             (names(&source, collection).len(), names(&copy, collection).len()),
             (1, 0),
@@ -280,7 +326,7 @@ fn a_clone_has_the_data_but_neither_the_keys_nor_the_nodes_and_credentials_of_it
     // Its claim remembers the prefix, and `restoreFrom` is not read again.
     write_note(&copy, "own");
     site.kubectl(&["delete", "kmc", "copy", "--cascade=foreground"]);
-    site.add_cluster("copy", &json!({"restoreFrom": from}));
+    site.add_cluster("copy", &spec(&from, "own"));
     site.wait_healthy_cluster("copy");
     assert_eq!(notes(&site.hosted("copy")), ["before", "own"]);
 }
