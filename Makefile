@@ -2,16 +2,32 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 IMAGE ?= trefoil:$(shell sed -n 's/^appVersion: //p' charts/trefoil/Chart.yaml)
 
 # Scenarios mostly wait, so more of them run at once than there are cores.
-export RUST_TEST_THREADS ?= 6
+export RUST_TEST_THREADS ?= 5
 
-.PHONY: demo test lint crds image bench
+TEST := cargo test --locked --workspace --no-fail-fast
+SCENARIOS := $(TEST) --test '*' --
+# A scenario's tier is the start of its name. These are the tiers that lack what they need.
+LACKING := $(if $(TREFOIL_LAB_K0S),,::on_real_k0s_) $(if $(TREFOIL_UPSTREAM),,upstream_)
+SKIP_LACKING := $(addprefix --skip ,$(LACKING))
+
+.PHONY: demo test test-all test-api test-node lint crds image bench
 
 demo: ## Run Trefoil and the examples on a throwaway local cluster
 	@cargo build --locked --workspace --bins
 	@$(TARGET)/debug/demo
 
-test: ## Run every test
-	cargo test --locked --workspace --no-fail-fast
+test: ## Run the unit tests, the simulations and one story of each kind. It needs no root
+	$(TEST) --lib --bins
+	$(SCENARIOS) ::story_ $(LACKING)
+
+test-all: test ## Run every test. It needs root
+	$(MAKE) --jobs=2 --keep-going test-api test-node
+
+test-api: ## Run the other scenarios that need no root
+	$(SCENARIOS) --include-ignored --skip ::story_ --skip ::on_a_node_ --skip ::on_real_k0s_ $(SKIP_LACKING)
+
+test-node: ## Run the scenarios that have a real node, one at a time
+	$(SCENARIOS) --ignored --test-threads=1 ::on_a_node_ ::on_real_k0s_ $(SKIP_LACKING)
 
 lint: ## Check formatting and run clippy
 	cargo fmt --all --check

@@ -8,7 +8,7 @@ use crate::site::*;
 const ACCOUNTS: &str = "/api/v1/namespaces/kube-system/serviceaccounts";
 
 #[test]
-fn a_kubeconfig_has_exactly_its_role_expires_and_is_revoked() {
+fn story_a_kubeconfig_has_exactly_its_role_expires_and_is_revoked() {
     let mut site = Site::empty();
     site.request_kubeconfig(
         "shop",

@@ -8,10 +8,9 @@ use trefoil_lab::{eventually, example, free_port, output_of, programs, project_p
 use crate::site::*;
 
 #[test]
+#[ignore = "needs prometheus"]
 fn every_query_has_data() {
-    if !programs::are_installed(&["prometheus", "promtool"]) {
-        return;
-    }
+    programs::require(&["prometheus", "promtool"]);
     let site = Site::start(&json!({}));
     site.back_up();
     for name in ["node-count-scaler", "united-deployment"] {

@@ -50,7 +50,8 @@ fn revision(guest: &Kube) -> u64 {
 }
 
 #[test]
-fn one_manifest_on_a_new_management_cluster_brings_everything_back_to_the_old_kubeconfig() {
+#[ignore = "needs root"]
+fn on_a_node_one_manifest_on_a_new_management_cluster_brings_everything_back_to_the_old_kubeconfig() {
     let exposed = exposed_and_encrypted();
     let written: Vec<_> = (100..300).map(|number| format!("note-{number}")).collect();
     node_tier::run_twice(
@@ -111,7 +112,8 @@ fn one_manifest_on_a_new_management_cluster_brings_everything_back_to_the_old_ku
 }
 
 #[test]
-fn a_tenant_that_is_lost_and_applied_again_empty_comes_back_by_what_status_says() {
+#[ignore = "needs root"]
+fn on_a_node_a_tenant_that_is_lost_and_applied_again_empty_comes_back_by_what_status_says() {
     node_tier::run(|node| {
         let site = open(node, &node.sandbox().path("s3"), age_key(&[]));
         site.create(&encryption_config("encryption", 'a'));
@@ -158,7 +160,8 @@ fn a_tenant_that_is_lost_and_applied_again_empty_comes_back_by_what_status_says(
 }
 
 #[test]
-fn a_worker_carries_on_after_a_restore_in_place() {
+#[ignore = "needs root and TREFOIL_LAB_K0S"]
+fn on_real_k0s_a_worker_carries_on_after_a_restore_in_place() {
     node_tier::run_real(|node| {
         let site = open(node, &node.sandbox().path("s3"), age_key(&[]));
         site.add_cluster(NAME, &node_tier::spec_for_worker());

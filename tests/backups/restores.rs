@@ -40,7 +40,7 @@ fn write_until_stopped(site: &Site) -> u64 {
 }
 
 #[test]
-fn a_restore_brings_back_the_data_but_nothing_that_was_revoked_and_happens_once() {
+fn story_a_restore_brings_back_the_data_but_nothing_that_was_revoked_and_happens_once() {
     let mut site = Site::start(&json!({}));
     let guest = site.hosted(NAME);
     write_note(&guest, "before");

@@ -138,8 +138,9 @@ fn pods_that_are_adopted_with_a_due_certificate_get_the_new_one() {
 }
 
 #[test]
-fn under_k0smotrons_own_crds_nothing_loops_and_the_data_is_still_guarded() {
-    let Some(folder) = upstream_path("upstream-crds/k0smotron") else { return };
+#[ignore = "needs TREFOIL_UPSTREAM"]
+fn upstream_under_k0smotrons_own_crds_nothing_loops_and_the_data_is_still_guarded() {
+    let folder = upstream_path("upstream-crds/k0smotron");
     let lab = Lab::start(&Options::default());
     for file in ["k0smotron.io_clusters.yaml", "k0smotron.io_jointokenrequests.yaml"] {
         lab.apply_yaml(&std::fs::read_to_string(folder.join(file)).unwrap());

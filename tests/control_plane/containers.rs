@@ -6,7 +6,8 @@ use trefoil_lab::{Scenario, condition, documents, eventually, node_tier, project
 use crate::fixture::*;
 
 #[test]
-fn an_old_k0s_boots_on_a_low_port_and_keeps_its_sqlite_through_an_upgrade() {
+#[ignore = "needs root"]
+fn on_a_node_an_old_k0s_boots_on_a_low_port_and_keeps_its_sqlite_through_an_upgrade() {
     node_tier::run(|node| {
         let mut s = Scenario::prepare(node);
         s.restart();
@@ -49,7 +50,8 @@ fn an_old_k0s_boots_on_a_low_port_and_keeps_its_sqlite_through_an_upgrade() {
 }
 
 #[test]
-fn input_as_people_write_it_boots_and_status_quotes_what_k0s_refuses() {
+#[ignore = "needs root"]
+fn on_a_node_input_as_people_write_it_boots_and_status_quotes_what_k0s_refuses() {
     node_tier::run(|node| {
         let mut s = Scenario::prepare(node);
         s.restart();
@@ -85,7 +87,8 @@ fn input_as_people_write_it_boots_and_status_quotes_what_k0s_refuses() {
 }
 
 #[test]
-fn sqlite_moves_from_an_empty_dir_to_a_claim_as_the_manual_says() {
+#[ignore = "needs root and TREFOIL_LAB_K0S"]
+fn on_real_k0s_sqlite_moves_from_an_empty_dir_to_a_claim_as_the_manual_says() {
     node_tier::run_real(|node| {
         let mut s = Scenario::prepare(node);
         s.restart();

@@ -19,10 +19,9 @@ fn usages(pem: &str) -> (bool, bool) {
 }
 
 #[test]
+#[ignore = "needs haproxy"]
 fn an_ingress_is_diagnosed_served_renewed_and_taken_away() {
-    if !programs::are_installed(&["haproxy"]) {
-        return;
-    }
+    programs::require(&["haproxy"]);
     let (mut s, port) = (Scenario::start(), free_port());
     let address = format!("127.0.0.1:{port}");
     s.run_api_servers();
@@ -147,11 +146,10 @@ fn share_one_port(node: &NodeLab, names: &[&str], spec: &Value) -> (Scenario, tr
 }
 
 #[test]
-fn two_tenants_share_one_address_and_port() {
+#[ignore = "needs root"]
+fn on_a_node_two_tenants_share_one_address_and_port() {
     node_tier::run(|node| {
-        if !programs::are_installed(&["haproxy"]) {
-            return;
-        }
+        programs::require(&["haproxy"]);
         let (s, _proxy) = share_one_port(node, &["red", "blue"], &json!({"storage": {"type": "kine"}}));
         for name in ["red", "blue"] {
             s.hosted(name).kubectl(&["create", "configmap", name]);
@@ -174,7 +172,8 @@ fn agents_flags(tenant: &Kube) -> String {
 }
 
 #[test]
-fn a_worker_joins_through_the_ingress_after_an_upgrade_with_no_workers() {
+#[ignore = "needs root and TREFOIL_LAB_K0S"]
+fn on_real_k0s_a_worker_joins_through_the_ingress_after_an_upgrade_with_no_workers() {
     node_tier::run_real(|node| {
         let (s, _proxy) = share_one_port(node, &["demo"], &node_tier::spec_for_worker());
         let tenant = s.hosted("demo");

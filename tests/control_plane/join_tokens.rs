@@ -44,7 +44,7 @@ fn hosted_tokens(s: &Scenario) -> Vec<Value> {
 }
 
 #[test]
-fn a_token_authenticates_is_issued_once_expires_and_is_revoked() {
+fn story_a_token_authenticates_is_issued_once_expires_and_is_revoked() {
     let mut s = Scenario::start();
     s.run_api_servers();
     s.create(&token_request("workers", &json!({"clusterName": "demo"})));

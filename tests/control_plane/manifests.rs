@@ -59,8 +59,9 @@ fn the_examples_apply() {
 }
 
 #[test]
-fn k0smotrons_published_manifests_apply_unchanged() {
-    let Some(folder) = upstream_path("manifests/control-plane") else { return };
+#[ignore = "needs TREFOIL_UPSTREAM"]
+fn upstream_k0smotrons_published_manifests_apply_unchanged() {
+    let folder = upstream_path("manifests/control-plane");
     let s = Scenario::start();
     apply_folder(&s, &folder);
     assert_eq!(s.get(KMC, "kmc-test")["status"]["version"], "v1.31.5-k0s.0");

@@ -28,11 +28,10 @@ fn wait_series(query: &str, count: usize) -> Vec<Value> {
 }
 
 #[test]
-fn the_series_that_dashboards_need_are_served_by_sidecars_without_any_authoritys_key() {
+#[ignore = "needs root"]
+fn on_a_node_the_series_that_dashboards_need_are_served_by_sidecars_without_any_authoritys_key() {
     node_tier::run(|node| {
-        if !programs::are_installed(&["prometheus", "promtool", "nginx"]) {
-            return;
-        }
+        programs::require(&["prometheus", "promtool", "nginx"]);
         node.load_server("quay.io/prometheus/prometheus:v3.5.0", "prometheus");
         node.load_server("docker.io/library/nginx:1.28.0-alpine", "nginx");
         let mut s = Scenario::prepare(node);

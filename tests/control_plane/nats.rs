@@ -98,7 +98,8 @@ fn a_larger_one_keeps_its_size_with_a_warning_and_a_lost_token_restarts_every_me
 }
 
 #[test]
-fn data_outlives_a_restart_of_the_real_kine() {
+#[ignore = "needs root and TREFOIL_LAB_K0S"]
+fn on_real_k0s_data_outlives_a_restart_of_the_real_kine() {
     node_tier::run_real(|node| {
         let mut s = Scenario::prepare(node);
         s.restart();

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::mpsc, thread, time::Duration};
 
 use serde_json::{Value, json};
-use trefoil_lab::{Kube, Scenario, eventually_within, node_tier};
+use trefoil_lab::{Kube, Sandbox, Scenario, eventually, eventually_within, free_port, node_tier};
 
 use crate::fixture::*;
 
@@ -56,11 +56,22 @@ fn applied(tenant: &Kube) -> BTreeMap<String, (Value, bool)> {
 }
 
 /// Asks the API server during `rollout`, from a client that keeps its connection and from ones that dial anew.
-fn assert_no_request_fails(tenant: &Kube, rollout: impl FnOnce()) {
+fn assert_no_request_fails(tenant: &Kube, sandbox: &Sandbox, rollout: impl FnOnce()) {
+    // Kubernetes' own client speaks HTTP/2, in which a server says that it is about to close a connection. Over
+    // HTTP/1, a request that is sent in that very moment is lost whatever the server does.
+    let (port, mut kubectl) = (free_port(), tenant.command("kubectl"));
+    let _proxy = sandbox.spawn(kubectl.args(["proxy", &format!("--port={port}")]));
+    let kubeconfig = json!({
+        "clusters": [{"name": "proxy", "cluster": {"server": format!("http://127.0.0.1:{port}")}}],
+        "contexts": [{"name": "proxy", "context": {"cluster": "proxy"}}],
+        "current-context": "proxy",
+    });
+    let kept = Kube::connect(&sandbox.write("proxy.kubeconfig", kubeconfig.to_string()));
+    eventually("kubectl proxy", || kept.read("/version"));
     let ask = |is_kept: bool, end: mpsc::Receiver<()>| {
         let (mut count, mut failures) = (0, Vec::new());
         while end.recv_timeout(Duration::from_millis(100)) == Err(mpsc::RecvTimeoutError::Timeout) {
-            let client = if is_kept { tenant.clone() } else { Kube::connect(tenant.kubeconfig()) };
+            let client = if is_kept { kept.clone() } else { Kube::connect(tenant.kubeconfig()) };
             failures.extend(client.read("/api/v1/namespaces/default").err().map(|refusal| refusal.message));
             count += 1;
         }
@@ -103,7 +114,7 @@ fn restart_often(replicas: i32) {
             if round % 2 == 1 {
                 replace(&["delete", "pods", "--selector=cluster=demo,component=cluster", "--wait=false"]);
             } else if replicas > 1 {
-                assert_no_request_fails(&tenant, roll_out);
+                assert_no_request_fails(&tenant, node.sandbox(), roll_out);
             } else {
                 roll_out();
             }
@@ -118,11 +129,13 @@ fn restart_often(replicas: i32) {
 }
 
 #[test]
-fn one_replica_keeps_every_applied_object() {
+#[ignore = "needs root"]
+fn on_a_node_one_replica_keeps_every_applied_object() {
     restart_often(1);
 }
 
 #[test]
-fn three_replicas_keep_every_applied_object_and_answer_throughout_a_rollout() {
+#[ignore = "needs root"]
+fn on_a_node_three_replicas_keep_every_applied_object_and_answer_throughout_a_rollout() {
     restart_often(3);
 }

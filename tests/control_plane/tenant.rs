@@ -26,7 +26,8 @@ fn wait_endpoints(tenant: &Kube, address: &Value, port: u16) {
 }
 
 #[test]
-fn the_tenant_follows_edits_and_a_lost_add_on_is_reported_until_a_restart_brings_it_back() {
+#[ignore = "needs root"]
+fn on_a_node_the_tenant_follows_edits_and_a_lost_add_on_is_reported_until_a_restart_brings_it_back() {
     node_tier::run(|node| {
         let images = json!({"coredns": {"image": "example.test/dns", "version": "1"}});
         let api = json!({"ca": {"certificatesExpireAfter": "240h"}});
@@ -73,7 +74,8 @@ fn the_tenant_follows_edits_and_a_lost_add_on_is_reported_until_a_restart_brings
 }
 
 #[test]
-fn a_tenant_cannot_change_the_members_of_its_etcd() {
+#[ignore = "needs root"]
+fn on_a_node_a_tenant_cannot_change_the_members_of_its_etcd() {
     node_tier::run(|node| {
         let s = launch(node, &json!({"storage": {"etcd": {"members": 3}}}));
         let tenant = s.hosted("demo");
@@ -107,7 +109,8 @@ fn a_tenant_cannot_change_the_members_of_its_etcd() {
 }
 
 #[test]
-fn a_worker_keeps_its_pod_through_a_restart_and_a_move_of_both_ports() {
+#[ignore = "needs root and TREFOIL_LAB_K0S"]
+fn on_real_k0s_a_worker_keeps_its_pod_through_a_restart_and_a_move_of_both_ports() {
     node_tier::run_real(|node| {
         let s = launch(node, &json!({}));
         let (worker, tenant) = (node.join_worker(&s.join_token("demo")), s.hosted("demo"));
@@ -129,9 +132,10 @@ fn a_worker_keeps_its_pod_through_a_restart_and_a_move_of_both_ports() {
 }
 
 #[test]
-fn the_real_defragmenting_job_judges_by_the_quota() {
+#[ignore = "needs root and TREFOIL_LAB_K0S"]
+fn on_real_k0s_the_real_defragmenting_job_judges_by_the_quota() {
     node_tier::run_real(|node| {
-        let Some(program) = programs::beside_real_k0s("etcd-defrag") else { return };
+        let program = programs::beside_real_k0s("etcd-defrag");
         node.load_program("defrag:1", &program);
         let job = json!({"enabled": true, "image": "defrag:1", "rule": "dbQuota == 320*1024*1024"});
         let s = launch(node, &json!({"storage": {"etcd": {"defragJob": job}}}));

@@ -131,7 +131,8 @@ fn membership_events(kube: &Kube) -> Vec<String> {
 }
 
 #[test]
-fn no_acknowledged_write_is_lost_to_resizing_a_killed_pod_a_wiped_volume_or_an_edit() {
+#[ignore = "needs root"]
+fn on_a_node_no_acknowledged_write_is_lost_to_resizing_a_killed_pod_a_wiped_volume_or_an_edit() {
     node_tier::run(|node| {
         let mut hosted = Hosted::start(node);
         let host: &Kube = &hosted.host;
@@ -179,7 +180,8 @@ fn no_acknowledged_write_is_lost_to_resizing_a_killed_pod_a_wiped_volume_or_an_e
 }
 
 #[test]
-fn the_runbook_brings_back_a_cluster_that_lost_its_quorum_and_has_no_backup() {
+#[ignore = "needs root"]
+fn on_a_node_the_runbook_brings_back_a_cluster_that_lost_its_quorum_and_has_no_backup() {
     node_tier::run(|node| {
         let hosted = Hosted::start(node);
         assert!(hosted.write("before"));

@@ -61,8 +61,8 @@ struct Story<'a> {
 }
 
 impl<'a> Story<'a> {
-    fn begin(node: &'a NodeLab) -> Option<Self> {
-        let (program, crds) = (programs::beside_real_k0s(NAME)?, upstream_path("upstream-crds/k0smotron")?);
+    fn begin(node: &'a NodeLab) -> Self {
+        let (program, crds) = (programs::beside_real_k0s(NAME), upstream_path("upstream-crds/k0smotron"));
         node.load_program("k0smotron:1", &program);
         node.load_operator(
             concat!("trefoil:", env!("CARGO_PKG_VERSION")),
@@ -71,7 +71,7 @@ impl<'a> Story<'a> {
         let helm = Helm::v4(&restricted_namespace(node));
         let story = Story { node, original: create_namespace(node, NAME), manifest: manifest(&crds), helm };
         story.install_k0smotron();
-        Some(story)
+        story
     }
 
     fn install_k0smotron(&self) {
@@ -154,9 +154,10 @@ fn assert_whole(tenant: &Kube, worker: &Worker, stage: &str) {
 }
 
 #[test]
-fn a_cluster_with_data_and_a_worker_goes_from_k0smotron_to_trefoil_and_back() {
+#[ignore = "needs root, TREFOIL_LAB_K0S and TREFOIL_UPSTREAM"]
+fn on_real_k0s_upstream_a_cluster_with_data_and_a_worker_goes_from_k0smotron_to_trefoil_and_back() {
     node_tier::run_real_bare(|node| {
-        let Some(story) = Story::begin(node) else { return };
+        let story = Story::begin(node);
         let mut spec = node_tier::spec_for_worker();
         let pinned = json!({"version": "v1.35.7+k0s.0", "service": {"type": "NodePort"}, "storage": {"etcd": {"image": node_tier::ETCD_IMAGE}}});
         json_patch::merge(&mut spec, &pinned);
@@ -194,9 +195,10 @@ fn a_cluster_with_data_and_a_worker_goes_from_k0smotron_to_trefoil_and_back() {
 }
 
 #[test]
-fn a_cluster_with_an_ingress_monitoring_and_nats_is_adopted_without_a_restart() {
+#[ignore = "needs root, TREFOIL_LAB_K0S and TREFOIL_UPSTREAM"]
+fn on_real_k0s_upstream_a_cluster_with_an_ingress_monitoring_and_nats_is_adopted_without_a_restart() {
     node_tier::run_real_bare(|node| {
-        let Some(story) = Story::begin(node) else { return };
+        let story = Story::begin(node);
         node.load_server("quay.io/k0sproject/prometheus:v2.44.0", "prometheus");
         node.load_server("docker.io/library/nginx:1.19.10", "nginx");
         let mut spec = node_tier::spec_for_worker();

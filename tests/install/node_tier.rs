@@ -20,7 +20,8 @@ const VICTIM: &str = "TREFOIL_TEST_IS_INTERRUPTED";
 const WAITING: &str = "waiting for Ctrl-C in ";
 
 #[test]
-fn a_working_node_is_sealed_off_and_leaves_nothing_after_ctrl_c() {
+#[ignore = "needs root"]
+fn on_a_node_a_working_node_is_sealed_off_and_leaves_nothing_after_ctrl_c() {
     if env::var_os(VICTIM).is_some() {
         return node_tier::run_bare(|node| {
             check_the_node(node);
@@ -32,14 +33,13 @@ fn a_working_node_is_sealed_off_and_leaves_nothing_after_ctrl_c() {
         });
     }
     let test = thread::current().name().unwrap().to_owned();
-    if !node_tier::is_available(&test) {
-        return;
-    }
+    node_tier::require();
     let (before, sandbox) = (state_of_the_machine(), Sandbox::create());
     // Whatever a script starts in the background inherits deafness to Ctrl-C.
     let mut command = Command::new("env");
     command.arg("--default-signal=INT").arg(env::current_exe().unwrap());
-    let mut victim = sandbox.spawn(command.args([&test, "--exact", "--nocapture"]).env(VICTIM, "1"));
+    let mut victim =
+        sandbox.spawn(command.args([&test, "--exact", "--ignored", "--nocapture"]).env(VICTIM, "1"));
     let namespace = eventually_within(Duration::from_mins(5), "the node", || {
         assert_eq!(victim.exit_status(), None, "{}", victim.log());
         victim
@@ -61,17 +61,17 @@ fn a_working_node_is_sealed_off_and_leaves_nothing_after_ctrl_c() {
 }
 
 #[test]
-fn without_its_programs_the_node_tier_skips_aloud_and_fails_in_ci() {
-    let run = |ci: &str| {
+fn without_its_programs_the_node_tier_is_ignored_and_fails_if_it_is_asked_for() {
+    let run = |arguments: &[&str]| {
         let mut command = Command::new(env::current_exe().unwrap());
         let output =
-            command.arg("a_working_node").env("PATH", "/nonexistent").env("CI", ci).output().unwrap();
+            command.arg("a_working_node").args(arguments).env("PATH", "/nonexistent").output().unwrap();
         (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
     };
-    let (passed, output) = run("");
-    assert!(passed && output.contains("SKIPPED"), "{output}");
-    let (passed, output) = run("true");
-    assert!(!passed && output.contains("CI must run the node tier"), "{output}");
+    let (passed, output) = run(&[]);
+    assert!(passed && output.contains("ignored, needs root"), "{output}");
+    let (passed, output) = run(&["--ignored"]);
+    assert!(!passed && output.contains("the node tier cannot run"), "{output}");
 }
 
 /// Leaves a pod running, with a volume mounted.

@@ -15,7 +15,8 @@ use crate::{
 };
 
 #[test]
-fn the_chart_serves_the_examples_and_neither_upgrade_nor_uninstall_disturbs_them() {
+#[ignore = "needs root"]
+fn on_a_node_the_chart_serves_the_examples_and_neither_upgrade_nor_uninstall_disturbs_them() {
     node_tier::run_bare(|node| {
         let system = restricted_namespace(node);
         let helm = Helm::v4(&system);

@@ -16,12 +16,12 @@ fn assert_prints(page: &str, parts: &[&str]) {
 }
 
 #[test]
-fn the_scalers_tutorial_runs() {
+fn story_the_scalers_tutorial_runs() {
     assert_prints("node-count-scaler", &["3/3 ready   for 3 nodes", "2/2 ready   for 3 nodes"]);
 }
 
 #[test]
-fn the_united_deployments_tutorial_runs() {
+fn story_the_united_deployments_tutorial_runs() {
     assert_prints(
         "united-deployment",
         &["ImagePullFailed: subset canary", "image nginx:1.27 to nginx:missing", "ud/shop is ready"],
@@ -29,7 +29,7 @@ fn the_united_deployments_tutorial_runs() {
 }
 
 #[test]
-fn the_clusters_tutorial_runs() {
+fn story_the_clusters_tutorial_runs() {
     assert_prints("cluster", &["has been read back", "serves", "configmap/precious\n"]);
 }
 

@@ -4,9 +4,8 @@ use serde_json::{Value, json};
 use trefoil_lab::{Lab, Sandbox, Scenario, documents, eventually, output_of, programs, project_path};
 
 fn promtool(arguments: &[&str], input: &str) {
-    if programs::are_installed(&["promtool"]) {
-        output_of(Command::new("promtool").args(arguments), input).unwrap();
-    }
+    programs::require(&["promtool"]);
+    output_of(Command::new("promtool").args(arguments), input).unwrap();
 }
 
 #[test]
@@ -61,6 +60,7 @@ fn a_change_is_an_event_and_a_json_log_line_that_names_the_object() {
 }
 
 #[test]
+#[ignore = "needs promtool"]
 fn the_charts_alerts_fire_when_they_should() {
     let mut helm = programs::command("helm");
     helm.arg("template").arg(project_path("charts/trefoil")).env("KUBECONFIG", "/dev/null");

@@ -37,8 +37,9 @@ fn kubeblocks_may_be_absent_then_installed_then_upgraded() {
 
 /// Runs under KubeBlocks' NodeCountScaler CRD too, which prunes every field that Trefoil added.
 #[test]
-fn the_published_crds_and_manifests_of_kubeblocks_work() {
-    let Some(upstream) = upstream_path("") else { return };
+#[ignore = "needs TREFOIL_UPSTREAM"]
+fn upstream_the_published_crds_and_manifests_of_kubeblocks_work() {
+    let upstream = upstream_path("");
     let read = |path: &str| fs::read_to_string(upstream.join(path)).unwrap();
     let lab = Lab::start(&Options { depth: Depth::ApiServer, ..Options::default() });
     lab.delete("crd", "nodecountscalers.experimental.kubeblocks.io");

@@ -153,8 +153,9 @@ fn what_the_api_server_refuses_is_refused_offline_too() {
 }
 
 #[test]
-fn kruises_own_manifests_render_with_their_known_splits() {
-    let Some(folder) = upstream_path("manifests/united-deployment") else { return };
+#[ignore = "needs TREFOIL_UPSTREAM"]
+fn upstream_kruises_own_manifests_render_with_their_known_splits() {
+    let folder = upstream_path("manifests/united-deployment");
     let read = |file: &str| fs::read_to_string(folder.join(file)).unwrap();
     for (file, split) in [
         ("01-kruise-sample-v1alpha1.yaml", [1, 3, 2]),

@@ -174,9 +174,8 @@ fn under_a_crd_without_rules_a_bad_spec_is_reported_and_harms_nothing() {
 }
 
 #[test]
-fn the_same_holds_under_kruises_own_crd() {
-    let Some(path) = upstream_path("upstream-crds/kruise/apps.kruise.io_uniteddeployments.yaml") else {
-        return;
-    };
+#[ignore = "needs TREFOIL_UPSTREAM"]
+fn upstream_the_same_holds_under_kruises_own_crd() {
+    let path = upstream_path("upstream-crds/kruise/apps.kruise.io_uniteddeployments.yaml");
     rules_hold_without_admission(documents(&fs::read_to_string(path).unwrap()).remove(0), "kruise.test");
 }

@@ -116,8 +116,9 @@ fn the_policy_protects_labelled_objects_from_deletion() {
 }
 
 #[test]
-fn published_manifests_apply_unchanged() {
-    let Some(folder) = upstream_path("manifests/united-deployment") else { return };
+#[ignore = "needs TREFOIL_UPSTREAM"]
+fn upstream_published_manifests_apply_unchanged() {
+    let folder = upstream_path("manifests/united-deployment");
     let read = |file: &str| fs::read_to_string(folder.join(file)).unwrap();
     for (file, sizes) in [
         ("01-kruise-sample-v1alpha1.yaml", [1, 3, 2]),

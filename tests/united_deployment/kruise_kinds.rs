@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use trefoil_lab::{Scenario, documents, upstream_path};
+use trefoil_lab::{Scenario, documents, upstream_folder};
 
 use crate::support::*;
 
@@ -13,7 +13,8 @@ const ADVANCED: &str = "statefulsets.v1beta1.apps.kruise.io";
 /// Kruise's own CRD where it is at hand, else one that takes anything.
 fn crd(kind: &str, version: &str) -> Value {
     let plural = format!("{}s", kind.to_lowercase());
-    let published = upstream_path(&format!("upstream-crds/kruise/apps.kruise.io_{plural}.yaml"));
+    let published = upstream_folder()
+        .map(|folder| folder.join(format!("upstream-crds/kruise/apps.kruise.io_{plural}.yaml")));
     published.map_or_else(
         || {
             json!({

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use serde_json::json;
-use trefoil_lab::{Run, programs::are_installed};
+use trefoil_lab::{Run, programs::require};
 
 use crate::support::*;
 
@@ -88,9 +88,7 @@ fn status_says_once_why_subsets_wait_and_breaks_no_word() {
     let piped = s.plugin("status ud web").ok();
     assert_mentions(&piped, &["each of subsets b, c: "]);
     assert!(piped.lines().any(|line| line.chars().count() > 80), "{piped}");
-    if !are_installed(&["script"]) {
-        return;
-    }
+    require(&["script"]);
     let mut terminal = Command::new("script");
     terminal.envs(s.kubectl_with_plugin().get_envs().filter_map(|(name, value)| Some((name, value?))));
     let line = format!("stty cols 80 rows 24; kubectl trefoil status ud web -n {}", s.namespace());

@@ -12,7 +12,7 @@ use self::backups::Backups;
 
 #[test]
 fn what_the_first_release_stored_is_kept_and_can_be_edited() {
-    let Some(mut s) = release::start("821a729") else { return };
+    let mut s = release::start("821a729");
     everyday::create(&s);
     let tenant = everyday::prepare(&s);
     assert_eq!(everyday::owned_data(&s), 3);
@@ -24,7 +24,7 @@ fn what_the_first_release_stored_is_kept_and_can_be_edited() {
 
 #[test]
 fn the_second_releases_backups_restores_and_rollouts_carry_on_too() {
-    let Some(mut s) = release::start("506d6fe") else { return };
+    let mut s = release::start("506d6fe");
     everyday::create(&s);
     rollouts::create(&s);
     let backups = Backups::create(&mut s);

@@ -1,8 +1,7 @@
 //! Builds a released Trefoil from the repository's history, and runs it.
 
 use std::{
-    env, fs,
-    io::{self, Write},
+    fs,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -12,16 +11,16 @@ use trefoil_lab::{Lab, Options, Scenario, host_control_planes, output_of, projec
 /// The lab runs the program at this path for the Jobs, as a kubelet would run the release's own image.
 const JOB_IMAGE: &str = "TREFOIL_JOB_IMAGE";
 
-/// A lab of its own, with the CRDs and the operator of `commit`. `None` if the test is skipped.
-pub fn start(commit: &str) -> Option<Scenario> {
-    let program = build(commit)?;
+/// A lab of its own, with the CRDs and the operator of `commit`.
+pub fn start(commit: &str) -> Scenario {
+    let program = build(commit);
     let mut s = Scenario::prepare(&Lab::start(&Options::default()));
     host_control_planes(s.lab(), s.namespace());
     install_crds(&s, Command::new(&program));
     s.variables.push((JOB_IMAGE, program.clone().into()));
     s.program = Some(program);
     s.restart();
-    Some(s)
+    s
 }
 
 pub fn replace_with_todays_build(s: &mut Scenario) {
@@ -36,30 +35,25 @@ fn install_crds(s: &Scenario, mut program: Command) {
     s.apply_yaml(&output_of(program.arg("crds"), "").unwrap());
 }
 
-/// The program of `commit`. Without the history, this says that the test is skipped, or panics in CI.
-fn build(commit: &str) -> Option<PathBuf> {
+/// The program of `commit`.
+fn build(commit: &str) -> PathBuf {
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
     let source = target.join("releases").join(commit);
     if let Err(cause) = export(commit, &source) {
-        let in_ci = env::var_os("CI").is_some_and(|value| !value.is_empty());
-        assert!(!in_ci, "CI must test the upgrade from {commit}, but git says: {cause}");
-        // The harness would hide what `eprintln!` says in a test that passes.
-        let _ =
-            writeln!(io::stderr(), "\n*** SKIPPED the upgrade from {commit}: it is not in the history ***\n");
-        return None;
+        panic!("this test needs {commit} in the history, but git says: {cause}");
     }
     let name = format!("trefoil-{commit}");
     let program = target.join("debug").join(&name);
     // A release never changes, and Cargo would wait for the build of another one.
     if program.exists() {
-        return Some(program);
+        return program;
     }
     let mut cargo = Command::new(env!("CARGO"));
     // The release has its own workspace and lock file. It is built in today's target folder and with its whole
     // workspace's features, so that each dependency which has not changed since is reused.
     cargo.args(["build", "--locked", "--workspace", "--bin", &name, "--target-dir"]).arg(target);
     output_of(cargo.env("CARGO_INCREMENTAL", "0").current_dir(source), "").unwrap();
-    Some(program)
+    program
 }
 
 /// Writes the commit's files, under a version and program name that do not displace today's build.

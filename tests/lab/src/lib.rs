@@ -67,11 +67,12 @@ pub fn example(name: &str) -> String {
     std::fs::read_to_string(project_path(&format!("examples/{name}.yaml"))).unwrap()
 }
 
-/// A file of another project, if `TREFOIL_UPSTREAM` names a folder of them.
-pub fn upstream_path(path: &str) -> Option<PathBuf> {
-    let folder = std::env::var_os("TREFOIL_UPSTREAM").filter(|folder| !folder.is_empty());
-    if folder.is_none() {
-        eprintln!("TREFOIL_UPSTREAM is not set: skipping the check against {path}");
-    }
-    folder.map(|folder| Path::new(&folder).join(path))
+/// The folder of other projects' files, if `TREFOIL_UPSTREAM` names one.
+pub fn upstream_folder() -> Option<PathBuf> {
+    std::env::var_os("TREFOIL_UPSTREAM").filter(|folder| !folder.is_empty()).map(PathBuf::from)
+}
+
+/// A file in that folder, for a test that cannot do without.
+pub fn upstream_path(path: &str) -> PathBuf {
+    upstream_folder().expect("this test needs TREFOIL_UPSTREAM").join(path)
 }

@@ -45,24 +45,17 @@ pub fn real_k0s() -> Option<PathBuf> {
     Some(folder.canonicalize().unwrap())
 }
 
-/// A further program in `TREFOIL_LAB_K0S`. If it is not there, this says that its test is skipped.
-pub fn beside_real_k0s(name: &str) -> Option<PathBuf> {
+/// A further program in `TREFOIL_LAB_K0S`.
+pub fn beside_real_k0s(name: &str) -> PathBuf {
     let path = real_k0s().map(|folder| folder.join(name)).filter(|path| path.is_file());
-    if path.is_none() {
-        eprintln!("SKIPPED: TREFOIL_LAB_K0S holds no {name}");
-    }
-    path
+    path.unwrap_or_else(|| panic!("this test needs {name} in TREFOIL_LAB_K0S"))
 }
 
-/// Whether this machine has these programs, which conda-forge lacks. If not, it says that their test is skipped, or
-/// panics in CI.
-pub fn are_installed(names: &[&str]) -> bool {
+/// Fails the test unless this machine has these programs, which conda-forge lacks.
+#[track_caller]
+pub fn require(names: &[&str]) {
     let missing: Vec<_> = names.iter().filter(|name| on_search_path(name).is_none()).collect();
-    if !missing.is_empty() {
-        assert!(env::var_os("CI").is_none(), "CI needs {missing:?}");
-        eprintln!("*** SKIPPED: {missing:?} must be installed ***");
-    }
-    missing.is_empty()
+    assert!(missing.is_empty(), "this test needs {missing:?} on the search path");
 }
 
 pub(crate) fn on_search_path(name: &str) -> Option<PathBuf> {

@@ -141,8 +141,9 @@ fn a_move_to_another_api_group_keeps_the_workloads() {
 }
 
 #[test]
-fn what_a_real_kruise_stored_is_taken_over_and_restored_unchanged() {
-    let Some(path) = upstream_path("takeover/kruise-objects.json") else { return };
+#[ignore = "needs TREFOIL_UPSTREAM"]
+fn upstream_what_a_real_kruise_stored_is_taken_over_and_restored_unchanged() {
+    let path = upstream_path("takeover/kruise-objects.json");
     let mut objects: Vec<Value> = serde_json::from_str(&fs::read_to_string(path).unwrap()).unwrap();
     objects.sort_by_key(is_owner);
     for is_restore in [false, true] {

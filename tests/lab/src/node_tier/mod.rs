@@ -46,7 +46,7 @@ pub const ETCD_IMAGE: &str = "quay.io/k0sproject/etcd:v3.7.1";
 ///
 /// The calling test is run again in private namespaces, and only there is `body` called, so this must be the
 /// whole of the test. In `body`, pod addresses, cluster IPs and Service names all work, and nothing else does.
-/// A machine that cannot run it skips the test with a notice, unless `CI` is set.
+/// Mark the test as ignored and start its name with `on_a_node_`, by which `make test-all` finds it.
 pub fn run(body: impl FnOnce(&NodeLab)) {
     enter(true, body);
 }
@@ -75,7 +75,7 @@ pub fn run_bare(body: impl FnOnce(&NodeLab)) {
     enter(false, body);
 }
 
-/// [`run`], for a test that needs the real k0s. Without it, the test says that it is skipped.
+/// [`run`], for a test that needs the real k0s. Its name starts with `on_real_k0s_`.
 pub fn run_real(body: impl FnOnce(&NodeLab)) {
     enter_real(true, body);
 }
@@ -86,11 +86,8 @@ pub fn run_real_bare(body: impl FnOnce(&NodeLab)) {
 }
 
 fn enter_real(install: bool, body: impl FnOnce(&NodeLab)) {
-    if programs::real_k0s().is_some() {
-        enter(install, body);
-    } else {
-        notify(&format!("SKIPPED {}: it needs the real k0s, and TREFOIL_LAB_K0S is not set", test_name()));
-    }
+    assert!(programs::real_k0s().is_some(), "this test needs the real k0s in TREFOIL_LAB_K0S");
+    enter(install, body);
 }
 
 /// [`run`], for a program that is no test and has the real k0s. It is run again with `arguments`.
@@ -118,12 +115,11 @@ fn enter(install: bool, body: impl FnOnce(&NodeLab)) {
 
 fn run_test_outside(variables: &[(&str, PathBuf)]) {
     let test = test_name();
-    if is_available(&test) {
-        if programs::real_k0s().is_none() {
-            notify(&format!("{test} runs the stand-in for k0s, because TREFOIL_LAB_K0S is not set"));
-        }
-        assert!(run_outside(&sandbox::harness_arguments(&test), variables), "{test} failed in the node tier");
+    require();
+    if programs::real_k0s().is_none() {
+        notify(&format!("{test} runs the stand-in for k0s, because TREFOIL_LAB_K0S is not set"));
     }
+    assert!(run_outside(&sandbox::harness_arguments(&test), variables), "{test} failed in the node tier");
 }
 
 fn test_name() -> String {
@@ -154,13 +150,11 @@ fn notify(text: &str) {
     let _ = writeln!(io::stderr(), "\n*** {text} ***\n");
 }
 
-/// Whether this machine can run the node tier. If not, it says that `test` is skipped, or panics in CI.
-pub fn is_available(test: &str) -> bool {
-    let Some(obstacle) = sandbox::obstacle() else { return true };
-    let in_ci = env::var_os("CI").is_some_and(|value| !value.is_empty());
-    assert!(!in_ci, "CI must run the node tier, but {obstacle}");
-    notify(&format!("SKIPPED {test}: the node tier cannot run, because {obstacle}"));
-    false
+/// Fails the test unless this machine can run the node tier.
+pub fn require() {
+    if let Some(obstacle) = sandbox::obstacle() {
+        panic!("the node tier cannot run, because {obstacle}");
+    }
 }
 
 /// A [`Lab`] with a real node.
