@@ -13,6 +13,15 @@ pub const ROLLOUT_PAUSED: &str = "RolloutPaused";
 pub const WAITING_FOR_PROMOTION: &str = "WaitingForPromotion";
 const DETAIL_LIMIT: usize = 200;
 
+/// How a subset behind a gate keeps those before the gate from rolling.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Deadlock {
+    #[error("it is unready and uses up maxUnavailableSubsets")]
+    Limit,
+    #[error("it has failed this pod template and must prove it first")]
+    Failure,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error("{0}")]
@@ -61,6 +70,11 @@ pub enum Error {
         "its update waits at the gate after subset {subset}; to go on, annotate {PROMOTE_ANNOTATION}={revision}"
     )]
     WaitingForPromotion { subset: String, revision: String },
+    #[error(
+        "{cause}, so no other subset rolls, and the gate after subset {gate} keeps the new revision from it; to open \
+         that gate now, run `kubectl trefoil promote ud/{owner}` or annotate {PROMOTE_ANNOTATION}={revision}"
+    )]
+    BlockedAtGate { cause: Deadlock, is_lasting: bool, gate: String, owner: String, revision: String },
     #[error("its update waits for subset {0} to be ready, held or drained, because of maxUnavailableSubsets")]
     SubsetUnavailable(String),
     #[error(
@@ -151,6 +165,9 @@ impl Error {
             Self::WaitingForTurn(_) | Self::RolloutStopped => (Queued, "WaitingForTurn"),
             Self::Soaking { .. } | Self::OnTrial(_) => (Queued, "Soaking"),
             Self::WaitingForPromotion { .. } => (Queued, WAITING_FOR_PROMOTION),
+            Self::BlockedAtGate { is_lasting, .. } => {
+                (if *is_lasting { Stalled } else { Waiting }, "BlockedAtGate")
+            }
             Self::SubsetUnavailable(_) => (Queued, "SubsetUnavailable"),
             Self::Unproven { .. } => (Stalled, "RevisionUnproven"),
             Self::RolloutPaused => (Queued, ROLLOUT_PAUSED),

@@ -13,6 +13,8 @@ use crate::k8s::{json, restart};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Fingerprint {
+    /// The field of `spec.template` that is set, which says the kind of workload.
+    pub field: Box<str>,
     /// The whole workload template.
     pub template: Box<str>,
     /// The kind of workload and its pod template, whatever restarts have marked it.
@@ -34,6 +36,7 @@ impl Fingerprint {
     /// `templates` is a UnitedDeployment's `spec.template`.
     pub fn new(templates: Value, subsets: Option<&[Subset]>) -> Self {
         let workloads = templates.as_object().into_iter().flatten().filter(|(_, it)| it.is_object());
+        let field = workloads.clone().next().map_or("", |(field, _)| field).into();
         let only_pods = workloads.map(|(field, workload)| {
             let mut pods = json::get(workload, "spec.template").clone();
             restart::remove_marks(&mut pods);
@@ -41,6 +44,7 @@ impl Fingerprint {
             (field.clone(), json!({"spec": {"template": pods}}))
         });
         Self {
+            field,
             pods: normalize::of_templates(only_pods.collect()).into(),
             template: normalize::of_templates(templates).into(),
             subsets: subsets.map(subset_hashes),

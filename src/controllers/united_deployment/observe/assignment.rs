@@ -38,8 +38,8 @@ pub struct SubsetState<'a> {
     pub is_on_trial: bool,
     /// Whether that has taken so long that its nodes are worth a look.
     pub is_suspect: bool,
-    /// Whether its workload must wait for its turn to be created, since the stable revision has no patches for it.
-    pub has_unproved_patches: bool,
+    /// Whether its workload must wait for its turn to be created, since the stable revision cannot stand in.
+    pub awaits_turn: bool,
 }
 
 /// The workloads that no subset has.
@@ -87,7 +87,7 @@ impl<'a> SubsetState<'a> {
             blocker: None,
             is_on_trial: false,
             is_suspect: false,
-            has_unproved_patches: false,
+            awaits_turn: false,
         }
     }
 

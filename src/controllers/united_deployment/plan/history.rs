@@ -18,7 +18,7 @@ const MAX_ANNOTATED_BYTES: usize = 200 * 1024;
 const MAX_CAUSE_CHARACTERS: usize = 1024;
 
 pub struct Revisions<'a> {
-    config: &'a Config<'a>,
+    pub config: &'a Config<'a>,
     /// The name of the spec's revision.
     pub target: String,
     pub target_fingerprint: Arc<Fingerprint>,

@@ -330,8 +330,7 @@ impl<'a> SubsetPlan<'a> {
     /// Whether its pods need a new template or a workload of another kind, and may get it.
     pub fn must_roll(&self) -> bool {
         (self.change == WorkloadChange::Roll || self.exposes_pods()) && !self.subset.hold
-            || self.change == WorkloadChange::Create
-                && (self.predecessor.is_some() || self.has_unproved_patches)
+            || self.change == WorkloadChange::Create && (self.predecessor.is_some() || self.awaits_turn)
     }
 
     /// Whether a hand edit of its pod template is to be undone.
@@ -348,13 +347,26 @@ impl<'a> SubsetPlan<'a> {
         })
     }
 
+    pub fn has_broken_pod(&self) -> bool {
+        self.pods.unready().any(|pod| pod.is_broken())
+    }
+
+    /// Whether `maxUnavailableSubsets` holds it back, and nothing is wrong with the template that it has.
+    pub fn lacks_only_the_limit(&self) -> bool {
+        self.restraint.is_some()
+            && self.child.as_ref().is_none_or(|child| {
+                child.status.failure.is_none()
+                    && self.pods.unready().all(|pod| pod.revision != child.pod_revision)
+            })
+    }
+
     /// Whether the workload is caught in an earlier rollout. Merely growing or losing a node is not that.
     pub fn is_stuck(&self) -> bool {
         self.child.as_ref().is_some_and(|child| {
             let (status, layout) = (&child.status, &child.layout);
             let is_unfinished = status.ready < status.replicas.min(layout.size)
                 || (status.updated < status.replicas - layout.partition && !layout.is_on_delete);
-            let never_ran = status.ready == 0 && self.pods.unready().any(|pod| pod.is_broken());
+            let never_ran = status.ready == 0 && self.has_broken_pod();
             (status.is_rolling && is_unfinished && layout.partition < layout.size) || never_ran
         })
     }

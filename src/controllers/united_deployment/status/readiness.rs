@@ -93,13 +93,12 @@ fn problem(planned: &SubsetPlan, is_paused: bool) -> Option<Problem> {
         Some(error.problem())
     } else if is_paused && (wants_write || wants_resize) {
         Some(Error::Paused.problem())
-    } else if let Some(wait) = planned.wait.as_ref().or(planned.restraint.as_ref()) {
-        // A fault of its own must not hide behind the wait, which has no deadline.
-        let cause = planned.pods.unready().find_map(|pod| of_pod(pod)).filter(|_| planned.is_down());
-        Some(cause.map_or_else(
-            || wait.problem(),
-            |cause| Problem { message: format!("{wait}, and {cause}"), ..cause },
-        ))
+    } else if let Some(wait) = &planned.wait {
+        Some(with_own_fault(planned, wait.problem()))
+    } else if let Some(restraint) = &planned.restraint
+        && !planned.is_overdue
+    {
+        Some(with_own_fault(planned, restraint.problem()))
     } else if wants_write {
         Some(unwritten(planned))
     } else if planned.has_its_pods() && !planned.is_overdue {
@@ -117,6 +116,17 @@ fn problem(planned: &SubsetPlan, is_paused: bool) -> Option<Problem> {
             }
             _ => Problem { severity: Severity::Stalled, ..cause },
         })
+    }
+}
+
+/// A fault of its own must not hide behind a wait, most of which have no deadline.
+fn with_own_fault(planned: &SubsetPlan, wait: Problem) -> Problem {
+    match planned.pods.unready().find_map(|pod| of_pod(pod)) {
+        Some(cause) if planned.is_down() => {
+            let message = format!("{wait}, and {cause}");
+            Problem { message, ..if wait.is_stalled() { wait } else { cause } }
+        }
+        _ => wait,
     }
 }
 

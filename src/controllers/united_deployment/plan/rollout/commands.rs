@@ -3,9 +3,10 @@
 //! Each is carried out once, in the record. A later reconcile removes a promotion or a retry, so that status has the
 //! effect by the time the annotation has gone. An abort's annotation stays until a retry.
 
+use std::fmt::{self, Display};
+
 use super::Rollout;
 use super::abort::Abort;
-use super::reading::Timing;
 use super::trial::{Stage, Trial};
 use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::plan::history::Revisions;
@@ -23,6 +24,25 @@ pub struct Promotion {
     is_forced: bool,
     /// Whether it passes all soaks and gates that remain.
     is_full: bool,
+}
+
+/// What a rollout stands at and a promotion passes, with the subset's name.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Checkpoint {
+    Gate(String),
+    Soak(String),
+    /// Only a forced promotion passes this.
+    Unproven(String),
+}
+
+impl Display for Checkpoint {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Gate(subset) => write!(formatter, "the gate after subset {subset}"),
+            Self::Soak(subset) => write!(formatter, "the soak of subset {subset}"),
+            Self::Unproven(subset) => write!(formatter, "subset {subset}, which has not proved the revision"),
+        }
+    }
 }
 
 impl Rollout {
@@ -44,7 +64,7 @@ impl Rollout {
             }
         }
         // The spec may have moved on while Trefoil was away, to a revision that has the same template.
-        if let Some(revision) = abort.filter(|it| *it == self.target || *it == self.record.revision) {
+        if let Some(revision) = abort.filter(|name| *name == self.target || *name == self.record.revision) {
             self.is_abort_late = revision == self.target && revision == self.record.stable;
             self.abort(revision, history);
         }
@@ -94,7 +114,7 @@ impl Rollout {
     /// Returns whether that ended an abort.
     fn retry(&mut self, revision: &str) -> bool {
         let is_named =
-            revision == self.target || self.standing_abort().is_some_and(|it| it.revision == revision);
+            revision == self.target || self.standing_abort().is_some_and(|abort| abort.revision == revision);
         let was_aborted = is_named && self.is_aborting();
         if was_aborted || is_named && self.unreadable.is_some() {
             self.forget_aborts();
@@ -127,47 +147,73 @@ impl Rollout {
         None
     }
 
-    /// Passes what the rollout stands at. `waits` are the subsets' own, in order.
-    pub(super) fn promote(&mut self, promotion: Promotion, waits: Vec<Option<Error>>, timing: Timing) {
-        let passed = (!self.is_returning()).then(|| self.pass(promotion, waits, timing)).flatten();
-        self.record.promotions += u32::from(passed.is_some());
-        let target = &self.target;
-        self.events.push(match passed {
-            Some(passed) => Event::normal("Promoted", format!("revision {target} goes past {passed}")),
-            None => Event::warning(
-                "NothingToPromote",
-                format!("revision {target} stands at no gate or soak; only force passes a subset that is not ready"),
-            ),
-        });
+    /// What the rollout stands at. `waits` are the subsets' own, in order.
+    pub(super) fn find_checkpoint(&self, waits: &[Option<Error>]) -> Option<Checkpoint> {
+        if self.is_returning() {
+            return None;
+        }
+        // No trial can end while this gate is closed, so none is a reason to refuse.
+        for wait in waits {
+            if let Some(Error::BlockedAtGate { gate, .. }) = wait {
+                return Some(Checkpoint::Gate(gate.clone()));
+            }
+        }
+        if let Some(subset) = self.unproven_subset() {
+            return Some(Checkpoint::Unproven(subset.clone()));
+        }
+        let mut trials = self.record.progress.trials.iter();
+        if let Some((subset, _)) = trials.find(|(_, trial)| trial.soak_end(self.timing()).is_some()) {
+            return Some(Checkpoint::Soak(subset.clone()));
+        }
+        match waits.iter().flatten().find(|wait| !matches!(wait, Error::Rebalancing(_)))? {
+            Error::WaitingForPromotion { subset, .. } => Some(Checkpoint::Gate(subset.clone())),
+            _ => None,
+        }
     }
 
-    fn pass(&mut self, promotion: Promotion, waits: Vec<Option<Error>>, timing: Timing) -> Option<String> {
-        let progress = &mut self.record.progress;
-        let is_soaking = |trial: &Trial| trial.soak_end(timing).is_some();
-        let doubtful = progress.trials.iter_mut().find(|(_, it)| it.is_open() && !is_soaking(it));
-        let waived = match doubtful {
-            Some((name, trial)) if promotion.is_forced && trial.stage != Stage::Stuck => {
-                trial.waive();
-                Some(format!("subset {name}, which has not proved it"))
-            }
-            Some(_) if !promotion.is_full => return None,
-            _ => None,
+    /// A subset that runs the revision, and does not serve on it.
+    fn unproven_subset(&self) -> Option<&String> {
+        let is_unproven = |trial: &Trial| {
+            trial.is_open() && trial.stage != Stage::Stuck && trial.soak_end(self.timing()).is_none()
         };
+        self.record.progress.trials.iter().find(|(_, trial)| is_unproven(trial)).map(|(name, _)| name)
+    }
+
+    pub(super) fn promote(&mut self, promotion: Promotion, waits: &[Option<Error>]) {
+        let passed = if self.is_returning() { Vec::new() } else { self.pass(promotion, waits) };
+        let target = &self.target;
+        if passed.is_empty() {
+            let note = format!(
+                "revision {target} stands at no gate or soak; only force passes a subset that is not ready"
+            );
+            self.events.push(Event::warning("NothingToPromote", note));
+        } else {
+            self.record.promotions += 1;
+            let note = format!("revision {target} goes past {}", passed.join(", and "));
+            self.events.push(Event::normal("Promoted", note));
+        }
+    }
+
+    /// Returns what it has passed, in words.
+    fn pass(&mut self, promotion: Promotion, waits: &[Option<Error>]) -> Vec<String> {
+        let checkpoint = match (self.unproven_subset(), self.find_checkpoint(waits)) {
+            (Some(subset), _) if promotion.is_forced => Some(Checkpoint::Unproven(subset.clone())),
+            (_, Some(Checkpoint::Unproven(_))) => None,
+            _ if promotion.is_full => None,
+            (_, checkpoint) => checkpoint,
+        };
+        let progress = &mut self.record.progress;
+        let mut passed = Vec::from_iter(checkpoint.as_ref().map(Checkpoint::to_string));
+        match checkpoint {
+            Some(Checkpoint::Gate(subset)) => progress.opened.extend([subset]),
+            Some(Checkpoint::Soak(subset)) => progress.trials.entry(subset).or_default().pass(),
+            Some(Checkpoint::Unproven(subset)) => progress.trials.entry(subset).or_default().waive(),
+            None => {}
+        }
         if promotion.is_full {
             progress.is_hurried = true;
-            let rest = "all remaining soaks and gates".to_owned();
-            return Some(waived.into_iter().chain([rest]).collect::<Vec<_>>().join(", and "));
+            passed.push("all remaining soaks and gates".to_owned());
         }
-        if waived.is_some() {
-            return waived;
-        }
-        if let Some((name, trial)) = progress.trials.iter_mut().find(|(_, it)| is_soaking(it)) {
-            trial.pass();
-            return Some(format!("the soak of subset {name}"));
-        }
-        let wait = waits.into_iter().flatten().find(|wait| !matches!(wait, Error::Rebalancing(_)))?;
-        let Error::WaitingForPromotion { subset, .. } = wait else { return None };
-        progress.opened.insert(subset.clone());
-        Some(format!("the gate after subset {subset}"))
+        passed
     }
 }

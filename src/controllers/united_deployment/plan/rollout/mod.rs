@@ -23,9 +23,11 @@ mod record;
 mod storage;
 mod trial;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use self::abort::Abort;
+pub use self::commands::Checkpoint;
 use self::commands::Promotion;
 use self::reading::Timing;
 use self::record::Progress;
@@ -53,6 +55,8 @@ pub struct Rollout {
     record: Record,
     /// What the revisions hold now.
     stored: Option<Record>,
+    /// Whether the record must be written even if it has nothing new to say, to replace one that cannot be read.
+    must_overwrite: bool,
     course: Course,
     /// The revision whose record cannot be read, until a person has said what to do.
     unreadable: Option<String>,
@@ -65,9 +69,11 @@ pub struct Rollout {
     is_migrating: bool,
     /// What storing the record brings about.
     events: Vec<Event>,
-    /// Seconds since the epoch, like `next_change`.
-    now: i64,
-    /// When a soak or a deadline ends.
+    /// Without a soak or a deadline on the way back, which has neither.
+    settings: Timing,
+    /// What a promotion would pass now.
+    pub checkpoint: Option<Checkpoint>,
+    /// When a soak or a deadline ends, in seconds since the epoch.
     pub next_change: Option<i64>,
 }
 
@@ -95,6 +101,7 @@ impl Rollout {
             stable_fingerprint: None,
             record,
             stored: latest,
+            must_overwrite: false,
             course: Course::Forward,
             unreadable,
             is_abort_late: false,
@@ -102,10 +109,11 @@ impl Rollout {
             spent: Vec::from_iter(is_needless.then(|| ROLLOUT_ANNOTATION.to_owned())),
             is_migrating: annotation.is_some() && !is_needless,
             events: Vec::new(),
-            now,
+            settings: Timing { now, ..Timing::default() },
+            checkpoint: None,
             next_change: None,
         };
-        let is_record_lost = rollout.stored.as_ref().is_none_or(|it| it.revision != *target)
+        let is_record_lost = rollout.stored.as_ref().is_none_or(|stored| stored.revision != *target)
             && previous.updated_revision.as_ref() == Some(target);
         if is_record_lost && Condition::find(&conditions_of(owner), ROLLED_BACK).is_some() {
             rollout.abort(target, history);
@@ -115,6 +123,9 @@ impl Rollout {
         rollout.stable_fingerprint = history.fingerprint(rollout.stable()).cloned();
         if rollout.is_aborting() {
             rollout.course = Course::Aborted;
+        }
+        if !rollout.is_returning() {
+            rollout.settings = Timing::of(history.config, now);
         }
         rollout
     }
@@ -128,11 +139,15 @@ impl Rollout {
             return;
         }
         // A restart or an added subset gives a revision another name, and no other pods.
-        let has_same_pods =
-            |name: &str| history.fingerprint(name).is_some_and(|it| !self.fingerprint.changes_pods_of(it));
+        let has_same_pods = |name: &str| {
+            history.fingerprint(name).is_some_and(|other| !self.fingerprint.changes_pods_of(other))
+        };
         let is_return = |name: &String| has_same_pods(name) && !has_same_pods(self.stable());
         let earlier = &self.record.earlier;
-        match earlier.iter().position(|it| *it == self.target).or_else(|| earlier.iter().position(is_return))
+        match earlier
+            .iter()
+            .position(|name| *name == self.target)
+            .or_else(|| earlier.iter().position(is_return))
         {
             Some(position) if !self.is_aborting() => self.record.return_to(position, &self.target),
             _ if self.record.progress.is_proved => {
@@ -176,8 +191,8 @@ impl Rollout {
                 self.unreadable.clone().map(|holder| Error::RecordUnreadable { holder, revision })
             }
             Course::Aborted => Some(Error::Aborted {
-                namesake: abort.map(|it| it.revision.clone()).filter(|it| *it != revision),
-                failed_in: abort.and_then(|it| it.failed_in.clone()),
+                namesake: abort.map(|abort| abort.revision.clone()).filter(|name| *name != revision),
+                failed_in: abort.and_then(|abort| abort.failed_in.clone()),
                 revision,
                 stable,
             }),
@@ -188,37 +203,43 @@ impl Rollout {
     /// Whether the target is unproven or held back, so that a workload which must be created gets the stable revision.
     pub fn withholds_target(&self, config: &Config, subsets: &[SubsetPlan], is_retiring: bool) -> bool {
         let is_underway = self.has_open_trial()
-            || subsets.iter().any(|it| it.wait.is_some() || it.must_roll())
+            || subsets.iter().any(|planned| planned.wait.is_some() || planned.must_roll())
+            || self.is_creation_gated(config, subsets)
             || is_retiring && self.changes_pods();
-        !self.is_returning() && (self.is_halted(config) || config.sequential().is_some() && is_underway)
+        !self.is_returning() && (self.halt(config).is_some() || config.sequential().is_some() && is_underway)
+    }
+
+    fn is_creation_gated(&self, config: &Config, subsets: &[SubsetPlan]) -> bool {
+        self.first_closed_gate(config, subsets)
+            .is_some_and(|gate| subsets[gate + 1..].iter().any(|planned| planned.child.is_none()))
     }
 
     /// Tells each subset what the record knows of it, before it is planned.
     pub fn mark_subsets(&self, config: &Config, states: &mut [SubsetState]) {
-        let timing = self.timing(config);
-        for state in states {
+        let timing = self.timing();
+        for state in &mut *states {
             let trial = self.record.progress.trials.get(&state.subset.name);
             state.is_on_trial = trial.is_some_and(Trial::is_open);
             state.is_suspect = trial.is_some_and(|trial| trial.is_doubtful(timing));
-            if state.child.is_none() {
-                state.has_unproved_patches = self.has_unproved_patches(state.subset);
-                state.blocker = self.aborted_patches(state.subset).or(state.blocker.take());
-            }
+        }
+        if states.iter().all(|state| state.child.is_some()) {
+            return;
+        }
+        let (abort, stable) = (self.abort_in_force(), self.stable_fingerprint.as_deref());
+        let new_patches = stable.map_or_else(BTreeSet::new, |stable| self.fingerprint.patches_new_to(stable));
+        let lacks_stand_in = config.sequential().is_some()
+            && stable.is_none_or(|stable| stable.field != self.fingerprint.field);
+        for state in states.iter_mut().filter(|state| state.child.is_none()) {
+            let is_new = stable.is_some_and(|stable| stable.subset(&state.subset.name).is_none());
+            let has_new_patches =
+                is_new && patches_hash(state.subset).is_some_and(|own| new_patches.contains(&own));
+            state.awaits_turn = !self.is_returning() && (lacks_stand_in || has_new_patches);
+            state.blocker = aborted_patches(abort, state.subset).or(state.blocker.take());
         }
     }
 
-    /// Whether a subset is new, and has patches that the target also brings to others.
-    fn has_unproved_patches(&self, subset: &Subset) -> bool {
-        let stable = self.stable_fingerprint.as_ref().filter(|it| it.subset(&subset.name).is_none());
-        let has_new =
-            |(stable, own): (&Arc<Fingerprint>, _)| self.fingerprint.patches_new_to(stable).contains(&own);
-        !self.is_returning() && stable.zip(patches_hash(subset)).is_some_and(has_new)
-    }
-
-    fn aborted_patches(&self, subset: &Subset) -> Option<Error> {
-        let abort =
-            self.standing_abort().filter(|abort| self.is_aborted() && abort.brought_patches_of(subset))?;
-        Some(Error::PatchAborted(abort.revision.clone()))
+    fn abort_in_force(&self) -> Option<&Abort> {
+        if self.is_aborted() { self.standing_abort() } else { None }
     }
 
     /// Whether a subset runs the target and has yet to prove it.
@@ -228,36 +249,42 @@ impl Rollout {
 
     /// Judges the subsets as they are now, and says of each what it waits for.
     pub fn advance(&mut self, config: &Config, subsets: &mut [SubsetPlan]) {
-        self.take_up(subsets, self.timing(config));
+        self.take_up(config, subsets);
         self.review(config, subsets);
         if let Some(promotion) = self.promotion.take() {
-            let timing = self.timing(config);
-            self.promote(promotion, self.queue(config, subsets, timing), timing);
+            self.promote(promotion, &self.queue(config, subsets));
             self.review(config, subsets);
         }
-        let (timing, is_halted) = (self.timing(config), self.is_halted(config));
-        for (wait, planned) in self.queue(config, subsets, timing).into_iter().zip(subsets) {
-            planned.wait = if is_halted && self.is_news_to(planned) { Some(self.halt()) } else { wait };
-            planned.restraint = self.aborted_patches(planned.subset).or(planned.restraint.take());
-            if !self.is_returning() && planned.must_roll() && planned.wait.is_none() {
-                self.give_turn(planned, timing);
+        let waits = self.queue(config, subsets);
+        self.checkpoint = self.find_checkpoint(&waits);
+        let (halt, is_aborting, abort) = (self.halt(config), self.is_aborting(), self.abort_in_force());
+        for (wait, planned) in waits.into_iter().zip(&mut *subsets) {
+            planned.wait = match &halt {
+                Some(halt) if self.is_news_to(planned, is_aborting) => Some(halt.clone()),
+                _ => wait,
+            };
+            planned.restraint = aborted_patches(abort, planned.subset).or(planned.restraint.take());
+        }
+        if !self.is_returning() {
+            for planned in subsets.iter().filter(|planned| planned.must_roll() && planned.wait.is_none()) {
+                self.give_turn(planned);
             }
         }
     }
 
     /// Turns the record to the target.
-    fn take_up(&mut self, subsets: &[SubsetPlan], timing: Timing) {
+    fn take_up(&mut self, config: &Config, subsets: &[SubsetPlan]) {
         if self.stored.is_none() && self.record.stable != self.target {
-            self.record.is_unproved = subsets.iter().all(|it| it.serving_pods() == 0);
+            self.record.is_unproved = subsets.iter().all(|planned| planned.serving_pods() == 0);
         }
         // A record that cannot be read guards nothing where no subset is to take an unproved template.
         let has_nothing_to_guard = self.is_returning() || !subsets.iter().any(SubsetPlan::must_roll);
         if has_nothing_to_guard && self.unreadable.take().is_some() {
-            self.stored = Some(Record::default());
+            self.must_overwrite = true;
         }
         let is_new = self.record.revision != self.target || self.record.progress.pods.is_empty();
         if is_new && !self.is_returning() {
-            self.begin(subsets, timing);
+            self.begin(config, subsets);
         }
         self.record.revision.clone_from(&self.target);
     }
@@ -268,15 +295,20 @@ impl Rollout {
             (planned.is_overdue, planned.is_skipped, planned.soak_end) = (false, false, None);
         }
         if !self.is_returning() {
-            self.judge(config, subsets, self.timing(config));
+            self.judge(config, subsets);
             self.note_proof(config, subsets);
         }
         if self.is_returning() {
             self.record.progress = Progress::default();
         }
         if self.record.stable == self.target {
-            self.record.is_unproved &= !subsets.iter().any(|it| it.available_pods() > 0 && it.has_rolled());
+            self.record.is_unproved &=
+                !subsets.iter().any(|planned| planned.available_pods() > 0 && planned.has_rolled());
         }
+    }
+
+    fn timing(&self) -> Timing {
+        if self.record.progress.is_hurried { Timing { soak: 0, ..self.settings } } else { self.settings }
     }
 
     fn standing_abort(&self) -> Option<&Abort> {
@@ -297,33 +329,33 @@ impl Rollout {
         self.stable_fingerprint.as_ref().is_none_or(|stable| self.fingerprint.changes_pods_of(stable))
     }
 
-    /// Whether no subset may take the template in hand.
-    fn is_halted(&self, config: &Config) -> bool {
+    /// Why no subset may take the template in hand.
+    fn halt(&self, config: &Config) -> Option<Error> {
         match self.course {
-            Course::Forward => {
-                config.spec.update_strategy.paused || self.unreadable.is_some() || self.is_aborting()
-            }
-            Course::Aborted => false,
-            Course::Stranded => true,
+            Course::Aborted => None,
+            Course::Stranded => Some(Error::RolloutStopped),
+            Course::Forward if self.unreadable.is_some() || self.is_aborting() => Some(Error::RolloutStopped),
+            Course::Forward if config.spec.update_strategy.paused => Some(Error::RolloutPaused),
+            Course::Forward => None,
         }
     }
 
-    fn halt(&self) -> Error {
-        let is_forced = self.unreadable.is_some() || self.is_aborting();
-        if is_forced { Error::RolloutStopped } else { Error::RolloutPaused }
-    }
-
     /// Whether a subset's change is more than a repair.
-    fn is_news_to(&self, planned: &SubsetPlan) -> bool {
+    fn is_news_to(&self, planned: &SubsetPlan, is_aborting: bool) -> bool {
         let is_outdated = |child: &LiveWorkload| {
             *child.revision != *self.target && child.hashes.inputs.as_deref() != Some(&planned.inputs)
         };
         planned.must_roll()
-            || planned.change == WorkloadChange::Create && self.is_aborting()
+            || planned.change == WorkloadChange::Create && is_aborting
             || planned.change.needs_rendering()
                 && !planned.subset.hold
                 && planned.child.as_ref().is_some_and(is_outdated)
     }
+}
+
+fn aborted_patches(abort: Option<&Abort>, subset: &Subset) -> Option<Error> {
+    let abort = abort.filter(|abort| abort.brought_patches_of(subset))?;
+    Some(Error::PatchAborted(abort.revision.clone()))
 }
 
 /// Keeps the stored record short.

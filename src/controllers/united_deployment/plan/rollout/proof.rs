@@ -1,6 +1,6 @@
 //! Keeps a trial for each subset that runs a new revision, and says when the trials have proved that revision.
 
-use std::time::Duration;
+use std::collections::BTreeSet;
 
 use super::Rollout;
 use super::reading::{Reading, Timing, baseline, can_prove};
@@ -11,44 +11,36 @@ use crate::controllers::united_deployment::plan::subset::{SubsetPlan, WorkloadCh
 use crate::crd::united_deployment::OnFailure;
 use crate::runtime::Event;
 
-const DEFAULT_DEADLINE: Duration = Duration::from_mins(10);
-
 impl Rollout {
-    pub(super) fn timing(&self, config: &Config) -> Timing {
-        let settings = config.sequential();
-        let default = || DEFAULT_DEADLINE.max(config.stated_patience()).as_secs().cast_signed();
-        let soak = settings.and_then(|it| it.soak_seconds).filter(|_| !self.record.progress.is_hurried);
-        Timing {
-            now: self.now,
-            soak: soak.unwrap_or(0).into(),
-            deadline: settings.and_then(|it| it.progress_deadline_seconds).map_or_else(default, i64::from),
-        }
-    }
-
     /// Starts on another revision. What a subset still owes for the same pod template, it owes for this one too.
-    pub(super) fn begin(&mut self, subsets: &[SubsetPlan], timing: Timing) {
+    pub(super) fn begin(&mut self, config: &Config, subsets: &[SubsetPlan]) {
         let Progress { pods, mut changed, mut trials, .. } = std::mem::take(&mut self.record.progress);
         let is_same_template = *pods == *self.fingerprint.pods;
         let find = |name: &str| subsets.iter().find(|planned| planned.subset.name == name);
-        changed.retain(|name| is_same_template || find(name).is_some_and(|it| it.pods_are_current));
+        changed.retain(|name| is_same_template || find(name).is_some_and(|planned| planned.pods_are_current));
         trials.retain(|name, trial| match find(name) {
             Some(planned) if planned.must_roll() && can_prove(planned) => {
                 let is_stuck = !planned.has_its_pods() && (is_same_template || !planned.is_advancing());
-                let next = trial.carried_over(is_same_template).filter(|_| is_stuck);
-                next.map(|next| *trial = next).is_some()
+                match trial.carried_over(is_same_template) {
+                    Some(next) if is_stuck => *trial = next,
+                    _ => return false,
+                }
+                true
             }
             Some(planned) if planned.pods_are_current => true,
             _ => is_same_template && trial.is_open(),
         });
+        let owing: BTreeSet<_> =
+            if is_same_template { trials.keys().cloned().collect() } else { BTreeSet::new() };
+        let (changes_pods, timing) = (self.changes_pods(), self.timing());
         for planned in subsets {
             let name = &planned.subset.name;
             // It has the revision already where the record was lost.
-            let has_taken = planned.child.as_ref().is_some_and(|it| *it.revision == *self.target);
-            if has_taken && planned.pods_are_current && self.changes_pods() {
+            let has_taken = planned.child.as_ref().is_some_and(|child| *child.revision == *self.target);
+            if has_taken && planned.pods_are_current && changes_pods {
                 changed.insert(name.clone());
             }
-            if planned.must_roll() && planned.is_stuck() && planned.pods.unready().any(|pod| pod.is_broken())
-            {
+            if planned.must_roll() && planned.is_stuck() && planned.has_broken_pod() {
                 trials
                     .entry(name.clone())
                     .or_insert_with(|| Trial::new(Stage::Stuck, baseline(planned, timing)));
@@ -56,13 +48,21 @@ impl Rollout {
         }
         let pods = self.fingerprint.pods.to_string();
         self.record.progress = Progress { pods, changed, trials, ..Progress::default() };
+        self.enrol(subsets);
+
+        // Behind a gate it cannot go first, and so must not hold up the others for the fault of another template.
+        let gate = self.first_closed_gate(config, subsets).unwrap_or(subsets.len());
+        for planned in subsets.iter().skip(gate + 1) {
+            if self.has_stuck_trial(planned) && !owing.contains(&planned.subset.name) {
+                self.record.progress.trials.remove(&planned.subset.name);
+            }
+        }
     }
 
     /// Brings every trial up to date with its subset.
-    pub(super) fn judge(&mut self, config: &Config, subsets: &mut [SubsetPlan], timing: Timing) {
-        for planned in &*subsets {
-            self.enrol(planned);
-        }
+    pub(super) fn judge(&mut self, config: &Config, subsets: &mut [SubsetPlan]) {
+        self.enrol(subsets);
+        let timing = self.timing();
         let mut trials = std::mem::take(&mut self.record.progress.trials);
         trials.retain(|name, trial| {
             let Some(planned) = subsets.iter_mut().find(|planned| planned.subset.name == *name) else {
@@ -84,27 +84,37 @@ impl Rollout {
             }
         });
         self.record.progress.trials = trials;
-        let gives_up = config.sequential().is_some_and(|it| it.on_failure == OnFailure::Abort);
+        let gives_up = config.sequential().is_some_and(|settings| settings.on_failure == OnFailure::Abort);
         if let Some(failed) = subsets.iter().find(|planned| gives_up && planned.is_overdue) {
             self.give_up(&failed.subset.name);
         }
     }
 
-    /// Notes what the revision does to a subset, and gives it a trial if it runs the revision without one.
-    fn enrol(&mut self, planned: &SubsetPlan) {
-        let (name, is_missing) = (&planned.subset.name, planned.child.is_none());
-        let is_changed = planned.change == WorkloadChange::Roll
-            || planned.exposes_pods()
-            || is_missing && self.changes_pods();
+    /// Notes what the revision does to each subset, and gives a trial to one that runs the revision without one.
+    fn enrol(&mut self, subsets: &[SubsetPlan]) {
+        let changes_pods = self.changes_pods();
         let progress = &mut self.record.progress;
-        progress.changed.extend(is_changed.then(|| name.clone()));
-        progress.added.extend(is_missing.then(|| name.clone()));
-        if progress.changed.contains(name)
-            && planned.pods_are_current
-            && !planned.must_roll()
-            && can_prove(planned)
-        {
-            progress.trials.entry(name.clone()).or_insert_with(|| Trial::from_nothing(Stage::Rolling));
+        for planned in subsets {
+            let (name, is_missing) = (&planned.subset.name, planned.child.is_none());
+            // A subset that cannot take the revision is passed over, but its gate is not.
+            let is_refused =
+                matches!(planned.change, WorkloadChange::Blocked(_)) && !planned.pods_are_current;
+            if planned.change == WorkloadChange::Roll
+                || planned.exposes_pods()
+                || (is_missing || is_refused) && changes_pods
+            {
+                progress.changed.insert(name.clone());
+            }
+            if is_missing {
+                progress.added.insert(name.clone());
+            }
+            if progress.changed.contains(name)
+                && planned.pods_are_current
+                && !planned.must_roll()
+                && can_prove(planned)
+            {
+                progress.trials.entry(name.clone()).or_insert_with(|| Trial::from_nothing(Stage::Rolling));
+            }
         }
     }
 
@@ -129,10 +139,11 @@ impl Rollout {
     }
 
     /// Records how a subset is as its turn comes. One that is failing keeps its trial, and so its deadline.
-    pub(super) fn give_turn(&mut self, planned: &SubsetPlan, timing: Timing) {
+    pub(super) fn give_turn(&mut self, planned: &SubsetPlan) {
+        let timing = self.timing();
         let (progress, name) = (&mut self.record.progress, &planned.subset.name);
         let is_failing =
-            progress.trials.get(name).is_some_and(|it| it.is_open() && it.stage != Stage::Soaking);
+            progress.trials.get(name).is_some_and(|trial| trial.is_open() && trial.stage != Stage::Soaking);
         if can_prove(planned) && !is_failing {
             let is_empty = planned.available_pods() == 0 && !planned.is_down();
             let trial = if is_empty || progress.added.contains(name) {
@@ -150,7 +161,7 @@ impl Rollout {
         let stage = |planned: &SubsetPlan| progress.trials.get(&planned.subset.name).map(|trial| trial.stage);
         let has_it = |planned: &SubsetPlan| {
             let is_partitioned =
-                planned.child.as_ref().is_some_and(|it| it.layout.partition.max(planned.partition) > 0);
+                planned.child.as_ref().is_some_and(|child| child.layout.partition.max(planned.partition) > 0);
             planned.change == WorkloadChange::Nothing
                 && (!is_partitioned || planned.has_rolled())
                 && (stage(planned).is_some()
@@ -159,13 +170,13 @@ impl Rollout {
         };
         let is_held_back = |planned: &SubsetPlan| planned.subset.hold && planned.change.needs_rendering();
         let has_served = progress.trials.values().any(|trial| trial.stage == Stage::Passed)
-            || subsets
-                .iter()
-                .any(|it| stage(it) == Some(Stage::Waived) && can_prove(it) && it.has_its_pods());
+            || subsets.iter().any(|planned| {
+                stage(planned) == Some(Stage::Waived) && can_prove(planned) && planned.has_its_pods()
+            });
         let is_proved = !self.is_aborting()
             && !progress.trials.values().any(Trial::is_open)
             && (has_served || progress.changed.is_empty())
-            && subsets.iter().all(|it| has_it(it) || is_held_back(it));
+            && subsets.iter().all(|planned| has_it(planned) || is_held_back(planned));
 
         let Some(last_held) = subsets.iter().rposition(is_held_back) else {
             self.record.progress.is_proved = false;
@@ -176,7 +187,7 @@ impl Rollout {
             }
             return;
         };
-        let is_gated = subsets[..last_held].iter().any(|it| self.is_gate_closed(config, &it.subset.name));
+        let is_gated = self.first_closed_gate(config, &subsets[..last_held]).is_some();
         self.record.progress.is_proved = is_proved && has_served && !is_gated;
     }
 }

@@ -3,64 +3,100 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::Rollout;
-use super::reading::{Timing, can_prove};
+use super::reading::can_prove;
 use super::trial::Stage;
 use crate::controllers::united_deployment::config::Config;
-use crate::controllers::united_deployment::error::Error;
+use crate::controllers::united_deployment::error::{Deadlock, Error};
 use crate::controllers::united_deployment::plan::subset::{SubsetPlan, WorkloadChange};
 
 impl Rollout {
     /// One entry per subset.
-    pub(super) fn queue(
-        &self,
-        config: &Config,
-        subsets: &[SubsetPlan],
-        timing: Timing,
-    ) -> Vec<Option<Error>> {
+    pub(super) fn queue(&self, config: &Config, subsets: &[SubsetPlan]) -> Vec<Option<Error>> {
         if config.sequential().is_none() {
             return vec![None; subsets.len()];
         }
+        let gate = self.first_closed_gate(config, subsets);
         let mut waits = Vec::with_capacity(subsets.len());
         for (position, planned) in subsets.iter().enumerate() {
+            let is_gated = gate.is_some_and(|gate| gate < position);
+            let needs_turn = planned.must_roll() && (is_gated || !self.is_urgent(planned));
             let is_repair = planned.must_repair() && planned.has_its_pods();
-            let is_turn_needed = planned.must_roll() && !self.is_urgent(planned);
-            let turn = (is_turn_needed && !self.is_returning())
-                .then(|| self.turn(config, position, subsets, timing));
-            let budget = || over_budget(config.unavailable_limit()?, planned, subsets, &waits);
-            let wait = turn.flatten().or_else(|| (is_repair || is_turn_needed).then(budget)?);
+            let mut wait = None;
+            if needs_turn && !self.is_returning() {
+                wait = self.turn(config, position, subsets);
+            }
+            if wait.is_none() && (needs_turn || is_repair) {
+                wait =
+                    config.unavailable_limit().and_then(|limit| over_budget(limit, planned, subsets, &waits));
+            }
             waits.push(wait);
         }
-        if let Some(position) = self.down_subset_to_mend(config, subsets, &waits) {
-            waits[position] = None;
+        if let Some(position) = self.subset_to_mend(subsets, gate, &waits) {
+            waits[position] = match gate {
+                Some(gate) if gate < position => {
+                    Some(self.blocked_at_gate(config, &subsets[gate], &subsets[position]))
+                }
+                _ => None,
+            };
         }
         waits
     }
 
-    /// Where the limit has stopped the rollout, rolling a subset that is down anyway may be what mends it. Only a
-    /// subset whose pods cannot run on their present template passes a gate or an unfinished trial for that.
-    fn down_subset_to_mend(
+    /// The subset that has stopped the rollout by being unwell, and that the revision may mend. Only one whose pods
+    /// cannot run on their present template goes while another has yet to prove the revision.
+    fn subset_to_mend(
         &self,
-        config: &Config,
         subsets: &[SubsetPlan],
+        gate: Option<usize>,
         waits: &[Option<Error>],
     ) -> Option<usize> {
-        let is_restrained =
-            |name: &String| subsets.iter().any(|it| it.subset.name == *name && it.restraint.is_some());
-        let mut open = self.record.progress.trials.iter().filter(|(_, trial)| trial.is_open());
-        let is_stopped = if self.has_open_trial() {
-            open.all(|(name, _)| is_restrained(name))
-        } else {
-            waits.iter().any(|wait| matches!(wait, Some(Error::SubsetUnavailable(_))))
-        };
-        let mut is_guarded = self.has_open_trial();
-        subsets.iter().filter(|_| is_stopped).position(|planned| {
-            let may_go = !is_guarded || planned.pods.unready().any(|pod| pod.is_broken());
-            is_guarded |= self.is_gate_closed(config, &planned.subset.name);
-            may_go && planned.must_roll() && planned.is_down() && planned.allocated() > 0
+        let behind_gate = gate.map_or(subsets.len(), |gate| gate + 1)..subsets.len();
+        let stuck: Vec<_> =
+            behind_gate.filter(|position| self.has_stuck_trial(&subsets[*position])).collect();
+        let mut has_running_trial = false;
+        for (name, _) in self.record.progress.trials.iter().filter(|(_, trial)| trial.is_open()) {
+            let position = subsets.iter().position(|planned| planned.subset.name == *name)?;
+            if !stuck.contains(&position) {
+                if !subsets[position].lacks_only_the_limit() {
+                    return None;
+                }
+                has_running_trial = true;
+            }
+        }
+        if let Some(position) = stuck.first() {
+            return Some(*position);
+        }
+        if !has_running_trial && !waits.iter().any(|wait| matches!(wait, Some(Error::SubsetUnavailable(_)))) {
+            return None;
+        }
+        subsets.iter().zip(waits).position(|(planned, wait)| {
+            let has_fault = || planned.pods.unready().any(|pod| pod.problem.is_some());
+            planned.must_roll()
+                && planned.allocated() > 0
+                && (planned.is_down() || wait.is_some() && planned.is_stuck() && has_fault())
+                && (!has_running_trial || planned.has_broken_pod())
         })
     }
 
-    pub(super) fn is_gate_closed(&self, config: &Config, subset: &String) -> bool {
+    fn blocked_at_gate(&self, config: &Config, gate: &SubsetPlan, blocked: &SubsetPlan) -> Error {
+        Error::BlockedAtGate {
+            cause: if self.has_stuck_trial(blocked) { Deadlock::Failure } else { Deadlock::Limit },
+            is_lasting: self.has_stuck_trial(blocked) || blocked.has_broken_pod(),
+            gate: gate.subset.name.clone(),
+            owner: config.name.to_owned(),
+            revision: self.target.clone(),
+        }
+    }
+
+    /// The position of the subset after which no other may take the revision.
+    pub(super) fn first_closed_gate(&self, config: &Config, subsets: &[SubsetPlan]) -> Option<usize> {
+        if self.is_returning() {
+            return None;
+        }
+        subsets.iter().position(|planned| self.is_gate_closed(config, &planned.subset.name))
+    }
+
+    fn is_gate_closed(&self, config: &Config, subset: &String) -> bool {
         let progress = &self.record.progress;
         config.sequential().is_some_and(|settings| settings.pause_after.contains(subset))
             && progress.changed.contains(subset)
@@ -68,64 +104,55 @@ impl Rollout {
             && !progress.is_hurried
     }
 
+    /// Whether a subset waits for nothing but a gate.
     fn is_urgent(&self, planned: &SubsetPlan) -> bool {
         if self.is_returning() {
             planned.is_stuck() || planned.is_down()
         } else {
-            self.record.progress.trials.get(&planned.subset.name).is_some_and(|it| it.stage == Stage::Stuck)
+            self.has_stuck_trial(planned)
         }
     }
 
+    pub(super) fn has_stuck_trial(&self, planned: &SubsetPlan) -> bool {
+        self.record.progress.trials.get(&planned.subset.name).is_some_and(|trial| trial.stage == Stage::Stuck)
+    }
+
     /// What comes before the turn of the subset at `position`.
-    fn turn(
-        &self,
-        config: &Config,
-        position: usize,
-        subsets: &[SubsetPlan],
-        timing: Timing,
-    ) -> Option<Error> {
+    fn turn(&self, config: &Config, position: usize, subsets: &[SubsetPlan]) -> Option<Error> {
         let planned = &subsets[position];
-        if planned.allocated() == 0 && planned.kept > 0 {
+        let is_empty = planned.allocated() == 0;
+        if is_empty && planned.kept > 0 {
             return Some(Error::Rebalancing(planned.kept));
         }
         // One with no share goes last, since it proves nothing and may be scaled up at any time.
-        let ahead = if planned.allocated() == 0 { subsets } else { &subsets[..position] };
-        (self.trial_in_the_way(planned, subsets, timing))
-            .or_else(|| ahead.iter().find_map(|earlier| self.obstacle(config, earlier)))
-            .or_else(|| self.missing_proof().filter(|_| planned.allocated() == 0))
+        let ahead = if is_empty { subsets } else { &subsets[..position] };
+        let wait = (self.trial_in_the_way(planned, subsets))
+            .or_else(|| ahead.iter().find_map(|earlier| self.obstacle(config, earlier)));
+        if wait.is_none() && is_empty { self.missing_proof() } else { wait }
     }
 
     /// An empty subset may be where a skipped subset's pods go next, so it keeps a template that is known to work.
     fn missing_proof(&self) -> Option<Error> {
         let trials = &self.record.progress.trials;
-        let (skipped, _) = trials.iter().find(|(_, trial)| trial.stage == Stage::Skipped)?;
-        trials
-            .values()
-            .all(|trial| trial.stage == Stage::Skipped)
-            .then(|| Error::WaitingForTurn(skipped.clone()))
+        if trials.values().any(|trial| trial.stage != Stage::Skipped) {
+            return None;
+        }
+        trials.keys().next().cloned().map(Error::WaitingForTurn)
     }
 
     /// An open trial holds up every other subset, wherever it is in the list.
-    fn trial_in_the_way(
-        &self,
-        waiting: &SubsetPlan,
-        subsets: &[SubsetPlan],
-        timing: Timing,
-    ) -> Option<Error> {
-        let open = self
-            .record
-            .progress
-            .trials
-            .iter()
-            .filter(|(name, it)| it.is_open() && **name != waiting.subset.name);
+    fn trial_in_the_way(&self, waiting: &SubsetPlan, subsets: &[SubsetPlan]) -> Option<Error> {
+        let (trials, timing) = (self.record.progress.trials.iter(), self.timing());
+        let open = trials.filter(|(name, trial)| trial.is_open() && **name != waiting.subset.name);
         let (name, trial) = open.min_by_key(|(_, trial)| trial.soak_end(timing))?;
-        let is_active = subsets.iter().any(|it| it.subset.name == *name && !it.subset.hold && can_prove(it));
+        let is_active =
+            |other: &SubsetPlan| other.subset.name == *name && !other.subset.hold && can_prove(other);
         let subset = name.clone();
         Some(match trial.soak_end(timing) {
             Some(end) => {
                 Error::Soaking { subset, until: Timestamp::from_second(end).unwrap_or(Timestamp::MAX) }
             }
-            None if is_active => Error::WaitingForTurn(subset),
+            None if subsets.iter().any(is_active) => Error::WaitingForTurn(subset),
             None => Error::Unproven { subset, revision: self.target.clone() },
         })
     }
@@ -139,9 +166,10 @@ impl Rollout {
         if !is_passed_over && (!earlier.pods_are_current || earlier.must_roll()) {
             return Some(Error::WaitingForTurn(name.clone()));
         }
-        let revision = self.target.clone();
-        self.is_gate_closed(config, name)
-            .then(|| Error::WaitingForPromotion { subset: name.clone(), revision })
+        if self.is_gate_closed(config, name) {
+            return Some(Error::WaitingForPromotion { subset: name.clone(), revision: self.target.clone() });
+        }
+        None
     }
 }
 
@@ -159,6 +187,6 @@ fn over_budget(
         let starts = (other.must_roll() || other.must_repair()) && waits.get(*position) == Some(&None);
         other.subset.name != planned.subset.name && other.is_in_budget() && (starts || !other.is_steady())
     };
-    let (_, last_straw) = subsets.iter().enumerate().filter(counts).nth(limit.saturating_sub(1))?;
-    Some(Error::SubsetUnavailable(last_straw.subset.name.clone()))
+    let (_, unready) = subsets.iter().enumerate().filter(counts).nth(limit.saturating_sub(1))?;
+    Some(Error::SubsetUnavailable(unready.subset.name.clone()))
 }

@@ -1,12 +1,16 @@
 //! What a subset's workload and pods say about the revision that they run.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
+use crate::controllers::united_deployment::config::Config;
 use crate::controllers::united_deployment::observe::PodSummary;
 use crate::controllers::united_deployment::plan::schedulability::count;
 use crate::controllers::united_deployment::plan::subset::SubsetPlan;
 
+const DEFAULT_DEADLINE: Duration = Duration::from_mins(10);
 /// A pod that has been starting for longer than this when a subset's turn comes is taken to be down.
 const STARTING_SECONDS: i64 = 120;
 
@@ -49,11 +53,22 @@ impl Baseline {
 }
 
 /// The settings of a sequence, in seconds.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Timing {
     pub now: i64,
     pub soak: i64,
     pub deadline: i64,
+}
+
+impl Timing {
+    pub fn of(config: &Config, now: i64) -> Self {
+        let settings = config.sequential();
+        let deadline = match settings.and_then(|settings| settings.progress_deadline_seconds) {
+            Some(seconds) => seconds.into(),
+            None => DEFAULT_DEADLINE.max(config.stated_patience()).as_secs().cast_signed(),
+        };
+        Self { now, soak: settings.and_then(|settings| settings.soak_seconds).unwrap_or(0).into(), deadline }
+    }
 }
 
 /// The latest moments at which one of the pods that were seen ready got its node, and became ready. Both are by the
@@ -78,7 +93,7 @@ impl Seen {
 impl<'a> Reading<'a> {
     pub fn of(planned: &'a SubsetPlan) -> Self {
         let is_new =
-            |pod: &PodSummary| planned.child.as_ref().is_some_and(|it| it.pod_revision == pod.revision);
+            |pod: &PodSummary| planned.child.as_ref().is_some_and(|child| child.pod_revision == pod.revision);
         let pods = planned.pods.iter().map(AsRef::as_ref).filter(|pod| is_new(pod) && pod.has_working_node());
         Self {
             planned,
@@ -87,7 +102,7 @@ impl<'a> Reading<'a> {
             available: planned.available_pods(),
             updated_ready: planned.updated_pods().1,
             is_whole: planned.has_its_pods(),
-            is_idle: planned.subset.hold || !can_prove(planned) || planned.restraint.is_some(),
+            is_idle: planned.subset.hold || !can_prove(planned) || planned.lacks_only_the_limit(),
             has_lost_node: planned.pods.unready().any(|pod| pod.is_node_lost),
             lacks_room: planned.pods.unready().any(|pod| !pod.has_working_node())
                 || planned.child.as_ref().is_some_and(|child| child.status.is_over_quota()),

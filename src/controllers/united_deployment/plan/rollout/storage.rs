@@ -13,24 +13,27 @@ use crate::runtime::Event;
 impl Rollout {
     /// The revisions that must not expire: the stable one, and the one that holds the stored record.
     pub fn needed_revisions(&self) -> impl Iterator<Item = &str> {
-        let holders = self.stored.iter().map(|it| &it.revision).chain(&self.unreadable);
+        let holders = self.stored.iter().map(|record| &record.revision).chain(&self.unreadable);
         holders.map(String::as_str).chain([self.stable()])
     }
 
     /// The record as it should be stored on the target, unless it is stored already or has nothing to say.
     pub fn unstored(&self) -> Option<String> {
         let is_stored = match &self.stored {
+            _ if self.must_overwrite => false,
             Some(stored) => *stored == self.record,
             None => self.record == Record::at_rest(&self.target),
         };
-        let next = || json!(Record { serial: self.record.serial + 1, ..self.record.clone() }).to_string();
-        (!is_stored && self.unreadable.is_none()).then(next)
+        if is_stored || self.unreadable.is_some() {
+            return None;
+        }
+        Some(json!(Record { serial: self.record.serial + 1, ..self.record.clone() }).to_string())
     }
 
     /// Notes that [`Self::unstored`] has been written, and returns the Events that tell of it.
     pub fn confirm_stored(&mut self) -> Vec<Event> {
         self.record.serial += 1;
-        self.stored = Some(self.record.clone());
+        (self.stored, self.must_overwrite) = (Some(self.record.clone()), false);
         std::mem::take(&mut self.events)
     }
 
@@ -46,8 +49,8 @@ impl Rollout {
 
     /// Keeps the list of subsets that were down when a workload ceased to be wanted.
     pub fn note_removal(&mut self, is_retiring: bool, subsets: &[SubsetPlan]) {
-        let down = subsets.iter().filter(|it| it.available_pods() == 0 && it.is_down());
-        let down = || down.map(|it| it.subset.name.clone()).collect();
+        let down = subsets.iter().filter(|planned| planned.available_pods() == 0 && planned.is_down());
+        let down = || down.map(|planned| planned.subset.name.clone()).collect();
         let before = self.record.down_at_removal.take();
         self.record.down_at_removal = is_retiring.then(|| before.unwrap_or_else(down));
     }

@@ -43,7 +43,7 @@ pub enum Stage {
     /// It has its turn, and its workload has yet to be written.
     #[default]
     Due,
-    /// Likewise, but an earlier revision broke it, and so it waits for nothing.
+    /// Likewise, but an earlier revision broke it, and so it waits for nothing but a gate.
     Stuck,
     Rolling,
     Soaking,

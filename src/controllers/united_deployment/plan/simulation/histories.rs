@@ -216,7 +216,7 @@ impl Run {
         }
         assert!(!self.aborted.contains(image), "{image} is aborted and reached {subset}");
         let was_healthy = former.is_some_and(|it| it.is_healthy() && it.is_observed && it.size > 0);
-        let is_behind_gate = self.has_gate && !subset.starts_with('a') && was_healthy;
+        let is_behind_gate = self.has_gate && !subset.starts_with('a');
         assert!(self.is_promoted || !is_behind_gate, "{image} passed the gate and reached {subset}");
         if image.starts_with("bad") {
             let first = self.failed_in.as_ref();

@@ -1,5 +1,6 @@
 //! The planner against simulated workloads: chosen stories, and random histories.
 
+mod gates;
 mod histories;
 mod operator;
 mod second_faults;

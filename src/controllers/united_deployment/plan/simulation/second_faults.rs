@@ -269,21 +269,6 @@ fn the_limit_holds_at_every_pod_and_through_a_restart_of_all_workloads() {
 }
 
 #[test]
-fn a_subset_that_is_down_passes_a_gate_only_if_its_template_is_broken() {
-    let mut world = sequence(Kind::StatefulSet, &json!({"pauseAfter": ["a"]}));
-    world.zone(2).is_dark = true;
-    world.run(2);
-    assert_eq!(roll(&mut world, "good:1", 10), "good:0 good:0 good:0");
-    world.zone(2).is_dark = false;
-    while world.workloads["a"].updated() != 1 {
-        world.run(1);
-    }
-    world.workloads.get_mut("c").unwrap().pods[1].template.image = "bad:0".into();
-    assert_eq!(roll(&mut world, "good:1", 20), "good:1 good:0 good:1");
-    assert!(world.workloads.values().all(Workload::is_healthy));
-}
-
-#[test]
 fn time_without_a_ready_pod_is_no_soak() {
     let mut world = watchful(Kind::Deployment);
     roll(&mut world, "good:1", 7);
