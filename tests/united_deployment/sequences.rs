@@ -70,6 +70,7 @@ fn soak_and_gate_outlast_a_restart_and_a_promotion_passes_one_of_them() {
     let mut s = sequence(DEPLOYMENTS, &json!({"soakSeconds": 300, "pauseAfter": ["a"]}));
     s.set_image(DEPLOYMENTS, "web:2");
     let soaking = s.reports("Ready=False/Soaking");
+    s.plugin("promote ud/web --dry-run").ok();
     s.restart_with_clock(200);
     s.assert_settled();
     assert_eq!(s.reports("Ready=False/Soaking"), soaking);
@@ -78,6 +79,7 @@ fn soak_and_gate_outlast_a_restart_and_a_promotion_passes_one_of_them() {
     s.reports("Paused=True/WaitingForPromotion");
     assert_eq!(s.images(DEPLOYMENT), ["web:2", "web:1", "web:1"]);
 
+    s.plugin("promote ud/web --dry-run").ok();
     runbook::follow(s.lab(), &s, "rollouts", "Promote");
     assert_mentions(&s.wait_event("web", "Promoted"), &["the gate after subset a"]);
     assert_mentions(&s.reports("Ready=False/Soaking"), &["subset c: its update waits for subset b"]);

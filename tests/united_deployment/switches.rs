@@ -44,9 +44,11 @@ fn a_dry_run_writes_nothing_and_a_drain_after_an_abort_succeeds() {
         (object["metadata"]["generation"].take(), annotations)
     };
     let before = written();
-    for verb in ["undo", "abort", "promote", "restart", "pause", "resume"] {
+    for verb in ["undo", "abort", "promote --force", "promote --full", "restart", "pause", "resume"] {
         assert_mentions(&s.plugin(&format!("{verb} ud web --dry-run")).ok(), &["(dry run)"]);
     }
+    s.plugin("promote ud web --dry-run").fails(1, "only --force");
+    s.plugin("retry ud web --dry-run").fails(1, "nothing to retry");
     for verb in ["hold", "release", "drain", "undrain"] {
         assert_mentions(&s.plugin(&format!("{verb} ud web b --dry-run")).ok(), &["subset b (dry run)"]);
     }
@@ -61,6 +63,12 @@ fn a_dry_run_writes_nothing_and_a_drain_after_an_abort_succeeds() {
     drained.fails(0, "Aborted");
     assert_eq!(drained.out, "subset b of ud/web is drained\n");
     assert_eq!(s.get(DEPLOYMENT, "web-b")["spec"]["replicas"], 0);
+
+    s.set(&format!("/template/{FIELD}/spec/template/metadata/labels/app"), json!("other"));
+    s.reports("Stalled=True/InvalidSpec");
+    for verb in ["abort ud web", "promote ud web --full", "restart ud web", "hold ud web a"] {
+        s.plugin(&format!("{verb} --dry-run")).fails(1, "InvalidSpec");
+    }
 }
 
 #[test]

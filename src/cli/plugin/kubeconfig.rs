@@ -52,17 +52,17 @@ pub async fn run(session: &Session, args: Args) -> Result<(), Failure> {
         say(&format!("to revoke it: kubectl delete --namespace {} {request}", session.namespace));
         args.patience.ready(session, &request).await?;
         request.name
-    } else if session.is_dry_run() {
-        say(&format!("printing the administrator's kubeconfig of {target} {DRY_RUN}"));
-        return Ok(());
     } else {
         Names::of(&cluster).kubeconfig()
     };
     let found = session.api.objects(&builtin::SECRET, &session.namespace).get(&name).await?;
     let absent = || format!("{target} has no Secret {name} yet: {}", Health::of(&CLUSTER, &cluster).cause());
-    println!(
-        "{}",
-        found.and_then(|it| secret::text(&it, KEY)).ok_or_else(|| Failure::new(absent()))?.trim_end()
-    );
+    let kubeconfig =
+        found.and_then(|found| secret::text(&found, KEY)).ok_or_else(|| Failure::new(absent()))?;
+    if session.is_dry_run() {
+        say(&format!("printing the administrator's kubeconfig of {target} {DRY_RUN}"));
+    } else {
+        println!("{}", kubeconfig.trim_end());
+    }
     Ok(())
 }

@@ -13,7 +13,7 @@ use crate::crd::Condition;
 use crate::crd::keys::{
     ABORT_ANNOTATION, PROMOTE_ANNOTATION, RESTART_ANNOTATION, RETRY_ANNOTATION, REVISION_HASH_LABEL,
 };
-use crate::crd::united_deployment::{ROLLED_BACK, Status};
+use crate::crd::united_deployment::{PROMOTABLE, ROLLED_BACK, Status};
 use crate::k8s::object::conditions_of;
 use crate::k8s::{Object, builtin, json};
 
@@ -49,6 +49,15 @@ fn is_aborted(object: &Object) -> bool {
     Condition::find(&conditions_of(object), ROLLED_BACK).is_some()
 }
 
+/// Fails where Trefoil has refused the spec as a whole, and so would carry out no command.
+pub fn check_accepted(target: &Target, object: &Object) -> Result<(), Failure> {
+    let health = Health::of(target.kind, object);
+    if matches!(&*health.reason, "InvalidSpec" | "KindNotServed") {
+        return Err(Failure::new(format!("{target}: {}", health.cause())));
+    }
+    Ok(())
+}
+
 /// The revision of the spec, and the stable one.
 pub fn revisions(object: &Object) -> (String, String) {
     let status: Status = object.parse("status").unwrap_or_default();
@@ -73,6 +82,19 @@ pub async fn abort(session: &Session, args: Args) -> Result<(), Failure> {
     };
     if revision == stable {
         return Err(finished());
+    }
+    if session.is_dry_run() {
+        check_accepted(&target, &object)?;
+        if lineage(session, &object).await?.named(&stable).is_none() {
+            return Err(Failure::new(format!(
+                "{target} cannot go back, since its stable revision {stable} is gone; revert the spec"
+            )));
+        }
+        if let Some(stranded) = Condition::find(&conditions_of(&object), ROLLED_BACK)
+            && stranded.reason == "Aborted"
+        {
+            return Err(Failure::new(&stranded.message));
+        }
     }
     session.change(&target, &object, |patch, live| patch.annotate(live, ABORT_ANNOTATION, &revision)).await?;
     let end = args.ending.patience.on(session, &target, |object, health| {
@@ -124,6 +146,16 @@ pub async fn promote(session: &Session, PromoteArgs { of, force, full }: Promote
     if revision == stable || is_aborted(&before) || stood.reason == "RolloutRecordUnreadable" {
         return Err(nothing(""));
     }
+    let hint = if force { "" } else { ", and only --force passes a subset that is not ready" };
+    if session.is_dry_run() {
+        check_accepted(&target, &before)?;
+        let conditions = conditions_of(&before);
+        let would_pass =
+            Condition::find(&conditions, PROMOTABLE).is_some_and(|found| force || found.is_true());
+        if !would_pass && !full {
+            return Err(nothing(hint));
+        }
+    }
     let words = [Some(&*revision), force.then_some("force"), full.then_some("full")];
     let command = words.into_iter().flatten().collect::<Vec<_>>().join(",");
     let promotions = lineage(session, &before).await?.promotions();
@@ -133,11 +165,7 @@ pub async fn promote(session: &Session, PromoteArgs { of, force, full }: Promote
     let end = async {
         let object = of.ending.patience.fresh(session, &target).await?;
         if lineage(session, &object).await?.promotions() == promotions {
-            return Err(nothing(if force {
-                ""
-            } else {
-                ", and only --force passes a subset that is not ready"
-            }));
+            return Err(nothing(hint));
         }
         let health = Health::of(target.kind, &object);
         let state = if health.state == State::Ready { "is ready" } else { "goes on" };
@@ -153,6 +181,9 @@ pub async fn restart(session: &Session, args: Args) -> Result<(), Failure> {
         return Err(Failure::new(format!(
             "{target} is aborted, so a restart would reach no pod; first run `kubectl trefoil undo {target}`"
         )));
+    }
+    if session.is_dry_run() {
+        check_accepted(&target, &object)?;
     }
     let mut templates = object.field("spec")["template"].take();
     for template in

@@ -126,6 +126,9 @@ impl Switch {
     }
 
     async fn write(&self, session: &Session) -> Result<(), Failure> {
+        if session.is_dry_run() {
+            rollout::check_accepted(&self.target, &self.before)?;
+        }
         let edit = |patch, live: &Object| {
             let named = subsets(live).into_iter().enumerate().filter(|(_, it)| it["name"] == self.subset);
             named.fold(patch, |patch, (position, subset)| {

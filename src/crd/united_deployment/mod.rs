@@ -68,3 +68,5 @@ impl Kind for UnitedDeployment {
 
 /// The condition that says, during an abort, whether the stable revision is ready again.
 pub const ROLLED_BACK: &str = "RolledBack";
+/// The condition that is True while a promotion would pass something, and False while only a forced one would.
+pub const PROMOTABLE: &str = "Promotable";

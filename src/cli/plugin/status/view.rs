@@ -25,7 +25,8 @@ const ALARMS: [&str; 9] = [
     "StatusTruncated",
 ];
 /// Those that the state and the subsets already show.
-const REPEATS: [&str; 7] = [
+const REPEATS: [&str; 8] = [
+    "Promotable",
     PAUSED,
     RECONCILING,
     STALLED,

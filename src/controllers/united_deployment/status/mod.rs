@@ -9,10 +9,11 @@ use super::error::{PROGRESSING, ROLLOUT_PAUSED, WAITING_FOR_PROMOTION};
 use super::observe::LiveWorkload;
 use super::observe::assignment::Leftovers;
 use super::plan::allocation::sum;
+use super::plan::rollout::Checkpoint;
 use super::plan::schedulability::count;
 use super::plan::{Plan, SubsetPlan, WorkloadChange};
 use crate::crd::keys::{ABORT_ANNOTATION, RESERVED_LABEL};
-use crate::crd::united_deployment::{ROLLED_BACK, Status, SubsetStatus, UpdateStatus};
+use crate::crd::united_deployment::{PROMOTABLE, ROLLED_BACK, Status, SubsetStatus, UpdateStatus};
 use crate::crd::{Condition, PAUSED, STALLED};
 use crate::k8s::wording::listed;
 use crate::runtime::{Deadline, Event, Outcome, Problem, Progress, Severity};
@@ -85,7 +86,7 @@ Event::warning("SelectorOverlap", note)
 
         let mut conditions =
             vec![ready, self.provisioned(), self.written(), self.updated(&status), self.allocated()];
-        conditions.extend(failure.into_iter().chain(pause).chain(rolled_back));
+        conditions.extend(failure.into_iter().chain(pause).chain(rolled_back).chain(self.promotable()));
         let late_abort = self.plan.rollout.is_abort_late.then(|| {
             format!("{ABORT_ANNOTATION} names a revision that has finished its rollout; apply the previous manifest")
         });
@@ -224,6 +225,16 @@ Event::warning("SelectorOverlap", note)
         let message =
             if behind.is_empty() { "waiting for the updated pods to be ready".to_owned() } else { behind };
         Condition::new(UPDATED, false, "UnitedDeploymentRevisionUpdating", message)
+    }
+
+    fn promotable(&self) -> Option<Condition> {
+        let checkpoint = self.plan.rollout.checkpoint.as_ref()?;
+        let (is_plain, reason, promotion) = match checkpoint {
+            Checkpoint::Gate(_) => (true, "AtGate", "a promotion"),
+            Checkpoint::Soak(_) => (true, "Soaking", "a promotion"),
+            Checkpoint::Unproven(_) => (false, "SubsetUnproven", "only a forced promotion"),
+        };
+        Some(Condition::new(PROMOTABLE, is_plain, reason, format!("{promotion} passes {checkpoint}")))
     }
 
     fn allocated(&self) -> Condition {
