@@ -24,7 +24,7 @@ use self::observe::Caches;
 use self::observe::assignment::Assignment;
 use self::plan::Plan;
 use self::plan::history::Revisions;
-use self::plan::rollout::Rollout;
+use self::plan::rollout::{Rollout, excuse_lack_of_room};
 use self::plan::schedulability::Clock;
 pub use self::preview::preview;
 use self::status::Reconciled;
@@ -128,6 +128,12 @@ impl Controller {
         executor.adopt(&mut assignment.subsets, &history).await?;
         executor.explain_missing_pods(&mut assignment.subsets).await;
         executor.find_lost_nodes(&mut assignment.subsets).await;
+        let must_compare = rollout.must_compare_demands(&assignment.subsets);
+        if let Some(stable) = self.stable_spec(must_compare, &object, wanted, &rollout).await?
+            && let Ok(stable) = Config::new(wanted.name, &stable, Some(clone_set))
+        {
+            excuse_lack_of_room(config, &stable, &mut assignment.subsets);
+        }
         let total = executor.total(&assignment).await?;
         let Assignment { subsets, mut leftovers, .. } = assignment;
         let (subsets, mismatch) =

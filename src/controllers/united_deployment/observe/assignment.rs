@@ -38,6 +38,8 @@ pub struct SubsetState<'a> {
     pub is_on_trial: bool,
     /// Whether that has taken so long that its nodes are worth a look.
     pub is_suspect: bool,
+    /// Whether it lacks room although the revision asks for no more than the stable one.
+    pub is_crowded_out: bool,
     /// Whether its workload must wait for its turn to be created, since the stable revision cannot stand in.
     pub awaits_turn: bool,
 }
@@ -87,6 +89,7 @@ impl<'a> SubsetState<'a> {
             blocker: None,
             is_on_trial: false,
             is_suspect: false,
+            is_crowded_out: false,
             awaits_turn: false,
         }
     }
@@ -107,6 +110,15 @@ impl<'a> SubsetState<'a> {
     /// Whether its workload's status describes the present spec.
     pub fn is_observed(&self) -> bool {
         self.child.as_ref().is_none_or(|child| child.status.is_current)
+    }
+
+    /// Whether the scheduler or a quota turns its pods away.
+    pub fn is_short_of_room(&self) -> bool {
+        self.pods.unready().any(|pod| pod.is_unschedulable()) || self.is_over_quota()
+    }
+
+    pub fn is_over_quota(&self) -> bool {
+        self.child.as_ref().is_some_and(|child| child.status.is_over_quota())
     }
 
     pub fn size(&self) -> i32 {

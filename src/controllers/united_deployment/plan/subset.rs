@@ -30,6 +30,8 @@ pub struct SubsetPlan<'a> {
     pub restraint: Option<Error>,
     /// Whether it has missed the deadline of a rollout.
     pub is_overdue: bool,
+    /// Whether a lack of room that is not the revision's fault has lasted as long as that deadline.
+    pub has_waited_for_room: bool,
     /// Whether it was down before the rollout, which goes on without it.
     pub is_skipped: bool,
     /// When its soak ends, in seconds since the epoch.
@@ -101,6 +103,7 @@ impl<'a> SubsetPlan<'a> {
             brake: None,
             restraint: None,
             is_overdue: false,
+            has_waited_for_room: false,
             is_skipped: false,
             soak_end: None,
             claim_failure: None,

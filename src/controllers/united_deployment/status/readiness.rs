@@ -110,6 +110,13 @@ fn problem(planned: &SubsetPlan, is_paused: bool) -> Option<Problem> {
                 message: format!("it lacked pods before the rollout and is skipped; {cause}"),
                 ..cause
             },
+            _ if planned.has_waited_for_room && !planned.is_overdue => Problem {
+                severity: Severity::Stalled,
+                message: format!(
+                    "the revision asks for no more room than the stable one, so the rollout waits until you make some; {cause}"
+                ),
+                ..cause
+            },
             _ if !planned.is_overdue => cause,
             PROGRESSING => {
                 Error::ProgressDeadlineExceeded(format!("no progress by the deadline; {cause}")).problem()

@@ -15,6 +15,7 @@
 
 mod abort;
 mod commands;
+mod demand;
 mod migration;
 mod proof;
 mod queue;
@@ -29,6 +30,7 @@ use std::sync::Arc;
 use self::abort::Abort;
 pub use self::commands::Checkpoint;
 use self::commands::Promotion;
+pub use self::demand::excuse_lack_of_room;
 use self::reading::Timing;
 use self::record::Progress;
 pub use self::record::{Record, Stored};
@@ -242,6 +244,12 @@ impl Rollout {
         if self.is_aborted() { self.standing_abort() } else { None }
     }
 
+    /// Whether it takes the stable revision to tell whose fault a lack of room is.
+    pub fn must_compare_demands(&self, states: &[SubsetState]) -> bool {
+        let is_judged = |state: &&SubsetState| self.record.progress.trials.contains_key(&state.subset.name);
+        !self.is_returning() && states.iter().filter(is_judged).any(SubsetState::is_short_of_room)
+    }
+
     /// Whether a subset runs the target and has yet to prove it.
     pub fn has_open_trial(&self) -> bool {
         self.record.progress.trials.values().any(Trial::is_open)
@@ -293,6 +301,7 @@ impl Rollout {
         self.next_change = None;
         for planned in &mut *subsets {
             (planned.is_overdue, planned.is_skipped, planned.soak_end) = (false, false, None);
+            planned.has_waited_for_room = false;
         }
         if !self.is_returning() {
             self.judge(config, subsets);

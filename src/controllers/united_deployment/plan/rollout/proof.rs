@@ -118,7 +118,7 @@ impl Rollout {
         }
     }
 
-    fn follow(&mut self, trial: &mut Trial, planned: &SubsetPlan, timing: Timing) {
+    fn follow(&mut self, trial: &mut Trial, planned: &mut SubsetPlan, timing: Timing) {
         let (reading, was_skipped) = (Reading::of(planned), trial.stage == Stage::Skipped);
         trial.follow(&reading, timing);
         if trial.stage == Stage::Skipped && !was_skipped {
@@ -128,7 +128,9 @@ impl Rollout {
             );
             self.events.push(Event::warning("SubsetSkipped", note));
         }
+        let room_deadline = if trial.is_open() { reading.room_deadline(timing) } else { None };
         let moments = [
+            room_deadline,
             trial.doubt_begins(timing),
             trial.deadline(timing),
             trial.soak_end(timing),
@@ -136,6 +138,7 @@ impl Rollout {
         ];
         let ahead = moments.into_iter().flatten().filter(|moment| *moment > timing.now);
         self.next_change = ahead.chain(self.next_change).min();
+        planned.has_waited_for_room = room_deadline.is_some_and(|deadline| deadline <= timing.now);
     }
 
     /// Records how a subset is as its turn comes. One that is failing keeps its trial, and so its deadline.

@@ -29,6 +29,8 @@ pub struct Reading<'a> {
     pub is_idle: bool,
     pub has_lost_node: bool,
     pub lacks_room: bool,
+    /// Whether the stable revision would lack that room too.
+    pub is_crowded_out: bool,
 }
 
 /// How the subset was when its turn came. What was wrong then is not the revision's fault.
@@ -104,8 +106,8 @@ impl<'a> Reading<'a> {
             is_whole: planned.has_its_pods(),
             is_idle: planned.subset.hold || !can_prove(planned) || planned.lacks_only_the_limit(),
             has_lost_node: planned.pods.unready().any(|pod| pod.is_node_lost),
-            lacks_room: planned.pods.unready().any(|pod| !pod.has_working_node())
-                || planned.child.as_ref().is_some_and(|child| child.status.is_over_quota()),
+            lacks_room: planned.pods.unready().any(|pod| !pod.has_working_node()) || planned.is_over_quota(),
+            is_crowded_out: planned.is_crowded_out,
         }
     }
 
@@ -126,6 +128,15 @@ impl<'a> Reading<'a> {
     pub fn start_deadline(&self, timing: Timing) -> Option<i64> {
         let ends = self.pods.iter().filter(|pod| !pod.is_ready()).map(|pod| pod.placed + timing.deadline + 1);
         ends.filter(|end| *end > timing.now).min()
+    }
+
+    /// When the first of the pods that are crowded out has waited as long as the deadline.
+    pub fn room_deadline(&self, timing: Timing) -> Option<i64> {
+        if !self.is_crowded_out {
+            return None;
+        }
+        let waiting = self.planned.pods.unready().filter(|pod| pod.is_unschedulable());
+        waiting.map(|pod| pod.created + timing.deadline + 1).min()
     }
 
     pub fn seen(&self) -> Seen {

@@ -200,14 +200,18 @@ impl Trial {
         if progress > self.best {
             (self.best, self.failing) = (progress, Stopwatch::default());
         }
-        let waits_for_room =
-            self.is_displaced && reading.lacks_room && reading.unready() <= self.before.unready;
-        if waits_for_room && reading.has_lost_node {
-            // Its pods will need their time to start when the node is back.
+        // A subset that lacked pods before and is no worse off must reach the deadline, at which it is skipped.
+        let may_be_skipped = self.before.missing > 0 && !reading.is_worse_than(self.before);
+        let is_crowded_out = reading.is_crowded_out && !may_be_skipped;
+        let waits_for_room = (self.is_displaced || is_crowded_out)
+            && reading.lacks_room
+            && reading.unready() <= self.before.unready;
+        if waits_for_room && (reading.has_lost_node || is_crowded_out) {
+            // Its pods will need their time to start when they have a node.
             self.failing = Stopwatch::default();
         }
         self.failing.run_if(!reading.is_idle && !waits_for_room, timing.now);
-        if self.before.missing > 0 && self.is_overdue(timing) && !reading.is_worse_than(self.before) {
+        if may_be_skipped && self.is_overdue(timing) {
             (self.stage, self.failing) = (Stage::Skipped, Stopwatch::default());
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! - A failed revision reaches no further subset, and an aborted template runs again only after a retry.
 //! - No gate is passed without a promotion, and a revision becomes stable only after it has served.
-//! - A revision that works is never aborted for a scale-up or a dark site.
+//! - A revision that works is never aborted for a scale-up, a full zone or a dark site.
 //! - No available pod is given up beyond the budget, and no drain or rename loses a claim.
 //!
 //! At the end, a healthy world converges.
@@ -79,7 +79,7 @@ struct Run {
     is_shrinking: bool,
     /// Whether anyone has promoted the present image.
     is_promoted: bool,
-    /// Whether a person, a failing probe or a full zone may have stopped a revision that works.
+    /// Whether a person or a failing probe may have stopped a revision that works.
     may_be_blamed: bool,
     aborted: BTreeSet<String>,
     /// The images that have had a ready pod.
@@ -103,7 +103,7 @@ impl Run {
         if self.world.image != image {
             (self.failed_in, self.is_promoted) = (None, false);
         }
-        self.may_be_blamed |= matches!(change, Change::Abort | Change::Room(..) | Change::Probes(_));
+        self.may_be_blamed |= matches!(change, Change::Abort | Change::Probes(_));
         if !number.is_multiple_of(3) {
             self.reconcile(usize::MAX);
         }

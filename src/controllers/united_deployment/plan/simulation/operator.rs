@@ -13,7 +13,7 @@ use crate::controllers::united_deployment::config::revision::Content;
 use crate::controllers::united_deployment::observe::assignment::SubsetState;
 use crate::controllers::united_deployment::observe::{LiveWorkload, Revision};
 use crate::controllers::united_deployment::plan::history::{RevisionWrite, Revisions};
-use crate::controllers::united_deployment::plan::rollout::Rollout;
+use crate::controllers::united_deployment::plan::rollout::{Rollout, excuse_lack_of_room};
 use crate::controllers::united_deployment::plan::schedulability::Clock;
 use crate::controllers::united_deployment::plan::{self, Plan, Step, SubsetPlan, WorkloadChange};
 use crate::crd::keys::ROLLOUT_ANNOTATION;
@@ -44,7 +44,7 @@ impl World {
         let stable = stable.as_ref().map(|spec| Config::new("web", spec, None).unwrap());
         let config = stable.as_ref().filter(|_| rollout.is_aborted()).unwrap_or(&wanted_config);
         let retiring = self.retiring(config.spec);
-        let mut plan = self.plan(config, rollout, &retiring);
+        let mut plan = self.plan(config, stable.as_ref(), rollout, &retiring);
         let stable = stable.as_ref().filter(|_| plan.creates_from_stable(config));
 
         let mut written = Vec::new();
@@ -117,7 +117,13 @@ impl World {
         unlisted.map(|(name, workload)| workload.summary(name, "")).collect()
     }
 
-    fn plan<'a>(&self, config: &'a Config, rollout: Rollout, retiring: &[LiveWorkload]) -> Plan<'a> {
+    fn plan<'a>(
+        &self,
+        config: &'a Config,
+        stable: Option<&Config>,
+        rollout: Rollout,
+        retiring: &[LiveWorkload],
+    ) -> Plan<'a> {
         let states = config.spec.subsets().iter().map(|subset| {
             let workload = self.workloads.get(&subset.name);
             SubsetState::new(
@@ -128,6 +134,11 @@ impl World {
         });
         let mut states: Vec<_> = states.collect();
         rollout.mark_subsets(config, &mut states);
+        if let Some(stable) = stable
+            && rollout.must_compare_demands(&states)
+        {
+            excuse_lack_of_room(config, stable, &mut states);
+        }
         let clock = config.spec.adaptive().map(|it| Clock::new(it, self.now, None));
         let (total, is_retiring) = (config.spec.replicas.unwrap(), !retiring.is_empty());
         let (subsets, mismatch) = plan::plan(config, states, retiring, total, &self.status, clock.as_ref());

@@ -355,3 +355,22 @@ fn the_pods_that_a_removed_subset_is_giving_up_replace_no_others() {
     world.reconcile(usize::MAX);
     assert_eq!(world.workloads["a"].size, 3);
 }
+
+#[test]
+fn a_new_pod_without_room_fails_only_a_revision_that_asks_for_more() {
+    let larger = json!({"containers": [{"name": "main", "resources": {"requests": {"cpu": "1"}}}]});
+    let elsewhere = json!({"nodeSelector": {"pool": "other"}});
+    for kind in KINDS {
+        for (pod, is_to_blame) in [(&json!({}), false), (&larger, true), (&elsewhere, true)] {
+            let mut world = watchful(kind);
+            world.zone(0).room = if kind == Kind::Deployment { 2 } else { 1 };
+            world.subset(0)["patch"] = json!({"spec": pod});
+            roll(&mut world, "good:1", 40);
+            assert_eq!(world.is_aborted, is_to_blame, "{kind:?} {pod}");
+            assert!(world.images().ends_with("good:0 good:0"));
+            world.zone(0).room = 9;
+            world.run(80);
+            assert_eq!(stable(&world), if is_to_blame { "good:0" } else { "good:1" });
+        }
+    }
+}
