@@ -50,7 +50,7 @@ pub const PROMOTE_ANNOTATION: &str = "trefoil.dev/promote";
 pub const ABORT_ANNOTATION: &str = "trefoil.dev/abort";
 /// On the UnitedDeployment: an aborted revision that is to be tried again. Trefoil removes it.
 pub const RETRY_ANNOTATION: &str = "trefoil.dev/retry";
-/// On a StatefulSet: the partition and `whenScaled` that it would have if Trefoil did not override them, as JSON.
+/// On a workload: the partition, `paused` and `whenScaled` that it would have if Trefoil did not override them, as JSON.
 pub const OVERRIDDEN_ANNOTATION: &str = "trefoil.dev/overridden";
 /// In its pod template: the time of a `kubectl trefoil restart`, which makes a new revision.
 pub const RESTART_ANNOTATION: &str = "trefoil.dev/restarted-at";

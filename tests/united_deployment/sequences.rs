@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use trefoil_lab::kubelet::State;
-use trefoil_lab::{Scenario, condition, eventually, runbook};
+use trefoil_lab::{Scenario, Webhook, condition, eventually, runbook};
 
 use crate::support::*;
 
@@ -47,12 +47,19 @@ fn a_failed_revision_stays_failed_whatever_becomes_of_its_subset() {
 
 #[test]
 fn no_member_is_taken_down_while_another_is_and_a_hold_shows_in_the_table() {
-    let mut s = sequence(STATEFUL_SETS, &json!({}));
+    let mut s = sequence(STATEFUL_SETS, &json!({"pauseAfter": ["a"]}));
     s.lab()
         .kubelet()
         .set_rule(s.namespace(), |pod| (pod["metadata"]["labels"][SUBSET] == "c").then_some(State::Unready));
     s.wait(UD, "web", |web| web["status"]["readyReplicas"] == 2);
     s.set_image(STATEFUL_SETS, "web:2");
+    assert_mentions(
+        &s.reports("Ready=False/BlockedAtGate"),
+        &["subset c: it is unready and uses up maxUnavailableSubsets", "kubectl trefoil promote ud/web"],
+    );
+    assert_eq!(s.images(STATEFUL_SET), ["web:1"; 3]);
+    s.plugin("promote ud/web --dry-run").ok();
+    s.plugin("promote ud/web").ok();
     s.wait("pod", "web-c-0", |pod| {
         pod["spec"]["containers"][0]["image"] == "web:2" && pod["status"]["phase"] == "Running"
     });
@@ -224,14 +231,13 @@ fn a_revision_that_crashes_at_a_gate_stalls_through_scaling_and_is_aborted() {
     assert_eq!(s.images(DEPLOYMENT), ["web:1"; 3]);
 }
 
-#[test]
-fn stateful_sets_that_are_all_restarted_at_once_go_one_by_one() {
-    let mut s = sequence(STATEFUL_SETS, &json!({}));
+/// Three ready workloads of one pod each must go one by one after `restart`.
+fn assert_restart_is_paced(s: &mut Scenario, restart: impl FnOnce(&Scenario)) {
     let old = s.pod_uids("");
     let known = old.clone();
     let is_new = move |pod: &Value| !known.contains(&pod["metadata"]["uid"]);
     s.lab().kubelet().set_rule(s.namespace(), move |pod| is_new(pod).then_some(State::Unready));
-    s.kubectl(&["rollout", "restart", STATEFUL_SET]);
+    restart(s);
     s.wait(UD, "web", |web| web["status"].to_string().matches("maxUnavailableSubsets").count() >= 2);
     eventually("one new pod", || {
         let new = s.pod_uids("").into_iter().filter(|pod| !old.contains(pod)).count();
@@ -246,6 +252,59 @@ fn stateful_sets_that_are_all_restarted_at_once_go_one_by_one() {
         condition(web, "Ready")["status"] == "True"
     });
     assert!(s.pod_uids("").iter().all(|pod| !old.contains(pod)));
+    s.assert_settled();
+}
+
+/// Waits until each workload rests with its brake on, and has `annotation`.
+fn wait_resting(s: &Scenario, kind: &str, annotation: &str) {
+    for name in ["web-a", "web-b", "web-c"] {
+        s.wait(kind, name, |workload| {
+            let spec = &workload["spec"];
+            (spec["paused"] == true || spec["updateStrategy"]["rollingUpdate"]["partition"] == 1_000_000)
+                && workload["metadata"]["annotations"][annotation].is_string()
+                && workload["status"]["observedGeneration"] == workload["metadata"]["generation"]
+                && workload["status"]["updatedReplicas"] == spec["replicas"]
+                && workload["status"]["readyReplicas"] == spec["replicas"]
+        });
+    }
+    s.ready();
+}
+
+#[test]
+fn stateful_sets_that_are_all_restarted_at_once_go_one_by_one_also_under_a_webhook_that_appends() {
+    let restart = |s: &Scenario| drop(s.kubectl(&["rollout", "restart", STATEFUL_SET]));
+    let mut s = sequence(STATEFUL_SETS, &json!({}));
+    assert_restart_is_paced(&mut s, restart);
+
+    let _webhook = Webhook::appending(s.lab(), s.namespace());
+    s.set_image(STATEFUL_SETS, "web:2");
+    wait_resting(&s, STATEFUL_SET, "trefoil.dev/mutated-on-write");
+    assert_restart_is_paced(&mut s, restart);
+}
+
+#[test]
+fn deployments_that_give_up_pods_rest_paused_and_still_scale_roll_and_restart_one_by_one() {
+    let strategy = json!({"type": "Sequential", "sequential": {"maxUnavailableSubsets": 1}});
+    let template = json!({DEPLOYMENTS: {"spec": {"strategy": {"type": "Recreate"}}}});
+    let mut s = running(DEPLOYMENTS, &json!({"updateStrategy": strategy, "template": template}));
+    wait_resting(&s, DEPLOYMENT, "trefoil.dev/overridden");
+    assert_restart_is_paced(&mut s, |s| {
+        let mark = json!({"annotations": {"reloader.stakater.com/last-reloaded-from": "1"}});
+        for name in ["web-a", "web-b", "web-c"] {
+            s.patch(DEPLOYMENT, name, &json!({"spec": {"template": {"metadata": mark}}}));
+        }
+    });
+
+    s.edit(&json!({"replicas": 6}));
+    assert_eq!(s.ready()["status"]["readyReplicas"], 6);
+    s.set_image(DEPLOYMENTS, "web:2");
+    assert_eq!(s.ready()["status"]["updatedReadyReplicas"], 6);
+    wait_resting(&s, DEPLOYMENT, "trefoil.dev/overridden");
+    let pods = s.pod_uids("");
+    s.edit(&json!({"updateStrategy": null}));
+    s.ready();
+    assert!(s.list(DEPLOYMENT, "").iter().all(|workload| workload["spec"]["paused"].is_null()));
+    assert_eq!(s.pod_uids(""), pods);
     s.assert_settled();
 }
 
@@ -274,7 +333,7 @@ fn a_change_of_kind_stops_at_a_gate_and_an_abort_finds_the_old_pods_running() {
 }
 
 #[test]
-fn a_pod_that_never_starts_on_a_lost_node_does_not_abort_the_revision() {
+fn a_pod_on_a_lost_node_or_without_room_does_not_abort_the_revision() {
     let mut s = start_in_own_lab();
     let settings = json!({"progressDeadlineSeconds": 60, "onFailure": "Abort"});
     s.create(&web(STATEFUL_SETS, &json!({"updateStrategy": {"type": "Sequential", "sequential": settings}})));
@@ -293,4 +352,17 @@ fn a_pod_that_never_starts_on_a_lost_node_does_not_abort_the_revision() {
     s.lab().kubelet().set_rule(s.namespace(), |_| None);
     s.ready();
     assert_eq!(s.images(STATEFUL_SET), ["web:2"; 3]);
+
+    s.kubectl(&["cordon", "node-b"]);
+    s.set_image(STATEFUL_SETS, "web:3");
+    s.reports("Ready=False/Unschedulable");
+    s.restart_with_clock(200);
+    s.operator().wait_idle(1);
+    assert_mentions(
+        &s.reports("Stalled=True/Unschedulable"),
+        &["subset b", "no more room than the stable one"],
+    );
+    assert_eq!(s.images(STATEFUL_SET), ["web:3", "web:3", "web:2"]);
+    s.kubectl(&["uncordon", "node-b"]);
+    s.ready();
 }

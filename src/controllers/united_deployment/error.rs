@@ -78,6 +78,12 @@ pub enum Error {
     #[error("its update waits for subset {0} to be ready, held or drained, because of maxUnavailableSubsets")]
     SubsetUnavailable(String),
     #[error(
+        "it and subset {other} are both unready, and neither can be updated without restarting a ready pod beyond \
+         maxUnavailableSubsets; raise that limit, hold one of the two until the other is ready, or delete the unready \
+         pods to try them again on their present template"
+    )]
+    LimitExhausted { other: String, is_lasting: bool },
+    #[error(
         "subset {subset} took the revision and has not proved it; revert the spec, or annotate \
          {ABORT_ANNOTATION}={revision}, or {PROMOTE_ANNOTATION}={revision},force to go on regardless"
     )]
@@ -167,6 +173,9 @@ impl Error {
             Self::WaitingForPromotion { .. } => (Queued, WAITING_FOR_PROMOTION),
             Self::BlockedAtGate { is_lasting, .. } => {
                 (if *is_lasting { Stalled } else { Waiting }, "BlockedAtGate")
+            }
+            Self::LimitExhausted { is_lasting, .. } => {
+                (if *is_lasting { Stalled } else { Waiting }, "LimitExhausted")
             }
             Self::SubsetUnavailable(_) => (Queued, "SubsetUnavailable"),
             Self::Unproven { .. } => (Stalled, "RevisionUnproven"),

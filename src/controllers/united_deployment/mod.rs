@@ -141,7 +141,8 @@ impl Controller {
         let is_retiring = !leftovers.retiring.is_empty();
         let mut plan = Plan { subsets: Vec::new(), total, mismatch, rollout, is_retiring };
         let mut slice = TimeSlice::start();
-        for planned in subsets {
+        for mut planned in subsets {
+            executor.try_rewrite(&mut planned).await;
             plan.subsets.push(planned);
             slice.yield_if_spent().await;
         }

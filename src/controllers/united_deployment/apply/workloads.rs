@@ -138,7 +138,12 @@ impl Executor<'_> {
         let object = self.read(child).await?;
         if step != Step::Rewrite {
             let partition = if step == Step::Override { child.layout.partition } else { planned.partition };
-            let wanted = edit::resized(planned, child.kind, partition, Body::of(&object));
+            let wanted = if planned.is_written_whole() {
+                edit::rewritten(planned, self.config, &child.revision, &object)
+                    .map_err(|error| error.problem())?
+            } else {
+                edit::resized(planned, child.kind, partition, Body::of(&object))
+            };
             return self.patch(child, edit::patch(&object, wanted)).await.map(Written::from);
         }
         let mut needs_mark = false;
@@ -155,6 +160,26 @@ impl Executor<'_> {
             String::new()
         };
         Ok(Written { child: self.patch(child, edit::patch(&object, wanted)).await?, pod_changes })
+    }
+
+    /// Learns by a dry run whether a workload that a webhook changes on every write keeps its pod template when it
+    /// is written whole. It does under a webhook that appends to a list, and not under one that stamps the time.
+    pub async fn try_rewrite(&self, planned: &mut SubsetPlan<'_>) {
+        if self.config.unavailable_limit().is_none()
+            || !planned.needs_trial_write()
+            || self.request.is_paused()
+        {
+            return;
+        }
+        let keeps_template = async {
+            let child = planned.child.as_ref()?;
+            let object = self.read(child).await.ok()?;
+            let wanted = edit::rewritten(planned, self.config, &child.revision, &object).ok()?;
+            let patch = JsonPatch::default().set("/spec", wanted.spec);
+            let answer = self.objects(child.kind.resource()).dry_run_patch(&child.name, &patch).await.ok()?;
+            Some(answer.field("spec")["template"] == object.field("spec")["template"])
+        };
+        planned.survives_rewrite = keeps_template.await == Some(true);
     }
 
     /// Reads a whole workload, provided that it is still what the plan was made for.

@@ -19,6 +19,7 @@ pub use self::revision::Revision;
 pub use self::workload::WorkloadSummary;
 #[cfg(test)]
 pub use self::workload::{Hashes, Layout, WorkloadStatus};
+use super::config::overrides::RELEASED;
 use super::config::selector;
 use super::config::workload::WorkloadKind;
 use super::config::{Config, names};
@@ -126,6 +127,20 @@ impl LiveWorkload {
     pub fn available_pods(&self) -> i32 {
         let status = &self.status;
         if self.layout.awaits_availability { status.available.min(status.ready) } else { status.ready }
+    }
+
+    /// The brake that its own controller goes by.
+    pub fn brake(&self) -> i32 {
+        self.layout.overrides.brake.unwrap_or(self.no_brake())
+    }
+
+    /// The brake that holds nothing back.
+    pub fn no_brake(&self) -> i32 {
+        if self.kind.is_stateful() { self.layout.partition } else { RELEASED }
+    }
+
+    pub fn can_brake(&self) -> bool {
+        if self.kind.is_stateful() { !self.layout.is_on_delete } else { self.layout.can_pause }
     }
 
     /// Such as `Deployment web-a`.

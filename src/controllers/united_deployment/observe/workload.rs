@@ -3,7 +3,9 @@
 use serde::Deserialize;
 
 use super::Owner;
-use crate::controllers::united_deployment::config::overrides::{Overrides, deletes_claims_when_scaled};
+use crate::controllers::united_deployment::config::overrides::{
+    Overrides, can_pause, deletes_claims_when_scaled,
+};
 use crate::controllers::united_deployment::config::workload::{Body, MIN_READY_PATHS};
 use crate::controllers::united_deployment::config::{pod_half, selector};
 use crate::controllers::united_deployment::error::{Error, QUOTA_EXCEEDED};
@@ -47,6 +49,8 @@ pub struct Layout {
     pub batch: i32,
     /// Whether an Advanced StatefulSet's own update is paused.
     pub is_paused: bool,
+    /// Whether a pause would keep a Deployment or CloneSet from giving up available pods.
+    pub can_pause: bool,
     /// Whether an Advanced StatefulSet updates in any order. Its partition then counts pods, as a CloneSet's does.
     pub is_unordered: bool,
     pub deletes_claims_when_scaled: bool,
@@ -142,6 +146,7 @@ impl Layout {
             overrides,
             batch: batch.max(1),
             is_paused: rolling["paused"] == true,
+            can_pause: can_pause(body),
             is_unordered: !rolling["unorderedUpdate"].is_null(),
             deletes_claims_when_scaled: deletes_claims_when_scaled(body),
             // A CloneSet's can be a percentage, which must equal no count.
@@ -204,7 +209,9 @@ impl WorkloadStatus {
             updated: status.updated_replicas,
             is_rolling: status.updated_replicas < status.replicas
                 || status.current_revision != status.update_revision
-                || progress.is_some_and(|progress| !progress.reason.ends_with("Available")),
+                || progress.is_some_and(|progress| {
+                    !["Available", "Paused"].iter().any(|end| progress.reason.ends_with(end))
+                }),
             failure: status
                 .conditions
                 .iter()

@@ -26,6 +26,8 @@ pub fn rewritten(
         *json::slot(&mut wanted.spec, "template") = live_pods;
     } else {
         restart::keep_marks(&live_pods, json::slot(&mut wanted.spec, "template"));
+    }
+    if !matches!(planned.change, WorkloadChange::Amend | WorkloadChange::Nothing) {
         overrides.brake = overrides.brake.and(Some(ABOVE_ALL_PODS));
     }
     if config.kind == WorkloadKind::StatefulSet {
@@ -44,7 +46,7 @@ pub fn rewritten(
     ]);
     live.spec = wanted.spec;
     live.resize(config.kind, planned.share, planned.partition);
-    overrides.apply(&mut live);
+    overrides.apply(config.kind, &mut live);
     Ok(live)
 }
 
@@ -52,7 +54,7 @@ pub fn rewritten(
 pub fn resized(planned: &SubsetPlan, kind: WorkloadKind, partition: i32, mut live: Body) -> Body {
     Overrides::lift(&mut live);
     live.resize(kind, planned.share, partition);
-    planned.overrides().apply(&mut live);
+    planned.overrides().apply(kind, &mut live);
     live.annotations
         .extend(pending_spec_hash(planned).map(|content| (SPEC_ANNOTATION.to_owned(), content.to_owned())));
     live

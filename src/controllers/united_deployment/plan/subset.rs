@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use super::schedulability::{Schedulability, count};
 use super::sizing::Sizing;
-use crate::controllers::united_deployment::config::overrides::Overrides;
+use crate::controllers::united_deployment::config::overrides::{ABOVE_ALL_PODS, Overrides};
 use crate::controllers::united_deployment::config::{Config, Headroom, pod_half};
 use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::observe::assignment::SubsetState;
@@ -24,10 +24,12 @@ pub struct SubsetPlan<'a> {
     pub kept: i32,
     /// Why it may not take the new revision yet.
     pub wait: Option<Error>,
-    /// The partition that keeps its StatefulSet to `maxUnavailableSubsets`.
+    /// The partition or pause that keeps its workload to `maxUnavailableSubsets`.
     pub brake: Option<i32>,
-    /// Why that partition may not come down further, or an abort cannot take its patches off.
+    /// Why that brake may not be loosened, or an abort cannot take its patches off.
     pub restraint: Option<Error>,
+    /// Whether a whole write is known to leave its pod template as it is, although a webhook changes every write.
+    pub survives_rewrite: bool,
     /// Whether it has missed the deadline of a rollout.
     pub is_overdue: bool,
     /// Whether a lack of room that is not the revision's fault has lasted as long as that deadline.
@@ -102,6 +104,7 @@ impl<'a> SubsetPlan<'a> {
             wait: None,
             brake: None,
             restraint: None,
+            survives_rewrite: false,
             is_overdue: false,
             has_waited_for_room: false,
             is_skipped: false,
@@ -226,10 +229,36 @@ impl<'a> SubsetPlan<'a> {
 
     pub fn must_override(&self) -> bool {
         let must_brake = |child: &LiveWorkload| {
-            let wanted = self.brake.map(|brake| brake.max(child.layout.partition));
-            !child.layout.is_on_delete && child.layout.overrides.brake != wanted
+            let wanted = match self.brake {
+                Some(brake) if child.can_brake() => Some(brake.max(child.no_brake())),
+                _ => None,
+            };
+            if child.hashes.is_mutated {
+                // A write may restart its pods, and is not worth that for the annotation alone.
+                child.brake() != wanted.unwrap_or(child.no_brake())
+            } else {
+                child.layout.overrides.brake != wanted
+            }
         };
         self.must_guard_claims() || self.child.as_ref().is_some_and(must_brake)
+    }
+
+    /// Whether its brake is set by writing the workload whole, since a webhook would add to any lesser write.
+    pub fn is_written_whole(&self) -> bool {
+        self.change == WorkloadChange::Nothing
+            && self.child.as_ref().is_some_and(|child| child.hashes.is_mutated)
+    }
+
+    /// Whether its brake depends on what such a write does to its pod template.
+    pub fn needs_trial_write(&self) -> bool {
+        let may_move = |child: &LiveWorkload| child.brake() != ABOVE_ALL_PODS || !self.has_its_pods();
+        self.is_written_whole()
+            && self.child.as_ref().is_some_and(|child| child.can_brake() && may_move(child))
+    }
+
+    /// Whether moving its brake may give it another pod template.
+    pub fn is_changed_by_writes(&self) -> bool {
+        !self.survives_rewrite && self.child.as_ref().is_some_and(|child| child.hashes.is_mutated)
     }
 
     /// Whether a drain begins or ends in a StatefulSet that deletes the claims of the pods that it gives up.
@@ -262,6 +291,12 @@ impl<'a> SubsetPlan<'a> {
     /// Likewise, or those of the workload of another kind that it has until its turn.
     pub fn serving_pods(&self) -> i32 {
         self.child.as_ref().or(self.predecessor.as_ref()).map_or(0, LiveWorkload::available_pods)
+    }
+
+    /// The pods that are available by both the workload's status and the watch of pods, either of which may lag.
+    pub fn sure_pods(&self) -> i32 {
+        let ready = self.pods.count() - count(self.pods.unready());
+        if self.child.is_some() { self.available_pods().min(ready) } else { self.serving_pods() }
     }
 
     /// Whether it counts towards `maxUnavailableSubsets`.
@@ -318,12 +353,18 @@ impl<'a> SubsetPlan<'a> {
         is_lowered && self.must_repartition() && self.expected_updated() > 0 && !self.has_rolled()
     }
 
-    /// Whether it has its pods, or lacks only the lower partition that it waits for.
+    /// Whether it has its pods, or lacks only the lower partition or the repair that it waits for.
     pub fn is_steady(&self) -> bool {
         let has_reached_partition = |child: &LiveWorkload| {
             child.status.is_current && child.status.updated >= self.share - child.layout.partition
         };
+        let holds_back_edit = |child: &LiveWorkload| {
+            let is_edited = !child.hashes.pods_are_intact && !child.hashes.is_mutated;
+            is_edited && child.status.is_current && child.brake() == ABOVE_ALL_PODS && self.must_roll()
+        };
         self.has_its_pods()
+            || self.child.as_ref().is_some_and(holds_back_edit)
+                && self.available_pods() >= self.expected_pods()
             || self.child.is_none() && self.serving_pods() >= self.expected_pods()
             || self.exposes_pods()
                 && self.child.as_ref().is_some_and(has_reached_partition)
@@ -358,7 +399,8 @@ impl<'a> SubsetPlan<'a> {
     pub fn lacks_only_the_limit(&self) -> bool {
         self.restraint.is_some()
             && self.child.as_ref().is_none_or(|child| {
-                child.status.failure.is_none()
+                // A paused Deployment keeps the missed deadline of an earlier template.
+                matches!(child.status.failure, None | Some(Error::ProgressDeadlineExceeded(_)))
                     && self.pods.unready().all(|pod| pod.revision != child.pod_revision)
             })
     }

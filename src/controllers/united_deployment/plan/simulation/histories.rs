@@ -4,6 +4,7 @@
 //! - No gate is passed without a promotion, and a revision becomes stable only after it has served.
 //! - A revision that works is never aborted for a scale-up, a full zone or a dark site.
 //! - No available pod is given up beyond the budget, and no drain or rename loses a claim.
+//! - No workload is free to restart a ready pod while `maxUnavailableSubsets` is used up.
 //!
 //! At the end, a healthy world converges.
 
@@ -14,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::operator::Write;
 use super::workload::{Workload, Zone};
-use super::world::{Kind, NAMES, World};
+use super::world::{Kind, NAMES, Webhook, World};
 use crate::controllers::united_deployment::plan::Step;
 use crate::crd::keys::{ABORT_ANNOTATION, RETRY_ANNOTATION, ROLLOUT_ANNOTATION};
 
@@ -36,6 +37,8 @@ enum Change {
     Rename(usize),
     Room(usize, i32),
     Probes(usize),
+    BreakPod(usize),
+    Partition(usize),
     Darkness(usize),
     DeleteWorkload(usize),
     Reload,
@@ -60,6 +63,8 @@ fn change() -> impl Strategy<Value = Change> {
         1 => subset().prop_map(Change::Hold),
         2 => subset().prop_map(Change::Drain),
         1 => subset().prop_map(Change::Rename),
+        2 => subset().prop_map(Change::BreakPod),
+        1 => subset().prop_map(Change::Partition),
         1 => (subset(), 0..5).prop_map(|(subset, room)| Change::Room(subset, room)),
         2 => (subset(), any::<bool>()).prop_map(|(subset, is_dark)| if is_dark { Change::Darkness(subset) } else { Change::Probes(subset) }),
         1 => subset().prop_map(Change::DeleteWorkload),
@@ -73,13 +78,15 @@ struct Run {
     world: World,
     budget: i32,
     has_gate: bool,
+    /// Which subsets keep one pod back.
+    partitioned: [bool; 3],
     /// The subset that was healthy when it took the present bad image.
     failed_in: Option<String>,
     /// Whether a lower total is yet to be carried out.
     is_shrinking: bool,
     /// Whether anyone has promoted the present image.
     is_promoted: bool,
-    /// Whether a person or a failing probe may have stopped a revision that works.
+    /// Whether a person, a failing probe or a broken pod may have stopped a revision that works.
     may_be_blamed: bool,
     aborted: BTreeSet<String>,
     /// The images that have had a ready pod.
@@ -103,7 +110,7 @@ impl Run {
         if self.world.image != image {
             (self.failed_in, self.is_promoted) = (None, false);
         }
-        self.may_be_blamed |= matches!(change, Change::Abort | Change::Probes(_));
+        self.may_be_blamed |= matches!(change, Change::Abort | Change::Probes(_) | Change::BreakPod(_));
         if !number.is_multiple_of(3) {
             self.reconcile(usize::MAX);
         }
@@ -160,6 +167,8 @@ impl Run {
             }
             Change::Room(subset, room) => world.zone(subset).room = room,
             Change::Probes(subset) => world.zone(subset).fails_probes ^= true,
+            Change::BreakPod(subset) => world.break_lowest_pod(NAMES[subset]),
+            Change::Partition(subset) => self.partitioned[subset] ^= world.kind.is_stateful(),
             Change::Darkness(subset) => world.zone(subset).is_dark ^= true,
             Change::DeleteWorkload(subset) => drop(world.workloads.remove(NAMES[subset])),
             Change::Reload => world.reload(),
@@ -171,6 +180,10 @@ impl Run {
             }
             Change::Crash(_) | Change::Wait(_) => unreachable!(),
         }
+        let subsets =
+            world.subsets().iter().zip(self.partitioned).filter(|(_, is_partitioned)| *is_partitioned);
+        let partitions: Value = subsets.map(|(subset, _)| (subset["name"].as_str().unwrap(), 1)).collect();
+        world.changes["updateStrategy"]["manualUpdate"] = json!({"partitions": partitions});
         if self.has_gate {
             world.changes["updateStrategy"]["sequential"]["pauseAfter"] = json!([world.subset(0)["name"]]);
         }
@@ -182,6 +195,31 @@ impl Run {
         self.served
             .extend(pods.filter(|pod| pod.ready_since.is_some()).map(|pod| pod.template.image.clone()));
         self.reconcile(usize::MAX);
+        self.check_limit();
+    }
+
+    /// With a limit of one, a subset may be free to restart a ready pod only while no other is down, or free too.
+    fn check_limit(&self) {
+        let World { workloads, changes, status, .. } = &self.world;
+        if self.is_limit_raised() {
+            return;
+        }
+        let listed = status.subset_statuses.iter().zip(changes["topology"]["subsets"].as_array().unwrap());
+        let listed: Vec<_> = listed
+            .filter_map(|(entry, subset)| Some((entry, subset["hold"] == true, workloads.get(&entry.name)?)))
+            .collect();
+        for (own, _, _) in listed.iter().filter(|(_, _, workload)| workload.exposes_ready_pod()) {
+            for (other, is_held, workload) in &listed {
+                let counts = other.name != own.name && !is_held && other.replicas > 0;
+                // Pods that this very reconcile has asked for were not missing when it looked.
+                let due = other
+                    .replicas
+                    .min(workload.size)
+                    .min(workload.status.as_ref().map_or(0, |status| status.replicas));
+                let is_unavailable = workload.ready() < due || workload.exposes_ready_pod();
+                assert!(!(counts && is_unavailable), "{} may restart a pod beside {}", own.name, other.name);
+            }
+        }
     }
 
     fn reconcile(&mut self, writes: usize) {
@@ -221,7 +259,7 @@ impl Run {
         if image.starts_with("bad") {
             let first = self.failed_in.as_ref();
             assert!(first.is_none_or(|first| first == subset), "it failed in {first:?} and reached {subset}");
-            if was_healthy && after.size > 0 {
+            if was_healthy && after.size > after.partition {
                 self.failed_in = Some(subset.clone());
             }
         }
@@ -261,7 +299,7 @@ impl Run {
                 && it.ready() < it.size.min(self.world.status.subset_replicas[*name])
         });
         assert!(
-            !restarts || down.is_none(),
+            !restarts || down.is_none() || self.is_limit_raised(),
             "{subset} restarts a pod while {:?} is down",
             down.map(|it| it.0)
         );
@@ -285,6 +323,7 @@ impl Run {
         let world = &mut self.world;
         (world.image, world.changes["updateStrategy"]["paused"]) = ("good:last".into(), false.into());
         world.changes["updateStrategy"]["sequential"]["pauseAfter"] = json!([]);
+        world.changes["updateStrategy"]["manualUpdate"] = json!({});
         world.changes["replicas"] = 6.into();
         for subset in 0..NAMES.len() {
             (*world.zone(subset), world.subset(subset)["hold"]) = (Zone::HEALTHY, false.into());
@@ -298,12 +337,20 @@ impl Run {
         let mut calm = 0;
         for _ in 0..120 {
             self.tick();
+            if self.world.waits.contains("LimitExhausted") {
+                self.world.changes["updateStrategy"]["sequential"]["maxUnavailableSubsets"] = 3.into();
+            }
             let is_calm = self.world.stable_image().unwrap() == "good:last" && self.is_healthy();
             calm = if is_calm { calm + 1 } else { 0 };
             if calm > 8 {
                 break;
             }
         }
+    }
+
+    /// As status advises where two subsets are broken.
+    fn is_limit_raised(&self) -> bool {
+        self.world.changes["updateStrategy"]["sequential"]["maxUnavailableSubsets"].as_i64() > Some(1)
     }
 
     fn is_healthy(&self) -> bool {
@@ -316,7 +363,8 @@ proptest! {
 
     #[test]
     fn the_invariants_hold_and_a_healthy_world_converges(
-        kind in prop::sample::select(vec![Kind::Deployment, Kind::StatefulSet, Kind::Database]),
+        kind in prop::sample::select(vec![Kind::Deployment, Kind::NoSurge, Kind::StatefulSet, Kind::Database]),
+        webhook in prop::sample::select(vec![None, None, None, None, Some(Webhook::Appends), Some(Webhook::StampsTime)]),
         (is_adaptive, has_weights, has_gate, gives_up) in any::<(bool, bool, bool, bool)>(),
         (budget, soak) in (0..2_i32, 0..2_i32),
         history in prop::collection::vec(change(), 1..30),
@@ -333,9 +381,10 @@ proptest! {
         let mut world = World::settled(kind, &changes);
         world.subset(0)["weight"] = has_weights.then_some(2).into();
         world.run(5);
+        world.install(webhook);
         let first = BTreeSet::from([world.image.clone()]);
         let mut run = Run {
-            world, budget, has_gate,
+            world, budget, has_gate, partitioned: [false; 3],
             failed_in: None, is_shrinking: false, is_promoted: false, may_be_blamed: false,
             aborted: BTreeSet::new(), served: first.clone(), proved: first,
         };

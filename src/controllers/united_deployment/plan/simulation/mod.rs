@@ -2,6 +2,7 @@
 
 mod gates;
 mod histories;
+mod limit;
 mod operator;
 mod second_faults;
 mod stories;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::workload::{Template, Workload};
-use super::world::{Kind, World};
+use super::world::{Kind, Webhook, World};
 use crate::controllers::united_deployment::config::Config;
 use crate::controllers::united_deployment::config::overrides::ABOVE_ALL_PODS;
 use crate::controllers::united_deployment::config::revision::Content;
@@ -143,6 +143,9 @@ impl World {
         let (total, is_retiring) = (config.spec.replicas.unwrap(), !retiring.is_empty());
         let (subsets, mismatch) = plan::plan(config, states, retiring, total, &self.status, clock.as_ref());
         let mut plan = Plan { subsets: subsets.collect(), total, mismatch, rollout, is_retiring };
+        for planned in plan.subsets.iter_mut().filter(|planned| planned.needs_trial_write()) {
+            planned.survives_rewrite = self.webhook == Some(Webhook::Appends);
+        }
         plan.advance(config);
         plan
     }
@@ -161,24 +164,35 @@ impl World {
     fn write(&mut self, planned: &SubsetPlan, step: Step, config: &Config, revision: &str) -> Write {
         let (subset, before) = (planned.subset.name.clone(), self.workloads.clone());
         let workload = self.workloads.entry(subset.clone()).or_default();
-        (workload.is_stateful, workload.has_claims) =
-            (self.kind != Kind::Deployment, self.kind == Kind::Database);
-        if !matches!(step, Step::Scale | Step::Override) {
+        (workload.is_stateful, workload.lacks_surge) = (self.kind.is_stateful(), self.kind == Kind::NoSurge);
+        (workload.has_claims, workload.is_mutated) = (self.kind == Kind::Database, self.webhook.is_some());
+        let is_rewrite = matches!(step, Step::Create | Step::Rewrite);
+        if !matches!(step, Step::Scale | Step::Override) && workload.is_stateful {
             workload.partition = planned.partition;
         }
         if step != Step::Scale {
-            workload.overrides.brake = planned.brake.map(|brake| brake.max(workload.partition));
+            workload.overrides.brake = match planned.brake {
+                Some(_) if self.kind == Kind::Deployment => None,
+                Some(_) if is_rewrite && planned.change != WorkloadChange::Amend => Some(ABOVE_ALL_PODS),
+                brake => brake.map(|brake| brake.max(workload.partition)),
+            };
             workload.overrides.keeps_claims = planned.overrides().keeps_claims && workload.has_claims;
         }
-        if matches!(step, Step::Create | Step::Rewrite) {
+        if is_rewrite {
             let image =
                 config.template.spec.0["template"]["spec"]["containers"][0]["image"].as_str().unwrap();
             let pod_revision = planned.render(config).unwrap().pod_revision;
             workload.template = Template { image: image.into(), revision: pod_revision, ..workload.template };
             (workload.inputs, workload.revision) = (planned.inputs.clone(), revision.to_owned());
             workload.is_edited = false;
-            if planned.change != WorkloadChange::Amend {
-                workload.overrides.brake = planned.brake.and(Some(ABOVE_ALL_PODS));
+        }
+        let is_whole = is_rewrite || planned.is_written_whole();
+        match self.webhook {
+            None => {}
+            Some(Webhook::Appends) if is_whole => workload.template.mutations = 0,
+            Some(_) => {
+                workload.template.mutations += 1;
+                workload.is_edited = !is_whole;
             }
         }
         if step == Step::Create {

@@ -327,7 +327,7 @@ fn an_eviction_lets_no_further_pod_past_the_limit() {
         world.run(20);
         assert_eq!(
             (world.workloads["a"].updated(), world.ready()),
-            (1 + i32::from(is_broken), vec![4, 4, 0])
+            (1, vec![4 - i32::from(is_broken), 4, 0])
         );
     }
 }

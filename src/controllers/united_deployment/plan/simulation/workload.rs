@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::controllers::united_deployment::config::overrides::Overrides;
+use crate::controllers::united_deployment::config::overrides::{ABOVE_ALL_PODS, Overrides};
 use crate::controllers::united_deployment::config::workload::WorkloadKind;
 use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::observe::{
@@ -18,11 +18,13 @@ pub struct Template {
     pub revision: String,
     /// How often Reloader has marked it.
     pub restarts: u32,
+    /// What a webhook has added to it.
+    pub mutations: u32,
 }
 
 impl Template {
     fn native_revision(&self) -> Box<str> {
-        format!("{}/{}/{}", self.image, self.revision, self.restarts).into()
+        format!("{}/{}/{}/{}", self.image, self.revision, self.restarts, self.mutations).into()
     }
 }
 
@@ -35,6 +37,8 @@ pub struct Pod {
     pub placed: i64,
     /// Whether the scheduler has looked at it.
     pub was_tried: bool,
+    /// Whether this very pod cannot start, whatever its template.
+    pub is_broken: bool,
     pub ready_since: Option<i64>,
 }
 
@@ -54,6 +58,9 @@ impl Zone {
 #[expect(clippy::struct_excessive_bools)]
 pub struct Workload {
     pub is_stateful: bool,
+    /// Whether it is a Deployment that takes a pod away before it makes the next.
+    pub lacks_surge: bool,
+    pub is_mutated: bool,
     pub template: Template,
     pub inputs: String,
     pub revision: String,
@@ -66,7 +73,7 @@ pub struct Workload {
     pub is_dark: bool,
     /// Whether its pod template was edited by hand.
     pub is_edited: bool,
-    /// What the pods below the partition run.
+    /// What the pods below the partition run, or those that are made during a pause.
     pub settled_on: Template,
     pub pods: Vec<Pod>,
     /// As its controller last wrote it.
@@ -97,6 +104,17 @@ impl Workload {
         self.overrides.brake.unwrap_or(self.partition)
     }
 
+    /// Whether its controller is free to take a ready pod away.
+    pub fn exposes_ready_pod(&self) -> bool {
+        let is_reached = |pod: &Pod| match self.is_stateful {
+            true => (self.live_partition()..self.size).contains(&pod.ordinal),
+            false => self.lacks_surge && self.size > 0 && self.live_partition() != ABOVE_ALL_PODS,
+        };
+        self.pods
+            .iter()
+            .any(|pod| pod.template != self.template && pod.ready_since.is_some() && is_reached(pod))
+    }
+
     /// `crashing` are the images that have begun to fail.
     pub fn run(&mut self, zone: Zone, crashing: &BTreeSet<String>, now: i64) {
         self.is_dark = zone.is_dark;
@@ -106,13 +124,15 @@ impl Workload {
                 (pod.has_node, pod.placed, room) = (true, now, room - 1);
             }
             pod.was_tried = true;
-            let works = pod.has_node && !zone.fails_probes && !zone.is_dark;
+            let works = pod.has_node && !pod.is_broken && !zone.fails_probes && !zone.is_dark;
             let works =
                 works && !pod.template.image.starts_with("bad") && !crashing.contains(&pod.template.image);
             pod.ready_since = works.then(|| pod.ready_since.unwrap_or(now));
         }
         if self.is_stateful {
             self.roll_in_order(now);
+        } else if self.lacks_surge {
+            self.roll_without_surge(now);
         } else {
             self.roll_with_surge(now);
         }
@@ -121,7 +141,7 @@ impl Workload {
         let is_unfinished = if self.is_stateful {
             self.settled_on != self.template
         } else {
-            was_rolling && !self.is_healthy()
+            was_rolling && !self.is_healthy() && self.live_partition() != ABOVE_ALL_PODS
         };
         let (is_rolling, update_revision) =
             (updated < replicas || is_unfinished, self.template.native_revision());
@@ -148,6 +168,7 @@ impl Workload {
             created: now,
             has_node: false,
             was_tried: false,
+            is_broken: false,
             ready_since: None,
         });
     }
@@ -174,6 +195,22 @@ impl Workload {
             if self.pods.iter().all(|pod| pod.ordinal != ordinal) {
                 self.add_pod(ordinal, now);
             }
+        }
+    }
+
+    fn roll_without_surge(&mut self, now: i64) {
+        let template = self.template.clone();
+        self.pods.sort_by_key(|pod| (pod.ready_since.is_none(), pod.template != template, !pod.has_node));
+        self.pods.truncate(self.size.try_into().unwrap());
+        if self.live_partition() != ABOVE_ALL_PODS {
+            self.settled_on = template.clone();
+            self.pods.retain(|pod| pod.template == template || pod.ready_since.is_some());
+            if self.ready() == self.size && self.updated() < self.size {
+                self.pods.pop();
+            }
+        }
+        while count(self.pods.iter()) < self.size {
+            self.add_pod(self.pods.iter().map(|pod| pod.ordinal + 1).max().unwrap_or(0), now);
         }
     }
 
@@ -219,6 +256,7 @@ impl Workload {
                 partition: self.partition,
                 overrides: self.overrides,
                 batch: 1,
+                can_pause: self.lacks_surge,
                 deletes_claims_when_scaled: self.has_claims,
                 claims: self.has_claims.then(|| "data".into()).into_iter().collect(),
                 ..Layout::default()
@@ -227,8 +265,8 @@ impl Workload {
                 inputs: Some(self.inputs.as_str().into()),
                 content: "".into(),
                 sync_state: if self.is_edited { SyncState::Drifted } else { SyncState::Current },
-                pods_are_intact: !self.is_edited,
-                is_mutated: false,
+                pods_are_intact: !self.is_edited && !self.is_mutated,
+                is_mutated: self.is_mutated,
                 adopted: None,
             },
             status: WorkloadStatus { is_current: self.is_observed, ..self.status.clone().unwrap_or(nothing) },
@@ -240,7 +278,7 @@ impl Workload {
     pub fn pod_summaries(&self) -> Pods {
         let summary = |pod: &Pod| {
             let problem = match pod.has_node {
-                true if pod.template.image.starts_with("bad") && !self.is_dark => {
+                true if (pod.is_broken || pod.template.image.starts_with("bad")) && !self.is_dark => {
                     Some(Error::ImagePullFailed(String::new()))
                 }
                 true => None,

@@ -18,13 +18,29 @@ pub const NAMES: [&str; 3] = ["a", "b", "c"];
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Deployment,
+    /// A Deployment with `maxSurge: 0`, under `maxUnavailableSubsets: 1`.
+    NoSurge,
     StatefulSet,
     /// A StatefulSet with claims, and `whenScaled: Delete`.
     Database,
 }
 
+impl Kind {
+    pub fn is_stateful(self) -> bool {
+        matches!(self, Self::StatefulSet | Self::Database)
+    }
+}
+
+/// How a webhook changes the pod template on every write of a workload.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Webhook {
+    Appends,
+    StampsTime,
+}
+
 pub struct World {
     pub kind: Kind,
+    pub webhook: Option<Webhook>,
     pub image: String,
     pub restarts: u32,
     /// A merge patch on the spec.
@@ -48,9 +64,13 @@ impl World {
     pub fn settled(kind: Kind, changes: &Value) -> Self {
         let subsets = NAMES.map(|name| json!({"name": name}));
         let mut all = json!({"replicas": 6, "updateStrategy": {"type": "Sequential"}, "topology": {"subsets": subsets}});
+        if kind == Kind::NoSurge {
+            all["updateStrategy"]["sequential"] = json!({"maxUnavailableSubsets": 1});
+        }
         json_patch::merge(&mut all, changes);
         let mut world = Self {
             kind,
+            webhook: None,
             image: "good:0".into(),
             restarts: 0,
             changes: all,
@@ -105,6 +125,22 @@ impl World {
     pub fn reload(&mut self) {
         for workload in self.workloads.values_mut() {
             (workload.template.restarts, workload.is_observed) = (workload.template.restarts + 1, false);
+            workload.is_edited |= workload.is_mutated;
+        }
+    }
+
+    /// From now on, with every workload marked for it already.
+    pub fn install(&mut self, webhook: Option<Webhook>) {
+        self.webhook = webhook;
+        for workload in self.workloads.values_mut() {
+            workload.is_mutated = webhook.is_some();
+        }
+    }
+
+    pub fn break_lowest_pod(&mut self, subset: &str) {
+        let pods = self.workloads.get_mut(subset).into_iter().flat_map(|workload| &mut workload.pods);
+        if let Some(pod) = pods.min_by_key(|pod| pod.ordinal) {
+            pod.is_broken = true;
         }
     }
 
@@ -135,7 +171,7 @@ impl World {
     }
 
     pub fn spec(&self) -> Spec {
-        let field = if self.kind == Kind::Deployment { "deploymentTemplate" } else { "statefulSetTemplate" };
+        let field = if self.kind.is_stateful() { "statefulSetTemplate" } else { "deploymentTemplate" };
         let (mut changes, mut workload) = (self.changes.clone(), template(&self.image));
         if self.restarts > 0 {
             *json::slot(&mut workload, "spec.template.metadata.annotations") =

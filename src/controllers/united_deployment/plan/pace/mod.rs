@@ -1,0 +1,113 @@
+//! Holds `maxUnavailableSubsets` at every pod, whoever changed a workload's template.
+//!
+//! A workload rests with its brake on, so a new template restarts no pod by itself. Trefoil lets it go while few
+//! enough other subsets are unavailable. The brake is a StatefulSet's partition, and `paused` in the other kinds.
+
+mod need;
+mod partition;
+mod pause;
+
+use self::need::Need;
+use super::subset::{SubsetPlan, WorkloadChange};
+use crate::controllers::united_deployment::config::Config;
+use crate::controllers::united_deployment::config::overrides::ABOVE_ALL_PODS;
+use crate::controllers::united_deployment::error::Error;
+use crate::controllers::united_deployment::observe::LiveWorkload;
+
+/// Sets each subset's brake, and says which subset holds it back.
+pub fn set_brakes(config: &Config, subsets: &mut [SubsetPlan]) {
+    let Some(limit) = config.unavailable_limit() else { return };
+    let counted = |test: fn(&SubsetPlan) -> bool| -> Vec<usize> {
+        (0..subsets.len()).filter(|index| subsets[*index].is_in_budget() && test(&subsets[*index])).collect()
+    };
+    // A doubt keeps a subset from starting, but only a lack of pods calls one back.
+    let down = counted(|planned| planned.sure_pods() < planned.expected_pods().min(planned.size()));
+    let mut doubtful =
+        counted(|planned| planned.sure_pods() < planned.expected_pods() || !planned.is_observed());
+    let mut unavailable = down.clone();
+
+    let needs: Vec<_> = subsets.iter().map(|planned| need(config, planned)).collect();
+    let present: Vec<_> = subsets
+        .iter()
+        .map(|planned| planned.child.as_ref().map_or(ABOVE_ALL_PODS, LiveWorkload::brake))
+        .collect();
+    let is_released =
+        |index: usize| needs[index].is_some_and(|need| need.takes_pods() && present[index] <= need.wanted);
+    // A held subset counts towards no limit once it is down, so it goes after all others.
+    let mut order: Vec<_> = (0..subsets.len()).collect();
+    order.sort_by_key(|index| (subsets[*index].subset.hold, !is_released(*index)));
+
+    let mut holders = vec![None; subsets.len()];
+    for index in order {
+        let Some(need) = needs[index] else {
+            subsets[index].brake = None;
+            continue;
+        };
+        let at_limit = |list: &[usize]| {
+            list.iter().copied().filter(|other| *other != index).nth(limit.saturating_sub(1))
+        };
+        let rivals = if is_released(index) { &unavailable } else { &doubtful };
+        let (brake, holder) = match (at_limit(&down), at_limit(rivals)) {
+            (Some(_), _) if !need.takes_pods() => (need.halted, None),
+            (None, _) if !need.takes_pods() => (need.wanted, None),
+            (Some(other), _) => (need.halted, Some(other)),
+            (None, Some(other)) if present[index] < need.safe => (need.halted, Some(other)),
+            (None, Some(other)) => (present[index], Some(other)),
+            (None, None) => (need.wanted, None),
+        };
+        if need.takes_pods() && holder.is_none() {
+            for list in [&mut unavailable, &mut doubtful] {
+                if !list.contains(&index) {
+                    list.push(index);
+                }
+            }
+        }
+        (subsets[index].brake, holders[index]) = (Some(brake), holder);
+    }
+    explain(subsets, &holders, &down);
+}
+
+/// `holders` has the subset that holds each one back.
+fn explain(subsets: &mut [SubsetPlan], holders: &[Option<usize>], down: &[usize]) {
+    let is_caught = |index: usize| down.contains(&index) && holders[index].is_some();
+    for (index, holder) in holders.iter().enumerate() {
+        subsets[index].restraint = holder.map(|holder| {
+            let other = subsets[holder].subset.name.clone();
+            if is_caught(index) && is_caught(holder) {
+                let is_lasting = subsets[index].has_broken_pod() && subsets[holder].has_broken_pod();
+                Error::LimitExhausted { other, is_lasting }
+            } else {
+                Error::SubsetUnavailable(other)
+            }
+        });
+    }
+}
+
+/// `None` for a workload that is better off without a brake.
+fn need(config: &Config, planned: &SubsetPlan) -> Option<Need> {
+    let is_stateful = config.kind.is_stateful();
+    // A paused Deployment makes no ReplicaSet, so its first pods would not come, or would have an old template.
+    if !is_stateful && (planned.size() == 0 || planned.child.as_ref()?.status.ready == 0) {
+        return None;
+    }
+    let Some(child) = planned.child.as_ref().filter(|child| !child.layout.is_on_delete) else {
+        return Some(Need::fixed(ABOVE_ALL_PODS));
+    };
+    if child.hashes.is_mutated && child.layout.size != planned.share {
+        // The write that scales it may give it another template.
+        return Some(Need::fixed(ABOVE_ALL_PODS));
+    }
+    // A template that was edited by hand is about to be put back, and must reach no pod.
+    let is_edited = if child.hashes.is_mutated {
+        planned.change == WorkloadChange::Repair
+    } else {
+        !child.hashes.pods_are_intact
+    };
+    Some(if !child.status.is_current || planned.is_frozen || is_edited && !planned.subset.hold {
+        Need::fixed(child.brake())
+    } else if is_stateful {
+        partition::need(planned, child)
+    } else {
+        pause::need(planned, child)
+    })
+}

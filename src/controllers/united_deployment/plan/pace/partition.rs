@@ -1,0 +1,70 @@
+//! The brake of a StatefulSet, whose partition comes down one step at a time.
+
+use super::need::Need;
+use crate::controllers::united_deployment::config::overrides::ABOVE_ALL_PODS;
+use crate::controllers::united_deployment::observe::{LiveWorkload, PodSummary};
+use crate::controllers::united_deployment::plan::subset::SubsetPlan;
+
+/// A pod that is made below the partition gets the old template, so the partition comes down while one is missing.
+pub fn need(planned: &SubsetPlan, child: &LiveWorkload) -> Need {
+    let (layout, status) = (&child.layout, &child.status);
+    let (present, floor) = (layout.live_partition(), layout.partition);
+    if !status.is_rolling {
+        return Need::fixed(if planned.is_changed_by_writes() { present } else { ABOVE_ALL_PODS });
+    }
+    let outdated = outdated_pods(planned, child);
+    let top = outdated.last().map(|(highest, _)| highest + 1);
+    let safe = match outdated.iter().rfind(|(_, pod)| pod.is_ready()) {
+        // Kruise may choose any pod.
+        Some(_) if layout.is_unordered => top.unwrap_or(floor),
+        Some((highest, _)) => highest + 1,
+        None => floor,
+    };
+    if planned.is_changed_by_writes() {
+        // Each step would start the update again, so it goes in one.
+        let wanted = if outdated.is_empty() { present } else { floor };
+        return Need { wanted, halted: if safe > floor { ABOVE_ALL_PODS } else { wanted }, safe };
+    }
+    // The pod cache may not have the pods yet that the workload's status counts.
+    let is_unknown = planned.pods.count() < status.replicas && status.ready == status.replicas;
+    let lacks_pods = planned.pods.count() < layout.size.max(planned.share);
+    let halted = if is_unknown {
+        present.max(safe)
+    } else if lacks_pods || top > Some(safe) {
+        safe
+    } else {
+        ABOVE_ALL_PODS
+    };
+    let Some(top) = top else {
+        // It may stay at the user's partition for days, and a restart must not reach the pods above that.
+        let rests = is_unknown || floor > 0 || layout.size == 0;
+        return Need { wanted: if rests { halted } else { floor }, halted, safe };
+    };
+    let is_short = planned.sure_pods() < layout.size.min(planned.expected_pods());
+    let wanted = match outdated.iter().find(|(_, pod)| !pod.is_ready()) {
+        // The new template may be what mends it, but reaches it only with every pod above it.
+        Some((lowest, _)) if lacks_pods => present.min(safe).min(*lowest),
+        Some((lowest, _)) => safe.min(*lowest),
+        None if is_short && status.failure.is_some() => floor,
+        None if lacks_pods && (is_short || present < top) => present.min(top),
+        // Once a mended pod is back, the ready ones above it go one by one again.
+        None if is_short && present < top - layout.batch => top,
+        None if is_short => present,
+        None => (top - layout.batch).max(floor),
+    };
+    Need { wanted, halted, safe }
+}
+
+/// The pods that have yet to roll, each with the highest partition that lets it, from the lowest up.
+fn outdated_pods<'a>(planned: &'a SubsetPlan, child: &LiveWorkload) -> Vec<(i32, &'a PodSummary)> {
+    let mut pods: Vec<_> = planned.ordinals().into_iter().flatten().collect();
+    pods.retain(|(position, pod)| {
+        *position < child.layout.size && pod.native_revision != child.status.update_revision
+    });
+    if child.layout.is_unordered {
+        pods.sort_by_key(|(_, pod)| !pod.is_ready());
+        pods = (0..).zip(pods.into_iter().map(|(_, pod)| pod)).collect();
+    }
+    pods.retain(|(position, _)| *position >= child.layout.partition);
+    pods
+}
