@@ -10,13 +10,18 @@ pub fn create(s: &Scenario) {
     for name in [GATED, ABORTED] {
         let metadata = json!({"labels": {"app": name}});
         let pod = json!({"metadata": metadata, "spec": {"containers": [{"name": "main", "image": "app:1"}]}});
-        let spec = json!({
+        let mut spec = json!({
             "replicas": 2,
             "selector": {"matchLabels": {"app": name}},
             "updateStrategy": {"type": "Sequential", "sequential": {"pauseAfter": ["a"]}},
             "template": {"deploymentTemplate": {"metadata": metadata, "spec": {"template": pod}}},
             "topology": {"subsets": [{"name": "a"}, {"name": "b"}]},
         });
+        if name == GATED {
+            // Today's build pauses such Deployments, which must restart no pod and stop no scaling.
+            spec["updateStrategy"]["sequential"]["maxUnavailableSubsets"] = 1.into();
+            spec["template"]["deploymentTemplate"]["spec"]["strategy"] = json!({"type": "Recreate"});
+        }
         s.create(&json!({
             "apiVersion": "apps.kruise.io/v1alpha1",
             "kind": "UnitedDeployment",

@@ -77,7 +77,7 @@ fn stored_at_rest(s: &mut Scenario) -> BTreeMap<String, Value> {
                 let mut part = object.pointer(pointer).cloned().unwrap_or_default();
                 // It is migrated, which restarts nothing.
                 part.as_object_mut().and_then(|spec| spec.remove("persistentVolumeClaimRetentionPolicy"));
-                lift_resting_partition(&object, pointer, &mut part);
+                lift_resting_brake(&object, pointer, &mut part);
                 parts.insert(format!("{kind} {} {pointer}", object["metadata"]["name"]), part);
             }
         }
@@ -85,11 +85,16 @@ fn stored_at_rest(s: &mut Scenario) -> BTreeMap<String, Value> {
     parts
 }
 
-/// The StatefulSets of a sequence get a partition above their pods, which restarts none, and a note of their own.
-fn lift_resting_partition(object: &Value, pointer: &str, part: &mut Value) {
+/// The workloads of a sequence get a partition above their pods or a pause, which restart none, and a note of their own.
+fn lift_resting_brake(object: &Value, pointer: &str, part: &mut Value) {
     const NOTE: &str = "trefoil.dev/overridden";
     let Some(note) = object["metadata"]["annotations"][NOTE].as_str() else { return };
-    if pointer == "/spec" {
+    if pointer == "/spec" && note == r#"{"paused":null}"# {
+        // A ReplicaSet has a copy of its Deployment's note, and no pause.
+        if part["strategy"].is_object() {
+            assert_eq!(part.as_object_mut().unwrap().remove("paused"), Some(true.into()));
+        }
+    } else if pointer == "/spec" {
         let partition = &mut part["updateStrategy"]["rollingUpdate"]["partition"];
         assert_eq!(*partition, 1_000_000);
         *partition = serde_json::from_str::<Value>(note).unwrap()["partition"].take();

@@ -256,6 +256,13 @@ impl<'a> SubsetPlan<'a> {
             && self.child.as_ref().is_some_and(|child| child.can_brake() && may_move(child))
     }
 
+    /// Whether its size, partition or claims are to be set, which waits for no turn.
+    pub fn awaits_lesser_write(&self) -> bool {
+        self.size() != self.share
+            || self.must_guard_claims()
+            || self.must_repartition() && (self.subset.hold || !self.exposes_pods())
+    }
+
     /// Whether moving its brake may give it another pod template.
     pub fn is_changed_by_writes(&self) -> bool {
         !self.survives_rewrite && self.child.as_ref().is_some_and(|child| child.hashes.is_mutated)

@@ -93,8 +93,8 @@ fn need(config: &Config, planned: &SubsetPlan) -> Option<Need> {
     let Some(child) = planned.child.as_ref().filter(|child| !child.layout.is_on_delete) else {
         return Some(Need::fixed(ABOVE_ALL_PODS));
     };
-    if child.hashes.is_mutated && child.layout.size != planned.share {
-        // The write that scales it may give it another template.
+    if child.hashes.is_mutated && planned.awaits_lesser_write() {
+        // That write may give it another template.
         return Some(Need::fixed(ABOVE_ALL_PODS));
     }
     // A template that was edited by hand is about to be put back, and must reach no pod.

@@ -25,8 +25,10 @@ pub fn need(planned: &SubsetPlan, child: &LiveWorkload) -> Need {
         let wanted = if outdated.is_empty() { present } else { floor };
         return Need { wanted, halted: if safe > floor { ABOVE_ALL_PODS } else { wanted }, safe };
     }
-    // The pod cache may not have the pods yet that the workload's status counts.
-    let is_unknown = planned.pods.count() < status.replicas && status.ready == status.replicas;
+    // The pod cache may not have the pods yet that the workload's status counts. Above a user's partition
+    // one such pod is taken to be terminating, since waiting to be sure would bring it back on the old template.
+    let is_unknown =
+        planned.pods.count() + i32::from(floor > 0) < status.replicas && status.ready == status.replicas;
     let lacks_pods = planned.pods.count() < layout.size.max(planned.share);
     let halted = if is_unknown {
         present.max(safe)

@@ -75,9 +75,7 @@ fn the_pods_above_a_users_partition_are_restarted_one_by_one_and_come_back_on_th
     run_with_one_pod_down_at_most(&mut world);
     assert!(world.workloads.values().all(|workload| workload.updated() == 2));
 
-    let evicted = world.workloads.get_mut("a").unwrap();
-    evicted.pods.retain(|pod| pod.ordinal != 2);
-    evicted.status.as_mut().unwrap().ready = 2;
+    world.workloads.get_mut("a").unwrap().pods.retain(|pod| pod.ordinal != 2);
     world.run(1);
     assert_eq!(world.workloads["a"].updated(), 2);
 }
