@@ -17,13 +17,11 @@ use crate::controllers::united_deployment::observe::LiveWorkload;
 /// Sets each subset's brake, and says which subset holds it back.
 pub fn set_brakes(config: &Config, subsets: &mut [SubsetPlan]) {
     let Some(limit) = config.unavailable_limit() else { return };
-    let counted = |test: fn(&SubsetPlan) -> bool| -> Vec<usize> {
-        (0..subsets.len()).filter(|index| subsets[*index].is_in_budget() && test(&subsets[*index])).collect()
+    let indexes = |test: fn(&SubsetPlan) -> bool| -> Vec<usize> {
+        (0..subsets.len()).filter(|index| test(&subsets[*index])).collect()
     };
     // A doubt keeps a subset from starting, but only a lack of pods calls one back.
-    let down = counted(|planned| planned.sure_pods() < planned.expected_pods().min(planned.size()));
-    let mut doubtful =
-        counted(|planned| planned.sure_pods() < planned.expected_pods() || !planned.is_observed());
+    let (down, mut doubtful) = (indexes(is_down), indexes(is_doubtful));
     let mut unavailable = down.clone();
 
     let needs: Vec<_> = subsets.iter().map(|planned| need(config, planned)).collect();
@@ -65,6 +63,16 @@ pub fn set_brakes(config: &Config, subsets: &mut [SubsetPlan]) {
         (subsets[index].brake, holders[index]) = (Some(brake), holder);
     }
     explain(subsets, &holders, &down);
+}
+
+fn is_down(planned: &SubsetPlan) -> bool {
+    planned.is_in_budget() && planned.sure_pods() < planned.expected_pods().min(planned.size())
+}
+
+/// A workload that has just been written may have been let go, even one that only keeps pods for a drain.
+fn is_doubtful(planned: &SubsetPlan) -> bool {
+    planned.is_in_budget() && planned.sure_pods() < planned.expected_pods()
+        || !planned.is_observed() && !planned.subset.hold && planned.share > 0
 }
 
 /// `holders` has the subset that holds each one back.

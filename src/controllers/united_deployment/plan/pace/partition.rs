@@ -21,9 +21,12 @@ pub fn need(planned: &SubsetPlan, child: &LiveWorkload) -> Need {
         None => floor,
     };
     if planned.is_changed_by_writes() {
-        // Each step would start the update again, so it goes in one.
-        let wanted = if outdated.is_empty() { present } else { floor };
-        return Need { wanted, halted: if safe > floor { ABOVE_ALL_PODS } else { wanted }, safe };
+        if outdated.is_empty() {
+            return Need::fixed(present);
+        }
+        // Each step would start the update again, so it goes in one. That step outdates the updated pods too.
+        let safe = if present > floor && status.ready > 0 { ABOVE_ALL_PODS } else { safe };
+        return Need { wanted: floor, halted: if safe > floor { ABOVE_ALL_PODS } else { floor }, safe };
     }
     // The pod cache may not have the pods yet that the workload's status counts. Above a user's partition
     // one such pod is taken to be terminating, since waiting to be sure would bring it back on the old template.

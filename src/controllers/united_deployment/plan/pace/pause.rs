@@ -14,7 +14,9 @@ pub fn need(planned: &SubsetPlan, child: &LiveWorkload) -> Need {
     let (outdated, partition) = (status.replicas - status.updated, layout.partition.max(0));
     if outdated > partition {
         let unready = count(planned.pods.unready().filter(|pod| pod.revision != child.pod_revision));
-        return if outdated > unready {
+        // The write that releases it may outdate its ready pods too.
+        let outdates_all = planned.is_changed_by_writes() && child.brake() != RELEASED;
+        return if outdated > unready || outdates_all {
             Need { wanted: RELEASED, halted: ABOVE_ALL_PODS, safe: ABOVE_ALL_PODS }
         } else {
             Need::fixed(RELEASED)

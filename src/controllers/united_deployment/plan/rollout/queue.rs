@@ -42,8 +42,8 @@ impl Rollout {
         waits
     }
 
-    /// The subset that has stopped the rollout by being unwell, and that the revision may mend. Only one whose pods
-    /// cannot run on their present template goes while another has yet to prove the revision.
+    /// The subset that has stopped the rollout by being unwell, and that the revision may mend. It passes a canary,
+    /// which went in its turn and was whole then, only if its own pods cannot run on their template.
     fn subset_to_mend(
         &self,
         subsets: &[SubsetPlan],
@@ -53,14 +53,18 @@ impl Rollout {
         let behind_gate = gate.map_or(subsets.len(), |gate| gate + 1)..subsets.len();
         let stuck: Vec<_> =
             behind_gate.filter(|position| self.has_stuck_trial(&subsets[*position])).collect();
-        let mut has_running_trial = false;
-        for (name, _) in self.record.progress.trials.iter().filter(|(_, trial)| trial.is_open()) {
+        let (mut has_running_trial, mut first_canary) = (false, subsets.len());
+        for (name, trial) in self.record.progress.trials.iter().filter(|(_, trial)| trial.is_open()) {
             let position = subsets.iter().position(|planned| planned.subset.name == *name)?;
-            if !stuck.contains(&position) {
-                if !subsets[position].lacks_only_the_limit() {
-                    return None;
-                }
-                has_running_trial = true;
+            if stuck.contains(&position) {
+                continue;
+            }
+            if !subsets[position].lacks_only_the_limit() {
+                return None;
+            }
+            has_running_trial = true;
+            if trial.before.missing == 0 && !subsets[..position].iter().any(SubsetPlan::must_roll) {
+                first_canary = first_canary.min(position);
             }
         }
         if let Some(position) = stuck.first() {
@@ -69,12 +73,13 @@ impl Rollout {
         if !has_running_trial && !waits.iter().any(|wait| matches!(wait, Some(Error::SubsetUnavailable(_)))) {
             return None;
         }
-        subsets.iter().zip(waits).position(|(planned, wait)| {
+        (0..subsets.len()).find(|position| {
+            let planned = &subsets[*position];
             let has_fault = || planned.pods.unready().any(|pod| pod.problem.is_some());
             planned.must_roll()
                 && planned.allocated() > 0
-                && (planned.is_down() || wait.is_some() && planned.is_stuck() && has_fault())
-                && (!has_running_trial || planned.has_broken_pod())
+                && (planned.is_down() || waits[*position].is_some() && planned.is_stuck() && has_fault())
+                && (*position < first_canary || planned.has_broken_pod())
         })
     }
 

@@ -89,6 +89,8 @@ struct Run {
     /// Whether a person, a failing probe or a broken pod may have stopped a revision that works.
     may_be_blamed: bool,
     aborted: BTreeSet<String>,
+    /// The images that have had a pod.
+    tried: BTreeSet<String>,
     /// The images that have had a ready pod.
     served: BTreeSet<String>,
     /// The images that have been stable.
@@ -192,6 +194,7 @@ impl Run {
     fn tick(&mut self) {
         self.world.tick();
         let pods = self.world.workloads.values().flat_map(|it| &it.pods);
+        self.tried.extend(pods.clone().map(|pod| pod.template.image.clone()));
         self.served
             .extend(pods.filter(|pod| pod.ready_since.is_some()).map(|pod| pod.template.image.clone()));
         self.reconcile(usize::MAX);
@@ -257,7 +260,9 @@ impl Run {
         let is_behind_gate = self.has_gate && !subset.starts_with('a');
         assert!(self.is_promoted || !is_behind_gate, "{image} passed the gate and reached {subset}");
         if image.starts_with("bad") {
-            let first = self.failed_in.as_ref();
+            // Where the limit has kept it from making a single pod, it has not failed, and may mend a subset.
+            let is_down = former.is_some_and(|former| former.ready() < former.size);
+            let first = if is_down && !self.tried.contains(image) { None } else { self.failed_in.as_ref() };
             assert!(first.is_none_or(|first| first == subset), "it failed in {first:?} and reached {subset}");
             if was_healthy && after.size > after.partition {
                 self.failed_in = Some(subset.clone());
@@ -386,7 +391,7 @@ proptest! {
         let mut run = Run {
             world, budget, has_gate, partitioned: [false; 3],
             failed_in: None, is_shrinking: false, is_promoted: false, may_be_blamed: false,
-            aborted: BTreeSet::new(), served: first.clone(), proved: first,
+            aborted: BTreeSet::new(), tried: BTreeSet::new(), served: first.clone(), proved: first,
         };
         for (number, change) in history.into_iter().enumerate() {
             run.apply(change, number);

@@ -120,3 +120,16 @@ fn a_hand_edit_that_the_brake_holds_back_keeps_no_earlier_subset_from_its_turn()
         assert_eq!(roll(&mut world, "good:1", 60), "good:1 good:1 good:1", "{}", world.waits);
     }
 }
+
+#[test]
+fn a_subset_that_went_out_of_turn_does_not_keep_the_revision_from_the_one_that_it_waits_for() {
+    for kind in KINDS {
+        let mut world = nine_pods(kind, None);
+        world.break_lowest_pod("c");
+        world.run(2);
+        roll(&mut world, "good:1", 1);
+        world.zone(0).fails_probes = true;
+        world.tick();
+        assert_eq!(roll(&mut world, "good:1", 10), "good:1 good:0 good:1", "{kind:?}");
+    }
+}
