@@ -22,6 +22,7 @@ pub struct Assignment<'a> {
 }
 
 /// What one subset has.
+#[expect(clippy::struct_excessive_bools, reason = "they are independent findings")]
 pub struct SubsetState<'a> {
     pub subset: &'a Subset,
     pub child: Option<LiveWorkload>,

@@ -44,7 +44,7 @@ pub fn set_brakes(config: &Config, subsets: &mut [SubsetPlan]) {
         let at_limit = |list: &[usize]| {
             list.iter().copied().filter(|other| *other != index).nth(limit.saturating_sub(1))
         };
-        let rivals = if is_released(index) { &unavailable } else { &doubtful };
+        let rivals = if is_released(index) && !subsets[index].subset.hold { &unavailable } else { &doubtful };
         let (brake, holder) = match (at_limit(&down), at_limit(rivals)) {
             (Some(_), _) if !need.takes_pods() => (need.halted, None),
             (None, _) if !need.takes_pods() => (need.wanted, None),

@@ -341,11 +341,10 @@ impl Rollout {
     /// Why no subset may take the template in hand.
     fn halt(&self, config: &Config) -> Option<Error> {
         match self.course {
-            Course::Aborted => None,
             Course::Stranded => Some(Error::RolloutStopped),
             Course::Forward if self.unreadable.is_some() || self.is_aborting() => Some(Error::RolloutStopped),
             Course::Forward if config.spec.update_strategy.paused => Some(Error::RolloutPaused),
-            Course::Forward => None,
+            Course::Forward | Course::Aborted => None,
         }
     }
 

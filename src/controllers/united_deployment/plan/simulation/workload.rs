@@ -106,9 +106,12 @@ impl Workload {
 
     /// Whether its controller is free to take a ready pod away.
     pub fn exposes_ready_pod(&self) -> bool {
-        let is_reached = |pod: &Pod| match self.is_stateful {
-            true => (self.live_partition()..self.size).contains(&pod.ordinal),
-            false => self.lacks_surge && self.size > 0 && self.live_partition() != ABOVE_ALL_PODS,
+        let is_reached = |pod: &Pod| {
+            if self.is_stateful {
+                (self.live_partition()..self.size).contains(&pod.ordinal)
+            } else {
+                self.lacks_surge && self.size > 0 && self.live_partition() != ABOVE_ALL_PODS
+            }
         };
         self.pods
             .iter()
