@@ -64,8 +64,7 @@ fn a_dry_run_writes_nothing_and_a_drain_after_an_abort_succeeds() {
     assert_eq!(drained.out, "subset b of ud/web is drained\n");
     assert_eq!(s.get(DEPLOYMENT, "web-b")["spec"]["replicas"], 0);
 
-    let too_many = (0..30_000).map(|number| json!({"name": format!("V{number}")})).collect();
-    s.set(&format!("/template/{FIELD}/spec/template/spec/containers/0/env"), too_many);
+    s.set(&format!("/template/{FIELD}/spec/template/metadata/labels/tier"), json!(1));
     s.reports("Stalled=True/InvalidSpec");
     for verb in ["abort ud web", "promote ud web --full", "restart ud web", "hold ud web a"] {
         s.plugin(&format!("{verb} --dry-run")).fails(1, "InvalidSpec");
