@@ -60,6 +60,7 @@ fn start(field: &str, workload: &Value) -> Scenario {
     let changes = json!({"template": {field: {"spec": workload}}, "updateStrategy": partitions});
     scenario.create(&web(field, &merged(zones(&["a"]), &changes)));
     assert_mentions(&scenario.reports("Stalled=True/KindNotServed"), &[field, "install OpenKruise"]);
+    scenario.plugin("hold ud web a --dry-run").fails(1, "KindNotServed");
     scenario
 }
 

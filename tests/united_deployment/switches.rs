@@ -64,9 +64,10 @@ fn a_dry_run_writes_nothing_and_a_drain_after_an_abort_succeeds() {
     assert_eq!(drained.out, "subset b of ud/web is drained\n");
     assert_eq!(s.get(DEPLOYMENT, "web-b")["spec"]["replicas"], 0);
 
-    s.set(&format!("/template/{FIELD}/spec/template/metadata/labels/tier"), json!(1));
+    let too_many = (0..30_000).map(|number| json!({"name": format!("V{number}")})).collect();
+    s.set(&format!("/template/{FIELD}/spec/template/spec/containers/0/env"), too_many);
     s.reports("Stalled=True/InvalidSpec");
-    for verb in ["abort ud web", "promote ud web --full", "restart ud web", "hold ud web a"] {
+    for verb in ["abort ud web", "promote ud web --full", "restart ud web"] {
         s.plugin(&format!("{verb} --dry-run")).fails(1, "InvalidSpec");
     }
 }
