@@ -6,14 +6,14 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::workload::{Template, Workload};
-use super::world::{Kind, World};
+use super::world::{Kind, Webhook, World};
 use crate::controllers::united_deployment::config::Config;
 use crate::controllers::united_deployment::config::overrides::ABOVE_ALL_PODS;
 use crate::controllers::united_deployment::config::revision::Content;
 use crate::controllers::united_deployment::observe::assignment::SubsetState;
 use crate::controllers::united_deployment::observe::{LiveWorkload, Revision};
 use crate::controllers::united_deployment::plan::history::{RevisionWrite, Revisions};
-use crate::controllers::united_deployment::plan::rollout::Rollout;
+use crate::controllers::united_deployment::plan::rollout::{Rollout, excuse_lack_of_room};
 use crate::controllers::united_deployment::plan::schedulability::Clock;
 use crate::controllers::united_deployment::plan::{self, Plan, Step, SubsetPlan, WorkloadChange};
 use crate::crd::keys::ROLLOUT_ANNOTATION;
@@ -44,7 +44,7 @@ impl World {
         let stable = stable.as_ref().map(|spec| Config::new("web", spec, None).unwrap());
         let config = stable.as_ref().filter(|_| rollout.is_aborted()).unwrap_or(&wanted_config);
         let retiring = self.retiring(config.spec);
-        let mut plan = self.plan(config, rollout, &retiring);
+        let mut plan = self.plan(config, stable.as_ref(), rollout, &retiring);
         let stable = stable.as_ref().filter(|_| plan.creates_from_stable(config));
 
         let mut written = Vec::new();
@@ -117,7 +117,13 @@ impl World {
         unlisted.map(|(name, workload)| workload.summary(name, "")).collect()
     }
 
-    fn plan<'a>(&self, config: &'a Config, rollout: Rollout, retiring: &[LiveWorkload]) -> Plan<'a> {
+    fn plan<'a>(
+        &self,
+        config: &'a Config,
+        stable: Option<&Config>,
+        rollout: Rollout,
+        retiring: &[LiveWorkload],
+    ) -> Plan<'a> {
         let states = config.spec.subsets().iter().map(|subset| {
             let workload = self.workloads.get(&subset.name);
             SubsetState::new(
@@ -128,10 +134,18 @@ impl World {
         });
         let mut states: Vec<_> = states.collect();
         rollout.mark_subsets(config, &mut states);
+        if let Some(stable) = stable
+            && rollout.must_compare_demands(&states)
+        {
+            excuse_lack_of_room(config, stable, &mut states);
+        }
         let clock = config.spec.adaptive().map(|it| Clock::new(it, self.now, None));
         let (total, is_retiring) = (config.spec.replicas.unwrap(), !retiring.is_empty());
         let (subsets, mismatch) = plan::plan(config, states, retiring, total, &self.status, clock.as_ref());
         let mut plan = Plan { subsets: subsets.collect(), total, mismatch, rollout, is_retiring };
+        for planned in plan.subsets.iter_mut().filter(|planned| planned.needs_trial_write()) {
+            planned.survives_rewrite = self.webhook == Some(Webhook::Appends);
+        }
         plan.advance(config);
         plan
     }
@@ -150,24 +164,35 @@ impl World {
     fn write(&mut self, planned: &SubsetPlan, step: Step, config: &Config, revision: &str) -> Write {
         let (subset, before) = (planned.subset.name.clone(), self.workloads.clone());
         let workload = self.workloads.entry(subset.clone()).or_default();
-        (workload.is_stateful, workload.has_claims) =
-            (self.kind != Kind::Deployment, self.kind == Kind::Database);
-        if !matches!(step, Step::Scale | Step::Override) {
+        (workload.is_stateful, workload.lacks_surge) = (self.kind.is_stateful(), self.kind == Kind::NoSurge);
+        (workload.has_claims, workload.is_mutated) = (self.kind == Kind::Database, self.webhook.is_some());
+        let is_rewrite = matches!(step, Step::Create | Step::Rewrite);
+        if !matches!(step, Step::Scale | Step::Override) && workload.is_stateful {
             workload.partition = planned.partition;
         }
         if step != Step::Scale {
-            workload.overrides.brake = planned.brake.map(|brake| brake.max(workload.partition));
+            workload.overrides.brake = match planned.brake {
+                Some(_) if self.kind == Kind::Deployment => None,
+                Some(_) if is_rewrite && planned.change != WorkloadChange::Amend => Some(ABOVE_ALL_PODS),
+                brake => brake.map(|brake| brake.max(workload.partition)),
+            };
             workload.overrides.keeps_claims = planned.overrides().keeps_claims && workload.has_claims;
         }
-        if matches!(step, Step::Create | Step::Rewrite) {
+        if is_rewrite {
             let image =
                 config.template.spec.0["template"]["spec"]["containers"][0]["image"].as_str().unwrap();
             let pod_revision = planned.render(config).unwrap().pod_revision;
             workload.template = Template { image: image.into(), revision: pod_revision, ..workload.template };
             (workload.inputs, workload.revision) = (planned.inputs.clone(), revision.to_owned());
             workload.is_edited = false;
-            if planned.change != WorkloadChange::Amend {
-                workload.overrides.brake = planned.brake.and(Some(ABOVE_ALL_PODS));
+        }
+        let is_whole = is_rewrite || planned.is_written_whole();
+        match self.webhook {
+            None => {}
+            Some(Webhook::Appends) if is_whole => workload.template.mutations = 0,
+            Some(_) => {
+                workload.template.mutations += 1;
+                workload.is_edited = !is_whole;
             }
         }
         if step == Step::Create {

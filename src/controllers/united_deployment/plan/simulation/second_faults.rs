@@ -269,21 +269,6 @@ fn the_limit_holds_at_every_pod_and_through_a_restart_of_all_workloads() {
 }
 
 #[test]
-fn a_subset_that_is_down_passes_a_gate_only_if_its_template_is_broken() {
-    let mut world = sequence(Kind::StatefulSet, &json!({"pauseAfter": ["a"]}));
-    world.zone(2).is_dark = true;
-    world.run(2);
-    assert_eq!(roll(&mut world, "good:1", 10), "good:0 good:0 good:0");
-    world.zone(2).is_dark = false;
-    while world.workloads["a"].updated() != 1 {
-        world.run(1);
-    }
-    world.workloads.get_mut("c").unwrap().pods[1].template.image = "bad:0".into();
-    assert_eq!(roll(&mut world, "good:1", 20), "good:1 good:0 good:1");
-    assert!(world.workloads.values().all(Workload::is_healthy));
-}
-
-#[test]
 fn time_without_a_ready_pod_is_no_soak() {
     let mut world = watchful(Kind::Deployment);
     roll(&mut world, "good:1", 7);
@@ -342,7 +327,7 @@ fn an_eviction_lets_no_further_pod_past_the_limit() {
         world.run(20);
         assert_eq!(
             (world.workloads["a"].updated(), world.ready()),
-            (1 + i32::from(is_broken), vec![4, 4, 0])
+            (1, vec![4 - i32::from(is_broken), 4, 0])
         );
     }
 }
@@ -369,4 +354,23 @@ fn the_pods_that_a_removed_subset_is_giving_up_replace_no_others() {
     (world.subset(1)["name"], world.subset(0)["drain"]) = ("b2".into(), true.into());
     world.reconcile(usize::MAX);
     assert_eq!(world.workloads["a"].size, 3);
+}
+
+#[test]
+fn a_new_pod_without_room_fails_only_a_revision_that_asks_for_more() {
+    let larger = json!({"containers": [{"name": "main", "resources": {"requests": {"cpu": "1"}}}]});
+    let elsewhere = json!({"nodeSelector": {"pool": "other"}});
+    for kind in KINDS {
+        for (pod, is_to_blame) in [(&json!({}), false), (&larger, true), (&elsewhere, true)] {
+            let mut world = watchful(kind);
+            world.zone(0).room = if kind == Kind::Deployment { 2 } else { 1 };
+            world.subset(0)["patch"] = json!({"spec": pod});
+            roll(&mut world, "good:1", 40);
+            assert_eq!(world.is_aborted, is_to_blame, "{kind:?} {pod}");
+            assert!(world.images().ends_with("good:0 good:0"));
+            world.zone(0).room = 9;
+            world.run(80);
+            assert_eq!(stable(&world), if is_to_blame { "good:0" } else { "good:1" });
+        }
+    }
 }
