@@ -66,6 +66,10 @@ pub enum Error {
     KeyInUse(String),
     #[error("the pods keep {keys} until Trefoil has rewritten all {resources} with the key that writes now")]
     RewritingObjects { keys: String, resources: String },
+    #[error(
+        "the EncryptionConfiguration lacks {keys}, which stored {resources} may need: if no pod gets ready, put that back"
+    )]
+    KeyMayBeMissing { keys: String, resources: String },
     #[error("{0}. k0s could not apply this manifest, so Trefoil restarts no pod for it: correct the file")]
     ManifestRefused(String),
     #[error("the claim templates cannot change while SQLite keeps its data in one: undo the edit")]
@@ -173,6 +177,7 @@ impl Error {
             Self::EncryptionConfigRefused(_) | Self::KeyInUse(_) | Self::ManifestRefused(_) => {
                 stalled("MountedContentRefused")
             }
+            Self::KeyMayBeMissing { .. } => waiting("KeyMayBeMissing"),
             Self::RewritingObjects { .. } => waiting("RewritingObjects"),
             Self::ClaimReplaced(_) => stalled("DataMissing"),
             Self::DeletionProtected => stalled("DeletionProtected"),

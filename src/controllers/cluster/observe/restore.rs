@@ -59,6 +59,8 @@ pub struct RestoreView {
     pub job: Option<JobView>,
     /// What the Job has handed over of the archive.
     pub keys: Keys,
+    /// Why those could not be read from the Job's log.
+    pub log_failure: Option<String>,
     /// Whether the Secret that `mounts` names for the EncryptionConfiguration is known not to exist.
     pub lacks_encryption_secret: bool,
     /// The object with the EncryptionConfiguration, if the Cluster that `restoreFrom` names mounts it too.
@@ -87,8 +89,11 @@ pub async fn observe(
     let ended = view.job.as_ref().filter(|job| job.has_succeeded());
     let handing = ended.filter(|job| job.report::<Fetched>().is_ok_and(|fetched| fetched.has_handed_over));
     if let (Some(pod), Some(identity)) = (handing.and_then(|job| job.pod.as_ref()), secrets.identity()) {
-        let log = host.objects(&builtin::POD).log(pod.name(), TREFOIL_CONTAINER).await?;
-        view.keys = Keys::open(&log, &identity).unwrap_or_default();
+        // A kubelet that does not answer must not keep a restore from being cancelled or undone.
+        match host.objects(&builtin::POD).log(pod.name(), TREFOIL_CONTAINER).await {
+            Ok(log) => view.keys = Keys::open(&log, &identity).unwrap_or_default(),
+            Err(error) => view.log_failure = Some(error.to_string()),
+        }
         if let Some(file) = config.encryption_file().filter(|file| file.is_secret) {
             view.lacks_encryption_secret = host.secret(&file.name).await?.is_none();
         }

@@ -49,7 +49,7 @@ pub fn plan(config: &Config, seen: &Observed, results: &mut PhaseResults) -> Res
         {
             return Ok(leave_pod(config, seen, results, children, refusal));
         }
-        refusal => results.children.extend(refusal),
+        refusal => results.children.extend(refusal.or_else(|| key_removal::suspicion(config, seen))),
     }
     if let Some(replacement) = replace_for_claim_templates(config, live, &set)? {
         return Ok(replacement);

@@ -63,6 +63,17 @@ pub fn refusal(config: &Config, seen: &Observed) -> Option<Error> {
     }
 }
 
+/// Why pods that started without a key, as after a stop, may be unable to get ready.
+pub fn suspicion(config: &Config, seen: &Observed) -> Option<Error> {
+    let pods = &seen.control_plane.pods;
+    if pods.is_empty() || pods.iter().any(has_served) {
+        return None;
+    }
+    let removal = removal(config, seen)?;
+    let [keys, resources] = [removal.names, removal.resources].map(listed);
+    Some(Error::KeyMayBeMissing { keys, resources })
+}
+
 /// The rewrite that would free the keys which the configuration lacks.
 pub fn rewrite(config: &Config, seen: &Observed) -> Option<Rewrite> {
     let pods = &seen.control_plane.pods;
@@ -193,6 +204,8 @@ mod tests {
             let case = format!("{before}, then {after}, {state}");
             let said = refusal(&config, &seen).map(|error| error.to_string()).unwrap_or_default();
             assert!(said.contains(expected) && said.is_empty() == expected.is_empty(), "{case}: {said}");
+            let suspected = suspicion(&config, &seen).map(|error| error.to_string().contains("key one"));
+            assert_eq!(suspected, (state == "never ready").then_some(true), "{case}");
             let next = record(&config, &seen, said.is_empty().then_some("u")).unwrap_or_default();
             assert_eq!(next.contains("key one"), is_remembered, "{case}");
         }

@@ -72,7 +72,7 @@ fn handed_over(keys: &Keys, purpose: CertificateType) -> Result<Pair, Failure> {
 }
 
 fn not_handed_over() -> Failure {
-    Failure::new(JOB_FAILED, "the archive's keys are not in the log of the Job")
+    Failure::new(JOB_FAILED, "the archive's keys could not be read from the log of the Job")
 }
 
 /// `None` if the Cluster has the pair.

@@ -169,6 +169,14 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// Waits while the keys that the Job has handed over cannot be read.
+    pub fn await_log(&self) -> Option<Vec<Action>> {
+        let cause = self.seen.restore.log_failure.as_ref()?;
+        Some(vec![wait_for(format!(
+            "the archive's keys, which the Job's kubelet must serve in its log: {cause}"
+        ))])
+    }
+
     /// Why the script failed, if it did.
     pub fn script_failure(view: &JobView) -> Option<Failure> {
         (!view.has_succeeded()).then(|| view.failure(view.message(SCRIPT_CONTAINER)))

@@ -91,6 +91,7 @@ impl Run<'_> {
             JobState::Pending(actions) => actions,
             JobState::Ended(view) => match self.finish_loading(view) {
                 Ok(actions) => actions,
+                Err(_) if self.may_await_log(view) => self.await_log().unwrap_or_default(),
                 Err(failure) if self.is_initial() => self.retry(view, &failure),
                 Err(failure) if view.never_reached(SCRIPT_CONTAINER) => {
                     self.await_store(view, &failure).unwrap_or_else(|| self.give_up(failure, 1))
@@ -98,6 +99,14 @@ impl Run<'_> {
                 Err(failure) => self.undo(failure),
             },
         }
+    }
+
+    /// The tenant is down, so a kubelet gets as long to answer as a store does.
+    fn may_await_log(&self, view: &JobView) -> bool {
+        self.seen.restore.log_failure.is_some()
+            && self.record.verified.replaces_keys
+            && self.cancellation().is_none()
+            && view.end.as_ref().is_some_and(|end| self.seen.now < end.time + STORE_PATIENCE)
     }
 
     /// The store served the trial a moment ago, so an outage gets some time to pass.

@@ -50,9 +50,9 @@ impl Run<'_> {
         }
         let fetch = trial.fetch.clone();
         match self.run(self.jobs.load(trial), "fetches the backup and tries it") {
-            JobState::Ended(view) => {
+            JobState::Ended(view) => self.await_log().unwrap_or_else(|| {
                 self.accept(view, &fetch).unwrap_or_else(|failure| self.refuse(view, failure))
-            }
+            }),
             JobState::Pending(actions) => match self.job().and_then(|view| view.problem.clone()) {
                 Some(problem) if is_near && problem.reason == "Unschedulable" && actions.len() == 1 => {
                     let message = format!(

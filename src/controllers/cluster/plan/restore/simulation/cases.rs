@@ -148,6 +148,30 @@ fn a_restore_outlasts_a_short_outage_of_the_store_and_gives_the_earlier_data_bac
 }
 
 #[test]
+fn a_log_that_cannot_be_read_holds_a_restore_for_a_while_and_never_its_cancellation() {
+    // A step takes 70 s.
+    for (steps, is_cancelled, expected) in
+        [(2, false, Phase::Succeeded), (12, false, Phase::Failed), (2, true, Phase::Failed)]
+    {
+        let mut history = History::healthy();
+        let restore = history.order(super::EARLIER, false);
+        history.run_until(|history| history.restore().is_some_and(|record| record.phase == Phase::Stopping));
+        history.world.is_kubelet_down = true;
+        history.run_until(|history| history.world.observe(&history.config).restore.log_failure.is_some());
+        if is_cancelled {
+            let time = history.world.time();
+            history.world.edit(&restore, &json!({"metadata": {"deletionTimestamp": time}}));
+        }
+        (0..steps).for_each(|_| history.step(true));
+        let is_loading = history.restore().is_some_and(|record| record.phase == Phase::Loading);
+        assert_eq!(is_loading, expected == Phase::Succeeded, "{steps} steps");
+        history.world.is_kubelet_down = false;
+        history.run_until(|history| history.restore().is_none() && history.world.is_ready(SERVER));
+        assert_eq!(state::latest(&history.world.cached()).unwrap().phase, expected, "{steps} steps");
+    }
+}
+
+#[test]
 fn a_record_that_is_garbled_or_copied_and_has_no_twin_leaves_etcd_as_it_is_until_a_new_restore() {
     for is_garbled in [true, false] {
         let mut history = History::healthy();

@@ -77,6 +77,7 @@ pub struct World {
     pub seconds: i64,
     pub skew: i64,
     pub is_store_down: bool,
+    pub is_kubelet_down: bool,
     counter: u64,
 }
 
@@ -203,7 +204,9 @@ impl World {
         seen.restore = RestoreView {
             restores: restores.collect(),
             job: self.job(JOBS[0]),
-            keys: self.handed_over(),
+            keys: if self.is_kubelet_down { Keys::default() } else { self.handed_over() },
+            log_failure: (self.is_kubelet_down && !self.handed_over().0.is_empty())
+                .then(|| "no route".into()),
             ..RestoreView::default()
         };
         let secret = |pair| Some((pair, self.get(&format!("Secret/{}", config.secret(pair)))?));
