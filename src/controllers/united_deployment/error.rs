@@ -100,7 +100,7 @@ pub enum Error {
     OnTrial(Timestamp),
     /// `namesake` is the revision that was aborted, where that is an earlier one with the same template.
     #[error(
-        "revision {revision} {}is aborted{}, and subsets that are not held run {stable}; change the template, or \
+        "revision {revision} {}is aborted{}, and subsets that are not held return to {stable}; change the template, or \
          annotate {RETRY_ANNOTATION}={revision} to try again",
         .namesake.as_ref().map(|it| format!("still has the changes of {it}, which ")).unwrap_or_default(),
         .failed_in.as_ref().map(|it| format!(" since subset {it} missed its deadline")).unwrap_or_default()

@@ -2,6 +2,7 @@
 
 use super::schedulability::count;
 use super::subset::{SubsetPlan, WorkloadChange};
+use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::observe::{LiveWorkload, PodSummary};
 use crate::k8s::stateful_set::{self, Unready};
 
@@ -26,10 +27,20 @@ pub fn blocking_pods<'a>(planned: &'a SubsetPlan) -> Vec<&'a PodSummary> {
     if let Some(last) = blocking_surplus(planned, child) {
         return vec![last];
     }
+    // One that awaits its turn for the next revision still takes a restart.
+    let awaits_turn = matches!(
+        planned.wait,
+        Some(
+            Error::WaitingForTurn(_)
+                | Error::Soaking { .. }
+                | Error::WaitingForPromotion { .. }
+                | Error::BlockedAtGate { .. }
+        )
+    );
     let is_rolling_as_asked = !child.layout.is_on_delete
         && !child.layout.is_paused
         && child.layout.partition == planned.partition
-        && matches!(planned.change, WorkloadChange::Nothing);
+        && (planned.change == WorkloadChange::Nothing || awaits_turn && child.hashes.pods_are_intact);
     if !is_rolling_as_asked || planned.subset.hold {
         return Vec::new();
     }

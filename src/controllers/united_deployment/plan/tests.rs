@@ -192,6 +192,19 @@ fn only_old_pods_that_block_a_stateful_sets_rollout_are_deleted() {
 }
 
 #[test]
+fn a_restart_reaches_a_crashing_pod_behind_a_gate_but_not_one_that_waits_to_go_back() {
+    let spec = spec(&of_kind("statefulSetTemplate", &template("web:1")));
+    let gate = Error::WaitingForPromotion { subset: "a".into(), revision: "r".into() };
+    for (wait, deleted) in [(gate, 1), (Error::SubsetUnavailable("a".into()), 0)] {
+        let mut planned = settled(&spec).remove(0);
+        populate(&mut planned, &["old crashing", "old ready"]);
+        let planned =
+            SubsetPlan { change: WorkloadChange::Roll, wait: Some(wait), ..sized(&spec, planned, 2) };
+        assert_eq!(blocking_pods(&planned).len(), deleted);
+    }
+}
+
+#[test]
 fn an_old_pod_that_may_recover_is_kept_while_its_peer_terminates() {
     let spec = spec(&of_kind("statefulSetTemplate", &template("web:1")));
     for (survivor, deleted) in [("old starting", 0), ("old crashing", 1)] {

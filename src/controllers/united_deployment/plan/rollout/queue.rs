@@ -192,6 +192,9 @@ fn over_budget(
         let starts = (other.must_roll() || other.must_repair()) && waits.get(*position) == Some(&None);
         other.subset.name != planned.subset.name && other.is_in_budget() && (starts || !other.is_steady())
     };
-    let (_, unready) = subsets.iter().enumerate().filter(counts).nth(limit.saturating_sub(1))?;
+    let counted: Vec<_> = subsets.iter().enumerate().filter(counts).map(|(_, other)| other).collect();
+    let last = counted.get(limit.saturating_sub(1))?;
+    // One that only waits to restart is most likely waiting for the one that is down.
+    let unready = counted.iter().find(|other| other.is_down()).unwrap_or(last);
     Some(Error::SubsetUnavailable(unready.subset.name.clone()))
 }

@@ -46,7 +46,7 @@ fn a_promotion_opens_the_gate_for_a_subset_that_breaks_while_an_earlier_one_roll
     while world.workloads["a"].updated() != 1 {
         world.run(1);
     }
-    world.workloads.get_mut("c").unwrap().pods[1].template.image = "bad:0".into();
+    world.workloads.get_mut("c").unwrap().pods[1].is_broken = true;
     assert_eq!(roll(&mut world, "good:1", 20), "good:1 good:0 good:0");
     assert_eq!(world.waits, "SubsetUnavailable WaitingForTurn BlockedAtGate");
     world.promote("");
