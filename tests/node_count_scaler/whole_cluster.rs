@@ -144,7 +144,10 @@ fn one_pod_per_node_asks_for_none_that_cannot_run_and_loses_none_to_a_taint() {
     site.wait("ncs", "store", |scaler| scaler["metadata"]["annotations"].to_string().contains("rejection"));
     join("spare", json!({}));
     wait_ready(5);
-    assert!(site.wait_message("store", "ScalingLimited=True/NoRoom").contains("turned down full,"));
+    assert!(site.wait_message("store", "ScalingLimited=True/NodesRejected").contains("turned down full,"));
+    site.patch("ncs", "store", &json!({"metadata": {"annotations": null}}));
+    site.wait("ncs", "store", |scaler| scaler["metadata"]["annotations"].to_string().contains("rejection"));
+    assert_eq!(site.replicas("sts", "store"), 5);
     site.assert_settled();
 }
 

@@ -116,6 +116,7 @@ impl Controller {
             scaler: &request.object,
             status: &before.status,
             held_a_large_drop: before.held_a_large_drop(),
+            had_rejected_nodes: before.had_rejected_nodes(),
         };
         let names: Vec<_> = components.iter().flatten().map(|it| &*it.name).collect();
         let record = Record::recall(&traces, &identity, &names, request.now);

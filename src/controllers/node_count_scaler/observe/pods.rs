@@ -23,6 +23,7 @@ const PAUSE: Duration = Duration::from_secs(1);
 #[derive(Debug, PartialEq, Eq)]
 struct TargetPod {
     node: Option<Arc<str>>,
+    created: Timestamp,
     /// When the scheduler looked at every node and found none for it.
     rejected_at: Option<Timestamp>,
     is_of_replica_set: bool,
@@ -51,6 +52,7 @@ impl Projection for TargetPod {
         Some(Self {
             rejected_at: rejection.and_then(|condition| Some(condition.last_transition_time.as_ref()?.0)),
             node: node.map(Into::into),
+            created: pod.created(),
             is_of_replica_set: pod.controller().is_some_and(|owner| owner.kind == "ReplicaSet"),
             component: pod.label(COMPONENT_LABEL).map(Into::into),
         })
@@ -108,7 +110,8 @@ impl Lookup<'_> {
                 let is_own =
                     |pod: &TargetPod| !is_shared || pod.component.as_deref() == Some(&component.name);
                 let pods: Vec<_> = pods.filter(|(_, pod)| is_own(pod)).collect();
-                component.hosts = pods.iter().filter_map(|(_, pod)| pod.node.clone()).collect();
+                component.hosts =
+                    pods.iter().filter_map(|(_, pod)| Some((pod.node.clone()?, pod.created))).collect();
                 component.last_rejection = pods.iter().filter_map(|(_, pod)| pod.rejected_at).max();
                 component.least_that_keeps_pods = least_that_keeps_pods(&pods);
             });

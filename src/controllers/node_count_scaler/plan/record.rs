@@ -43,6 +43,7 @@ pub struct Traces<'a> {
     pub scaler: &'a Object,
     pub status: &'a Status,
     pub held_a_large_drop: bool,
+    pub had_rejected_nodes: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -126,7 +127,14 @@ impl Record {
             let Entry { history, room, .. } = earlier.get(name).cloned().unwrap_or_default();
             let history = history.inheriting();
             let history = if traces.held_a_large_drop { history.still_holding(now) } else { history };
-            self.components.insert(name.to_owned(), Entry { history, scaled_at: None, room: room.doubted() });
+            self.components.insert(
+                name.to_owned(),
+                Entry {
+                    history,
+                    scaled_at: None,
+                    room: room.doubted(traces.had_rejected_nodes.then_some(now)),
+                },
+            );
         }
         let serial = traces.status.record_serial.unwrap_or_default();
         // With no owner it equals nothing that is stored, and so is written.
@@ -208,7 +216,12 @@ mod tests {
         for (stored, status, is_believed) in cases {
             let annotations: BTreeMap<_, _> = stored.iter().map(|it| (SCALE_RECORD_ANNOTATION, it)).collect();
             let scaler = object(&json!({"metadata": {"uid": "own", "annotations": annotations}}));
-            let traces = Traces { scaler: &scaler, status: &read(status), held_a_large_drop: false };
+            let traces = Traces {
+                scaler: &scaler,
+                status: &read(status),
+                held_a_large_drop: false,
+                had_rejected_nodes: false,
+            };
             let recalled = json!(Record::recall(&traces, &target, &["main"], at(0)));
             assert_eq!(
                 recalled["components"]["main"]["inherits"].is_null(),

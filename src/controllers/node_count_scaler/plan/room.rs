@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::node_count::{NodeCount, Room};
@@ -21,6 +22,9 @@ pub struct RoomHistory {
     /// Outlasts the Pending pod, since a node autoscaler ends that by buying a node.
     #[serde(skip_serializing_if = "Option::is_none")]
     rejection: Option<Rejection>,
+    /// Stands in for a rejection that status still reported at this time, when the record had been lost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reported_at: Option<Time>,
 }
 
 /// The last time that the scheduler found no node for a pod.
@@ -62,8 +66,7 @@ pub fn known_room(
     let open: Vec<_> = nodes.nodes().filter(|(_, is_open)| *is_open).map(|(node, _)| node).collect();
     // Only where each node calls for a pod of its own does a node that is bought call for another.
     let is_one_per_node = usize::try_from(asked.min(seeming.open)).is_ok_and(|pods| pods >= open.len());
-    let rejection =
-        if is_one_per_node { note_rejection(nodes, component, past.rejection.as_ref()) } else { None };
+    let rejection = if is_one_per_node { note_rejection(nodes, component, past) } else { None };
     let is_rejected = |node: &&Node| rejection.as_ref().is_some_and(|rejection| rejection.covers(node));
     let rejected: Vec<_> = open.into_iter().filter(is_rejected).map(|node| node.name().to_owned()).collect();
 
@@ -78,20 +81,25 @@ pub fn known_room(
         },
         rejected,
         exceeded: (spared > seeming.kept).then_some(seeming.kept),
-        history: RoomHistory { has_fitted, rejection },
+        history: RoomHistory { has_fitted, rejection, reported_at: None },
     }
 }
 
-fn note_rejection(
-    nodes: &NodeCount<'_>,
-    component: &Component,
-    known: Option<&Rejection>,
-) -> Option<Rejection> {
-    let (known_at, latest) = (known.map(|known| known.at.0), component.last_rejection);
+fn note_rejection(nodes: &NodeCount<'_>, component: &Component, past: &RoomHistory) -> Option<Rejection> {
+    let known = past.rejection.as_ref();
+    // Without a record, a pod that is older than its node shows that the nodes of its day had no room for it.
+    let waited = nodes.nodes().filter_map(|(node, _)| {
+        component.hosts.get(node.name()).copied().filter(|created| node.is_newer_than(*created))
+    });
+    let presumed = if past.has_fitted { None } else { waited.max() };
+    let reported = past.reported_at.as_ref().map(|time| time.0);
+    let (known_at, latest) =
+        (known.map(|known| known.at.0), component.last_rejection.max(presumed).max(reported));
     let at = known_at.max(latest)?;
     let is_rejected = |(node, is_open): &(&Node, bool)| {
         let is_news = latest > known_at && *is_open && !node.is_newer_than(at);
-        !component.hosts.contains(node.name()) && (is_news || known.is_some_and(|known| known.covers(node)))
+        !component.hosts.contains_key(node.name())
+            && (is_news || known.is_some_and(|known| known.covers(node)))
     };
     let nodes: BTreeSet<_> = nodes.nodes().filter(is_rejected).map(|(node, _)| short_digest(node)).collect();
     // One that covers no node stays while its pod is Pending, so that a node which opens later is not blamed.
@@ -115,7 +123,7 @@ impl RoomHistory {
     }
 
     /// What a record that may be outdated or another scaler's can still say: a rejection only holds growth back.
-    pub fn doubted(self) -> Self {
-        Self { has_fitted: false, ..self }
+    pub fn doubted(self, reported_at: Option<Timestamp>) -> Self {
+        Self { has_fitted: false, reported_at: reported_at.map(Time), ..self }
     }
 }

@@ -38,6 +38,8 @@ struct World {
     joined: i64,
     /// Each ordinal's node.
     pods: Vec<Option<String>>,
+    /// When each ordinal's pod was created.
+    created: Vec<i64>,
     /// When each Pending ordinal was first turned down.
     rejections: BTreeMap<usize, i64>,
 }
@@ -55,6 +57,7 @@ impl World {
             full: BTreeSet::new(),
             joined: 0,
             pods: vec![],
+            created: vec![],
             rejections: BTreeMap::new(),
         }
     }
@@ -93,7 +96,9 @@ impl World {
         let component = Component {
             replicas: self.pods.len().try_into().unwrap(),
             placements: Some(vec![apart("host")]),
-            hosts: self.pods.iter().flatten().map(|name| name.as_str().into()).collect(),
+            hosts: (self.pods.iter().zip(&self.created))
+                .filter_map(|(host, created)| Some((host.as_deref()?.into(), at(*created))))
+                .collect(),
             last_rejection: self.rejections.values().max().map(|second| at(*second)),
             least_that_keeps_pods: Some(self.highest_running().try_into().unwrap()),
             ..Component::default()
@@ -103,6 +108,7 @@ impl World {
             Inputs { spec: &self.spec, paused: false, nodes, record: &self.record, backoffs, now: at(0) };
         let plan = plan(&inputs, vec![Ok(component)]);
         self.pods.resize(plan.decisions[0].desired.try_into().unwrap(), None);
+        self.created.resize(self.pods.len(), self.joined);
         self.record = plan.record;
         self.schedule();
     }
@@ -203,6 +209,35 @@ proptest! {
     }
 
     #[test]
+    fn a_lost_record_buys_no_further_node_for_a_full_one(
+        (full, good) in (1..4_usize, 0..4_usize),
+        losses in prop::collection::vec(any::<bool>(), 1..4),
+    ) {
+        let mut world = World::new("All");
+        (0..good).for_each(|_| world.take(&Step::Join(None)));
+        (0..full).for_each(|_| world.take(&Step::JoinFull));
+        world.scale_and_schedule();
+        world.scale_and_schedule();
+        prop_assert_eq!(world.buy_nodes(), full);
+        let mut shows_in_pods = true;
+        for keeps_status in losses {
+            // A rollout takes the evidence from the pods, and a deletion of the scaler takes it from status.
+            if keeps_status || !shows_in_pods {
+                world.created.fill(world.joined);
+                shows_in_pods = false;
+                let room = RoomHistory::default().doubted(Some(at(world.joined)));
+                world.record.components.insert(String::new(), Entry { room, ..Entry::default() });
+            } else {
+                world.record.components.clear();
+            }
+            for _ in 0..2 {
+                world.scale_and_schedule();
+                prop_assert_eq!(world.pending(), 0);
+            }
+        }
+    }
+
+    #[test]
     fn a_count_that_is_found_above_the_room_loses_only_pending_pods(
         taints in prop::collection::vec(any::<bool>(), 1..8),
         order in Just((0..8).collect::<Vec<usize>>()).prop_shuffle(),
@@ -211,7 +246,7 @@ proptest! {
         for is_tainted in &taints {
             world.take(&Step::Join(is_tainted.then_some("gpu")));
         }
-        world.pods = vec![None; taints.len()];
+        (world.pods, world.created) = (vec![None; taints.len()], vec![world.joined; taints.len()]);
         for ordinal in order.into_iter().filter(|ordinal| *ordinal < taints.len()) {
             world.pods[ordinal] = world.vacancy();
         }

@@ -26,6 +26,7 @@ const LARGE_DROP_HELD: &str = "LargeDropHeld";
 const REPLICAS_REVERTED: &str = "ReplicasReverted";
 
 /// How soon a CRD that nothing watches is noticed.
+const NODES_REJECTED: &str = "NodesRejected";
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(10);
 
 /// The scaler's status before this reconcile.
@@ -38,6 +39,10 @@ pub struct Before {
 impl Before {
     pub fn held_a_large_drop(&self) -> bool {
         Condition::find(&self.conditions, SCALING_LIMITED).is_some_and(|it| it.reason == LARGE_DROP_HELD)
+    }
+
+    pub fn had_rejected_nodes(&self) -> bool {
+        Condition::find(&self.conditions, SCALING_LIMITED).is_some_and(|it| it.reason == NODES_REJECTED)
     }
 }
 
@@ -224,7 +229,7 @@ fn nodes_usable(plan: &Plan) -> Option<Condition> {
 fn scaling_limited(plan: &Plan) -> Option<Condition> {
     reasoned(plan).next()?;
     let mut limits: Vec<_> = reasoned(plan).filter_map(limitation).collect();
-    limits.sort_by_key(|(reason, _)| *reason != LARGE_DROP_HELD);
+    limits.sort_by_key(|(reason, _)| (*reason != LARGE_DROP_HELD, *reason != NODES_REJECTED));
     Some(match limits.first() {
         Some(&(reason, _)) => {
             Condition::new(SCALING_LIMITED, true, reason, listed(limits.into_iter().map(|it| it.1)))
@@ -264,7 +269,8 @@ fn limitation((decision, reasoning): (&Decision, &Reasoning)) -> Option<(&'stati
                 Clamp::Floor(limit) => ("TooFewReplicas", limit),
                 Clamp::Ceiling(limit) => ("TooManyReplicas", limit),
                 Clamp::Room { rejected } => {
-                    return Some(("NoRoom", format!("{stays}: {}", no_room(rejected))));
+                    let reason = if rejected.is_empty() { "NoRoom" } else { NODES_REJECTED };
+                    return Some((reason, format!("{stays}: {}", no_room(rejected))));
                 }
                 Clamp::RunningPod { room } => {
                     let why = format!(

@@ -5,7 +5,7 @@ mod subsets;
 mod template;
 pub mod workload;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
@@ -14,8 +14,8 @@ use crate::controllers::node_count_scaler::config::Limit;
 use crate::controllers::node_count_scaler::error::Error;
 use crate::k8s::placement::Placement;
 
-/// The names of the nodes on which a component has pods.
-pub type Hosts = BTreeSet<Arc<str>>;
+/// The names of the nodes on which a component has pods, each with the time at which its pod was created.
+pub type Hosts = BTreeMap<Arc<str>, Timestamp>;
 
 /// One replica count: a component of a KubeBlocks Cluster, or the whole of any other target.
 #[derive(Debug, Clone, Default)]
