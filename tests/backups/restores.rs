@@ -221,12 +221,12 @@ fn deleting_a_restore_whose_data_does_not_serve_brings_the_earlier_data_back() {
 
     // A successor must not start the restored member together with the two earlier ones.
     let spec = site.get("kmc", NAME)["spec"].take();
-    site.kubectl(&["delete", "kmc", NAME, "--cascade=foreground", "--timeout=90s"]);
+    site.kubectl(&["delete", "kmc", NAME, "--cascade=foreground", "--timeout=4m"]);
     site.add_cluster(NAME, &spec);
     site.wait("sts", "kmc-demo-etcd", |set| set["spec"]["replicas"].as_i64() <= Some(1));
     site.wait_condition("kmc", NAME, "StorageHealthy=False/Restoring");
 
-    site.kubectl(&["delete", "clusterrestore", "back", "--timeout=90s"]);
+    site.kubectl(&["delete", "clusterrestore", "back", "--timeout=4m"]);
     site.lab().kubelet().set_rule(site.namespace(), |_| None);
     site.wait_condition("clusterrestores", "next", "Ready=True");
     site.wait_rest(NAME);

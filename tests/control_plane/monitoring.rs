@@ -3,15 +3,13 @@
 use std::{collections::BTreeSet, process::Command};
 
 use serde_json::{Value, json};
-use trefoil_lab::{
-    Scenario, condition, eventually, eventually_within, host_control_planes, node_tier, output_of, programs,
-};
+use trefoil_lab::{Scenario, condition, eventually, host_control_planes, node_tier, output_of, programs};
 
 use crate::fixture::*;
 
 /// Waits until a Prometheus outside the pod has `count` series for the query, and returns them.
 fn wait_series(query: &str, count: usize) -> Vec<Value> {
-    eventually_within(std::time::Duration::from_mins(3), query, || {
+    eventually(query, || {
         let answer = output_of(
             Command::new("promtool").args([
                 "query",
@@ -85,7 +83,7 @@ fn on_a_node_the_series_that_dashboards_need_are_served_by_sidecars_without_any_
         // This image has no nginx, so the sidecar never starts.
         s.edit(&json!({"monitoring": {"proxyImage": "quay.io/prometheus/prometheus:v3.5.0"}}));
         s.wait("pod", "kmc-demo-0", |now| uid(now) != uid(&pod));
-        eventually_within(std::time::Duration::from_mins(3), "the unready pod to serve", || {
+        eventually("the unready pod to serve", || {
             let status = s.get(KMC, "demo");
             let is_served = condition(&status, "Available")["status"] == "True"
                 && status.to_string().contains("container monitoring-proxy");

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::mpsc, thread, time::Duration};
 
 use serde_json::{Value, json};
-use trefoil_lab::{Kube, Sandbox, Scenario, eventually, eventually_within, free_port, node_tier};
+use trefoil_lab::{Kube, Sandbox, Scenario, eventually, free_port, node_tier};
 
 use crate::fixture::*;
 
@@ -24,7 +24,7 @@ const LATE_STACKS: [(&str, &str); 6] = [
 /// Waits until k0s has applied each stack since [`mark_stacks`], or at all.
 fn wait_applied(tenant: &Kube) {
     for (stack, kind) in LATE_STACKS {
-        eventually_within(Duration::from_mins(4), &format!("stack {stack}"), || {
+        eventually(&format!("stack {stack}"), || {
             let list = tenant.read(&format!("{}?labelSelector={STACK}={stack}", tenant.collection(kind)));
             let checksum =
                 list.map_err(|it| it.message)?["items"][0]["metadata"]["annotations"][CHECKSUM].clone();

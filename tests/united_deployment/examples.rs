@@ -13,7 +13,7 @@ fn example(name: &str) -> String {
 fn each_subset_gets_its_own_patch_and_nodes_and_keeps_the_rest() {
     let mut scenario = Scenario::start();
     scenario.apply_yaml(&example("united-deployment"));
-    scenario.kubectl(&["wait", "--for=condition=Ready", "--timeout=90s", &format!("{UD}/web")]);
+    scenario.kubectl(&["wait", "--for=condition=Ready", "--timeout=4m", &format!("{UD}/web")]);
 
     let [a, b, c] = &scenario.list(DEPLOYMENT, "")[..] else { panic!("expected three Deployments") };
     assert_eq!([a, b, c].map(name), ["web-zone-a", "web-zone-b", "web-zone-c"]);

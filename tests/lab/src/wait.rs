@@ -6,8 +6,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// Long enough for a busy machine: it bounds a hang, and measures nothing.
-const PATIENCE: Duration = Duration::from_secs(90);
+/// Long enough for a whole restore on a busy machine: it bounds a hang, and measures nothing. It is shorter than
+/// Trefoil's slow polls and its resync, which must not make up for a missed event.
+const PATIENCE: Duration = Duration::from_mins(4);
 
 /// Repeats `check` until it succeeds, and panics with its last error if it never does.
 #[track_caller]
