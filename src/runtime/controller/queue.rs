@@ -8,6 +8,7 @@ use futures::channel::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use kube::core::ApiResource;
 use kube::runtime::reflector::{ObjectRef, Store};
 use parking_lot::Mutex;
+use tokio::sync::watch;
 
 use super::primaries::Primaries;
 use crate::k8s::Object;
@@ -61,6 +62,23 @@ impl Queue {
         // Sending fails only when the controller has stopped.
         let _ =
             self.sender.unbounded_send(ObjectRef::new_with(name, self.resource.clone()).within(namespace));
+    }
+
+    /// For a background task: a function that takes its results, and the latest one. A new result enqueues the object.
+    pub fn reporter<T: Clone + PartialEq>(
+        &self,
+        namespace: &str,
+        name: &str,
+    ) -> (impl Fn(T) + use<T>, watch::Receiver<Option<T>>) {
+        let (results, latest) = watch::channel(None);
+        let (queue, namespace, name) = (self.clone(), namespace.to_owned(), name.to_owned());
+        let report = move |result| {
+            let result = Some(result);
+            if results.send_replace(result.clone()) != result {
+                queue.enqueue(&namespace, &name);
+            }
+        };
+        (report, latest)
     }
 
     pub fn enqueue_all(&self) {

@@ -25,8 +25,8 @@ const CONTESTED: &str = "Contested";
 const LARGE_DROP_HELD: &str = "LargeDropHeld";
 const REPLICAS_REVERTED: &str = "ReplicasReverted";
 
-/// How soon a CRD that nothing watches is noticed.
 const NODES_REJECTED: &str = "NodesRejected";
+/// How soon a CRD that nothing watches is noticed.
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(10);
 
 /// The scaler's status before this reconcile.
@@ -38,11 +38,15 @@ pub struct Before {
 
 impl Before {
     pub fn held_a_large_drop(&self) -> bool {
-        Condition::find(&self.conditions, SCALING_LIMITED).is_some_and(|it| it.reason == LARGE_DROP_HELD)
+        self.was_limited_by(LARGE_DROP_HELD)
     }
 
     pub fn had_rejected_nodes(&self) -> bool {
-        Condition::find(&self.conditions, SCALING_LIMITED).is_some_and(|it| it.reason == NODES_REJECTED)
+        self.was_limited_by(NODES_REJECTED)
+    }
+
+    fn was_limited_by(&self, reason: &str) -> bool {
+        Condition::find(&self.conditions, SCALING_LIMITED).is_some_and(|limit| limit.reason == reason)
     }
 }
 

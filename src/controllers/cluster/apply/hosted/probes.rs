@@ -63,14 +63,7 @@ impl Probes {
             return probe.result.borrow().clone();
         }
         let (config, configs) = watch::channel(config);
-        let (results, result) = watch::channel(None);
-        let (queue, names) = (self.queue.clone(), cluster.clone());
-        let report = move |result| {
-            let result = Some(result);
-            if results.send_replace(result.clone()) != result {
-                queue.enqueue(&names.namespace, &names.cluster);
-            }
-        };
+        let (report, result) = self.queue.reporter(&cluster.namespace, &cluster.cluster);
         let task = Task::spawn(keep_probing(configs, self.fence.clone(), gauges, report));
         running.insert(cluster.clone(), Probe { config, result, _task: task });
         None

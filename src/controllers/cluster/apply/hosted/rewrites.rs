@@ -48,14 +48,7 @@ impl Rewrites {
         if running.get(cluster).is_some_and(|present| present.order == order) {
             return;
         }
-        let (outcomes, outcome) = watch::channel(None);
-        let (queue, names) = (self.queue.clone(), cluster.clone());
-        let report = move |outcome| {
-            let outcome = Some(outcome);
-            if outcomes.send_replace(outcome.clone()) != outcome {
-                queue.enqueue(&names.namespace, &names.cluster);
-            }
-        };
+        let (report, outcome) = self.queue.reporter(&cluster.namespace, &cluster.cluster);
         let task = Task::spawn(keep_trying(order.clone(), self.fence.clone(), report));
         running.insert(cluster.clone(), Running { order, outcome, _task: task });
     }
