@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::cluster::Deprecated;
+use super::keys::CLUSTERCTL_LABEL;
 use super::{Column, Kind, KindNames, Version};
 
 /// The kind `JoinTokenRequest`.
@@ -31,6 +32,7 @@ impl Kind for JoinTokenRequest {
         Column::string("EXPIRES", ".status.expiresAt"),
         Column::AGE,
     ];
+    const LABELS: &'static [(&'static str, &'static str)] = &[(CLUSTERCTL_LABEL, "")];
 
     fn refine_schema(root: &mut Value) {
         root["required"] = json!(["spec"]);

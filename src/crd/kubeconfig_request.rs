@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::keys::CLUSTERCTL_LABEL;
 use super::{Column, Kind, KindNames, OWN_GROUP, Version};
 
 /// The kind `KubeconfigRequest`.
@@ -34,6 +35,7 @@ impl Kind for KubeconfigRequest {
         Column::string("EXPIRES", ".status.expiresAt"),
         Column::AGE,
     ];
+    const LABELS: &'static [(&'static str, &'static str)] = &[(CLUSTERCTL_LABEL, "")];
 
     fn refine_schema(root: &mut Value) {
         root["required"] = json!(["spec"]);

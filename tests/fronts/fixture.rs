@@ -148,3 +148,14 @@ pub fn assert_data_is_kept(s: &Kube) {
         "{kept:?}"
     );
 }
+
+/// A JoinTokenRequest and a KubeconfigRequest, named after their Cluster.
+pub fn requests_for(cluster: &str) -> [Value; 2] {
+    let kinds = [
+        ("k0smotron.io/v1beta2", "JoinTokenRequest", json!({"clusterName": cluster})),
+        ("trefoil.dev/v1alpha1", "KubeconfigRequest", json!({"clusterName": cluster, "clusterRole": "view"})),
+    ];
+    kinds.map(|(version, kind, spec)| {
+        json!({"apiVersion": version, "kind": kind, "metadata": {"name": cluster}, "spec": spec})
+    })
+}

@@ -175,9 +175,14 @@ fn a_deleted_plane_takes_its_cluster_along_and_leaves_the_data_with_its_keys() {
     s.create(&protected);
     claim(&s, "demo", &json!({}));
     s.wait(PLANE, NAME, |it| it["status"]["readyReplicas"] == 1);
-    s.wait(KMC, "demo", |it| {
-        it["metadata"]["annotations"]["clusterctl.cluster.x-k8s.io/block-move"].is_string()
-    });
+    for request in requests_for("demo") {
+        s.create(&request);
+    }
+    for kind in [KMC, "jointokenrequest", "kubeconfigrequest"] {
+        s.wait(kind, "demo", |it| {
+            it["metadata"]["annotations"]["clusterctl.cluster.x-k8s.io/block-move"].is_string()
+        });
+    }
     let authority = s.secret_text("demo-ca", "tls.crt");
 
     s.delete(PLANE, NAME);

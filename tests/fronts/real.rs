@@ -306,6 +306,13 @@ fn on_real_k0s_clusterctl_moves_a_tenant_on_an_outside_database_and_none_on_etcd
         outside.secret_text("demo-ca", "tls.key"),
         start(Scenario::prepare_namespace(&target, outside.namespace())),
     );
+    let [_, request] = requests_for("demo");
+    outside.create(&request);
+    outside.wait_condition("kubeconfigrequest", "demo", "Ready=True");
+    let blocked = move_from(&outside);
+    assert!(blocked.code != 0 && blocked.err.contains("KubeconfigRequest"), "{blocked:?}");
+    outside.delete("kubeconfigrequest", "demo");
+    outside.wait_gone("kubeconfigrequest", "demo");
     move_from(&outside).ok();
     outside.wait_gone("sts", "kmc-demo");
     arrived.wait_condition(PLANE, "demo-plane", "RollingOut=False");

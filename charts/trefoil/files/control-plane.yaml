@@ -2484,6 +2484,7 @@ metadata:
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
   labels:
+    clusterctl.cluster.x-k8s.io: ""
     trefoil.dev/deletion-protection: "true"
   name: jointokenrequests.k0smotron.io
 spec:
@@ -2844,6 +2845,7 @@ metadata:
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
   labels:
+    clusterctl.cluster.x-k8s.io: ""
     trefoil.dev/deletion-protection: "true"
   name: kubeconfigrequests.trefoil.dev
 spec:

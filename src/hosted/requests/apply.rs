@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use super::error::Error;
 use super::inventory::restore_under_way;
 use super::observe::{Caches, ClusterSummary, Observed};
-use crate::crd::keys::CLUSTER_UID_LABEL;
+use crate::crd::keys::{BLOCK_MOVE_ANNOTATION, CLUSTER_UID_LABEL};
 use crate::hosted::address;
 use crate::hosted::client::{ApiServer, Hosted};
 use crate::hosted::kubeconfig::Kubeconfig;
@@ -15,6 +15,10 @@ use crate::k8s::{JsonPatch, builtin};
 use crate::runtime::child::owner::{confirm_owner, controller_reference, set_controller};
 use crate::runtime::child::write::Write;
 use crate::runtime::{Api, ApiError, Event, Problem, Request, Retry, Severity};
+
+/// A copy of a request has another UID and no status, so it could not tell which credential is its own.
+const STAYS_BEHIND: &str =
+    "delete this request before a move, since nothing could revoke its credential afterwards";
 
 pub enum Action {
     /// Fails if the Cluster turns out to be going. An orphan delete must not be undone.
@@ -46,7 +50,10 @@ impl Action {
         let mut labels = request.metadata.labels.clone().unwrap_or_default();
         labels.insert(CLUSTER_UID_LABEL.into(), cluster.uid.clone());
         let patch = JsonPatch::if_any(request, |patch| {
-            let patch = edit(patch).set_map(LABELS, request.metadata.labels.as_ref(), &labels);
+            let mut patch = edit(patch).set_map(LABELS, request.metadata.labels.as_ref(), &labels);
+            if cluster.has_plane {
+                patch = patch.annotate(request, BLOCK_MOVE_ANNOTATION, STAYS_BEHIND);
+            }
             if adopts { set_controller(patch, request, owner.as_ref()) } else { patch }
         });
         owner.map(Self::ConfirmCluster).into_iter().chain(patch.map(Self::PatchRequest)).collect()

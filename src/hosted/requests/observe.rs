@@ -33,11 +33,14 @@ pub struct Observed {
 
 /// What the requests for a Cluster depend on.
 #[derive(Default, PartialEq)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct ClusterSummary {
     pub uid: String,
     pub is_deleting: bool,
     pub is_functional: bool,
     pub is_remote: bool,
+    /// Whether `clusterctl move` would take it along.
+    pub has_plane: bool,
     pub endpoint: Option<String>,
     /// A new one may have taken credentials away.
     pub last_restore: Option<String>,
@@ -64,6 +67,7 @@ impl Projection for ClusterSummary {
             is_functional: !is_restoring
                 && Condition::find(&conditions, FUNCTIONAL).is_some_and(Condition::is_true),
             is_remote: is_remote(cluster),
+            has_plane: clusters::owning_control_plane(cluster).is_some(),
             endpoint,
             last_restore: last_restore.or_else(annotated),
         })
