@@ -97,6 +97,7 @@ rules:
     - trefoil.dev
     resources:
     - clusterrestores
+    - keyrotations
     verbs:
     - get
     - list
@@ -107,6 +108,7 @@ rules:
     resources:
     - kubeconfigrequests/status
     - clusterrestores/status
+    - keyrotations/status
     verbs:
     - patch
   - apiGroups:
@@ -154,6 +156,7 @@ rules:
     - networking.k8s.io
     resources:
     - ingresses
+    - networkpolicies
     verbs:
     - get
     - list
@@ -444,7 +447,7 @@ rules:
     resources: ["uniteddeployments","uniteddeployments/scale"]
     verbs: ["create","update","patch","delete","deletecollection"]
   - apiGroups: [trefoil.dev]
-    resources: [kubeconfigrequests, clusterrestores]
+    resources: [kubeconfigrequests, clusterrestores, keyrotations]
     verbs: ["create","update","patch","delete","deletecollection"]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -468,7 +471,7 @@ rules:
     resources: ["uniteddeployments","uniteddeployments/scale"]
     verbs: ["get","list","watch"]
   - apiGroups: [trefoil.dev]
-    resources: [kubeconfigrequests, clusterrestores]
+    resources: [kubeconfigrequests, clusterrestores, keyrotations]
     verbs: ["get","list","watch"]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -577,7 +580,7 @@ spec:
             - --log-format=json
             - --controllers=control-plane,node-count-scaler,united-deployment
             - --job-image=trefoil:0.1.0
-            - "--control-plane-defaults={\"etcd\":{\"resources\":{}},\"imagePullSecrets\":[],\"nodeSelector\":{},\"registry\":\"\",\"resources\":{},\"tolerations\":[]}"
+            - "--control-plane-defaults={\"etcd\":{\"resources\":{}},\"imagePullSecrets\":[],\"networkPolicy\":{\"enabled\":false},\"nodeSelector\":{},\"registry\":\"\",\"resources\":{},\"tolerations\":[]}"
           env:
             - name: RUST_LOG
               value: "info"

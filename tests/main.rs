@@ -5,6 +5,7 @@ mod control_plane;
 mod etcd;
 mod fronts;
 mod install;
+mod keys;
 mod manager;
 mod node_count_scaler;
 mod render;

@@ -39,6 +39,9 @@ controlPlane:
       resources: {}
     nodeSelector: {}
     tolerations: []
+    networkPolicy:
+      # Closes each Cluster's etcd, NATS, join API and metrics sidecar to other pods.
+      enabled: false
 # Serves K0smotronControlPlane for Cluster API. It needs controlPlane.
 clusterAPI:
   enabled: false

@@ -31,4 +31,5 @@ data:
   resource.customizations.health.k0smotron.io_JoinTokenRequest: *health
   resource.customizations.health.trefoil.dev_KubeconfigRequest: *health
   resource.customizations.health.trefoil.dev_ClusterRestore: *health
+  resource.customizations.health.trefoil.dev_KeyRotation: *health
   resource.customizations.health.controlplane.cluster.x-k8s.io_K0smotronControlPlane: *health

@@ -17,6 +17,9 @@ rules:
   - apiGroups: [trefoil.dev]
     resources: [clusterrestores]
     verbs: [get, create, delete]
+  - apiGroups: [trefoil.dev]
+    resources: [keyrotations]
+    verbs: [get, create, patch, delete]
   # To copy each Cluster's kubeconfig, and to recognise a control plane that k0smotron made.
   - apiGroups: [""]
     resources: [secrets, configmaps]

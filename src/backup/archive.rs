@@ -53,6 +53,15 @@ pub fn write(
 
 /// Copies the snapshot to `snapshot`. It succeeds only once every byte of `input` has been checked.
 pub fn read(input: impl Read, snapshot: &mut impl Write) -> Result<(Manifest, Files), Failure> {
+    read_parts(input, Some(snapshot))
+}
+
+/// Stops before the snapshot. What it returns has passed its checksums.
+pub fn read_front(input: impl Read) -> Result<(Manifest, Files), Failure> {
+    read_parts(input, None)
+}
+
+fn read_parts(input: impl Read, snapshot: Option<&mut dyn Write>) -> Result<(Manifest, Files), Failure> {
     let corrupt = |error| Failure::behind(error, Reason::ArchiveCorrupt, "the archive is damaged");
     let allowance = Cell::new(FRONT_LIMIT);
     let mut archive = tar::Archive::new(Rationed { input, allowance: &allowance });
@@ -65,7 +74,9 @@ pub fn read(input: impl Read, snapshot: &mut impl Write) -> Result<(Manifest, Fi
         }
         let (path, size) = (String::from_utf8_lossy(&entry.path_bytes()).into_owned(), entry.size());
         if path == SNAPSHOT {
-            manifest = Some(checked_manifest(&mut files)?);
+            let checked = checked_manifest(&mut files)?;
+            let Some(snapshot) = snapshot else { return Ok((checked, files)) };
+            manifest = Some(checked);
             allowance.set(u64::MAX);
             io::copy(&mut HashChecked::new(entry, size), snapshot).map_err(corrupt)?;
             break;

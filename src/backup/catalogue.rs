@@ -168,6 +168,11 @@ impl Catalogue {
         self.heads().into_iter().find(|head| incarnation(&head.name) == incarnation(name))
     }
 
+    /// The verified backups that were taken after `entry`, oldest first.
+    pub fn after<'a>(&'a self, entry: &'a Entry) -> impl Iterator<Item = &'a Entry> {
+        self.entries.iter().rev().filter(move |later| later.is_verified && *later > entry)
+    }
+
     fn is_superseded(&self, entry: &Entry) -> bool {
         self.marks.get(&entry.name).into_iter().flatten().any(|(_, mark)| *mark == Mark::Superseded)
     }

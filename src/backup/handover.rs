@@ -41,10 +41,22 @@ pub fn fingerprint(authority: &Pair) -> String {
     digest(x509::only_key(&authority.key))
 }
 
+impl From<BTreeMap<String, Vec<u8>>> for Keys {
+    fn from(files: BTreeMap<String, Vec<u8>>) -> Self {
+        Self(files.into_iter().map(|(path, bytes)| (path, String::from_utf8_lossy(&bytes).into())).collect())
+    }
+}
+
 impl Keys {
     pub fn pair(&self, pair: CertificateType) -> Option<Pair> {
         let [certificate, key] = paths_of(pair).map(|path| self.0.get(&path).cloned());
         Some(Pair { certificate: certificate?, key: key? })
+    }
+
+    /// Whether they trust a key that has one of these IDs.
+    pub fn trusts_any(&self, ids: &[String]) -> bool {
+        let mut certificates = self.0.iter().filter(|(path, _)| path.ends_with("/tls.crt"));
+        certificates.any(|(_, text)| x509::key_ids(text).iter().any(|id| ids.contains(id)))
     }
 
     /// The keys, encrypted to `recipient`, as one line for the Job's log.

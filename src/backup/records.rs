@@ -4,7 +4,6 @@
 //! writes itself, and it names what it belongs to.
 
 use k8s_openapi::jiff::Timestamp;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -15,42 +14,10 @@ use crate::crd::cluster_restore::{ClusterRestore, ClusterRestoreStatus, Phase};
 use crate::crd::keys::{
     BACKUP_RECORD_ANNOTATION, ORIGIN_ANNOTATION, RESTORE_ORDER_ANNOTATION, RESTORE_RECORD_ANNOTATION,
 };
+use crate::hosted::record::Record;
+use crate::k8s::Object;
 use crate::k8s::hash::hash;
-use crate::k8s::patch::ANNOTATIONS;
-use crate::k8s::{JsonPatch, Object};
 use crate::runtime::{Problem, Severity};
-
-/// The version of the records that this release writes. Those of the release before have none, and read as 0.
-pub const VERSION: u32 = 3;
-
-pub trait Record: Serialize + DeserializeOwned {
-    const ANNOTATION: &'static str;
-
-    /// `None` also for one that is garbled, or of a later release.
-    fn of(object: &Object) -> Option<Self> {
-        let stored: Value = serde_json::from_str(object.annotation(Self::ANNOTATION)?).ok()?;
-        if stored["version"].as_u64() > Some(VERSION.into()) {
-            return None;
-        }
-        serde_json::from_value(stored).ok()
-    }
-
-    fn is_on(object: &Object) -> bool {
-        object.annotation(Self::ANNOTATION).is_some()
-    }
-
-    fn text(&self) -> String {
-        json!(self).to_string()
-    }
-
-    fn store(&self, patch: JsonPatch, object: &Object) -> JsonPatch {
-        patch.annotate(object, Self::ANNOTATION, &self.text())
-    }
-
-    fn erase(patch: JsonPatch, object: &Object) -> JsonPatch {
-        if Self::is_on(object) { patch.set_entry(ANNOTATIONS, Self::ANNOTATION, None) } else { patch }
-    }
-}
 
 /// It is on each of etcd's claims, so that it lasts just as long as the data.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,7 +32,7 @@ pub struct BackupRecord {
     pub schedule: String,
     pub since: Timestamp,
     pub last: Option<Stored>,
-    /// Whether a restore has brought another incarnation's data since, which asks for a backup at once.
+    /// Whether the keys have changed since, or a restore has brought another incarnation's data. Both ask for a backup.
     pub is_outdated: bool,
     /// The last request whose Job has ended, and the one that has yet to get its Job's answer.
     pub request: Option<String>,
@@ -301,6 +268,7 @@ impl Record for Origin {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::hosted::record::VERSION;
     use crate::k8s::fixtures::object;
 
     fn read<R: Record>(text: &str) -> Option<R> {

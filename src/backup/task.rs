@@ -29,7 +29,7 @@ pub mod paths {
     pub const DATA: &str = "data";
 }
 
-/// The key pairs on which the data depends.
+/// The key pairs that every archive has. That of a Cluster with an admin signer has that too.
 pub const ARCHIVED_PAIRS: [CertificateType; 3] =
     [CertificateType::Ca, CertificateType::Sa, CertificateType::Proxy];
 
@@ -79,6 +79,9 @@ pub struct Fetch {
     /// What the operator needs of the archive goes to the log, encrypted to this.
     pub handover: String,
     pub hands_over_pairs: bool,
+    /// Whether Secrets under an earlier key of `spec.encryption` may be stored plain, if the Cluster has no key.
+    #[serde(default)]
+    pub may_decrypt: bool,
 }
 
 /// Whether the Cluster's API server encrypts what it writes to etcd.
@@ -87,6 +90,8 @@ pub enum Encryption {
     Off,
     /// The Job has the configuration in [`paths::ENCRYPTION`], if that exists.
     Mounted,
+    /// The same, with the keys of `spec.encryption`. A restore stores every Secret under those.
+    Managed,
     /// It may, with a configuration that a Job cannot mount.
     Unknown,
 }
@@ -109,6 +114,9 @@ pub struct Manifest {
     /// The server in the Cluster's kubeconfig, which its workers dial.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub endpoint: Option<String>,
+    /// The IDs of keys that the Cluster has had and no longer trusts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retired_keys: Vec<String>,
 }
 
 impl Manifest {
@@ -163,6 +171,12 @@ pub struct Fetched {
     pub manifest: Manifest,
     /// Tells whether a Cluster has the archive's CA.
     pub authority: String,
+    /// The same, for a CA that the Cluster trusts or has retired.
+    #[serde(default)]
+    pub authority_id: String,
+    /// The later backup whose keys have taken the place of the archive's, since a rotation has retired those.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keys_from: Option<String>,
     /// The newest backup of the incarnation that took this one.
     #[serde(default)]
     pub head: Option<String>,

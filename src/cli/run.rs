@@ -41,7 +41,7 @@ pub struct Args {
     /// Trefoil's own image, which the Jobs of backups and restores run
     #[arg(long, env = "TREFOIL_JOB_IMAGE", value_name = "IMAGE", default_value = concat!("trefoil:", env!("CARGO_PKG_VERSION")))]
     job_image: String,
-    /// Defaults for every Cluster, as JSON or YAML: registry, imagePullSecrets, resources, etcd.resources, nodeSelector, tolerations
+    /// Defaults for every Cluster, as JSON or YAML: registry, imagePullSecrets, resources, etcd.resources, nodeSelector, tolerations, networkPolicy.enabled
     #[arg(long, env = "TREFOIL_CONTROL_PLANE_DEFAULTS", value_name = "JSON", value_parser = defaults::parse)]
     control_plane_defaults: Option<Arc<FleetDefaults>>,
     /// Format of the log on standard error; RUST_LOG sets the level
@@ -63,6 +63,7 @@ pub fn run(args: Args) -> ExitCode {
         api_group: args.selection.api_group,
         leader_elect: args.leader_elect,
         leader_elect_namespace: args.leader_elect_namespace,
+        own_namespace: String::new(),
         http_addr: args.http_addr,
         job_image: args.job_image,
         control_plane_defaults: args.control_plane_defaults.unwrap_or_default(),

@@ -132,6 +132,8 @@ pub const TAKE_OVER_ANNOTATION: &str = "trefoil.dev/take-over";
 pub const CONTROL_PLANE_FINALIZER: &str = "k0smotron.controlplane.cluster.x-k8s.io";
 /// On a CRD: `clusterctl move` takes the kind along.
 pub const CLUSTERCTL_LABEL: &str = "clusterctl.cluster.x-k8s.io";
+/// On any object: `clusterctl move` takes it along, although nothing owns it.
+pub const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
 /// With any value, `clusterctl move` waits.
 pub const BLOCK_MOVE_ANNOTATION: &str = "clusterctl.cluster.x-k8s.io/block-move";
 /// `clusterctl move` sets it on an object that it has copied, and then deletes that.
@@ -196,6 +198,12 @@ pub const MOUNTED_OBJECTS_ANNOTATION: &str = "trefoil.dev/mounted-objects";
 pub const ENCRYPTION_KEYS_ANNOTATION: &str = "trefoil.dev/encryption-keys";
 /// On the config ConfigMap: digests of the keys with which stored objects may be encrypted, as JSON.
 pub const KEYS_IN_USE_ANNOTATION: &str = "trefoil.dev/keys-in-use";
+/// On the config ConfigMap: the IDs of the keys that every pod trusts, and of those that have been retired, as JSON.
+pub const TRUST_ANNOTATION: &str = "trefoil.dev/trusted-keys";
+/// `"true"` on the Secret of the cluster CA or the front proxy's: every certificate in it is trusted, not just the first.
+pub const TRUST_ALL_ANNOTATION: &str = "trefoil.dev/trust-all";
+/// On whatever holds the data: `"true"` while it may need the key of `spec.encryption`, and `"false"` afterwards.
+pub const ENCRYPTED_ANNOTATION: &str = "trefoil.dev/encrypted";
 /// On the API Service, the config ConfigMap and whatever holds the data: the present and former API ports, as JSON.
 pub const API_PORTS_ANNOTATION: &str = "trefoil.dev/api-ports";
 /// On the config ConfigMap and whatever holds the data: the cluster IPs that the pods were given, as JSON.
@@ -252,7 +260,21 @@ pub const RESTORE_FINALIZER: &str = "trefoil.dev/restore";
 pub const RESTORE_FOR_ANNOTATION: &str = "trefoil.dev/restore-for";
 /// On the same: the hosted tokens and accounts that requests in the management cluster ask for, separated by spaces.
 pub const RESTORE_KEEPS_ANNOTATION: &str = "trefoil.dev/restore-keeps";
+/// On a KubeconfigRequest: the ID of the key that has signed its token.
+pub const KEY_ID_ANNOTATION: &str = "trefoil.dev/key-id";
 /// On a kubeconfig's Secret: the request's name, shortened to 63 characters.
 pub const KUBECONFIG_REQUEST_LABEL: &str = "trefoil.dev/kubeconfig-request";
 /// On a kubeconfig's Secret: the UID of the hosted ServiceAccount to which its token is bound.
 pub const ACCOUNT_ANNOTATION: &str = "trefoil.dev/account-uid";
+
+// KeyRotation. It also obeys `PROMOTE_ANNOTATION`, as `<gate>[,force]`.
+
+pub const ROTATION_FINALIZER: &str = "trefoil.dev/rotation";
+/// On a rotation's Secret: how far it has come, as JSON.
+pub const ROTATION_RECORD_ANNOTATION: &str = "trefoil.dev/rotation-record";
+/// On a KeyRotation: what the Cluster's controller reports, as JSON.
+pub const ROTATION_REPORT_ANNOTATION: &str = "trefoil.dev/rotation-report";
+/// On a KeyRotation in a host: the UID of the management cluster's KeyRotation that asked for it.
+pub const ROTATION_FOR_ANNOTATION: &str = "trefoil.dev/rotation-for";
+/// The gate for which a hosted Node has been prepared. As an annotation of an add-on's pod template, it restarts that.
+pub const ROTATION_GATE_LABEL: &str = "trefoil.dev/key-rotation";

@@ -8,6 +8,7 @@ pub mod definition;
 mod empty_keys;
 pub mod join_token_request;
 mod json;
+pub mod key_rotation;
 pub mod keys;
 mod kind;
 pub mod kubeconfig_request;

@@ -23,6 +23,7 @@ use crate::k8s::typed::Service;
 use crate::runtime::{Api, ApiError, Cause, Fence, Objects, Transport, absent_as_none};
 
 const DEADLINE: Duration = Duration::from_secs(5);
+const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
 
 /// A hosted API server, and the credentials for it.
 #[derive(Clone, PartialEq, Eq)]
@@ -86,10 +87,33 @@ impl Hosted {
         Objects::new(self, resource, namespace)
     }
 
-    /// What `pick` takes from a discovery document.
-    pub async fn pick_discovery<T>(&self, path: &str, pick: impl FnOnce(Value) -> T) -> Picked<T> {
+    /// What `pick` takes from the answer at a path that is no object's, such as a discovery document.
+    pub async fn pick_path<T>(&self, path: &str, pick: impl FnOnce(Value) -> T) -> Picked<T> {
         let request = http::Request::get(path).body(Vec::new()).map_err(request::Error::BuildRequest);
         self.read(request, |answer| answer.pick(pick)).await
+    }
+
+    /// What `pick` takes from one page of a table, as kubectl prints it. Its rows come without their objects.
+    pub async fn pick_table<T>(
+        &self,
+        path: &str,
+        params: &ListParams,
+        pick: impl FnOnce(Value) -> T,
+    ) -> Picked<T> {
+        let request = Request::new(path).list(params).and_then(|list| {
+            let request =
+                http::Request::get(format!("{}&includeObject=None", list.uri())).header(ACCEPT, TABLE);
+            request.body(Vec::new()).map_err(request::Error::BuildRequest)
+        });
+        self.read(request, |answer| answer.pick(pick)).await
+    }
+
+    /// Whether the server takes the credentials to be nobody's. Any other answer means that it knows them.
+    pub async fn is_unauthorized(&self) -> Result<bool, ApiError> {
+        let request = http::Request::get("/api").header(USER_AGENT, "trefoil").body(Vec::new());
+        let (status, _) =
+            self.connection.exchange(request, DEADLINE).await.map_err(|why| self.unreachable(why))?;
+        Ok(status == StatusCode::UNAUTHORIZED)
     }
 
     async fn read<T>(

@@ -1,4 +1,4 @@
-//! The administrator's kubeconfig, signed from the cluster CA.
+//! The administrator's kubeconfig.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::ExposeSecret;

@@ -128,6 +128,16 @@ impl Names {
         self.child("-backup-encryption", WORKLOAD_LIMIT)
     }
 
+    /// The Secret with the record of a rotation, and with the keys that it replaces and brings.
+    pub fn rotation(&self) -> String {
+        self.child("-rotation", WORKLOAD_LIMIT)
+    }
+
+    /// The ConfigMap with the audit policy that the pods mount.
+    pub fn audit(&self) -> String {
+        self.child("-audit-policy", LABEL_LIMIT)
+    }
+
     /// The ConfigMap that controls the children which k0smotron made in a remote host.
     pub fn root_owner(&self) -> String {
         format!("{}-root-owner", self.cluster)

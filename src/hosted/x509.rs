@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use aws_lc_rs::digest::{SHA256, digest};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use pem::Pem;
 use rcgen::ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
@@ -12,11 +14,14 @@ use time::OffsetDateTime;
 use x509_parser::certificate::X509Certificate;
 use x509_parser::extensions::GeneralName;
 
+use crate::k8s::hash::hex_prefix;
+
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
 /// Allows for clocks that are behind the operator's.
 pub const BACKDATING: SignedDuration = SignedDuration::from_mins(5);
 const AUTHORITY_DAYS: i32 = 3650;
 const LEAF_DAYS: i32 = 365;
+const KEY_ID_DIGITS: usize = 16;
 
 /// A certificate, or a public key, with its private key. It has no `Debug`, so that no log can hold the key.
 #[derive(Clone, PartialEq, Eq)]
@@ -30,6 +35,8 @@ pub struct Pair {
 pub enum SigningError {
     #[error("{0}")]
     Library(#[from] rcgen::Error),
+    #[error("the system gave no random numbers")]
+    NoRandomness,
     #[error("the key is not that of the certificate")]
     WrongKey,
 }
@@ -143,6 +150,36 @@ pub fn is_mismatched(pair: &Pair) -> bool {
     let Ok(key) = read_key(&pair.key) else { return false };
     let differs = |it: &X509Certificate| *it.public_key().subject_public_key.data != *key.public_key_raw();
     inspect(&pair.certificate, differs).unwrap_or_default()
+}
+
+/// The IDs of the public keys in a file of certificates or public keys, in order. A renewed certificate keeps its ID.
+pub fn key_ids(pem: &str) -> Vec<String> {
+    blocks(pem).filter_map(|block| key_id(&block)).collect()
+}
+
+/// The ID of the key that has signed a service-account token. Kubernetes names it by the same hash.
+pub fn signer_of_token(token: &str) -> Option<String> {
+    let header = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').next()?).ok()?;
+    let header: serde_json::Value = serde_json::from_slice(&header).ok()?;
+    Some(hex_prefix(BASE64_URL_SAFE_NO_PAD.decode(header["kid"].as_str()?).ok()?, KEY_ID_DIGITS))
+}
+
+/// The certificates and public keys in `pem` whose IDs pass the test.
+pub fn only_keys(pem: &str, is_kept: impl Fn(&String) -> bool) -> String {
+    blocks(pem)
+        .filter(|block| key_id(block).is_some_and(|id| is_kept(&id)))
+        .map(|block| encode(&block))
+        .collect()
+}
+
+fn key_id(block: &Pem) -> Option<String> {
+    let id = |key: &[u8]| hex_prefix(digest(&SHA256, key), KEY_ID_DIGITS);
+    match block.tag() {
+        "CERTIFICATE" => {
+            Some(id(x509_parser::parse_x509_certificate(block.contents()).ok()?.1.public_key().raw))
+        }
+        tag => tag.ends_with("PUBLIC KEY").then(|| id(block.contents())),
+    }
 }
 
 /// Whether each certificate in `pem` repeats or signed the one before it.

@@ -30,6 +30,7 @@ pub static INGRESS: Kind = of::<networking::v1::Ingress>();
 pub static JOB: Kind = of::<batch::v1::Job>();
 pub static LEASE: Kind = of::<coordination::v1::Lease>();
 pub static NAMESPACE: Kind = of::<core::v1::Namespace>();
+pub static NETWORK_POLICY: Kind = of::<networking::v1::NetworkPolicy>();
 pub static NODE: Kind = of::<core::v1::Node>();
 pub static POD: Kind = of::<core::v1::Pod>();
 pub static ROLE_BINDING: Kind = of::<rbac::v1::RoleBinding>();

@@ -19,11 +19,15 @@ pub fn data(entries: &[(&str, &str)]) -> SecretData {
 
 /// One source of a projected volume: a key pair's Secret, under the given file names.
 pub fn projected_pair(secret: &str, certificate: &str, key: Option<&str>) -> VolumeProjection {
-    let item = |(key, path): (&str, Option<&str>)| {
-        Some(KeyToPath { key: key.into(), path: path?.into(), mode: None })
-    };
-    let items =
-        Some([("tls.crt", Some(certificate)), ("tls.key", key)].into_iter().filter_map(item).collect());
+    let files: Vec<_> =
+        [("tls.crt", certificate)].into_iter().chain(key.map(|file| ("tls.key", file))).collect();
+    projected_keys(secret, &files)
+}
+
+/// The same for any keys of a Secret, each with its file name.
+pub fn projected_keys(secret: &str, files: &[(&str, &str)]) -> VolumeProjection {
+    let item = |&(key, path): &(&str, &str)| KeyToPath { key: key.into(), path: path.into(), mode: None };
+    let items = Some(files.iter().map(item).collect());
     let secret = Some(SecretProjection { name: secret.into(), items, optional: None });
     VolumeProjection { secret, ..VolumeProjection::default() }
 }

@@ -26,6 +26,8 @@ pub struct Options {
     pub api_group: Option<String>,
     pub leader_elect: bool,
     pub leader_elect_namespace: Option<String>,
+    /// The pod's, or that of the kubeconfig's context. It is filled in at the start.
+    pub own_namespace: String,
     pub http_addr: SocketAddr,
     pub allow_cross_namespace_join_tokens: bool,
     /// Trefoil's own image, for the Jobs of backups and restores.
@@ -66,6 +68,7 @@ impl Context {
             api_group: None,
             leader_elect: false,
             leader_elect_namespace: None,
+            own_namespace: String::new(),
             http_addr: (Ipv4Addr::LOCALHOST, 0).into(),
             allow_cross_namespace_join_tokens: false,
             job_image: String::new(),

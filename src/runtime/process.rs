@@ -70,6 +70,7 @@ async fn operate(
     let http_addr = listener.local_addr()?;
     tokio::spawn(http::serve(listener, metrics.clone(), has_started.clone()));
 
+    options.own_namespace.clone_from(&config.default_namespace);
     options.leader_elect_namespace.get_or_insert_with(|| config.default_namespace.clone());
     let mut api = reach(config, &metrics).await?;
     // A standby is ready too, or a rolling update would wait for ever.

@@ -11,7 +11,7 @@ use trefoil_lab::{
 
 use crate::backups::site::*;
 
-fn open(node: &NodeLab, store: &Path, key: (String, String)) -> Site {
+pub fn open(node: &NodeLab, store: &Path, key: (String, String)) -> Site {
     node.load_operator("trefoil:test", Path::new(env!("CARGO_BIN_EXE_trefoil")));
     let mut scenario = Scenario::prepare(node);
     scenario.flags.push("--job-image=trefoil:test".into());

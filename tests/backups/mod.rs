@@ -3,7 +3,7 @@
 mod access;
 mod archives;
 mod dashboard;
-mod disasters;
+pub mod disasters;
 mod restores;
 pub mod site;
 mod stores;

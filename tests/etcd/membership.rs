@@ -136,3 +136,26 @@ fn a_flag_that_could_lose_data_is_refused() {
     assert!(condition(&refused, "Stalled")["message"].as_str().unwrap().contains("--force-new-cluster"));
     assert_eq!(scenario.find("sts", SET), None);
 }
+
+#[test]
+fn members_that_share_a_node_are_named_and_all_stop_with_the_control_plane_and_come_back() {
+    let mut tenant = Tenant::start(&json!({}));
+    let content = "spec: {template: {spec: {nodeSelector: {kubernetes.io/hostname: node-a}}}}";
+    let patches = [crate::control_plane::fixture::patch("StatefulSet", "etcd", content)];
+    tenant.patch("kmc", NAME, &json!({"spec": {"patches": patches, "storage": {"etcd": {"members": 3}}}}));
+    tenant.wait_condition("kmc", NAME, "QuorumSpread=False/SharedNode");
+    tenant.await_storage("True");
+    let claims = || [0, 1, 2].map(|ordinal| uid(&tenant, "pvc", &claim(ordinal)));
+    let before = claims();
+
+    tenant.patch("kmc", NAME, &json!({"spec": {"replicas": 0, "storage": {"etcd": {"members": 0}}}}));
+    tenant.await_storage("Unknown/ScaledToZero");
+    eventually("every pod to go", || tenant.list("pod", "").pop().map_or(Ok(()), Err));
+    tenant.patch("kmc", NAME, &json!({"spec": {"replicas": 1}}));
+    tenant.await_storage("True");
+    assert_eq!((claims(), tenant.member(0).members().unwrap().len(), tenant.has_key(2)), (before, 3, true));
+    tenant.patch("kmc", NAME, &json!({"spec": {"replicas": 0}}));
+    tenant.await_storage("Unknown/ScaledToZero");
+    tenant.wait("sts", SET, |set| set["status"]["replicas"] == 0);
+    tenant.assert_settled();
+}

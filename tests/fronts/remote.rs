@@ -18,7 +18,7 @@ fn pair(spec: &Value) -> (Scenario, Scenario, Proxy) {
 }
 
 #[test]
-fn a_plane_in_a_host_is_served_backed_up_and_restored_from_the_management_cluster() {
+fn a_plane_in_a_host_is_served_backed_up_restored_and_given_new_keys_from_the_management_cluster() {
     let host = Site::empty();
     let proxy = open_host(&host);
     let mut s = start(manager_of(&host, &proxy, &shared_management()));
@@ -66,6 +66,12 @@ fn a_plane_in_a_host_is_served_backed_up_and_restored_from_the_management_cluste
         it["metadata"]["finalizers"][0].is_null()
     });
     s.wait_healthy_cluster("demo");
+    host.wait_rest("demo");
+
+    s.plugin("rotate demo-plane admin").ok();
+    wait_code(&guest, 401);
+    wait_code(&s.hosted("demo"), 200);
+    eventually("the rotation's copy to go", || host.list("keyrotations", "").pop().map_or(Ok(()), Err));
     host.wait_rest("demo");
 
     // This one is cancelled while the host cannot be told.

@@ -30,6 +30,8 @@ tests:
       - {series: 'trefoil_condition{kind="Cluster",namespace="a",name="b",type="Available"}', values: -1+0x60}
       - {series: 'trefoil_condition_reason{kind="Cluster",namespace="a",name="b",type="BackedUp",reason="StoreFull"}', values: 1+0x60}
       - {series: 'trefoil_backup_next_timestamp_seconds{namespace="a",name="c"}', values: -3600+0x60}
+      - {series: 'trefoil_condition_reason{kind="Cluster",namespace="a",name="b",type="WorkersHealthy",reason="NoReadyNodes"}', values: 1+0x60}
+      - {series: 'trefoil_condition_reason{kind="Cluster",namespace="a",name="c",type="WorkersHealthy",reason="NoNodes"}', values: 1+0x60}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 40m
@@ -40,6 +42,7 @@ tests:
           - {labels: '{alertname="TrefoilObjectStalled"}', value: 1}
           - {labels: '{alertname="TrefoilObjectNotReady"}', value: 1}
           - {labels: '{alertname="TrefoilControlPlaneUnhealthy"}', value: 1}
+          - {labels: '{alertname="TrefoilWorkersUnhealthy"}', value: 1}
           - {labels: '{alertname="TrefoilBackupStale"}', value: 2}
   - name: a tenant's etcd fills, and its certificate runs out
     interval: 1m

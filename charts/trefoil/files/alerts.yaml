@@ -29,6 +29,7 @@ groups:
         expr: >-
           max by (kind, namespace, name) (trefoil_condition{type=~"Ready|ScaleReady"}) < 1
           unless on (kind, namespace, name) trefoil_condition_reason{kind="KubeconfigRequest", reason="Expired"}
+          unless on (kind, namespace, name) trefoil_condition_reason{kind="KeyRotation", reason="AwaitingTokenRefresh"}
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -47,6 +48,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.type }} of Cluster {{ $labels.namespace }}/{{ $labels.name }} is not True."
+      - alert: TrefoilWorkersUnhealthy
+        expr: max by (namespace, name, reason) (trefoil_condition_reason{kind="Cluster", type="WorkersHealthy", reason=~"NoReadyNodes|NodesUnreachable"})
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "Cluster {{ $labels.namespace }}/{{ $labels.name }} has no worker that serves; see its WorkersHealthy condition."
       - alert: TrefoilBackupStale
         # The second half also fires if status is no longer being written.
         expr: >-

@@ -66,6 +66,29 @@ spec:
             default: {}
             description: The control plane to run.
             properties:
+              audit:
+                description: >-
+                  Writes the API server's audit log to the standard output of the container
+                  audit-log. By default there is none.
+                nullable: true
+                properties:
+                  level:
+                    allOf:
+                    - enum:
+                      - Metadata
+                      - Request
+                      - RequestResponse
+                    description: "Logs every request at this level: Metadata, Request or RequestResponse. The content of Secrets, ConfigMaps and tokens is never logged."
+                    nullable: true
+                    type: string
+                  policyConfigMapName:
+                    description: >-
+                      The name of a ConfigMap that holds an audit Policy, under the key policy.yaml
+                      or under its only key.
+                    maxLength: 253
+                    nullable: true
+                    type: string
+                type: object
               backup:
                 description: >-
                   Backs up etcd and the Cluster's keys, on a schedule or on request. By default
@@ -269,6 +292,20 @@ spec:
                 maxItems: 256
                 nullable: true
                 type: array
+              encryption:
+                description: >-
+                  Encrypts the hosted cluster's Secrets at rest. By default they are stored as
+                  they are.
+                nullable: true
+                properties:
+                  enabled:
+                    description: >-
+                      If true, Secrets are stored encrypted, under a key that Trefoil keeps with the
+                      CAs and in backups. Turning it on or off rewrites the existing Secrets. Defaults
+                      to false.
+                    nullable: true
+                    type: boolean
+                type: object
               etcd:
                 description: The v1beta1 spelling of storage.etcd.
                 nullable: true
@@ -322,11 +359,12 @@ spec:
                   members:
                     allOf:
                     - enum:
+                      - 0
                       - 1
                       - 3
                       - 5
                       - 7
-                    description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks."
+                    description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks. With 0, it also stops while spec.replicas is 0, and keeps its claims."
                     format: int32
                     nullable: true
                     type: integer
@@ -2323,6 +2361,18 @@ spec:
                 maxItems: 128
                 nullable: true
                 type: array
+              networkPolicy:
+                description: Closes etcd, NATS, the join API and the metrics sidecar to other pods.
+                nullable: true
+                properties:
+                  enabled:
+                    description: >-
+                      If true, only the API server's port and konnectivity's are open to all. The
+                      other ports admit Trefoil, its Jobs and the Cluster's own pods. Defaults to the
+                      operator's setting, which is false.
+                    nullable: true
+                    type: boolean
+                type: object
               patches:
                 description: >-
                   Up to 64 patches to the objects that Trefoil creates, applied in order. Secrets
@@ -2870,11 +2920,12 @@ spec:
                       members:
                         allOf:
                         - enum:
+                          - 0
                           - 1
                           - 3
                           - 5
                           - 7
-                        description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks."
+                        description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks. With 0, it also stops while spec.replicas is 0, and keeps its claims."
                         format: int32
                         nullable: true
                         type: integer
@@ -3241,6 +3292,29 @@ spec:
             default: {}
             description: The control plane to run.
             properties:
+              audit:
+                description: >-
+                  Writes the API server's audit log to the standard output of the container
+                  audit-log. By default there is none.
+                nullable: true
+                properties:
+                  level:
+                    allOf:
+                    - enum:
+                      - Metadata
+                      - Request
+                      - RequestResponse
+                    description: "Logs every request at this level: Metadata, Request or RequestResponse. The content of Secrets, ConfigMaps and tokens is never logged."
+                    nullable: true
+                    type: string
+                  policyConfigMapName:
+                    description: >-
+                      The name of a ConfigMap that holds an audit Policy, under the key policy.yaml
+                      or under its only key.
+                    maxLength: 253
+                    nullable: true
+                    type: string
+                type: object
               backup:
                 description: >-
                   Backs up etcd and the Cluster's keys, on a schedule or on request. By default
@@ -3444,6 +3518,20 @@ spec:
                 maxItems: 256
                 nullable: true
                 type: array
+              encryption:
+                description: >-
+                  Encrypts the hosted cluster's Secrets at rest. By default they are stored as
+                  they are.
+                nullable: true
+                properties:
+                  enabled:
+                    description: >-
+                      If true, Secrets are stored encrypted, under a key that Trefoil keeps with the
+                      CAs and in backups. Turning it on or off rewrites the existing Secrets. Defaults
+                      to false.
+                    nullable: true
+                    type: boolean
+                type: object
               etcd:
                 description: The v1beta1 spelling of storage.etcd.
                 nullable: true
@@ -3497,11 +3585,12 @@ spec:
                   members:
                     allOf:
                     - enum:
+                      - 0
                       - 1
                       - 3
                       - 5
                       - 7
-                    description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks."
+                    description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks. With 0, it also stops while spec.replicas is 0, and keeps its claims."
                     format: int32
                     nullable: true
                     type: integer
@@ -5498,6 +5587,18 @@ spec:
                 maxItems: 128
                 nullable: true
                 type: array
+              networkPolicy:
+                description: Closes etcd, NATS, the join API and the metrics sidecar to other pods.
+                nullable: true
+                properties:
+                  enabled:
+                    description: >-
+                      If true, only the API server's port and konnectivity's are open to all. The
+                      other ports admit Trefoil, its Jobs and the Cluster's own pods. Defaults to the
+                      operator's setting, which is false.
+                    nullable: true
+                    type: boolean
+                type: object
               patches:
                 description: >-
                   Up to 64 patches to the objects that Trefoil creates, applied in order. Secrets
@@ -6045,11 +6146,12 @@ spec:
                       members:
                         allOf:
                         - enum:
+                          - 0
                           - 1
                           - 3
                           - 5
                           - 7
-                        description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks."
+                        description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks. With 0, it also stops while spec.replicas is 0, and keeps its claims."
                         format: int32
                         nullable: true
                         type: integer
@@ -6444,6 +6546,29 @@ spec:
                       if the topology has it.
                     nullable: true
                     properties:
+                      audit:
+                        description: >-
+                          Writes the API server's audit log to the standard output of the container
+                          audit-log. By default there is none.
+                        nullable: true
+                        properties:
+                          level:
+                            allOf:
+                            - enum:
+                              - Metadata
+                              - Request
+                              - RequestResponse
+                            description: "Logs every request at this level: Metadata, Request or RequestResponse. The content of Secrets, ConfigMaps and tokens is never logged."
+                            nullable: true
+                            type: string
+                          policyConfigMapName:
+                            description: >-
+                              The name of a ConfigMap that holds an audit Policy, under the key policy.yaml
+                              or under its only key.
+                            maxLength: 253
+                            nullable: true
+                            type: string
+                        type: object
                       backup:
                         description: >-
                           Backs up etcd and the Cluster's keys, on a schedule or on request. By default
@@ -6632,6 +6757,20 @@ spec:
                         maxItems: 256
                         nullable: true
                         type: array
+                      encryption:
+                        description: >-
+                          Encrypts the hosted cluster's Secrets at rest. By default they are stored as
+                          they are.
+                        nullable: true
+                        properties:
+                          enabled:
+                            description: >-
+                              If true, Secrets are stored encrypted, under a key that Trefoil keeps with the
+                              CAs and in backups. Turning it on or off rewrites the existing Secrets. Defaults
+                              to false.
+                            nullable: true
+                            type: boolean
+                        type: object
                       etcd:
                         description: The v1beta1 spelling of storage.etcd.
                         nullable: true
@@ -6685,11 +6824,12 @@ spec:
                           members:
                             allOf:
                             - enum:
+                              - 0
                               - 1
                               - 3
                               - 5
                               - 7
-                            description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks."
+                            description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks. With 0, it also stops while spec.replicas is 0, and keeps its claims."
                             format: int32
                             nullable: true
                             type: integer
@@ -6891,6 +7031,18 @@ spec:
                         maxItems: 128
                         nullable: true
                         type: array
+                      networkPolicy:
+                        description: Closes etcd, NATS, the join API and the metrics sidecar to other pods.
+                        nullable: true
+                        properties:
+                          enabled:
+                            description: >-
+                              If true, only the API server's port and konnectivity's are open to all. The
+                              other ports admit Trefoil, its Jobs and the Cluster's own pods. Defaults to the
+                              operator's setting, which is false.
+                            nullable: true
+                            type: boolean
+                        type: object
                       patches:
                         description: >-
                           Up to 64 patches to the objects that Trefoil creates, applied in order. Secrets
@@ -7261,11 +7413,12 @@ spec:
                               members:
                                 allOf:
                                 - enum:
+                                  - 0
                                   - 1
                                   - 3
                                   - 5
                                   - 7
-                                description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks."
+                                description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks. With 0, it also stops while spec.replicas is 0, and keeps its claims."
                                 format: int32
                                 nullable: true
                                 type: integer
@@ -7415,6 +7568,29 @@ spec:
                       if the topology has it.
                     nullable: true
                     properties:
+                      audit:
+                        description: >-
+                          Writes the API server's audit log to the standard output of the container
+                          audit-log. By default there is none.
+                        nullable: true
+                        properties:
+                          level:
+                            allOf:
+                            - enum:
+                              - Metadata
+                              - Request
+                              - RequestResponse
+                            description: "Logs every request at this level: Metadata, Request or RequestResponse. The content of Secrets, ConfigMaps and tokens is never logged."
+                            nullable: true
+                            type: string
+                          policyConfigMapName:
+                            description: >-
+                              The name of a ConfigMap that holds an audit Policy, under the key policy.yaml
+                              or under its only key.
+                            maxLength: 253
+                            nullable: true
+                            type: string
+                        type: object
                       backup:
                         description: >-
                           Backs up etcd and the Cluster's keys, on a schedule or on request. By default
@@ -7603,6 +7779,20 @@ spec:
                         maxItems: 256
                         nullable: true
                         type: array
+                      encryption:
+                        description: >-
+                          Encrypts the hosted cluster's Secrets at rest. By default they are stored as
+                          they are.
+                        nullable: true
+                        properties:
+                          enabled:
+                            description: >-
+                              If true, Secrets are stored encrypted, under a key that Trefoil keeps with the
+                              CAs and in backups. Turning it on or off rewrites the existing Secrets. Defaults
+                              to false.
+                            nullable: true
+                            type: boolean
+                        type: object
                       etcd:
                         description: The v1beta1 spelling of storage.etcd.
                         nullable: true
@@ -7656,11 +7846,12 @@ spec:
                           members:
                             allOf:
                             - enum:
+                              - 0
                               - 1
                               - 3
                               - 5
                               - 7
-                            description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks."
+                            description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks. With 0, it also stops while spec.replicas is 0, and keeps its claims."
                             format: int32
                             nullable: true
                             type: integer
@@ -7862,6 +8053,18 @@ spec:
                         maxItems: 128
                         nullable: true
                         type: array
+                      networkPolicy:
+                        description: Closes etcd, NATS, the join API and the metrics sidecar to other pods.
+                        nullable: true
+                        properties:
+                          enabled:
+                            description: >-
+                              If true, only the API server's port and konnectivity's are open to all. The
+                              other ports admit Trefoil, its Jobs and the Cluster's own pods. Defaults to the
+                              operator's setting, which is false.
+                            nullable: true
+                            type: boolean
+                        type: object
                       patches:
                         description: >-
                           Up to 64 patches to the objects that Trefoil creates, applied in order. Secrets
@@ -8232,11 +8435,12 @@ spec:
                               members:
                                 allOf:
                                 - enum:
+                                  - 0
                                   - 1
                                   - 3
                                   - 5
                                   - 7
-                                description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks."
+                                description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks. With 0, it also stops while spec.replicas is 0, and keeps its claims."
                                 format: int32
                                 nullable: true
                                 type: integer

@@ -64,6 +64,29 @@ spec:
                 type: NodePort
             description: The control plane to run.
             properties:
+              audit:
+                description: >-
+                  Writes the API server's audit log to the standard output of the container
+                  audit-log. By default there is none.
+                nullable: true
+                properties:
+                  level:
+                    allOf:
+                    - enum:
+                      - Metadata
+                      - Request
+                      - RequestResponse
+                    description: "Logs every request at this level: Metadata, Request or RequestResponse. The content of Secrets, ConfigMaps and tokens is never logged."
+                    nullable: true
+                    type: string
+                  policyConfigMapName:
+                    description: >-
+                      The name of a ConfigMap that holds an audit Policy, under the key policy.yaml
+                      or under its only key.
+                    maxLength: 253
+                    nullable: true
+                    type: string
+                type: object
               backup:
                 description: >-
                   Backs up etcd and the Cluster's keys, on a schedule or on request. By default
@@ -267,6 +290,20 @@ spec:
                 maxItems: 256
                 nullable: true
                 type: array
+              encryption:
+                description: >-
+                  Encrypts the hosted cluster's Secrets at rest. By default they are stored as
+                  they are.
+                nullable: true
+                properties:
+                  enabled:
+                    description: >-
+                      If true, Secrets are stored encrypted, under a key that Trefoil keeps with the
+                      CAs and in backups. Turning it on or off rewrites the existing Secrets. Defaults
+                      to false.
+                    nullable: true
+                    type: boolean
+                type: object
               etcd:
                 description: The v1beta1 spelling of storage.etcd.
                 nullable: true
@@ -320,11 +357,12 @@ spec:
                   members:
                     allOf:
                     - enum:
+                      - 0
                       - 1
                       - 3
                       - 5
                       - 7
-                    description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks."
+                    description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks. With 0, it also stops while spec.replicas is 0, and keeps its claims."
                     format: int32
                     nullable: true
                     type: integer
@@ -529,6 +567,18 @@ spec:
                 maxItems: 128
                 nullable: true
                 type: array
+              networkPolicy:
+                description: Closes etcd, NATS, the join API and the metrics sidecar to other pods.
+                nullable: true
+                properties:
+                  enabled:
+                    description: >-
+                      If true, only the API server's port and konnectivity's are open to all. The
+                      other ports admit Trefoil, its Jobs and the Cluster's own pods. Defaults to the
+                      operator's setting, which is false.
+                    nullable: true
+                    type: boolean
+                type: object
               patches:
                 description: >-
                   Up to 64 patches to the objects that Trefoil creates, applied in order. Secrets
@@ -916,11 +966,12 @@ spec:
                       members:
                         allOf:
                         - enum:
+                          - 0
                           - 1
                           - 3
                           - 5
                           - 7
-                        description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks."
+                        description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks. With 0, it also stops while spec.replicas is 0, and keeps its claims."
                         format: int32
                         nullable: true
                         type: integer
@@ -1095,6 +1146,13 @@ spec:
                     format: date-time
                     type: string
                 type: object
+              caKeyIDs:
+                description: >-
+                  The IDs of the CAs that the kubeconfig Secret trusts. There are two during a
+                  rotation.
+                items:
+                  type: string
+                type: array
               certificatesExpireAt:
                 description: The earliest expiry time among the certificates in the Cluster's Secrets.
                 format: date-time
@@ -1214,6 +1272,9 @@ spec:
               selector:
                 description: The label selector of the control-plane pods.
                 type: string
+              serviceAccountKeyID:
+                description: The ID of the key with which all API servers last signed service-account tokens.
+                type: string
               updatedReplicas:
                 description: The number of control-plane pods that run the current spec.
                 format: int32
@@ -1238,6 +1299,21 @@ spec:
                   - version
                   type: object
                 type: array
+              workers:
+                description: The hosted cluster's Nodes, while its API server answers.
+                properties:
+                  ready:
+                    description: The number of Nodes that are ready.
+                    format: int32
+                    type: integer
+                  total:
+                    description: The number of Nodes.
+                    format: int32
+                    type: integer
+                required:
+                - ready
+                - total
+                type: object
             type: object
         type: object
     served: true
@@ -1293,6 +1369,29 @@ spec:
                 type: NodePort
             description: The control plane to run.
             properties:
+              audit:
+                description: >-
+                  Writes the API server's audit log to the standard output of the container
+                  audit-log. By default there is none.
+                nullable: true
+                properties:
+                  level:
+                    allOf:
+                    - enum:
+                      - Metadata
+                      - Request
+                      - RequestResponse
+                    description: "Logs every request at this level: Metadata, Request or RequestResponse. The content of Secrets, ConfigMaps and tokens is never logged."
+                    nullable: true
+                    type: string
+                  policyConfigMapName:
+                    description: >-
+                      The name of a ConfigMap that holds an audit Policy, under the key policy.yaml
+                      or under its only key.
+                    maxLength: 253
+                    nullable: true
+                    type: string
+                type: object
               backup:
                 description: >-
                   Backs up etcd and the Cluster's keys, on a schedule or on request. By default
@@ -1496,6 +1595,20 @@ spec:
                 maxItems: 256
                 nullable: true
                 type: array
+              encryption:
+                description: >-
+                  Encrypts the hosted cluster's Secrets at rest. By default they are stored as
+                  they are.
+                nullable: true
+                properties:
+                  enabled:
+                    description: >-
+                      If true, Secrets are stored encrypted, under a key that Trefoil keeps with the
+                      CAs and in backups. Turning it on or off rewrites the existing Secrets. Defaults
+                      to false.
+                    nullable: true
+                    type: boolean
+                type: object
               etcd:
                 description: The v1beta1 spelling of storage.etcd.
                 nullable: true
@@ -1549,11 +1662,12 @@ spec:
                   members:
                     allOf:
                     - enum:
+                      - 0
                       - 1
                       - 3
                       - 5
                       - 7
-                    description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks."
+                    description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks. With 0, it also stops while spec.replicas is 0, and keeps its claims."
                     format: int32
                     nullable: true
                     type: integer
@@ -1758,6 +1872,18 @@ spec:
                 maxItems: 128
                 nullable: true
                 type: array
+              networkPolicy:
+                description: Closes etcd, NATS, the join API and the metrics sidecar to other pods.
+                nullable: true
+                properties:
+                  enabled:
+                    description: >-
+                      If true, only the API server's port and konnectivity's are open to all. The
+                      other ports admit Trefoil, its Jobs and the Cluster's own pods. Defaults to the
+                      operator's setting, which is false.
+                    nullable: true
+                    type: boolean
+                type: object
               patches:
                 description: >-
                   Up to 64 patches to the objects that Trefoil creates, applied in order. Secrets
@@ -2145,11 +2271,12 @@ spec:
                       members:
                         allOf:
                         - enum:
+                          - 0
                           - 1
                           - 3
                           - 5
                           - 7
-                        description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks."
+                        description: "The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number and at most 7, and never shrinks. With 0, it also stops while spec.replicas is 0, and keeps its claims."
                         format: int32
                         nullable: true
                         type: integer
@@ -2324,6 +2451,13 @@ spec:
                     format: date-time
                     type: string
                 type: object
+              caKeyIDs:
+                description: >-
+                  The IDs of the CAs that the kubeconfig Secret trusts. There are two during a
+                  rotation.
+                items:
+                  type: string
+                type: array
               certificatesExpireAt:
                 description: The earliest expiry time among the certificates in the Cluster's Secrets.
                 format: date-time
@@ -2443,6 +2577,9 @@ spec:
               selector:
                 description: The label selector of the control-plane pods.
                 type: string
+              serviceAccountKeyID:
+                description: The ID of the key with which all API servers last signed service-account tokens.
+                type: string
               updatedReplicas:
                 description: The number of control-plane pods that run the current spec.
                 format: int32
@@ -2467,6 +2604,21 @@ spec:
                   - version
                   type: object
                 type: array
+              workers:
+                description: The hosted cluster's Nodes, while its API server answers.
+                properties:
+                  ready:
+                    description: The number of Nodes that are ready.
+                    format: int32
+                    type: integer
+                  total:
+                    description: The number of Nodes.
+                    format: int32
+                    type: integer
+                required:
+                - ready
+                - total
+                type: object
             type: object
         type: object
     served: true
@@ -3154,6 +3306,173 @@ spec:
                 - Reverting
                 - Succeeded
                 - Failed
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+  labels:
+    trefoil.dev/deletion-protection: "true"
+  name: keyrotations.trefoil.dev
+spec:
+  group: trefoil.dev
+  names:
+    kind: KeyRotation
+    listKind: KeyRotationList
+    plural: keyrotations
+    shortNames: []
+    singular: keyrotation
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.clusterName
+      name: CLUSTER
+      type: string
+    - jsonPath: .spec.keys
+      name: KEYS
+      type: string
+    - jsonPath: .status.phase
+      name: PHASE
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: REASON
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: AGE
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Replaces keys of a Cluster, once. Deleting it before the switch to the new keys
+          takes them away again.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The keys to replace. This spec cannot be edited.
+            properties:
+              clusterName:
+                description: The name of the Cluster whose keys are replaced, in this namespace.
+                maxLength: 63
+                minLength: 1
+                type: string
+              keys:
+                description: >-
+                  One or more of admin (signs the admin kubeconfig), serviceAccount, etcd (its
+                  CA), encryption (of Secrets at rest) and ca (the cluster CA, with the front proxy's
+                  CA and the admin signer).
+                items:
+                  description: A key that can be replaced.
+                  enum:
+                  - admin
+                  - serviceAccount
+                  - etcd
+                  - encryption
+                  - ca
+                  type: string
+                maxItems: 5
+                minItems: 1
+                type: array
+            required:
+            - clusterName
+            - keys
+            type: object
+            x-kubernetes-validations:
+            - message: "a rotation cannot change: delete it and make a new one"
+              rule: self == oldSelf
+          status:
+            default:
+              observedGeneration: -1
+            description: How far the rotation has come.
+            properties:
+              conditions:
+                description: The object's conditions, each of which reports one aspect of its state.
+                items:
+                  description: One aspect of the object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the condition's status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      default: ""
+                      description: A sentence for people that says what Trefoil is waiting for or what to fix.
+                      type: string
+                    observedGeneration:
+                      description: The metadata.generation that this condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      default: ""
+                      description: The cause of the status, as one PascalCase word that scripts can match.
+                      type: string
+                    status:
+                      description: "Whether the condition holds: True, False or Unknown."
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The name of the condition, such as Ready or Stalled.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              gate:
+                description: >-
+                  The value that the annotation trefoil.dev/promote needs for the rotation to go
+                  on, while it waits for that.
+                type: string
+              observedGeneration:
+                description: >-
+                  The metadata.generation that this status describes. It is -1 until Trefoil has
+                  seen the object.
+                format: int64
+                type: integer
+              pending:
+                description: >-
+                  What in the hosted cluster the next phase would cut off, such as Nodes that
+                  lack the new CA. At most 50 are listed.
+                items:
+                  type: string
+                type: array
+              phase:
+                description: The step that the rotation has reached. The Ready condition has the details.
+                enum:
+                - Pending
+                - Trusting
+                - Switching
+                - Dropping
+                - BackingUp
+                - Reverting
+                - Succeeded
+                - Failed
+                type: string
+              workerCommands:
+                description: >-
+                  The shell commands to run as root on each worker, while a rotation of the
+                  cluster CA waits for that.
                 type: string
             type: object
         required:

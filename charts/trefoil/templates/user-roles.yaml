@@ -25,7 +25,7 @@ rules:
   {{- end }}
   {{- if hasKey $enabled "control-plane" }}
   - apiGroups: [{{ $.Values.apiGroup | default "trefoil.dev" }}]
-    resources: [kubeconfigrequests, clusterrestores]
+    resources: [kubeconfigrequests, clusterrestores, keyrotations]
     verbs: {{ toJson $verbs }}
   {{- end }}
 {{- end }}

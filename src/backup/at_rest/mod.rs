@@ -1,10 +1,11 @@
 //! Encryption at rest: proves that a set of keys opens every object of a snapshot, by opening each.
 
-pub mod clone;
 mod database;
 pub mod key_ring;
 pub mod key_use;
+pub mod managed;
 mod providers;
+pub mod rekeying;
 
 use std::path::Path;
 

@@ -222,7 +222,7 @@ impl Key {
     }
 }
 
-fn random<const LENGTH: usize>() -> Option<[u8; LENGTH]> {
+pub(super) fn random<const LENGTH: usize>() -> Option<[u8; LENGTH]> {
     let mut bytes = [0; LENGTH];
     aws_lc_rs::rand::fill(&mut bytes).ok().map(|()| bytes)
 }

@@ -1,4 +1,4 @@
-//! Leaves the edits that make a clone in the work folder, where the restore's script carries them out.
+//! Leaves the edits that give a backup other keys in the work folder, where the restore's script carries them out.
 //!
 //! `revoked` has a key to delete on each line. `rewrites-0`, `rewrites-1` and so on are input for `etcdctl txn`.
 
@@ -7,8 +7,8 @@ use std::io;
 use std::path::Path;
 
 use super::open::{scratch_failure, snapshot_path};
-use crate::backup::at_rest::clone::{Cloning, Edit};
 use crate::backup::at_rest::read_objects;
+use crate::backup::at_rest::rekeying::{Edit, Rekeying};
 use crate::backup::failure::Failure;
 use crate::backup::task::paths;
 
@@ -16,12 +16,12 @@ use crate::backup::task::paths;
 const MOST_PUTS: usize = 100;
 const MOST_BYTES: usize = 1 << 20;
 
-pub fn write(prefix: &str, cloning: &Cloning) -> Result<(), Failure> {
+pub fn write(prefix: &str, rekeying: &Rekeying) -> Result<(), Failure> {
     let work = Path::new(paths::WORK);
     let (mut revoked, mut rewrites, mut result) = (Vec::new(), Rewrites::new(work), Ok(()));
     read_objects(&snapshot_path(), prefix, |path, key, value| {
         if result.is_ok() {
-            result = cloning.edit(path, key, value).and_then(|fate| {
+            result = rekeying.edit(path, key, value).and_then(|fate| {
                 match fate {
                     Edit::Keep => {}
                     Edit::Delete => revoked.extend([key, b"\n"].concat()),

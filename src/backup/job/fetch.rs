@@ -5,16 +5,20 @@ use std::path::Path;
 
 use age::Identity;
 
-use super::open::{open, present_encryption_config, scratch_failure, snapshot_path};
+use super::open::{open, open_front, present_encryption_config, scratch_failure, snapshot_path};
 use super::{edits, stores};
 use crate::backup::age_keys;
-use crate::backup::at_rest::clone::Cloning;
+use crate::backup::at_rest::managed::ManagedKeys;
+use crate::backup::at_rest::rekeying::Rekeying;
 use crate::backup::at_rest::{self, Providers};
+use crate::backup::catalogue::{Catalogue, Entry};
 use crate::backup::failure::{Failure, Reason};
-use crate::backup::handover::{ENCRYPTION_CONFIG, fingerprint};
+use crate::backup::handover::{ENCRYPTION_CONFIG, Keys, fingerprint};
+use crate::backup::store::Store;
 use crate::backup::task::{Encryption, Fetch, Fetched, Readability, Report, paths};
 use crate::backup::transport::read_text;
 use crate::crd::cluster::CertificateType;
+use crate::hosted::x509::key_ids;
 
 const NO_CONFIG: &str = "the API server's EncryptionConfiguration is missing";
 
@@ -22,7 +26,7 @@ pub fn run(task: &Fetch) -> Report<Fetched> {
     let store = stores::open(&task.store)?;
     let catalogue = stores::catalogue(&*store, &task.source)?;
     let entry = catalogue.find(&task.backup, &task.superseded)?;
-    let (manifest, mut keys) = open(&*store, &catalogue, entry, &identities())?;
+    let (mut manifest, mut keys) = open(&*store, &catalogue, entry, &identities())?;
     // The folder decides who gets the keys, so an archive that was copied there must not pass for its own.
     if manifest.source() != task.source {
         let (name, source) = (&entry.name, manifest.source());
@@ -33,12 +37,13 @@ pub fn run(task: &Fetch) -> Report<Fetched> {
         );
         return Err(Failure::new(Reason::IncompatibleBackup, message));
     }
-    let authority =
-        keys.pair(CertificateType::Ca).map(|authority| fingerprint(&authority)).unwrap_or_default();
-
     let archived = keys.0.remove(ENCRYPTION_CONFIG);
-    let choose = if task.is_clone { prepare_clone } else { choose_config };
-    let (readability, config) = choose(task.encryption, &manifest.etcd_prefix, archived)?;
+    let keys_from =
+        if task.is_clone { None } else { follow_rotations(&*store, &catalogue, entry, &mut keys)? };
+    let own = keys.pair(CertificateType::Ca);
+    let authority = own.as_ref().map(fingerprint).unwrap_or_default();
+    let authority_id = own.and_then(|own| key_ids(&own.certificate).into_iter().next()).unwrap_or_default();
+    let (readability, config) = prepare(task, &manifest.etcd_prefix, archived)?;
     fs::write(Path::new(paths::WORK).join("prefix"), &manifest.etcd_prefix).map_err(scratch_failure)?;
 
     if !task.hands_over_pairs {
@@ -55,7 +60,67 @@ pub fn run(task: &Fetch) -> Report<Fetched> {
         println!("{line}");
     }
     let head = catalogue.head_of(&entry.name).map(|head| head.name.clone());
-    Ok(Fetched { name: entry.name.clone(), manifest, authority, head, readability, has_handed_over })
+    // A termination message has little room.
+    manifest.retired_keys.clear();
+    let name = entry.name.clone();
+    Ok(Fetched { name, manifest, authority, authority_id, keys_from, head, readability, has_handed_over })
+}
+
+/// Puts the keys of a later backup in the place of those that it names as retired. Returns that backup's name.
+///
+/// A later backup that is damaged, or is for another identity, is passed over: that may be why this one was chosen.
+fn follow_rotations(
+    store: &dyn Store,
+    catalogue: &Catalogue,
+    entry: &Entry,
+    keys: &mut Keys,
+) -> Result<Option<String>, Failure> {
+    let (identities, mut source) = (identities(), None);
+    for later in catalogue.after(entry) {
+        match open_front(store, catalogue, later, &identities) {
+            Ok((manifest, successors)) if keys.trusts_any(&manifest.retired_keys) => {
+                (*keys, source) = (successors, Some(later.name.clone()));
+                keys.0.remove(ENCRYPTION_CONFIG);
+            }
+            Err(failure) if failure.may_be_outage() => return Err(failure),
+            _ => {}
+        }
+    }
+    Ok(source)
+}
+
+/// Makes the snapshot readable for the Cluster, or says what that takes. Gives the configuration that it then needs.
+fn prepare(
+    task: &Fetch,
+    prefix: &str,
+    archived: Option<String>,
+) -> Result<(Readability, Option<String>), Failure> {
+    let was_managed = archived.as_deref().and_then(ManagedKeys::read).is_some();
+    let present = present_encryption_config();
+    match task.encryption {
+        Encryption::Managed if present.is_none() => return Err(Failure::new(Reason::JobFailed, NO_CONFIG)),
+        Encryption::Off if was_managed && !task.may_decrypt => {
+            let message = "the backup's Secrets are encrypted at rest: set spec.encryption.enabled to true";
+            return Err(Failure::new(Reason::EncryptionKeyMissing, message));
+        }
+        Encryption::Managed => {}
+        Encryption::Off if was_managed || task.is_clone && task.may_decrypt => {}
+        other if task.is_clone => return prepare_clone(other, prefix, archived),
+        other => return choose_config(other, prefix, archived),
+    }
+    // The archive's key serves only here, so one that has been retired never reaches an API server again.
+    let rekeying = if task.is_clone {
+        Rekeying::for_clone(&source_configs(archived), present.as_deref())?.decrypting()
+    } else {
+        Rekeying::in_place(&source_configs(archived), present.as_deref())
+    };
+    edits::write(prefix, &rekeying).map(|()| (Readability::Proved, None))
+}
+
+/// An archive that is not encrypted lacks the source's configuration, and no pod of the Cluster mounts this Secret.
+fn source_configs(archived: Option<String>) -> Vec<String> {
+    let given = identity_files().into_iter().filter(|text| !Providers::read(Some(text)).is_empty());
+    archived.into_iter().chain(given).collect()
 }
 
 /// Tries the Cluster's EncryptionConfiguration on the snapshot, and then the archive's. Gives the one that opens it.
@@ -92,9 +157,7 @@ fn prepare_clone(
     prefix: &str,
     archived: Option<String>,
 ) -> Result<(Readability, Option<String>), Failure> {
-    // An archive that is not encrypted lacks the source's configuration, and no pod of the clone mounts this Secret.
-    let given = identity_files().into_iter().filter(|text| !Providers::read(Some(text)).is_empty());
-    let sources: Vec<_> = archived.into_iter().chain(given).collect();
+    let sources = source_configs(archived);
     let present = present_encryption_config();
     let no_keys = || Failure::new(Reason::JobFailed, "the system gave no random numbers");
     let fresh = match sources.first() {
@@ -103,7 +166,7 @@ fn prepare_clone(
         }
         _ => None,
     };
-    edits::write(prefix, &Cloning::new(&sources, present.as_deref().or(fresh.as_deref()))?)?;
+    edits::write(prefix, &Rekeying::for_clone(&sources, present.as_deref().or(fresh.as_deref()))?)?;
     let readability = fresh.as_ref().map(|_| Readability::NeedsArchivedKeys(NO_CONFIG.into()));
     Ok((readability.unwrap_or_default(), fresh))
 }

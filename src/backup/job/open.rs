@@ -1,7 +1,7 @@
 //! Opens an archive. A restore does it, and so does each backup before it counts.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use age::Identity;
@@ -24,16 +24,12 @@ pub fn open(
     entry: &Entry,
     identities: &[Box<dyn Identity>],
 ) -> Result<(Manifest, Keys), Failure> {
-    let mut input = store.get(&catalogue.key(entry)).map_err(stores::failure)?;
-    if entry.is_encrypted {
-        input = decrypt(input, identities)?;
-    }
+    let input = begin(store, catalogue, entry, identities)?;
     let file = File::create(snapshot_path()).map_err(scratch_failure)?;
     let mut snapshot = MapErr(BufWriter::new(file), |error| scratch_failure(error).into());
     let (manifest, files) = archive::read(input, &mut snapshot)?;
     snapshot.flush().map_err(scratch_failure)?;
-    let keys =
-        Keys(files.into_iter().map(|(path, bytes)| (path, String::from_utf8_lossy(&bytes).into())).collect());
+    let keys = Keys::from(files);
     if ARCHIVED_PAIRS.iter().any(|pair| keys.pair(*pair).is_none()) || !is_dns_label(&manifest.etcd_prefix) {
         return Err(Failure::new(
             Reason::ArchiveCorrupt,
@@ -41,6 +37,27 @@ pub fn open(
         ));
     }
     Ok((manifest, keys))
+}
+
+/// The manifest and the keys alone.
+pub fn open_front(
+    store: &dyn Store,
+    catalogue: &Catalogue,
+    entry: &Entry,
+    identities: &[Box<dyn Identity>],
+) -> Result<(Manifest, Keys), Failure> {
+    let (manifest, files) = archive::read_front(begin(store, catalogue, entry, identities)?)?;
+    Ok((manifest, files.into()))
+}
+
+fn begin(
+    store: &dyn Store,
+    catalogue: &Catalogue,
+    entry: &Entry,
+    identities: &[Box<dyn Identity>],
+) -> Result<Box<dyn Read>, Failure> {
+    let input = store.get(&catalogue.key(entry)).map_err(stores::failure)?;
+    if entry.is_encrypted { decrypt(input, identities) } else { Ok(input) }
 }
 
 pub fn snapshot_path() -> PathBuf {

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
+use std::path::Path;
 
 use age::Identity;
 use age::secrecy::ExposeSecret;
@@ -18,6 +19,7 @@ use crate::backup::handover::{self, ENCRYPTION_CONFIG, paths_of};
 use crate::backup::snapshot::Snapshot;
 use crate::backup::store::Store;
 use crate::backup::task::{ARCHIVED_PAIRS, Backup, Encryption, Readability, Report, Stored};
+use crate::crd::cluster::CertificateType;
 
 pub fn run(task: &Backup) -> Report<Stored> {
     let (store, source) = (stores::open(&task.store)?, task.manifest.source());
@@ -88,7 +90,8 @@ fn upload(store: &dyn Store, key: &str, task: &Backup, own_recipient: &str) -> R
 }
 
 fn pack(task: &Backup, own_recipient: &str, output: impl Write) -> io::Result<()> {
-    let paths = ARCHIVED_PAIRS.into_iter().flat_map(paths_of);
+    let admin = paths_of(CertificateType::Admin).into_iter().filter(|path| Path::new(path).exists());
+    let paths = ARCHIVED_PAIRS.into_iter().flat_map(paths_of).chain(admin);
     let mut files: Files =
         paths.map(|path| fs::read(&path).map(|content| (path, content))).collect::<io::Result<_>>()?;
     let snapshot = Snapshot::open(&task.etcd_url, task.name.ends_with(UNDO))?;
@@ -129,7 +132,7 @@ fn verify(
     let providers = Providers::read(present_encryption_config().as_deref());
     let readability = at_rest::check(&snapshot_path(), &manifest.etcd_prefix, &providers)?;
     Ok(match task.encryption {
-        Encryption::Off | Encryption::Mounted => readability,
+        Encryption::Off | Encryption::Mounted | Encryption::Managed => readability,
         Encryption::Unknown => Readability::Unchecked(
             "a Job cannot mount the API server's EncryptionConfiguration, so the archive lacks it".into(),
         ),

@@ -21,7 +21,7 @@ pub struct Args {
     /// Issue a kubeconfig that has this ClusterRole, expires and can be revoked
     #[arg(long, value_name = "ROLE")]
     role: Option<String>,
-    /// Print the administrator's kubeconfig, which has full control and cannot be revoked
+    /// Print the administrator's kubeconfig, which has full control and is revoked only by `rotate`
     #[arg(long, conflicts_with = "role")]
     admin: bool,
     /// Grant the role only in this namespace of the hosted cluster
@@ -39,7 +39,7 @@ pub async fn run(session: &Session, args: Args) -> Result<(), Failure> {
     if args.role.is_none() && !args.admin {
         return Err(Failure::unusable(
             "add --role, such as --role view, for a kubeconfig that expires and can be revoked; \
-             or --admin for the administrator's, which cannot be revoked",
+             or --admin for the administrator's, which only a rotation of its signer revokes",
         ));
     }
     let cluster = session.get(&target).await?;

@@ -15,6 +15,7 @@ mod output;
 mod ownership;
 mod preflight;
 mod rollout;
+mod rotate;
 mod session;
 mod status;
 mod switches;
@@ -72,6 +73,8 @@ pub enum Verb {
     Backups(Writing<backups::ListArgs>),
     /// Replace a Cluster's data with a backup
     Restore(Writing<backups::RestoreArgs>),
+    /// Replace some of a Cluster's keys
+    Rotate(Writing<rotate::Args>),
     /// Say what taking over from KubeBlocks, Kruise and k0smotron would do. It writes nothing
     Preflight(Connected<preflight::Args>),
     /// Show the versions of the plugin and the operator
@@ -136,6 +139,7 @@ pub fn run(verb: Verb) -> ExitCode {
             Verb::Backup(verb) => verb.run(backups::take).await,
             Verb::Backups(verb) => verb.run(backups::list).await,
             Verb::Restore(verb) => verb.run(backups::restore).await,
+            Verb::Rotate(verb) => verb.run(rotate::run).await,
             Verb::Preflight(verb) => verb.run(preflight::run).await,
             Verb::Version(verb) => version::run(verb.flags, verb.args).await,
         }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::handover::kubectl;
 use crate::controllers::cluster::images;
 use crate::controllers::{CONTROL_PLANE, cluster_api};
-use crate::crd::cluster::ServiceType;
+use crate::crd::cluster::{CertificateType, KEYS_ROTATING, SECRETS_ENCRYPTED, ServiceType};
 use crate::crd::keys::{
     BLOCK_MOVE_ANNOTATION, CERTIFICATES_ANNOTATION, ETCD_PREFIX_ANNOTATION, OWN_PREFIX, PROTECTION_LABEL,
     START_INPUTS_ANNOTATION,
@@ -54,6 +54,11 @@ impl Children {
         })
     }
 
+    fn mounts(&self, cluster: &Object, key: CertificateType) -> bool {
+        let name = json!(Names::of(cluster).generated_secret(key)).to_string();
+        self.control_plane.as_ref().is_some_and(|set| json!(set.spec.template).to_string().contains(&name))
+    }
+
     /// The StatefulSets whose pod template is Trefoil's. k0smotron cannot update those.
     fn rewritten(&self) -> impl Iterator<Item = &StatefulSet> {
         let marks = [START_INPUTS_ANNOTATION, CERTIFICATES_ANNOTATION];
@@ -80,6 +85,19 @@ pub fn of_cluster(cluster: &Object, children: &Children) -> WayBack {
         "spec": pins(cluster, children),
     });
     way.commands.push(patch_command("clusters.k0smotron.io", cluster, &patch));
+    if children.mounts(cluster, CertificateType::Admin) {
+        let (namespace, secret) = (cluster.namespace(), Names::of(cluster).kubeconfig());
+        let note = "k0smotron issues a new admin kubeconfig, and the present one ends when the pods restart";
+        way.verdict.notes.push(note.into());
+        way.commands.push(kubectl(&[
+            "delete",
+            "--namespace",
+            namespace,
+            "secret",
+            &secret,
+            "--ignore-not-found",
+        ]));
+    }
     for set in children.rewritten() {
         way.verdict
             .restarts
@@ -171,13 +189,23 @@ fn refusals(cluster: &Object, children: &Children) -> Vec<String> {
             unsettled.r#type, unsettled.message
         ));
     }
+    if let Some(rotating) = Condition::find(&conditions, KEYS_ROTATING) {
+        refusals.push(format!("k0smotron would trust only one of its keys: {}", rotating.message));
+    }
+    if spec["encryption"]["enabled"] == true || children.mounts(cluster, CertificateType::Encryption) {
+        refusals.push(format!(
+            "k0smotron's pods would have no key for its Secrets: remove spec.encryption, and wait until the condition {SECRETS_ENCRYPTED} has gone"
+        ));
+    }
     for (older, newer) in OLDER_SPELLINGS.into_iter().filter(|(older, _)| !is_open(&spec, older)) {
         refusals.push(format!("k0smotron would drop spec.{older}: move it to spec.{newer}"));
     }
     if let Some(set) = &children.etcd {
         // k0smotron rounds up to an odd number.
         let (members, theirs) = (set.replicas(), spec["replicas"].as_i64().unwrap_or(1) | 1);
-        if i64::from(members) > theirs {
+        if members == 0 {
+            refusals.push("its etcd is stopped, and k0smotron may start too few members for a quorum: raise spec.replicas".into());
+        } else if i64::from(members) > theirs {
             refusals.push(format!(
                 "k0smotron would run {theirs} of etcd's {members} members, and may lose the quorum: set spec.replicas to {members}"
             ));
@@ -203,6 +231,7 @@ fn notes(cluster: &Object) -> Vec<String> {
     let notes = [
         (spec["replicas"] == 0, "k0smotron treats replicas 0 as 1, so the control plane would start"),
         (!spec["backup"].is_null(), "k0smotron takes no backups"),
+        (!spec["audit"].is_null(), "k0smotron keeps no audit log"),
         (!spec["ingress"]["gateway"].is_null(), "k0smotron keeps no routes of the Gateway API"),
         (
             cluster.label(PROTECTION_LABEL).is_some(),
@@ -294,11 +323,27 @@ mod tests {
         Children { etcd: Some(set.into()), ..Children::default() }
     }
 
+    fn mounting(secret: &str) -> Children {
+        let volumes = json!([{"name": "keys", "projected": {"sources": [{"secret": {"name": secret}}]}}]);
+        let set = object(&json!({"spec": {"template": {"spec": {"containers": [], "volumes": volumes}}}}));
+        Children { control_plane: Some(set.into()), ..Children::default() }
+    }
+
+    #[test]
+    fn a_kubeconfig_that_k0smotrons_pods_would_refuse_is_deleted() {
+        let cluster = object(&json!({"metadata": {"name": "demo", "namespace": "shop"}}));
+        let deletes = |secret| {
+            of_cluster(&cluster, &mounting(secret)).commands.concat().contains("secret demo-kubeconfig")
+        };
+        assert_eq!(["demo-admin-signer", "demo-ca"].map(deletes), [true, false]);
+    }
+
     #[test]
     fn what_k0smotron_would_lose_is_refused_with_its_cause() {
         let prefix = |prefix: &str| json!({"metadata": {"annotations": {ETCD_PREFIX_ANNOTATION: prefix}}});
         let restoring =
             json!({"type": RECONCILING, "status": "True", "reason": "Restoring", "message": "a restore"});
+        let rotating = json!({"type": KEYS_ROTATING, "status": "True", "reason": "Trusting", "message": ""});
         let claims = object(&json!({"spec": {"volumeClaimTemplates": [{"metadata": {"name": "kmc-demo"}}]}}));
         let on_claim = || Children { control_plane: Some(claims.clone().into()), ..Children::default() };
         for (mut cluster, children, cause) in [
@@ -315,6 +360,15 @@ mod tests {
             (json!({}), etcd(1, "quay.io/coreos/etcd:v3.5.33"), Some("needs bash")),
             (json!({"spec": {"persistence": {"type": "pvc"}}}), on_claim(), None),
             (json!({}), on_claim(), Some("without its claim")),
+            (json!({}), etcd(0, "etcd:v3.7.1"), Some("etcd is stopped")),
+            (json!({"spec": {"encryption": {"enabled": true}}}), Children::default(), Some("no key")),
+            (json!({}), mounting("demo-encryption-keys"), Some("no key")),
+            (json!({}), mounting("demo-admin-signer"), None),
+            (
+                json!({"status": {"conditions": [rotating]}}),
+                Children::default(),
+                Some("only one of its keys"),
+            ),
         ] {
             cluster["metadata"]["name"] = json!("demo");
             let refusals = refusals(&object(&cluster), &children);

@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::crd::keys::{
     ANY_VERSION_ANNOTATION, DATA_CLAIMS_ANNOTATION, DISCARD_ANNOTATION, PAUSED_ANNOTATION, PROTECTION_LABEL,
-    REPLACEMENT_ANNOTATION,
+    REPLACEMENT_ANNOTATION, TRUST_ANNOTATION,
 };
 use crate::k8s::stateful_set::CLAIM_TERMINATING;
 use crate::runtime::child::owner::OwnerError;
@@ -131,6 +131,15 @@ pub enum Error {
     #[error("the certificate in Secret {secret} expired at {until}: replace it")]
     CertificateExpired { secret: String, until: Timestamp },
 
+    #[error(
+        "Secret {secret} has another key than the pods, so a restart would lock out every credential of the earlier \
+         key. Trefoil restarts no pod: put the earlier key back before one restarts by itself. Then {advice}. To \
+         replace the key at once all the same, run `kubectl annotate -n {namespace} configmap {config_map} \
+         {TRUST_ANNOTATION}-`"
+    )]
+    KeyChangeHeld { secret: String, advice: &'static str, namespace: String, config_map: String },
+    #[error("the audit policy in ConfigMap {config_map} cannot be used, so no pod gets it: {cause}")]
+    AuditPolicyRefused { config_map: String, cause: String },
     #[error("the load balancer of Service {0} has no address yet")]
     LoadBalancerPending(String),
     #[error("no Node has an address of the Service's IP family: add a node, or set spec.externalAddress")]
@@ -199,6 +208,8 @@ impl Error {
                 stalled("CertificateInvalid")
             }
             Self::CertificateExpired { .. } => stalled("CertificateExpired"),
+            Self::KeyChangeHeld { .. } => stalled("KeyChangeHeld"),
+            Self::AuditPolicyRefused { .. } => stalled("AuditPolicyRefused"),
             Self::LoadBalancerPending(_) => waiting("LoadBalancerPending"),
             Self::NoNodeAddress => waiting(NO_NODE_ADDRESS),
             // No watch announces a new CRD.

@@ -1,6 +1,6 @@
 //! What an operation that spans many reconciles keeps the Cluster's other features from doing.
 //!
-//! A restore is the only such operation, and `restore/holds.rs` fills this in. It holds nothing else back.
+//! `restore/holds.rs` fills this in, and a restore holds nothing else back. A rotation holds back only a restore.
 
 #[derive(Clone, Copy, Debug, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
@@ -12,6 +12,7 @@ pub struct Holds {
     pub etcd_replicas: Option<usize>,
     pub keys: KeyHold,
     /// No backup or listing starts, and one that runs is stopped, since it could prune the backup that is needed.
+    /// No rotation or change of the encryption takes a step either, and etcd is not scaled to zero.
     pub backups: bool,
     /// A Cluster whose claims are missing does not wait for them, since the operation makes the one that it needs.
     pub makes_claim: bool,

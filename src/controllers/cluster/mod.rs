@@ -16,6 +16,8 @@ mod holds;
 mod host;
 mod inheritance;
 mod jobs;
+mod keys;
+mod network_policy;
 mod pki;
 mod poll;
 pub mod preflight;
@@ -128,8 +130,9 @@ impl Controller {
         let restore = restore::advance(executor, examined, data).await;
         let (pki, children) = match examined {
             Some(config) => self.keep_children(executor, config, data, &spec, &restore.holds).await,
-            None => Default::default(),
+            None => (Pki::default(), Children { keys: keys::unexamined(executor), ..Children::default() }),
         };
+
         let mut findings = Findings { spec, children, protection, deletion, ..Findings::default() };
         // No fault of the spec stops backups, or the report of a restore.
         executor.read_only = spec::pause(&executor.seen);
@@ -153,6 +156,7 @@ impl Controller {
         holds: &Holds,
     ) -> (Pki, Children) {
         executor.read_only = spec::read_only(config, &executor.seen, spec, holds.makes_claim);
+        let rotation_error = keys::write_secrets(executor, config, holds).await.err();
         let (pki, certificates) = pki::keep(executor, config, data, holds.keys).await;
         executor.read_only = spec::read_only_without_keys(
             executor.read_only.take(),
@@ -162,6 +166,8 @@ impl Controller {
         let inputs = certificates.error.is_none().then_some(Inputs { config, data, pki: &pki, holds });
         let exposure = service::expose(executor, config, data, inputs).await;
 
+        let network_policies =
+            async { executor.run(network_policy::plan(config, &executor.seen)?).await }.await.err();
         let (etcd, nats_error) = match inputs {
             Some(_) => (
                 etcd::keep(executor, config, &pki, holds).await,
@@ -172,9 +178,9 @@ impl Controller {
         let storage_error =
             nats_error.or(executor.run(etcd::plan::prune(config, &executor.seen)).await.err());
         let has_storage_failed = storage_error.is_some() || !etcd.errors.is_empty();
+        let rewritten = self.rewrites.outcome(&config.names);
         let control_plane = match inputs {
             Some(inputs) if control_plane::plan::is_due(&executor.seen, holds, has_storage_failed) => {
-                let rewritten = self.rewrites.outcome(&config.names);
                 control_plane::keep(executor, inputs, exposure.address.as_ref(), rewritten.as_ref()).await
             }
             _ => control_plane::Report::default(),
@@ -197,9 +203,23 @@ impl Controller {
             storage_error,
             control_plane,
             kubeconfig,
+            network_policies,
+            keys: keys::Report::default(),
             upkeep,
             storage,
         };
+        let hosted = children.control_plane.hosted.as_ref();
+        let of_keys = keys::Inputs {
+            config,
+            data,
+            pki: &pki,
+            holds,
+            rollout: children.rollout(&executor.seen, executor.read_only.is_none()),
+            rewritten: rewritten.as_ref(),
+            proxies: hosted.and_then(|hosted| Some(hosted.proxies.as_ref()?.inputs_hash())),
+        };
+        children.keys = keys::advance(executor, &of_keys).await;
+        children.keys.error = rotation_error.or(children.keys.error);
         if children.obstacles().next().is_none() {
             children.upkeep.errors.extend(executor.run(leftovers::prune(config, &executor.seen)).await.err());
         }
@@ -227,7 +247,7 @@ impl Controller {
         let leader = children.etcd.members.as_ref().and_then(|members| members.leader);
         let polled = kine_secret.map(Polled::secret).into_iter().chain(control_plane.polled.iter().cloned());
         self.polls.watch(host, pki, leader, polled.collect());
-        let rewrite = control_plane.rewrite.clone();
+        let rewrite = control_plane.rewrite.clone().or_else(|| children.keys.rewrite.clone());
         self.rewrites
             .keep(&host.names, rewrite.and_then(|rewrite| Some((api_server(&executor.seen)?, rewrite))));
     }

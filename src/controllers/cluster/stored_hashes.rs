@@ -18,7 +18,7 @@ fn hashes(spec: Value, renewed_at: Option<&str>) -> String {
         service_ips: vec!["10.96.0.7".into()],
         secrets: "digest".into(),
         renewed_at: renewed_at.map(str::to_owned),
-        contents: None,
+        ..RuntimeInputs::default()
     };
     let selector = Component::ControlPlane.selector(&config.names);
     let mut children = vec![resources::service(&config, &selector)];

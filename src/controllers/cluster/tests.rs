@@ -142,7 +142,7 @@ impl World {
             control_plane: workload("kmc-demo"),
             etcd: workload("kmc-demo-etcd"),
             kubeconfig: find("Secret", "demo-kubeconfig"),
-            generated_authorities: ["demo-ca", "demo-sa"]
+            generated_authorities: ["demo-ca", "demo-sa", "demo-admin-signer"]
                 .iter()
                 .filter_map(|name| find("Secret", name))
                 .collect(),
@@ -354,7 +354,7 @@ fn nothing_starts_before_its_keys() {
     let writes = World::new(json!({})).reconcile();
     assert!(
         writes.find("Secret demo-etcd-peer") < writes.find("StatefulSet")
-            && writes.starts_with("write Secret demo-ca"),
+            && writes.starts_with("write Secret demo-admin-signer, write Secret demo-ca"),
         "{writes}"
     );
 }
@@ -761,7 +761,10 @@ fn a_former_api_port_stays_open_until_no_node_is_from_before() {
     back.edit(&json!({"service": {"apiPort": null}}));
     assert_eq!(ports(&mut back), json!([[30443, "api"], [30132, 30132], [443, "api"]]));
     world.oldest_node = Some(moved + x509::DAY);
-    assert_eq!(world.reconcile(), "rewrite Service kmc-demo, write Secret demo-ca, write Secret demo-sa");
+    assert_eq!(
+        world.reconcile(),
+        "rewrite Service kmc-demo, write Secret demo-ca, write Secret demo-sa, write Secret demo-admin-signer"
+    );
     world.oldest_node = None;
     assert_eq!(ports(&mut world), json!([[443, 443], [30132, 30132]]));
 }

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::error::Error;
 use crate::crd::cluster::{
-    AVAILABLE, BACKED_UP, CERTIFICATES, ClusterStatus, DELETING, FUNCTIONAL, ROLLOUT_PENDING, RunningVersion,
-    SCALING, SPEC_ACCEPTED, STORAGE_HEALTHY, UP_TO_DATE, k0s_tag,
+    AVAILABLE, BACKED_UP, CERTIFICATES, ClusterStatus, DELETING, FUNCTIONAL, KEYS_ROTATING, ROLLOUT_PENDING,
+    RunningVersion, SCALING, SECRETS_ENCRYPTED, SPEC_ACCEPTED, STORAGE_HEALTHY, UP_TO_DATE, WORKERS_HEALTHY,
+    k0s_tag,
 };
 use crate::crd::control_plane::{ControlPlane, ControlPlaneStatus, Initialization};
 use crate::crd::keys::PAUSED_ANNOTATION;
@@ -199,7 +200,16 @@ fn conditions(plane: &Object, of_cluster: &[Condition], findings: &Findings) -> 
         own(PAUSED).map(|paused| Condition { reason: "ClusterPaused".into(), ..paused })
     };
     let paused = paused.filter(|_| plane.annotation(PAUSED_ANNOTATION) != Some("true"));
-    let copied = [STORAGE_HEALTHY, BACKED_UP, CERTIFICATES, ROLLOUT_PENDING].map(own);
+    let copied = [
+        STORAGE_HEALTHY,
+        BACKED_UP,
+        CERTIFICATES,
+        ROLLOUT_PENDING,
+        WORKERS_HEALTHY,
+        SECRETS_ENCRYPTED,
+        KEYS_ROTATING,
+    ]
+    .map(own);
     let ready = renamed(&available, "Ready");
     let further = [published, accepted, deleting, paused].into_iter().chain(copied).flatten();
     [available, ready, rolling_out].into_iter().chain(scaling).chain(further).collect()

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::config::Config;
-use crate::backup::records::{Order, Record, RestoreRecord};
+use crate::backup::records::{Order, RestoreRecord};
 use crate::hosted::clusters::Clusters;
+use crate::hosted::record::Record;
 use crate::k8s::Object;
 use crate::runtime::{Context, FullObject, Problem, Request};
 

@@ -2,8 +2,9 @@
 
 use super::config::Config;
 use super::observe::Observed;
-use crate::backup::records::{Order, Record};
+use crate::backup::records::Order;
 use crate::crd::keys::RESTORE_FINALIZER;
+use crate::hosted::record::Record;
 use crate::k8s::JsonPatch;
 
 pub enum Action {

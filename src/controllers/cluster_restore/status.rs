@@ -6,8 +6,10 @@ use super::config::Config;
 use super::observe::Observed;
 use crate::backup::failure::{Failure, Reason};
 use crate::backup::records::RestoreRecord;
+use crate::crd::cluster::{KEYS_ROTATING, OVERLAP_REMAINS};
 use crate::crd::cluster::{RESTORING, SPEC_ACCEPTED, STORAGE_HEALTHY};
 use crate::crd::cluster_restore::{ClusterRestore, ClusterRestoreStatus, Phase};
+use crate::crd::keys::PAUSED_ANNOTATION;
 use crate::crd::{Condition, PAUSED, STALLED};
 use crate::hosted::clusters;
 use crate::k8s::object::conditions_of;
@@ -74,11 +76,21 @@ fn under_way(config: &Config, seen: &Observed, record: &RestoreRecord) -> (Strin
         let message = format!("Cluster {} is {}: {}", cluster.name(), obstacle.r#type, obstacle.message);
         return of(Problem::new(Severity::Stalled, "ClusterBlocked", message));
     }
+    let rotation = cluster_is(KEYS_ROTATING)
+        .filter(|rotation| rotation.reason != OVERLAP_REMAINS && !config.order.is_trial);
     let is_busy = Condition::has_reason(&conditions, STORAGE_HEALTHY, RESTORING);
     match &record.wait {
         None if seen.report.is_some() => {
             of(Problem::new(Severity::Waiting, "Restoring", next_step(record.phase)))
         }
+        None if let Some(rotation) = rotation => of(Problem::new(
+            Severity::Queued,
+            "WaitingForTurn",
+            format!(
+                "{}. To restore before that has ended, give the KeyRotation the annotation {PAUSED_ANNOTATION}=true",
+                rotation.message
+            ),
+        )),
         None if is_busy || seen.order.as_ref().is_some_and(|order| order.id != config.order.id) => of(
             Problem::new(Severity::Queued, "WaitingForTurn", "another restore of the Cluster is under way"),
         ),

@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::config::Config;
 use super::observe::Issued;
-use super::resources::{self, KEY, Token, is_id, secret_metadata};
+use super::resources::{self, Delivered, KEY, Token, is_id, secret_metadata};
 use crate::crd::join_token_request::Role;
 use crate::crd::keys::{
     CHECKED_RESTORE_ANNOTATION, EXPIRY_ANNOTATION, JOIN_TOKEN_FINALIZER, REQUEST_LABEL, TOKEN_ID_ANNOTATION,
@@ -31,10 +31,10 @@ pub fn plan(config: &Config, seen: &Observed, mut issued: Issued, fresh_id: &str
     let cluster = seen.usable_cluster(&config.cluster, REQUEST_LABEL)?;
     let secret = seen.secret.as_deref();
     let held = secret.and_then(|secret| Some((secret, resources::inspect(&secret::text(secret, KEY)?)?)));
-    let held_id = held.as_ref().map(|(_, (id, _))| &**id);
+    let held_id = held.as_ref().map(|(_, token)| &*token.id);
     let known = [issued.id.as_deref(), request.annotation(TOKEN_ID_ANNOTATION), held_id];
     let id = known.into_iter().flatten().find(|id| is_id(id)).unwrap_or(fresh_id).to_owned();
-    let held = held.filter(|(_, (held_id, _))| *held_id == id);
+    let held = held.filter(|(_, token)| token.id == id);
     if let Some((secret, _)) = &held {
         // k0smotron does not note the expiry, and issues the token as it makes the Secret.
         let counted = || Some(secret.metadata.creation_timestamp.as_ref()?.0 + config.lifetime?);
@@ -49,9 +49,10 @@ pub fn plan(config: &Config, seen: &Observed, mut issued: Issued, fresh_id: &str
             patch.add_finalizer(request, JOIN_TOKEN_FINALIZER).annotate(request, TOKEN_ID_ANNOTATION, &id)
         });
     }
-    let is_current = |secret: &Object, server: &str| {
-        let has_moved =
-            cluster.is_functional && cluster.endpoint.as_ref().is_some_and(|wanted| wanted != server);
+    let is_current = |secret: &Object, token: &Delivered| {
+        let has_other_server = cluster.endpoint.as_ref().is_some_and(|wanted| *wanted != token.server);
+        let has_other_cas = !cluster.ca_key_ids.is_empty() && cluster.ca_key_ids != token.ca_key_ids;
+        let has_moved = cluster.is_functional && (has_other_server || has_other_cas);
         let checked = secret.annotation(CHECKED_RESTORE_ANNOTATION);
         !has_moved && seen.last_restore().is_none_or(|last| checked == Some(last))
     };
@@ -63,7 +64,7 @@ pub fn plan(config: &Config, seen: &Observed, mut issued: Issued, fresh_id: &str
         _ if is_refused => actions.push(Action::Stop(Error::ControllerRole)),
         (_, Some(_)) if seen.is_paused => {}
         (_, None) if seen.is_paused => actions.push(Action::Stop(Error::Paused(Credential::Token))),
-        (_, Some((secret, (_, server)))) if is_current(secret, &server) => {
+        (_, Some((secret, token))) if is_current(secret, &token) => {
             let metadata = secret_metadata(config, seen, issued.expires_at);
             actions.extend(adoption);
             actions.extend(Write::metadata(secret, &metadata).map(Action::WriteSecret));

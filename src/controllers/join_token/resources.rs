@@ -20,6 +20,7 @@ use crate::crd::keys::{
 use crate::hosted::kubeconfig::{self, Kubeconfig};
 use crate::hosted::names::bootstrap_token;
 use crate::hosted::requests::Observed;
+use crate::hosted::x509::key_ids;
 use crate::k8s::Object;
 use crate::k8s::names::{LABEL_LIMIT, shorten};
 use crate::runtime::child::metadata::Metadata;
@@ -98,12 +99,24 @@ impl Token {
     }
 }
 
-/// The token id and the server in an encoded token.
-pub fn inspect(encoded: &str) -> Option<(String, String)> {
+/// What an encoded token tells, apart from its secret.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Delivered {
+    pub id: String,
+    pub server: String,
+    pub ca_key_ids: Vec<String>,
+}
+
+pub fn inspect(encoded: &str) -> Option<Delivered> {
     let (archive, mut text) = (BASE64_STANDARD.decode(encoded.trim()).ok()?, String::new());
     GzDecoder::new(archive.as_slice()).take(UNPACKED_LIMIT).read_to_string(&mut text).ok()?;
     let (cluster, user) = kubeconfig::first_entries(&text)?;
-    Some((user.token?.expose_secret().split_once('.')?.0.to_owned(), cluster.server?))
+    let authority = BASE64_STANDARD.decode(cluster.certificate_authority_data.unwrap_or_default()).ok()?;
+    Some(Delivered {
+        id: user.token?.expose_secret().split_once('.')?.0.to_owned(),
+        server: cluster.server?,
+        ca_key_ids: key_ids(&String::from_utf8_lossy(&authority)),
+    })
 }
 
 fn draw(length: usize) -> Option<String> {
@@ -152,7 +165,8 @@ mod tests {
         let cluster = Kubeconfig { server: "https://[fd00::1]:30443".into(), authority: "CA".into(), client };
         let token = Token::new(&new_id().unwrap(), None).unwrap();
         assert!(is_id(&token.id));
-        let expected = (token.id.clone(), cluster.server.clone());
+        let expected =
+            Delivered { id: token.id.clone(), server: cluster.server.clone(), ca_key_ids: Vec::new() };
         assert_eq!(inspect(&token.encode(&cluster)), Some(expected));
         let data = token.to_hosted("a/b").string_data.unwrap();
         assert_eq!((&*data["usage-bootstrap-authentication"], data.get("expiration")), ("true", None));

@@ -6,9 +6,12 @@ use super::config::Config;
 use super::observe::{HostedState, expiry, held_token};
 use super::plan;
 use super::resources::{ACCOUNT_NAMESPACE, Grant, secret_metadata, token_request};
-use crate::crd::keys::{CHECKED_RESTORE_ANNOTATION, EXPIRY_ANNOTATION, REVOKED_ANNOTATION};
+use crate::crd::keys::{
+    CHECKED_RESTORE_ANNOTATION, EXPIRY_ANNOTATION, KEY_ID_ANNOTATION, REVOKED_ANNOTATION,
+};
 use crate::hosted::kubeconfig::KEY;
 use crate::hosted::requests::{Error, Executor, Issuer};
+use crate::hosted::x509::signer_of_token;
 use crate::k8s::{JsonPatch, builtin, secret};
 use crate::runtime::Event;
 use crate::runtime::child::write::Write;
@@ -34,9 +37,11 @@ impl Issuer for &Config {
             let (resource, namespace) = config.binding_scope();
             hosted.objects(resource, namespace).create(&grant.binding()).await?;
         }
-        let (token, end) = match (held_token(seen), expiry(&seen.request)) {
-            (Some((token, bound_to)), Some(end)) if bound_to == account => (token, end),
-            (_, first_end) => {
+        let first_end = expiry(&seen.request);
+        let held = held_token(seen).filter(|(_, bound_to)| *bound_to == account).map(|(token, _)| token);
+        let (token, end) = match held.zip(first_end) {
+            Some((token, end)) if !plan::has_former_signer(seen, &token) => (token, end),
+            held => {
                 // A later token ends with the first, so that deleting the Secret prolongs nothing.
                 let wanted = first_end.unwrap_or(seen.now + config.lifetime);
                 let request = token_request(wanted.duration_since(seen.now));
@@ -44,7 +49,9 @@ impl Issuer for &Config {
                 let text = |field| status[field].as_str().unwrap_or_default();
                 // The server may have a limit of its own.
                 let granted = text("expirationTimestamp").parse().unwrap_or(Timestamp::MAX);
-                (text("token").to_owned(), wanted.min(granted))
+                // It may also sign with another key than status names, and then a new token would gain nothing.
+                held.filter(|(token, _)| signer_of_token(token) == signer_of_token(text("token")))
+                    .unwrap_or_else(|| (text("token").to_owned(), wanted.min(granted)))
             }
         };
         write_secret(executor, &grant.kubeconfig(&cluster, &token), &account).await?;
@@ -53,6 +60,8 @@ impl Issuer for &Config {
         let request = &executor.request.object;
         let patch = JsonPatch::if_any(request, |patch| {
             let patch = patch.annotate(request, EXPIRY_ANNOTATION, &end.to_string());
+            let patch =
+                patch.annotate(request, KEY_ID_ANNOTATION, &signer_of_token(&token).unwrap_or_default());
             match seen.last_restore() {
                 Some(restore) => patch.annotate(request, CHECKED_RESTORE_ANNOTATION, restore),
                 None => patch,

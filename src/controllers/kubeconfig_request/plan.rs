@@ -7,6 +7,7 @@ use crate::crd::keys::{
 };
 use crate::hosted::names::kubeconfig_account;
 use crate::hosted::requests::{Action, Credential, Error, Observed};
+use crate::hosted::x509::signer_of_token;
 
 pub fn plan(config: &Config, seen: &Observed) -> Result<Vec<Action>, Error> {
     let (request, account) = (&seen.request, kubeconfig_account(seen.request.uid()));
@@ -51,6 +52,12 @@ pub fn plan(config: &Config, seen: &Observed) -> Result<Vec<Action>, Error> {
 fn may_grant(seen: &Observed) -> bool {
     let checked = seen.request.annotation(CHECKED_RESTORE_ANNOTATION);
     expiry(&seen.request).is_none() || seen.last_restore().is_some_and(|last| checked != Some(last))
+}
+
+/// Whether a token is signed with a key that a rotation is about to drop, or has dropped.
+pub fn has_former_signer(seen: &Observed, token: &str) -> bool {
+    let present = seen.cluster.as_ref().and_then(|cluster| cluster.service_account_key_id.as_ref());
+    present.is_some_and(|present| signer_of_token(token).as_ref() != Some(present))
 }
 
 pub fn check_hosted(config: &Config, seen: &Observed, hosted: &HostedState) -> Result<(), Error> {

@@ -15,10 +15,17 @@ pub struct FleetDefaults {
     pub etcd: EtcdDefaults,
     pub node_selector: Map<String, Value>,
     pub tolerations: Vec<Value>,
+    pub network_policy: NetworkPolicyDefaults,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct EtcdDefaults {
     pub resources: Map<String, Value>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NetworkPolicyDefaults {
+    pub enabled: bool,
 }

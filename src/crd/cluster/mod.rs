@@ -7,6 +7,7 @@ mod backup;
 mod defaults;
 mod ingress;
 mod remote;
+mod security;
 mod status;
 mod storage;
 
@@ -20,9 +21,12 @@ pub use self::backup::{BackupSpec, BackupStatus, RestoreFrom, S3Store, SourceKey
 pub use self::defaults::FleetDefaults;
 pub use self::ingress::IngressSpec;
 pub use self::remote::{HostStatus, KubeconfigRef, RemoteHostSpec};
+pub use self::security::{AuditLevel, AuditSpec, EncryptionSpec, NetworkPolicySpec};
 pub use self::status::{
     AVAILABLE, BACKED_UP, CERTIFICATES, ClusterStatus, DELETING, Deprecated, EARLIER_BACKUPS, FUNCTIONAL,
-    RESTORING, ROLLOUT_PENDING, RunningVersion, SCALING, SPEC_ACCEPTED, STORAGE_HEALTHY, Summary, UP_TO_DATE,
+    KEYS_ROTATING, OVERLAP_REMAINS, QUORUM_SPREAD, RESTORING, REWRITE_FAILED, ROLLOUT_PENDING,
+    RunningVersion, SCALING, SECRETS_ENCRYPTED, SPEC_ACCEPTED, STORAGE_HEALTHY, Summary, UP_TO_DATE,
+    WORKERS_HEALTHY, WorkersStatus,
 };
 pub use self::storage::{EtcdSpec, NatsSpec, Persistence, StorageSpec, StorageType};
 use super::keys::CLUSTERCTL_LABEL;
@@ -71,6 +75,12 @@ impl Kind for Cluster {
             "The size of a Cluster's last good backup.",
             "backup",
             &[("sizeBytes", None)],
+        ),
+        StatusGauge::of_object(
+            "cluster_workers",
+            "The Nodes of a hosted cluster, ready and in all.",
+            "workers",
+            &[("ready", Some("ready")), ("total", Some("total"))],
         ),
     ];
     const LABELS: &'static [(&'static str, &'static str)] = &[(CLUSTERCTL_LABEL, "")];
@@ -187,6 +197,12 @@ pub struct ClusterSpec {
     pub ingress: Option<IngressSpec>,
     /// Sidecars that serve the control plane's metrics on port 8090.
     pub monitoring: Option<MonitoringSpec>,
+    /// Encrypts the hosted cluster's Secrets at rest. By default they are stored as they are.
+    pub encryption: Option<EncryptionSpec>,
+    /// Writes the API server's audit log to the standard output of the container audit-log. By default there is none.
+    pub audit: Option<AuditSpec>,
+    /// Closes etcd, NATS, the join API and the metrics sidecar to other pods.
+    pub network_policy: Option<NetworkPolicySpec>,
     /// Runs the control plane in another cluster, which needs Trefoil too. It cannot be added or removed later.
     pub remote_host_cluster: Option<RemoteHostSpec>,
 
@@ -275,7 +291,11 @@ pub enum CertificateType {
     ApiserverEtcdClient,
     EtcdPeer,
     EtcdServer,
-    // Users cannot bring these two.
+    // Users cannot bring these.
+    #[serde(skip)]
+    Admin,
+    #[serde(skip)]
+    Encryption,
     #[serde(skip)]
     IngressProxy,
     #[serde(skip)]
@@ -293,6 +313,8 @@ impl CertificateType {
             Self::ApiserverEtcdClient => "apiserver-etcd-client",
             Self::EtcdPeer => "etcd-peer",
             Self::EtcdServer => "etcd-server",
+            Self::Admin => "admin-signer",
+            Self::Encryption => "encryption-keys",
             Self::IngressProxy => "ingress-haproxy",
             Self::MetricsClient => "metrics-client",
         }

@@ -53,11 +53,29 @@ pub struct ClusterStatus {
     /// An identifier that changes each time a ClusterRestore replaces the data.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_restore: Option<String>,
+    /// The hosted cluster's Nodes, while its API server answers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workers: Option<WorkersStatus>,
+    /// The IDs of the CAs that the kubeconfig Secret trusts. There are two during a rotation.
+    #[serde(default, rename = "caKeyIDs", skip_serializing_if = "Vec::is_empty")]
+    pub ca_key_ids: Vec<String>,
+    /// The ID of the key with which all API servers last signed service-account tokens.
+    #[serde(rename = "serviceAccountKeyID", skip_serializing_if = "Option::is_none")]
+    pub service_account_key_id: Option<String>,
     #[serde(flatten)]
     pub v1beta1: Summary,
     /// The status fields of v1beta1, in the place where v1beta2 clients look for them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deprecated: Option<Deprecated<Summary>>,
+}
+
+/// The Nodes of a hosted cluster.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub struct WorkersStatus {
+    /// The number of Nodes that are ready.
+    pub ready: i32,
+    /// The number of Nodes.
+    pub total: i32,
 }
 
 /// A version that control-plane pods run.
@@ -107,3 +125,15 @@ pub const STORAGE_HEALTHY: &str = "StorageHealthy";
 pub const RESTORING: &str = "Restoring";
 /// The condition that says that the store has backups of data which the Cluster lacks.
 pub const EARLIER_BACKUPS: &str = "EarlierBackups";
+/// The condition that says whether the hosted cluster has a worker that serves.
+pub const WORKERS_HEALTHY: &str = "WorkersHealthy";
+/// The condition that says whether etcd would outlast the loss of any one node or zone.
+pub const QUORUM_SPREAD: &str = "QuorumSpread";
+/// The condition that says whether every stored Secret is encrypted.
+pub const SECRETS_ENCRYPTED: &str = "SecretsEncrypted";
+/// The condition that says that two keys are trusted for one purpose.
+pub const KEYS_ROTATING: &str = "KeysRotating";
+/// Its reason where no rotation is under way.
+pub const OVERLAP_REMAINS: &str = "OverlapRemains";
+/// The reason of `SecretsEncrypted` while the hosted cluster refuses to store a Secret anew.
+pub const REWRITE_FAILED: &str = "RewriteFailed";

@@ -43,8 +43,8 @@ pub struct EtcdSpec {
     /// The etcd image with its tag, from version 3.4 to 3.7. By default the Cluster keeps the image it started with.
     pub image: Option<String>,
     /// The number of etcd members: 1, 3, 5 or 7. By default etcd grows with spec.replicas, rounded up to an odd number
-    /// and at most 7, and never shrinks.
-    #[schemars(extend("enum" = [1, 3, 5, 7]))]
+    /// and at most 7, and never shrinks. With 0, it also stops while spec.replicas is 0, and keeps its claims.
+    #[schemars(extend("enum" = [0, 1, 3, 5, 7]))]
     pub members: Option<i32>,
     /// Up to 256 extra etcd flags, each written as --flag=value, which override Trefoil's and pass through no shell.
     /// Flags that set a member's name, directories, configuration file or initial cluster are refused.

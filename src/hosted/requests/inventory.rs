@@ -2,13 +2,16 @@
 
 use kube::core::ApiResource;
 
-use crate::crd::Kind;
 use crate::crd::cluster_restore::ClusterRestore;
 use crate::crd::join_token_request::JoinTokenRequest;
-use crate::crd::keys::{CLUSTER_UID_LABEL, RESTORE_FINALIZER, REVOKED_ANNOTATION, TOKEN_ID_ANNOTATION};
+use crate::crd::keys::{
+    CLUSTER_UID_LABEL, KEY_ID_ANNOTATION, RESTORE_FINALIZER, REVOKED_ANNOTATION, TOKEN_ID_ANNOTATION,
+};
 use crate::crd::kubeconfig_request::KubeconfigRequest;
+use crate::crd::{Condition, Kind};
 use crate::hosted::names::{Names, bootstrap_token, kubeconfig_account};
 use crate::k8s::Object;
+use crate::k8s::object::conditions_of;
 use crate::runtime::{ApiError, Context};
 
 /// A Cluster's requests of both kinds, each with its kind's resource.
@@ -42,6 +45,17 @@ pub async fn live_credentials(context: &Context, cluster: &Object) -> Result<Vec
     let kubeconfigs = live(requests_of::<KubeconfigRequest>(context, cluster).await?);
     let tokens = tokens.filter_map(|request| request.annotation(TOKEN_ID_ANNOTATION).map(bootstrap_token));
     Ok(tokens.chain(kubeconfigs.map(|request| kubeconfig_account(request.uid()))).collect())
+}
+
+/// The names of the working KubeconfigRequests whose token is not signed with the key that has this ID.
+pub async fn behind_signer(context: &Context, cluster: &Object, id: &str) -> Result<Vec<String>, ApiError> {
+    let is_behind = |request: &Object| {
+        Condition::find(&conditions_of(request), "Ready").is_some_and(Condition::is_true)
+            && request.annotation(KEY_ID_ANNOTATION) != Some(id)
+    };
+    let requests =
+        requests_of::<KubeconfigRequest>(context, cluster).await?.into_iter().map(|(_, request)| request);
+    Ok(requests.filter(is_behind).map(|request| request.name().to_owned()).collect())
 }
 
 /// A restore of a remote Cluster that has taken [`live_credentials`] to the host, or is about to.

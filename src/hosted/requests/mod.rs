@@ -12,7 +12,7 @@ use k8s_openapi::jiff::SignedDuration;
 
 pub use self::apply::{Action, Executor, Issuer};
 pub use self::error::{Credential, Error};
-pub use self::inventory::{all_requests, live_credentials};
+pub use self::inventory::{all_requests, behind_signer, live_credentials};
 #[cfg(test)]
 pub use self::observe::ClusterSummary;
 pub use self::observe::{Caches, Observed};

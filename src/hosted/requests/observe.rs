@@ -44,6 +44,9 @@ pub struct ClusterSummary {
     pub endpoint: Option<String>,
     /// A new one may have taken credentials away.
     pub last_restore: Option<String>,
+    /// The CAs that a kubeconfig or a join token is to trust.
+    pub ca_key_ids: Vec<String>,
+    pub service_account_key_id: Option<String>,
 }
 
 impl Projection for ClusterSummary {
@@ -54,9 +57,14 @@ impl Projection for ClusterSummary {
             conditions: Vec<Condition>,
             endpoint: Option<String>,
             last_restore: Option<String>,
+            #[serde(rename = "caKeyIDs")]
+            ca_key_ids: Vec<String>,
+            #[serde(rename = "serviceAccountKeyID")]
+            service_account_key_id: Option<String>,
         }
 
-        let Status { conditions, endpoint, last_restore } = cluster.parse("status").unwrap_or_default();
+        let Status { conditions, endpoint, last_restore, ca_key_ids, service_account_key_id } =
+            cluster.parse("status").unwrap_or_default();
         // Until a restore is on record, a credential that it took away would look revoked.
         let is_restoring = Condition::has_reason(&conditions, STORAGE_HEALTHY, RESTORING);
         // An earlier release kept it in an annotation, and status has it only once the Cluster has been reconciled.
@@ -70,6 +78,8 @@ impl Projection for ClusterSummary {
             has_plane: clusters::owning_control_plane(cluster).is_some(),
             endpoint,
             last_restore: last_restore.or_else(annotated),
+            ca_key_ids,
+            service_account_key_id,
         })
     }
 }

@@ -20,12 +20,13 @@ KruiseWorkloadSpec template PodTemplateSpec
 KruiseWorkloadSpec volumeClaimTemplates []PersistentVolumeClaim";
 
 /// The kinds that the table is generated for: API version, kind, and the package that defines it.
-pub(super) const KINDS: [(&str, &str, &str); 8] = [
+pub(super) const KINDS: [(&str, &str, &str); 9] = [
     ("apps/v1", "Deployment", "apps.v1"),
     ("apps/v1", "StatefulSet", "apps.v1"),
     ("autoscaling/v2", "HorizontalPodAutoscaler", "autoscaling.v2"),
     ("batch/v1", "CronJob", "batch.v1"),
     ("batch/v1", "Job", "batch.v1"),
+    ("networking.k8s.io/v1", "NetworkPolicy", "networking.v1"),
     ("policy/v1", "PodDisruptionBudget", "policy.v1"),
     ("v1", "ConfigMap", "core.v1"),
     ("v1", "Service", "core.v1"),

@@ -23,11 +23,13 @@ use crate::{
     hosted_jobs::HostedJobs,
     json::{items, text},
     kubelet::{Container, Placed, Runner, State, UNPULLABLE_TAG},
+    output_of,
     ports::random,
     programs,
 };
 
-const ENCRYPTION_FLAG: &str = "encryption-provider-config";
+const PKI: &str = "/var/lib/k0s/pki/";
+const MOUNTED_FILE_FLAGS: [&str; 2] = ["encryption-provider-config", "audit-policy-file"];
 const PROBE_PERIOD: Duration = Duration::from_millis(200);
 
 /// Runs a real etcd, a real API server and the Jobs of each Cluster that is made in `namespace` from now on.
@@ -179,8 +181,18 @@ impl Pod {
         } else {
             command.arg(format!("--etcd-servers={}", runner.database(self)));
         }
-        if let Some(path) = api["extraArgs"][ENCRYPTION_FLAG].as_str() {
-            command.arg(format!("--{ENCRYPTION_FLAG}={}", self.install_mounted_secret(path)?.display()));
+        self.join_client_cas()?;
+        for (flag, value) in api["extraArgs"].as_object().into_iter().flatten() {
+            files.retain(|(own, _)| own != flag);
+            let value = match text(value).strip_prefix(PKI) {
+                Some(file) => self.path(file),
+                None if flag == "audit-log-path" => self.path("audit.log"),
+                None if MOUNTED_FILE_FLAGS.contains(&flag.as_str()) => {
+                    self.install_mounted_file(text(value))?
+                }
+                None => continue,
+            };
+            command.arg(format!("--{flag}={}", value.display()));
         }
         let token = format!("{:x}{:x}", random(), random());
         self.sandbox.write(&self.folder("tokens.csv"), format!("{token},probe,probe,system:masters\n"));
@@ -190,13 +202,28 @@ impl Pod {
         Ok((command, Kube::connect(&self.sandbox.write(&self.folder("probe.kubeconfig"), kubeconfig))))
     }
 
-    /// Writes the file that a Secret's volume puts at `path` in the container. Returns where it is here.
-    fn install_mounted_secret(&self, path: &str) -> Result<PathBuf, String> {
+    /// Runs the line of the pod's entrypoint that does so, if it has one.
+    fn join_client_cas(&self) -> Result<(), String> {
+        let mut volumes = items(&self.spec["volumes"]).map(|volume| &volume["configMap"]["name"]);
+        let name = volumes.find(|name| name.as_str().is_some_and(|name| name.starts_with("kmc-entrypoint-")));
+        let entrypoint = self.read("configmap", name.ok_or("no entrypoint")?)?;
+        let script = text(&entrypoint["data"]["k0smotron-entrypoint.sh"]);
+        let Some(line) = script.lines().find(|line| line.starts_with("awk 1 ")) else { return Ok(()) };
+        output_of(Command::new("sh").args(["-ec", &line.replace(PKI, "")]).current_dir(self.path("")), "")
+            .map(drop)
+    }
+
+    /// Writes the file that the volume of a Secret or a ConfigMap puts at `path`. Returns where it is here.
+    fn install_mounted_file(&self, path: &str) -> Result<PathBuf, String> {
         let (folder, key) = path.rsplit_once('/').ok_or("the path is not absolute")?;
         let mut mounts = items(&self.spec["containers"][0]["volumeMounts"]);
         let name =
             &mounts.find(|mount| mount["mountPath"] == folder).ok_or("nothing is mounted there")?["name"];
         let volume = items(&self.spec["volumes"]).find(|volume| volume["name"] == *name).unwrap();
+        if volume["configMap"].is_object() {
+            let config_map = self.read("configmap", &volume["configMap"]["name"])?;
+            return Ok(self.sandbox.write(&self.folder(key), text(&config_map["data"][key])));
+        }
         let secret = self.read("secret", &volume["secret"]["secretName"])?;
         Ok(self.sandbox.write(&self.folder(key), BASE64_STANDARD.decode(text(&secret["data"][key])).unwrap()))
     }
@@ -214,6 +241,10 @@ impl Pod {
         }
         let [authority, signer] =
             ["ca.crt", "ca.key"].map(|file| std::fs::read_to_string(self.path(file)).unwrap());
+        // The init container leaves k0s only the certificate that it signs with.
+        let authority =
+            authority.split_inclusive("-----END CERTIFICATE-----").next().unwrap().to_owned() + "\n";
+        self.sandbox.write(&self.folder("ca.crt"), &authority);
         let issuer = Issuer::from_ca_cert_pem(&authority, KeyPair::from_pem(&signer).unwrap()).unwrap();
         let key = KeyPair::generate().unwrap();
         let certificate = CertificateParams::new(hosts).unwrap().signed_by(&key, &issuer).unwrap();

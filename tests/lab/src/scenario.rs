@@ -6,13 +6,14 @@ use serde_json::{Value, json};
 
 use crate::{Kube, Lab, Operator, Request, Run, condition, operator::isolated, trefoil};
 
-const OWN_KINDS: [(&str, &str); 7] = [
+const OWN_KINDS: [(&str, &str); 8] = [
     ("nodecountscalers", "experimental.kubeblocks.io"),
     ("uniteddeployments", "apps.kruise.io"),
     ("clusters", "k0smotron.io"),
     ("jointokenrequests", "k0smotron.io"),
     ("kubeconfigrequests", "trefoil.dev"),
     ("clusterrestores", "trefoil.dev"),
+    ("keyrotations", "trefoil.dev"),
     ("k0smotroncontrolplanes", "controlplane.cluster.x-k8s.io"),
 ];
 
@@ -187,7 +188,7 @@ pub fn assert_consistent(object: &Value) {
     assert!(!(is_true("Reconciling") && is_true("Stalled")), "both reconciling and stalled: {status}");
     let (summary, reasons_at_rest): (_, &[&str]) = match object["kind"].as_str().unwrap() {
         "NodeCountScaler" => ("ScaleReady", &[]),
-        "UnitedDeployment" | "ClusterRestore" => ("Ready", &[]),
+        "UnitedDeployment" | "ClusterRestore" | "KeyRotation" => ("Ready", &[]),
         "KubeconfigRequest" => ("Ready", &["Expired"]),
         "JoinTokenRequest" => ("JoinTokenSecretCreated", &["TokenExpired"]),
         _ => ("Available", &["ScaledToZero"]),

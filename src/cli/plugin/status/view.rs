@@ -13,7 +13,7 @@ use crate::k8s::wording::counted;
 use crate::k8s::{Object, json};
 
 /// The conditions that are False or absent when all is well.
-const ALARMS: [&str; 12] = [
+const ALARMS: [&str; 13] = [
     "RollingOut",
     "ScalingUp",
     "ScalingDown",
@@ -24,6 +24,7 @@ const ALARMS: [&str; 12] = [
     "Deleting",
     "AddOnsMissing",
     "EarlierBackups",
+    "KeysRotating",
     "RolloutPending",
     "StatusTruncated",
 ];
@@ -94,8 +95,10 @@ pub fn tree(kind: &OwnKind, object: &Object, shows_all: bool) -> String {
     let facts = FACTS
         .into_iter()
         .filter_map(|(label, path)| Some((label, json::get(&status, path).as_str()?.to_owned())));
-    let facts =
-        [("Ready", pods(kind, object))].into_iter().chain(facts).filter(|(_, value)| !value.is_empty());
+    let facts = [("Ready", pods(kind, object)), ("Workers", workers(&status))]
+        .into_iter()
+        .chain(facts)
+        .filter(|(_, value)| !value.is_empty());
     text += &table(facts.map(|(label, value)| vec![plain(format!("{label}:")), plain(value)]));
 
     let is_shown = |remark: &Condition| *kind != UNITED_DEPLOYMENT || !is_well(remark);
@@ -151,6 +154,12 @@ fn pods(kind: &OwnKind, object: &Object) -> String {
         (status["readyReplicas"].as_i64(), wanted.unwrap_or_else(|| sum("subsetStatuses", "replicas")))
     };
     ready.map(|ready| format!("{ready}/{wanted}")).unwrap_or_default()
+}
+
+/// Such as `2/3 ready`, or nothing for a kind that has none.
+fn workers(status: &Value) -> String {
+    let counts = status["workers"]["ready"].as_i64().zip(status["workers"]["total"].as_i64());
+    counts.map(|(ready, total)| format!("{ready}/{total} ready")).unwrap_or_default()
 }
 
 fn parts(kind: &OwnKind, object: &Object, shows_all: bool) -> Vec<Vec<Cell>> {

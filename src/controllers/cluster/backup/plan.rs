@@ -8,17 +8,19 @@ use super::record::{self, earlier_backups, store_hash};
 use super::resources::{backup_task, own_source};
 use super::stored::superseded;
 use crate::backup::catalogue;
-use crate::backup::records::{BackupRecord, Failing, Record};
+use crate::backup::records::{BackupRecord, Failing};
 use crate::backup::task::{self, List};
 use crate::controllers::cluster::config::backup::Backup;
 use crate::controllers::cluster::config::children::etcd_pod;
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::host::{Action, Cached, Observed, Plan};
 use crate::controllers::cluster::jobs::{self, AGAIN, JobView, Jobs, POLL};
+use crate::controllers::cluster::pki::Trust;
 use crate::crd::keys::{
     BACKUP_REQUESTED_ANNOTATION, INPUTS_ANNOTATION, JOB_STORE_ANNOTATION, LIST_ONLY_ANNOTATION,
     LIST_REQUESTED_ANNOTATION,
 };
+use crate::hosted::record::Record;
 use crate::k8s::hash::hash;
 use crate::k8s::{JsonPatch, StringMap};
 
@@ -78,6 +80,7 @@ struct Turns<'a> {
     record: &'a BackupRecord,
     backup: Option<Timestamp>,
     listing: Option<Timestamp>,
+    keys_changed: Option<Timestamp>,
     now: Timestamp,
 }
 
@@ -103,14 +106,21 @@ impl<'a> Turns<'a> {
             Some(failing) => Some(retry(failing)),
             None => record.listed.is_none().then_some(Timestamp::MIN),
         };
-        Self { record, backup, listing, now: seen.now }
+        Self {
+            record,
+            backup,
+            listing,
+            keys_changed: Trust::read(seen).and_then(|trust| trust.changed),
+            now: seen.now,
+        }
     }
 
     fn due(&self, can_back_up: bool) -> Option<Work> {
         let is_due = |time: Option<Timestamp>| time.is_some_and(|time| time <= self.now);
         // Backups are named after their second.
         let has_name = self.record.last.as_ref().is_none_or(|last| last.time != self.now);
-        if is_due(self.backup) && can_back_up && has_name {
+        // One of the second in which keys changed could not be shown to have the new ones.
+        if is_due(self.backup) && can_back_up && has_name && self.keys_changed != Some(self.now) {
             Some(Work::Backup)
         } else {
             is_due(self.listing).then_some(Work::Listing)
@@ -159,6 +169,9 @@ pub fn snapshot_source(
     }
     if inputs.holds.backups || inputs.holds.etcd_replicas.is_some() {
         return Err("a restore is under way");
+    }
+    if seen.is_etcd_scaled_to_zero() {
+        return Err("etcd is scaled to zero");
     }
     if needs_listing(record) {
         return Err("Trefoil has yet to list the backups that are already in the store");

@@ -9,16 +9,18 @@ use super::settings::essentials;
 use super::stored::backup_record;
 use crate::backup::catalogue::{self, Listing};
 use crate::backup::failure::Failure;
-use crate::backup::records::{BackupRecord, Failing, Listed, Record, VERSION};
+use crate::backup::records::{BackupRecord, Failing, Listed};
 use crate::backup::task::{Readability, Stored};
 use crate::controllers::cluster::config::backup::Backup;
 use crate::controllers::cluster::data::remember;
 use crate::controllers::cluster::host::Observed;
 use crate::controllers::cluster::jobs::JobView;
+use crate::controllers::cluster::pki::Trust;
 use crate::crd::keys::{
     BACKUP_REQUESTED_ANNOTATION, IGNORE_BACKUPS_ANNOTATION, INPUTS_ANNOTATION, JOB_STORE_ANNOTATION,
     LIST_ONLY_ANNOTATION, LIST_REQUESTED_ANNOTATION,
 };
+use crate::hosted::record::{Record, VERSION};
 use crate::k8s::hash::hash;
 use crate::runtime::Event;
 
@@ -74,6 +76,9 @@ pub fn update(
         supersede(&mut record, [head]);
     }
 
+    let keys_changed = Trust::read(seen).and_then(|trust| trust.changed).filter(|time| *time <= seen.now);
+    record.is_outdated |=
+        keys_changed.is_some() && record.last.as_ref().map(|last| last.time) <= keys_changed;
     if stored.as_ref() != Some(&record) {
         record.serial += 1;
     }

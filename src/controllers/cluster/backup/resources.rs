@@ -12,17 +12,23 @@ use crate::controllers::cluster::host::Observed;
 use crate::controllers::cluster::host::parts::projected;
 use crate::controllers::cluster::jobs::pods::{scratch, store_volume};
 use crate::controllers::cluster::jobs::{Jobs, etcd_url};
+use crate::controllers::cluster::pki::Trust;
+use crate::crd::cluster::CertificateType;
 use crate::crd::cluster::ClusterStatus;
 use crate::k8s::secret::projected_pair;
 
 impl Jobs<'_> {
     pub fn backup(&self, task: Backup) -> PodSpec {
-        let archived = ARCHIVED_PAIRS.map(|pair| {
+        let admin = self.config.has_admin_signer.then_some(CertificateType::Admin);
+        let archived = ARCHIVED_PAIRS.into_iter().chain(admin).map(|pair| {
             let [certificate, key] = paths_of(pair).map(|path| path[paths::SECRETS.len() + 1..].to_owned());
             projected_pair(&self.config.secret(pair), &certificate, Some(&key))
         });
-        let mut volumes =
-            vec![self.etcd_client(), projected(paths::SECRETS, archived.into()), store_volume(&task.store)];
+        let mut volumes = vec![
+            self.etcd_client(),
+            projected(paths::SECRETS, archived.collect()),
+            store_volume(&task.store),
+        ];
         // The archive is read back onto the node's disk, as a restore would.
         volumes.extend(self.encryption_config().into_iter().chain([scratch()]));
         let pod = self.pod_at(&task.store, volumes.clone());
@@ -66,6 +72,7 @@ pub fn backup_task(
         service_cidr: config.service_cidr().to_owned(),
         restores: data.history.restores.clone(),
         endpoint: endpoint(seen),
+        retired_keys: Trust::read(seen).unwrap_or_default().retired,
     };
     Backup {
         store: backup.store.clone(),

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::{Value, json};
 
 use super::stored::backup_record;
-use crate::backup::records::{BackupRecord, Record};
+use crate::backup::records::BackupRecord;
 use crate::backup::task::Encryption;
 use crate::controllers::cluster::config::backup::Backup;
 use crate::controllers::cluster::config::children::{ChildKind, Component};
@@ -14,6 +14,7 @@ use crate::controllers::cluster::data::{Data, pins};
 use crate::controllers::cluster::host::Observed;
 use crate::crd::cluster::BackupSpec;
 use crate::crd::keys::BACKUP_REQUESTED_ANNOTATION;
+use crate::hosted::record::Record;
 use crate::k8s::json;
 
 /// It is kept in an annotation, and all of an object's hold 256 KiB.

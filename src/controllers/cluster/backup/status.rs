@@ -50,7 +50,10 @@ pub fn describe(
         return Some(Report { conditions: vec![failed(reason, message)], ..Report::default() });
     };
     let (record, _) = record::update(inputs, spec, seen, job);
-    let next = spec.schedule.as_ref().and_then(|schedule| schedule.next_after(record.since));
+    // Data that is at rest misses no backup.
+    let is_parked = settings.config.stops_etcd() && seen.is_etcd_scaled_to_zero();
+    let next =
+        spec.schedule.as_ref().filter(|_| !is_parked).and_then(|schedule| schedule.next_after(record.since));
     let is_stuck = job.is_some_and(|job| job.problem.is_some());
     let has_failed = is_stuck || record.list_failing.is_some() || failure.is_some();
     let backed_up = match (&settings.fault, failure) {

@@ -1,8 +1,9 @@
 //! The backup record, as it is on etcd's claims.
 
 use crate::backup::catalogue::{self, Source};
-use crate::backup::records::{BackupRecord, Record, VERSION};
+use crate::backup::records::BackupRecord;
 use crate::controllers::cluster::host::Observed;
+use crate::hosted::record::{Record, VERSION};
 
 /// The newest of those on etcd's claims. One of another Cluster, as on a claim that was copied, does not count.
 pub fn backup_record(seen: &Observed) -> Option<BackupRecord> {

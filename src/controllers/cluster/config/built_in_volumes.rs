@@ -5,18 +5,23 @@ use serde_json::{Value, json};
 
 use super::{Config, DataVolume, Volume};
 use crate::crd::cluster::CertificateType;
-use crate::k8s::secret::projected_pair;
+use crate::k8s::secret::{projected_keys, projected_pair};
 
 pub const MANIFESTS_DIR: &str = "/var/lib/k0s/manifests";
 pub const DATA_DIR: &str = "/var/lib/k0s";
 /// Where the init container finds the Secrets.
 pub const CERTIFICATES_DIR: &str = "/certs-init";
 pub const ENTRYPOINT_FILE: &str = "k0smotron-entrypoint.sh";
+/// The key of the config ConfigMap, and so the variable that holds the document in the pod.
+pub const CONFIG_KEY: &str = "K0SMOTRON_K0S_YAML";
+/// The EncryptionConfiguration of `spec.encryption`: its key in the Secret, and its file among the certificates.
+pub const ENCRYPTION_FILE: &str = "encryption.yaml";
+pub const ADMIN_SIGNER_FILE: &str = "admin-signer.crt";
 /// The stack of a manifest that every control-plane pod mounts, be it Trefoil's or k0smotron's.
 pub const TELEMETRY_STACK: &str = "k0s-telemetry";
 
 /// The volumes that every pod has. A claim has no source: the StatefulSet adds it.
-pub fn of(config: &Config) -> [Volume; 5] {
+pub fn of(config: &Config, bundles: &[CertificateType]) -> [Volume; 5] {
     let names = &config.names;
     let volume = |name, path: &str, read_only, source: Value| Volume {
         name,
@@ -37,8 +42,10 @@ pub fn of(config: &Config) -> [Volume; 5] {
         DataVolume::HostPath(path) => (names.data_volume(), json!({"hostPath": {"path": path}})),
         DataVolume::Claim { name, .. } => (name.clone(), Value::Null),
     };
-    let certificates: Vec<_> =
+    let mut certificates: Vec<_> =
         config.mounted_pairs().map(|pair| pki_files(pair, &config.secret(pair))).collect();
+    certificates
+        .extend(bundles.iter().map(|pair| projected_pair(&config.secret(*pair), &bundle_file(*pair), None)));
     let entrypoint = json!({"configMap": {"name": names.entrypoint(), "defaultMode": 0o744}});
     [
         volume(data_name, DATA_DIR, false, data_source),
@@ -49,6 +56,11 @@ pub fn of(config: &Config) -> [Volume; 5] {
     ]
 }
 
+/// All certificates of a CA. The init container cuts the file that k0s signs with down to the first.
+pub fn bundle_file(pair: CertificateType) -> String {
+    format!("{}-bundle.crt", pair.as_str())
+}
+
 fn pki_files(pair: CertificateType, secret: &str) -> VolumeProjection {
     let stem = pair.as_str();
     match pair {
@@ -56,6 +68,8 @@ fn pki_files(pair: CertificateType, secret: &str) -> VolumeProjection {
         CertificateType::Proxy => projected_pair(secret, "front-proxy-ca.crt", Some("front-proxy-ca.key")),
         // k0s signs nothing with the etcd CA, so it does not get the key.
         CertificateType::Etcd => projected_pair(secret, "etcd-ca.crt", None),
+        CertificateType::Admin => projected_pair(secret, ADMIN_SIGNER_FILE, None),
+        CertificateType::Encryption => projected_keys(secret, &[(ENCRYPTION_FILE, ENCRYPTION_FILE)]),
         _ => projected_pair(secret, &format!("{stem}.crt"), Some(&format!("{stem}.key"))),
     }
 }

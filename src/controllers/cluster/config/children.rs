@@ -34,12 +34,19 @@ pub enum ChildKind {
     Job,
     Ingress,
     TlsRoute,
+    NetworkPolicy,
 }
 
 impl ChildKind {
     /// Those that are watched from the start.
-    pub const USUAL: [Self; 5] =
-        [Self::Service, Self::ConfigMap, Self::StatefulSet, Self::PodDisruptionBudget, Self::CronJob];
+    pub const USUAL: [Self; 6] = [
+        Self::Service,
+        Self::ConfigMap,
+        Self::StatefulSet,
+        Self::PodDisruptionBudget,
+        Self::CronJob,
+        Self::NetworkPolicy,
+    ];
 
     pub fn resource(self) -> &'static ApiResource {
         match self {
@@ -50,6 +57,7 @@ impl ChildKind {
             Self::CronJob => &builtin::CRON_JOB,
             Self::Job => &builtin::JOB,
             Self::Ingress => &builtin::INGRESS,
+            Self::NetworkPolicy => &builtin::NETWORK_POLICY,
             Self::TlsRoute => &builtin::TLS_ROUTES[0],
         }
     }
@@ -78,6 +86,7 @@ pub enum Component {
     Ingress,
     Monitoring,
     Nats,
+    Audit,
 }
 
 impl Component {
@@ -94,6 +103,7 @@ impl Component {
             Self::Ingress => "ingress",
             Self::Monitoring => "monitoring",
             Self::Nats => "nats",
+            Self::Audit => "audit",
         }
     }
 
@@ -131,7 +141,7 @@ pub struct ChildId {
 type Namer = fn(&Names) -> String;
 
 /// Every child that any spec can ask for. A new one is added here, and is then found and patched.
-pub const CHILDREN: [(ChildKind, Component, Namer); 21] = [
+pub const CHILDREN: [(ChildKind, Component, Namer); 24] = [
     (ChildKind::Service, Component::ControlPlane, |names| names.service(ServiceType::ClusterIP)),
     (ChildKind::Service, Component::ControlPlane, |names| names.service(ServiceType::NodePort)),
     (ChildKind::Service, Component::ControlPlane, |names| names.service(ServiceType::LoadBalancer)),
@@ -153,4 +163,7 @@ pub const CHILDREN: [(ChildKind, Component, Namer); 21] = [
     (ChildKind::ConfigMap, Component::Ingress, Names::ingress_agents),
     (ChildKind::ConfigMap, Component::Monitoring, Names::monitoring),
     (ChildKind::Service, Component::Nats, Names::nats_service),
+    (ChildKind::ConfigMap, Component::Audit, Names::audit),
+    (ChildKind::NetworkPolicy, Component::ControlPlane, Names::control_plane),
+    (ChildKind::NetworkPolicy, Component::Etcd, Names::etcd),
 ];

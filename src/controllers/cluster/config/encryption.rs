@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::children::{ChildKind, Component};
-use super::{Config, Volume, patches};
+use super::{Config, Volume};
 use crate::backup::task::Encryption;
+use crate::controllers::cluster::error::Error;
 use crate::k8s::json;
 
 pub const FLAG: &str = "encryption-provider-config";
@@ -19,34 +19,46 @@ pub struct File {
 
 impl Config {
     pub fn encryption(&self) -> Encryption {
+        if self.manages_encryption() { Encryption::Managed } else { self.users_encryption() }
+    }
+
+    fn users_encryption(&self) -> Encryption {
         if self.encryption_file().is_some() {
             Encryption::Mounted
-        } else if self.encryption_path().is_some() || self.has_own_config_file() || self.patches_name_flag() {
+        } else if self.encryption_path().is_some()
+            || self.has_own_config_file()
+            || self.patches_to_k0s_files_name(FLAG)
+        {
             Encryption::Unknown
         } else {
             Encryption::Off
         }
     }
 
-    fn patches_name_flag(&self) -> bool {
-        let names_flag = |component| {
-            patches::inputs(&self.patches, ChildKind::ConfigMap, component).to_string().contains(FLAG)
-        };
-        [Component::Config, Component::Entrypoint].into_iter().any(names_flag)
+    /// Refuses `spec.encryption` where it would have no effect, or where a backup would undo it.
+    pub(super) fn check_encryption(&mut self) -> Result<(), Error> {
+        const EXPOSED: &str =
+            "needs ageRecipients while Secrets are encrypted at rest, since each backup holds their key";
+        if !self.manages_encryption() {
+            return Ok(());
+        }
+        if self.users_encryption() != Encryption::Off || !self.writes_k0s_files() {
+            let complaint = "cannot be used beside an EncryptionConfiguration, a config file or an entrypoint of your \
+                own. To change to one of those, turn it off first, and wait until the condition SecretsEncrypted has gone";
+            return Err(Error::invalid("encryption", complaint));
+        }
+        if self.backup.iter().flatten().any(|backup| backup.recipients.is_empty()) {
+            if self.wants_encryption {
+                return Err(Error::invalid("backup", EXPOSED));
+            }
+            self.backup = Some(Err(format!("spec.backup: {EXPOSED}")));
+        }
+        Ok(())
     }
 
-    /// Where the API server reads it.
+    /// Where the API server reads the user's.
     pub fn encryption_path(&self) -> Option<&str> {
-        let api = &self.k0s_config["spec"]["api"];
-        let raw: Vec<_> = json::items(api, "rawArgs").iter().filter_map(Value::as_str).collect();
-        // k0s puts the raw arguments last, and the last wins.
-        let of_raw = raw.iter().enumerate().rev().find_map(|(position, word)| {
-            match word.strip_prefix("--")?.strip_prefix(FLAG)? {
-                "" => raw.get(position + 1).copied(),
-                rest => rest.strip_prefix('='),
-            }
-        });
-        of_raw.or(api["extraArgs"][FLAG].as_str()).filter(|path| !path.is_empty())
+        self.api_flag(FLAG)
     }
 
     /// What `mounts` puts there, if a Job can mount it too.

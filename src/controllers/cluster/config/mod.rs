@@ -1,5 +1,7 @@
 //! A Cluster's spec with one spelling, every default filled in and every value checked.
 
+pub mod api_flags;
+pub mod audit;
 pub mod backup;
 pub mod built_in_volumes;
 pub mod children;
@@ -26,6 +28,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use self::audit::Audit;
 use self::backup::Backup;
 use self::patches::Patch;
 pub use self::service::PORT_FIELDS;
@@ -40,6 +43,8 @@ use crate::runtime::child::metadata::Metadata;
 /// The authorities that every Cluster has, whatever its storage.
 pub const SHARED_AUTHORITIES: [CertificateType; 3] =
     [CertificateType::Ca, CertificateType::Sa, CertificateType::Proxy];
+/// The keys that only some Clusters have, beside etcd's CA. Only Trefoil makes them.
+pub const OPTIONAL_KEYS: [CertificateType; 2] = [CertificateType::Admin, CertificateType::Encryption];
 const ETCD_LEAVES: [CertificateType; 3] =
     [CertificateType::ApiserverEtcdClient, CertificateType::EtcdServer, CertificateType::EtcdPeer];
 /// The leaves of the cluster CA. The control plane runs without them, and a new one restarts none of its pods.
@@ -58,6 +63,7 @@ pub fn is_leaf(pair: CertificateType) -> bool {
 
 /// What a Cluster runs where its spec names nothing.
 #[derive(Clone, Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct Pins {
     pub k0s_version: String,
     pub etcd_image: String,
@@ -72,11 +78,16 @@ pub struct Pins {
     pub has_sqlite_data: bool,
     pub defaults: Arc<FleetDefaults>,
     pub has_default_requests: bool,
+    /// Whether the Cluster has never had keys.
+    pub is_new: bool,
+    pub has_admin_signer: bool,
+    pub has_encryption_key: bool,
 }
 
 /// Everything that the builders need to know about a Cluster.
 #[derive(Clone)]
 #[expect(clippy::struct_field_names, reason = "the spec calls it k0sConfig")]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct Config {
     pub names: Names,
     /// The Cluster's labels and annotations, as far as its children inherit them.
@@ -108,6 +119,14 @@ pub struct Config {
     pub default_claim: Option<DataVolume>,
     /// The Secrets that the user provides, by what they are for.
     pub certificate_refs: BTreeMap<CertificateType, String>,
+    /// Whether the admin kubeconfig is signed by an authority of its own, and not by the cluster CA.
+    pub has_admin_signer: bool,
+    /// `spec.encryption.enabled`.
+    pub wants_encryption: bool,
+    /// Whether stored Secrets may need the key of `spec.encryption`, whatever the spec says now.
+    pub has_encryption_key: bool,
+    pub audit: Option<Audit>,
+    pub has_network_policies: bool,
     pub manifests: Vec<Volume>,
     pub mounts: Vec<Volume>,
     /// Requests and limits of the k0s container: an object, perhaps empty.
@@ -140,7 +159,20 @@ impl Config {
             self.ingress.as_ref().map(|_| CertificateType::IngressProxy),
             self.monitoring.as_ref().map(|_| CertificateType::MetricsClient),
         ];
-        SHARED_AUTHORITIES.into_iter().chain(for_etcd).chain(for_features.into_iter().flatten()).collect()
+        // First, since a Cluster that has its CA and lacks this signer is taken to be from before there was one.
+        let admin = self.has_admin_signer.then_some(CertificateType::Admin);
+        let encryption = self.manages_encryption().then_some(CertificateType::Encryption);
+        let authorities = admin.into_iter().chain(SHARED_AUTHORITIES).chain(encryption);
+        authorities.chain(for_etcd).chain(for_features.into_iter().flatten()).collect()
+    }
+
+    pub fn manages_encryption(&self) -> bool {
+        self.wants_encryption || self.has_encryption_key
+    }
+
+    /// Whether etcd is to have no pods, once the control plane has none.
+    pub fn stops_etcd(&self) -> bool {
+        self.replicas == 0 && self.etcd().is_some_and(|etcd| etcd.may_stop)
     }
 
     /// The key pairs that k0s reads at start.
@@ -277,6 +309,8 @@ pub struct Etcd {
     pub image: String,
     /// 1, 3, 5 or 7, when the user chose.
     pub members: Option<i32>,
+    /// Whether `members` is 0.
+    pub may_stop: bool,
     pub args: Vec<String>,
     /// Requests and limits: an object, perhaps empty.
     pub resources: Value,

@@ -90,6 +90,8 @@ impl Patch {
     pub fn has_target(&self, config: &Config) -> bool {
         let may_exist =
             |kind, component| match (component, config.ingress.as_ref().map(|ingress| &ingress.routes)) {
+                _ if kind == ChildKind::NetworkPolicy && !config.has_network_policies => false,
+                (Component::Audit, _) => config.audit.is_some(),
                 // etcd's ConfigMap lasts only until the first member runs.
                 (Component::Etcd, _) => config.etcd().is_some() && kind != ChildKind::ConfigMap,
                 (Component::Monitoring, _) => config.monitoring.is_some(),

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::audit::Audit;
 use super::backup::Backup;
 use super::patches::Patch;
 use super::spellings::{Ignored, given};
@@ -69,6 +70,12 @@ impl Config {
             },
             data_volume: volumes::data_volume(&names, persistence, &mut ignored)?,
             certificate_refs: certificate_refs.collect(),
+            has_admin_signer: false,
+            wants_encryption: spec.encryption.is_some_and(|encryption| encryption.enabled == Some(true)),
+            has_encryption_key: pins.has_encryption_key,
+            audit: spec.audit.map(Audit::resolve).transpose()?,
+            has_network_policies: (spec.network_policy.and_then(|policy| policy.enabled))
+                .unwrap_or(pins.defaults.network_policy.enabled),
             manifests: volumes::manifests(&names, spec.manifests.unwrap_or_default())?,
             mounts: volumes::mounts(spec.mounts.unwrap_or_default())?,
             resources: spec.resources.map_or_else(|| json!({}), |resources| resources.0),
@@ -83,6 +90,11 @@ impl Config {
             ignored: Vec::new(),
             names,
         };
+        // A backup's kubeconfigs may be signed by its CA, so a restore decides whether there is a signer.
+        let gets_signer = pins.is_new && config.restore_from.is_none();
+        config.has_admin_signer = (pins.has_admin_signer || gets_signer) && config.can_trust_bundles();
+        config.check_encryption()?;
+        config.check_audit()?;
         config.check()?;
         config.set_sqlite_secret(pins.has_sqlite_data);
         if config.ingress.is_some() {

@@ -69,8 +69,11 @@ fn etcd(older: EtcdSpec, newer: EtcdSpec, pins: &Pins, ignored: &mut Ignored) ->
     let size_bytes = quantity_bytes(&size)
         .ok_or_else(|| Error::invalid("storage.etcd.persistence.size", "must be a quantity, such as 2Gi"))?;
     let members = pick!("members", older.members, newer.members);
-    if members.is_some_and(|members| ![1, 3, 5, 7].contains(&members)) {
-        return Err(Error::invalid("storage.etcd.members", "must be 1, 3, 5 or 7"));
+    if members.is_some_and(|members| ![0, 1, 3, 5, 7].contains(&members)) {
+        return Err(Error::invalid(
+            "storage.etcd.members",
+            "must be 1, 3, 5 or 7, or 0 to stop with the control plane",
+        ));
     }
     let (older_job, newer_job) = (older.defrag_job.unwrap_or_default(), newer.defrag_job.unwrap_or_default());
     let defrag =
@@ -87,7 +90,8 @@ fn etcd(older: EtcdSpec, newer: EtcdSpec, pins: &Pins, ignored: &mut Ignored) ->
     Ok(Etcd {
         image: pick!("image", given(older.image), given(newer.image))
             .unwrap_or_else(|| pins.etcd_image.clone()),
-        members,
+        members: members.filter(|members| *members > 0),
+        may_stop: members == Some(0),
         args: pick!("args", older.args, newer.args).unwrap_or_default(),
         resources: pick!("resources", older.resources, newer.resources)
             .map_or_else(|| json!({}), |resources| resources.0),

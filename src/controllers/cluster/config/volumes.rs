@@ -132,7 +132,7 @@ fn mount_name(path: &str) -> String {
 
 /// Refuses volumes that would collide with each other, with Trefoil's or with k0s's directories.
 pub fn check(config: &Config) -> Result<(), Error> {
-    let built_in = built_in_volumes::of(config);
+    let built_in = built_in_volumes::of(config, &[]);
     let mut names: BTreeSet<_> = built_in.iter().map(|volume| &volume.name).collect();
     let mut paths: BTreeSet<_> = built_in.iter().map(|volume| &volume.path).collect();
     for (field, volumes) in [("manifests", &config.manifests), ("mounts", &config.mounts)] {

@@ -1,14 +1,18 @@
-//! Deletes what an ingress or the monitoring sidecars needed, once the spec and the pods no longer do.
+//! Deletes what an optional feature needed, once the spec and the pods no longer do.
 
 use super::resources::ingress::routes;
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::config::children::{ChildId, ChildKind, Component};
+use crate::controllers::cluster::data::protection;
 use crate::controllers::cluster::host::{Action, Cached, Observed, Plan};
+use crate::crd::cluster::CertificateType;
+use crate::runtime::Event;
 
 pub fn prune(config: &Config, seen: &Observed) -> Plan {
     let (routes, pods) = (routes(config), &seen.control_plane);
     let is_needed = |id: &ChildId| match (id.component, id.kind) {
         (Component::Monitoring, _) => config.monitoring.is_some() || pods.mounts(&id.name),
+        (Component::Audit, _) => config.audit.is_some() || pods.mounts(&id.name),
         (Component::Ingress, ChildKind::ConfigMap) => {
             config.needs_own_agents() && id.name == config.names.ingress_agents() || pods.mounts(&id.name)
         }
@@ -20,7 +24,15 @@ pub fn prune(config: &Config, seen: &Observed) -> Plan {
 
     let is_used =
         |name: &str| config.pairs().into_iter().any(|pair| config.secret(pair) == name) || pods.mounts(name);
-    let leaves = seen.feature_leaves.iter().filter(|leaf| !leaf.is_deleting() && !is_used(leaf.name()));
-    let leaves = leaves.map(|leaf| Action::delete_secret(leaf));
-    Plan::optional(children.chain(leaves))
+    // A signer that has been passed over must not come back, as the cluster CA has signed a kubeconfig meanwhile.
+    let signer = seen.generated(CertificateType::Admin).filter(|_| !config.can_trust_bundles());
+    let keys = signer.into_iter().chain(seen.generated(CertificateType::Encryption));
+    let secrets = seen.feature_leaves.iter().map(|leaf| &**leaf).chain(keys);
+    let secrets = secrets.filter(|secret| !secret.is_deleting() && !is_used(secret.name()));
+    let warning = signer.filter(|signer| !is_used(signer.name())).map(|_| {
+        let note = "with a config file, an entrypoint or CA flags of your own, the cluster CA signs the admin kubeconfig: \
+            replace each copy of the earlier one";
+        Action::Publish(Event::warning("AdminSignerRemoved", note))
+    });
+    Plan::optional(children.chain(secrets.flat_map(protection::delete_secret)).chain(warning))
 }

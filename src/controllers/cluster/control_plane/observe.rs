@@ -6,8 +6,10 @@ use serde_json::Value;
 
 use crate::backup::at_rest::key_ring::KeyRing;
 use crate::controllers::cluster::config::Config;
+use crate::controllers::cluster::config::audit::{Audit, POLICY_FILE, read_policy};
 use crate::controllers::cluster::config::encryption::File;
 use crate::controllers::cluster::config::mounted::{Reference, is_manifest, references};
+use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::host::Host;
 use crate::controllers::cluster::pki::Pki;
 use crate::crd::keys::{ENCRYPTION_KEYS_ANNOTATION, MOUNTED_OBJECTS_ANNOTATION};
@@ -48,6 +50,8 @@ pub struct Mounted {
     pub encryption_fault: Option<String>,
     /// Why k0s could not apply an edited manifest.
     pub manifest_fault: Option<String>,
+    /// The user's audit policy, if `spec.audit` names one.
+    pub audit_policy: Option<Result<Value, Error>>,
 }
 
 /// What the config ConfigMap says that the pods were last given.
@@ -83,6 +87,13 @@ pub async fn mounted(
             mounted.add(config, &given, &reference, object.as_ref(), files);
         }
         digests.push(files);
+    }
+    if let Some(Audit::ConfigMap(name)) = &config.audit {
+        let (resource, object) = (&*builtin::CONFIG_MAP, host.objects(&builtin::CONFIG_MAP).get(name).await?);
+        let resource_version = object.as_ref().map(|object| object.resource_version().to_owned());
+        mounted.versions.push(Polled { resource, name: name.clone(), resource_version });
+        let refusal = |cause| Error::AuditPolicyRefused { config_map: name.clone(), cause };
+        mounted.audit_policy = Some(audit_policy(object.as_ref()).map_err(refusal));
     }
     Ok(Mounted { digest: digests.into_iter().collect::<Option<Vec<_>>>().map(digest), ..mounted })
 }
@@ -129,6 +140,12 @@ impl Mounted {
         let keys = self.keys.insert(KeyRing::read(text, &given.salt)?);
         given.keys.as_ref().map_or(Ok(()), |earlier| keys.check_follows(earlier))
     }
+}
+
+fn audit_policy(config_map: Option<&Object>) -> Result<Value, String> {
+    let files: StringMap = config_map.ok_or("there is no such ConfigMap")?.parse("data").unwrap_or_default();
+    let only = files.values().next().filter(|_| files.len() == 1);
+    read_policy(files.get(POLICY_FILE).or(only).ok_or_else(|| format!("it has no key {POLICY_FILE}"))?)
 }
 
 fn resource_of(reference: &Reference) -> &'static ApiResource {

@@ -3,14 +3,19 @@
 use super::record;
 use super::state::Data;
 use super::track::Track;
+use crate::backup::at_rest::managed::ManagedKeys;
+use crate::controllers::cluster::config::built_in_volumes::ENCRYPTION_FILE;
 use crate::controllers::cluster::config::version::{DEFAULT_ETCD_IMAGE, DEFAULT_K0S_VERSION};
 use crate::controllers::cluster::config::{Config, Pins};
 use crate::controllers::cluster::host::{Action, Observed, Plan};
+use crate::crd::cluster::CertificateType;
 use crate::crd::cluster::ServiceType;
 use crate::crd::keys::{
-    CLUSTER_FINALIZER, DEFAULT_REQUESTS_ANNOTATION, ETCD_IMAGE_ANNOTATION, K0S_VERSION_ANNOTATION,
-    NODE_PORTS_ANNOTATION,
+    CLUSTER_FINALIZER, DATA_CLAIMS_ANNOTATION, DEFAULT_REQUESTS_ANNOTATION, ETCD_IMAGE_ANNOTATION,
+    K0S_VERSION_ANNOTATION, NODE_PORTS_ANNOTATION,
 };
+use crate::hosted::names::Names;
+use crate::k8s::secret;
 use crate::k8s::{JsonPatch, json};
 
 pub fn read(seen: &Observed, data: &Data) -> Pins {
@@ -22,6 +27,17 @@ pub fn read(seen: &Observed, data: &Data) -> Pins {
     };
     // A LimitRange might refuse them, which must not be found out in the middle of an older Cluster's rollout.
     let requests = seen.cluster.annotation(DEFAULT_REQUESTS_ANNOTATION);
+    let has_had_keys = data.has_data()
+        || seen.control_plane.set.is_some()
+        || seen.kubeconfig.is_some()
+        || !seen.generated_authorities.is_empty()
+        || seen.cluster.annotation(DATA_CLAIMS_ANNOTATION).is_some();
+    let signer = Names::of(&seen.cluster).generated_secret(CertificateType::Admin);
+    // A key that is missing or unreadable is still needed.
+    let encryption = seen.generated(CertificateType::Encryption).map(|secret| {
+        let keys = secret::text(secret, ENCRYPTION_FILE).as_deref().and_then(ManagedKeys::read);
+        keys.is_none_or(|keys| keys.has_key())
+    });
     Pins {
         k0s_version: version(K0S_VERSION_ANNOTATION, &data.k0s, DEFAULT_K0S_VERSION),
         etcd_image: version(ETCD_IMAGE_ANNOTATION, &data.etcd, DEFAULT_ETCD_IMAGE),
@@ -32,6 +48,10 @@ pub fn read(seen: &Observed, data: &Data) -> Pins {
         has_sqlite_data: data.has_sqlite_data(),
         defaults: seen.defaults.clone(),
         has_default_requests: requests.map_or(!data.has_data(), |given| given == "true"),
+        is_new: !has_had_keys,
+        has_admin_signer: seen.generated(CertificateType::Admin).is_some()
+            || seen.control_plane.mounts(&signer),
+        has_encryption_key: encryption.or(data.is_encrypted).unwrap_or_default(),
     }
 }
 

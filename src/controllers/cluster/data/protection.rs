@@ -75,3 +75,9 @@ pub fn delete_claim(seen: &Observed, name: &str, uid: &str) -> Vec<Action> {
     let deletion = Action::Delete { kind: Cached::Claim, name: name.to_owned(), uid: uid.to_owned() };
     write.into_iter().chain([deletion]).collect()
 }
+
+/// The same for a Secret that the data no longer needs.
+pub fn delete_secret(secret: &Object) -> Vec<Action> {
+    let write = Action::patch(Cached::Secret, secret, |patch| release(patch, secret));
+    write.into_iter().chain([Action::delete_secret(secret)]).collect()
+}

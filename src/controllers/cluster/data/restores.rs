@@ -1,8 +1,9 @@
 //! The restores that a Cluster's data has been through.
 
-use crate::backup::records::{Order, Origin, Record, RestoreRecord};
+use crate::backup::records::{Order, Origin, RestoreRecord};
 use crate::crd::cluster_restore::Phase;
 use crate::crd::keys::{ETCD_PREFIX_ANNOTATION, RESTORES_ANNOTATION, STORE_ANNOTATION, UNDONE_ANNOTATION};
+use crate::hosted::record::Record;
 use crate::k8s::Object;
 use crate::k8s::names::is_dns_label;
 

@@ -11,7 +11,6 @@ use super::restores::History;
 use super::sqlite;
 use super::store::Store;
 use super::track::Track;
-use crate::backup::records::Record;
 use crate::controllers::cluster::config::children::K0S_CONTAINER;
 use crate::controllers::cluster::config::version::tag_of;
 use crate::controllers::cluster::config::{Config, Nats};
@@ -19,11 +18,13 @@ use crate::controllers::cluster::error::{EphemeralPod, Error};
 use crate::controllers::cluster::host::{Observed, Workload};
 use crate::crd::cluster::ServiceType;
 use crate::crd::keys::{
-    ANY_VERSION_ANNOTATION, DATA_CLAIMS_ANNOTATION, DISCARD_ANNOTATION, ETCD_IMAGE_ANNOTATION,
-    ETCD_PREFIX_ANNOTATION, FOUNDED_ANNOTATION, K0S_VERSION_ANNOTATION, NODE_PORTS_ANNOTATION,
-    ORIGIN_ANNOTATION, RESTORES_ANNOTATION, SQLITE_FILE_ANNOTATION, STORE_ANNOTATION, UNDONE_ANNOTATION,
+    ANY_VERSION_ANNOTATION, DATA_CLAIMS_ANNOTATION, DISCARD_ANNOTATION, ENCRYPTED_ANNOTATION,
+    ETCD_IMAGE_ANNOTATION, ETCD_PREFIX_ANNOTATION, FOUNDED_ANNOTATION, K0S_VERSION_ANNOTATION,
+    NODE_PORTS_ANNOTATION, ORIGIN_ANNOTATION, RESTORES_ANNOTATION, SQLITE_FILE_ANNOTATION, STORE_ANNOTATION,
+    UNDONE_ANNOTATION,
 };
 use crate::hosted::names::Names;
+use crate::hosted::record::Record;
 use crate::k8s::typed::StatefulSet;
 use crate::k8s::{Object, StringMap};
 
@@ -43,6 +44,8 @@ pub struct Data {
     pub etcd: Track,
     pub allows_any_version: bool,
     pub node_ports: Option<String>,
+    /// Whether it may need the key of `spec.encryption`. `None` if it never has.
+    pub is_encrypted: Option<bool>,
     pub history: History,
 }
 
@@ -88,6 +91,7 @@ impl Data {
             etcd: Track::new(etcd, "etcd", recorded(ETCD_IMAGE_ANNOTATION), |image| Some(image)),
             allows_any_version: cluster.annotation(ANY_VERSION_ANNOTATION) == Some("true"),
             node_ports: own_ports.or_else(|| recorded(NODE_PORTS_ANNOTATION).pop()),
+            is_encrypted: recorded(ENCRYPTED_ANNOTATION).first().map(|text| text == "true"),
             history: History::trace(cluster, &holders.iter().map(|(_, holder)| *holder).collect::<Vec<_>>()),
         }
     }
@@ -179,12 +183,14 @@ impl Data {
         let ran = |track: &Track| track.newest_run(self.allows_any_version).map(str::to_owned);
         let joined = |list: &[String]| if list.is_empty() { None } else { Some(list.join(",")) };
         let History { restores, undone, origin, etcd_prefix } = &self.history;
+        let has_had_key = config.has_encryption_key || self.is_encrypted.is_some();
         let entries = [
             (STORE_ANNOTATION, Some(Store::of(config).to_string())),
             (K0S_VERSION_ANNOTATION, ran(&self.k0s)),
             (ETCD_IMAGE_ANNOTATION, ran(&self.etcd)),
             (ETCD_PREFIX_ANNOTATION, etcd_prefix.clone()),
             (NODE_PORTS_ANNOTATION, self.node_ports_to_keep(config)),
+            (ENCRYPTED_ANNOTATION, has_had_key.then(|| config.has_encryption_key.to_string())),
             (RESTORES_ANNOTATION, joined(restores)),
             (UNDONE_ANNOTATION, joined(undone)),
             (ORIGIN_ANNOTATION, origin.as_ref().map(Record::text)),

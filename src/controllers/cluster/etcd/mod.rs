@@ -7,6 +7,7 @@ mod apply;
 pub mod observe;
 pub mod plan;
 pub mod resources;
+pub mod spread;
 pub mod state;
 pub mod status;
 pub mod steps;
@@ -20,6 +21,7 @@ use super::error::Error;
 use super::holds::Holds;
 use super::host::Executor;
 use super::pki::Pki;
+use crate::crd::Condition;
 
 /// No watch reports progress inside etcd, so a change under way is polled.
 const POLL: Duration = Duration::from_secs(1);
@@ -31,6 +33,7 @@ pub struct Report {
     pub members: Option<Members>,
     pub errors: Vec<Error>,
     pub pending: Pending,
+    pub spread: Option<Condition>,
 }
 
 pub async fn keep(executor: &mut Executor<'_>, config: &Config, pki: &Pki, holds: &Holds) -> Report {
@@ -48,7 +51,8 @@ pub async fn keep(executor: &mut Executor<'_>, config: &Config, pki: &Pki, holds
         }
         Err(error) => (vec![error], Pending::default()),
     };
-    Report { members: Some(members), errors, pending }
+    let spread = spread::condition(&observe::places(executor.host, &executor.seen).await);
+    Report { members: Some(members), errors, pending, spread }
 }
 
 /// A step that fails does not keep the children from being repaired.

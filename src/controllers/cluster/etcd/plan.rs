@@ -2,8 +2,8 @@
 
 use super::observe::Members;
 use super::resources::{Builder, TEMPLATE_REVISION};
-use super::state::Set;
-use super::steps::{Step, next_step};
+use super::state::{Set, State};
+use super::steps::{self, Step, next_step};
 use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::config::etcd_arguments::DEFAULT_QUOTA;
 use crate::controllers::cluster::config::{Config, Etcd};
@@ -41,7 +41,8 @@ pub fn decide(
     members: &Members,
     holds: &Holds,
 ) -> Result<Decision, Error> {
-    let (set, step) = (members.state.set, step_within(members, holds));
+    let (set, step) =
+        (members.state.set, step_within(members, holds, stop(config, seen, &members.state, holds)));
     let claim_bytes = members.smallest_claim().unwrap_or(etcd.size_bytes);
     let builder = Builder {
         config,
@@ -93,14 +94,20 @@ pub fn decide(
     })
 }
 
-fn step_within(members: &Members, holds: &Holds) -> Option<Step> {
+/// The step towards an etcd without pods, if that is wanted and safe now. It starts again for a restore.
+fn stop(config: &Config, seen: &Observed, state: &State, holds: &Holds) -> Option<Step> {
+    let is_wanted = config.stops_etcd() && !holds.backups && seen.control_plane.is_stopped();
+    is_wanted.then(|| steps::stop(state))?
+}
+
+fn step_within(members: &Members, holds: &Holds, towards_zero: Option<Step>) -> Option<Step> {
     let step = next_step(&members.state, members.size);
     let has_one_pod = members.state.set.is_some_and(|set| set.replicas == 1);
     match holds.etcd_replicas {
         // A corrected spec must still reach the one pod that a restore starts.
         Some(1) if step == Some(Step::Restart(0)) && has_one_pod => step,
         Some(replicas) => Some(Step::Scale(replicas)),
-        None => step,
+        None => towards_zero.or(step),
     }
 }
 
@@ -131,7 +138,7 @@ fn awaits_fixes(wanted: &Child, seen: &Observed) -> bool {
 /// A plan of its own, so that a CronJob which cannot be deleted holds up no repair of etcd.
 pub fn prune(config: &Config, seen: &Observed) -> Plan {
     match config.etcd() {
-        Some(Etcd { defrag: None, .. }) => {
+        Some(etcd) if etcd.defrag.is_none() || config.stops_etcd() => {
             Plan::required(Action::prune(seen, ChildKind::CronJob, Component::Etcd, &[]))
         }
         _ => Plan::default(),

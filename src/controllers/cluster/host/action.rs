@@ -62,6 +62,7 @@ pub enum Cached {
     Child(ChildKind),
     Claim,
     Pod,
+    Rotation,
     Secret,
 }
 

@@ -56,6 +56,7 @@ fn resources(config: &Config, component: Component, container: &Value) -> Value 
     let (fleets, cpu, memory) = match (component, container.as_str().unwrap_or_default()) {
         (Component::ControlPlane, "controller" | "certs-init") => (&defaults.resources, "100m", "256Mi"),
         (Component::Etcd, "etcd" | "shell") => (&defaults.etcd.resources, "50m", "64Mi"),
+        (Component::ControlPlane, "audit-log") => (&none, "5m", "8Mi"),
         (Component::Etcd, "etcd-defrag") => (&none, "10m", "32Mi"),
         _ => return Value::Null,
     };

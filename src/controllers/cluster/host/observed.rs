@@ -7,8 +7,11 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::workload::Workload;
 use crate::controllers::cluster::config::children::{ChildId, ChildKind, Component, ETCD_VOLUME};
-use crate::crd::cluster::{FleetDefaults, ServiceType};
+use crate::crd::cluster::{CertificateType, FleetDefaults, ServiceType};
+use crate::crd::keys::PAUSED_ANNOTATION;
 use crate::hosted::names::Names;
+use crate::hosted::record::Record;
+use crate::hosted::rotation::RotationRecord;
 use crate::k8s::typed::{Claim, Service};
 use crate::k8s::{Object, StringMap};
 
@@ -19,6 +22,7 @@ pub struct Observed {
     pub now: Timestamp,
     pub is_paused: bool,
     pub job_image: String,
+    pub operator_namespace: String,
     pub defaults: Arc<FleetDefaults>,
     pub children: Vec<(ChildId, Arc<Object>)>,
     pub control_plane: Workload,
@@ -29,6 +33,10 @@ pub struct Observed {
     /// The leaves of an ingress and of monitoring, whether or not the spec still has those features.
     pub feature_leaves: Vec<Arc<Object>>,
     pub restore_secrets: RestoreSecrets,
+    /// The Secret that has the name of a rotation's, whoever wrote it.
+    pub rotation_secret: Option<Arc<Object>>,
+    /// The KeyRotations that name the Cluster. `None` while they cannot be listed.
+    pub rotations: Option<Vec<Arc<Object>>>,
 }
 
 /// The Secrets that exist only for a restore.
@@ -54,6 +62,35 @@ impl Observed {
     /// The ConfigMap with k0s's configuration. Its annotations record what the pods were last given.
     pub fn config_map(&self) -> Option<&Object> {
         Some(self.child(ChildKind::ConfigMap, &Names::of(&self.cluster).config())?)
+    }
+
+    /// Whether etcd's StatefulSet is to have no pods.
+    pub fn is_etcd_scaled_to_zero(&self) -> bool {
+        self.etcd.set.as_ref().is_some_and(|set| set.replicas() == 0)
+    }
+
+    /// The Secret of an authority that Trefoil has generated or adopted.
+    pub fn generated(&self, purpose: CertificateType) -> Option<&Object> {
+        let name = Names::of(&self.cluster).generated_secret(purpose);
+        self.generated_authorities.iter().map(|secret| &**secret).find(|secret| secret.name() == name)
+    }
+
+    /// The record of this Cluster's rotation, if there is one.
+    pub fn rotation(&self) -> Option<RotationRecord> {
+        RotationRecord::of(self.rotation_secret.as_ref()?)
+            .filter(|record| record.cluster == self.cluster.uid())
+    }
+
+    /// The KeyRotation that has this UID.
+    pub fn rotation_request(&self, id: &str) -> Option<&Object> {
+        self.rotations.iter().flatten().map(|request| &**request).find(|request| request.uid() == id)
+    }
+
+    /// Whether a restore has to wait for a rotation. A person lets it go first by pausing the KeyRotation.
+    pub fn is_rotating(&self) -> bool {
+        let record = self.rotation().filter(|record| record.phase.overlaps());
+        let request = record.and_then(|record| self.rotation_request(&record.order.id));
+        request.is_some_and(|request| request.annotation(PAUSED_ANNOTATION) != Some("true"))
     }
 
     /// The claims of etcd's members, leaving out those that are being deleted.

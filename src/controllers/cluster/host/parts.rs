@@ -1,11 +1,12 @@
 //! The parts that several of a Cluster's children have in common.
 
 use k8s_openapi::api::core::v1::{
-    Affinity, PersistentVolumeClaim, PersistentVolumeClaimSpec, PodAffinityTerm, PodAntiAffinity,
-    ProjectedVolumeSource, ServicePort, ServiceSpec, Volume, VolumeProjection, VolumeResourceRequirements,
-    WeightedPodAffinityTerm,
+    Affinity, EmptyDirVolumeSource, PersistentVolumeClaim, PersistentVolumeClaimSpec, PodAffinityTerm,
+    PodAntiAffinity, ProjectedVolumeSource, ServicePort, ServiceSpec, Volume, VolumeProjection,
+    VolumeResourceRequirements, WeightedPodAffinityTerm,
 };
 use k8s_openapi::api::policy::v1::PodDisruptionBudgetSpec;
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::core::ObjectMeta;
 
@@ -68,4 +69,10 @@ pub fn claim_template(name: &str, size: &str, class: Option<String>) -> Persiste
 pub fn projected(name: &str, sources: Vec<VolumeProjection>) -> Volume {
     let projected = Some(ProjectedVolumeSource { sources: Some(sources), default_mode: None });
     Volume { name: name.into(), projected, ..default() }
+}
+
+/// Room on the node's disk. A pod that writes more than `size` is evicted.
+pub fn scratch(name: &str, size: &str) -> Volume {
+    let empty_dir = Some(EmptyDirVolumeSource { size_limit: Some(Quantity(size.into())), medium: None });
+    Volume { name: name.into(), empty_dir, ..default() }
 }

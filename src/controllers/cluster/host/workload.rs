@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use crate::crd::keys::{INPUTS_ANNOTATION, START_INPUTS_ANNOTATION, TEMPLATE_REVISION_ANNOTATION};
+use crate::crd::keys::{
+    INPUTS_ANNOTATION, NATIVE_REVISION_LABEL, START_INPUTS_ANNOTATION, TEMPLATE_REVISION_ANNOTATION,
+};
 use crate::k8s::StringMap;
 use crate::k8s::stateful_set::{is_claim_of, rescue_advice};
 use crate::k8s::typed::{Claim, Pod, StatefulSet};
@@ -46,6 +48,21 @@ impl Workload {
         let is_idle =
             |set: &StatefulSet| set.replicas() == 0 && set.is_observed() && set.status.replicas == 0;
         self.pods.is_empty() && self.set.as_ref().is_none_or(is_idle)
+    }
+
+    /// How many pods are ready on the present template, and how many there are to be.
+    pub fn rollout(&self) -> (usize, usize) {
+        let Some(set) = &self.set else { return (0, 0) };
+        let revision = set.status.update_revision.as_deref().filter(|_| set.is_observed());
+        let is_current =
+            |pod: &&Pod| revision.is_some() && pod.label(NATIVE_REVISION_LABEL) == revision && pod.is_ready();
+        let wanted = usize::try_from(set.replicas()).unwrap_or_default();
+        (self.pods.iter().filter(is_current).count(), wanted.max(self.pods.len()))
+    }
+
+    pub fn is_rolled_out(&self) -> bool {
+        let (current, wanted) = self.rollout();
+        self.set.as_ref().is_some_and(StatefulSet::is_observed) && current == wanted
     }
 
     /// Whether the pod template is held back from every pod, for the server to judge it first.

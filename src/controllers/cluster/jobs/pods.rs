@@ -12,7 +12,9 @@ use serde_json::json;
 use crate::backup::store::s3::TOKEN_FILE;
 use crate::backup::task::{TASK_VARIABLE, Task, paths};
 use crate::controllers::cluster::config::Config;
+use crate::controllers::cluster::config::built_in_volumes::ENCRYPTION_FILE;
 use crate::controllers::cluster::config::children::Component;
+use crate::controllers::cluster::config::encryption::File;
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::etcd::resources::{Builder, CLIENT_PORT, ETCD_ID};
 use crate::controllers::cluster::host::parts::projected;
@@ -66,7 +68,13 @@ impl<'a> Jobs<'a> {
 
     /// Optional, since a restore may be what brings it back.
     pub fn encryption_config(&self) -> Option<Volume> {
-        let file = self.config.encryption_file()?;
+        let name = self.config.secret(CertificateType::Encryption);
+        let managed = self.config.manages_encryption().then(|| File {
+            is_secret: true,
+            name,
+            key: ENCRYPTION_FILE.into(),
+        });
+        let file = managed.or_else(|| self.config.encryption_file())?;
         let items = Some(vec![KeyToPath { key: file.key, path: paths::ENCRYPTION_FILE.into(), mode: None }]);
         let (mut volume, optional) = (Volume { name: paths::ENCRYPTION.into(), ..default() }, Some(true));
         if file.is_secret {

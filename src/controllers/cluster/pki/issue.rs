@@ -6,7 +6,8 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::resources::{subject, write_pair};
 use super::secrets::{Found, Pki};
-use super::{kubeconfig, plan};
+use super::{kubeconfig, overlap, plan};
+use crate::backup::at_rest::managed::ManagedKeys;
 use crate::controllers::cluster::config::{Config, issuer_of};
 use crate::controllers::cluster::data::Data;
 use crate::controllers::cluster::error::Error;
@@ -29,7 +30,10 @@ pub fn certificates(
     let purposes = [due.issue, due.renew].concat();
     let (mut writes, mut issued) = (Vec::new(), pki.clone());
     for &purpose in &purposes {
-        let pair = pair(purpose, config, &issued, seen.now)?;
+        let mut pair = pair(purpose, config, &issued, seen.now)?;
+        if purpose == CertificateType::Encryption && due.has_plain_data {
+            pair = overlap::join(purpose, &overlap::of_keys(&ManagedKeys::plain()), &pair);
+        }
         writes.push(write_pair(config, seen, pki, purpose, &pair, Some(seen.now)));
         issued.pairs.insert(purpose, Found { secret: Arc::default(), pair, is_generated: true });
     }
@@ -47,16 +51,15 @@ pub fn certificates(
 
 pub fn kubeconfig(config: &Config, seen: &Observed, pki: &Pki, address: &str) -> Result<Plan, Error> {
     let Some(authority) = pki.authority(CertificateType::Ca) else { return Ok(Plan::default()) };
-    let present = kubeconfig::check_own(seen)?;
+    let (present, purpose) = (kubeconfig::check_own(seen)?, kubeconfig::signer(pki));
+    let Some(signer) = pki.authority(purpose) else { return Ok(Plan::default()) };
     let client = match &present {
-        Some(present) if kubeconfig::keeps_client(config, present, &authority, seen.now) => {
+        Some(present) if kubeconfig::keeps_client(config, present, &signer, seen.now) => {
             present.client.clone()
         }
-        _ => authority
-            .sign(administrator(), seen.now)
-            .map_err(|error| cannot_sign(config, CertificateType::Ca, &error))?,
+        _ => signer.sign(administrator(), seen.now).map_err(|error| cannot_sign(config, purpose, &error))?,
     };
-    Ok(kubeconfig::plan(config, seen, &authority, present.as_ref(), address, client))
+    Ok(kubeconfig::plan(config, seen, [&authority, &signer], present.as_ref(), address, client))
 }
 
 /// Makes one of a Cluster's key pairs, with a fresh key. A leaf needs its authority to be in `pki`.
@@ -67,6 +70,10 @@ pub fn pair(purpose: CertificateType, config: &Config, pki: &Pki, now: Timestamp
         CertificateType::Ca => x509::authority("kubernetes-ca", now),
         CertificateType::Proxy => x509::authority("kubernetes-front-proxy-ca", now),
         CertificateType::Etcd => x509::authority("etcd-ca", now),
+        CertificateType::Admin => x509::authority("admin-signer", now),
+        CertificateType::Encryption => {
+            ManagedKeys::generate().map(|keys| overlap::of_keys(&keys)).ok_or(SigningError::NoRandomness)
+        }
         CertificateType::Sa => x509::signing_pair(),
         _ => match pki.authority(issuer) {
             Some(authority) => authority.sign(subject(purpose, config), now),

@@ -5,10 +5,11 @@ use k8s_openapi::jiff::Timestamp;
 use super::authority::Authority;
 use super::renewal::spread;
 use super::resources::{SECRET_TYPE, kubeconfig_metadata};
+use super::secrets::Pki;
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::config::children::Component;
 use crate::controllers::cluster::host::{Action, Cached, Observed, Plan, check_child};
-use crate::crd::cluster::ServiceType;
+use crate::crd::cluster::{CertificateType, ServiceType};
 use crate::hosted::address;
 use crate::hosted::client::ApiServer;
 use crate::hosted::kubeconfig::{KEY, Kubeconfig};
@@ -32,6 +33,11 @@ pub fn api_server(seen: &Observed) -> Option<ApiServer> {
     Some(ApiServer::new(check_own(seen).ok()??, &Names::of(&seen.cluster), service.as_ref()))
 }
 
+/// The authority that signs the client certificate.
+pub fn signer(pki: &Pki) -> CertificateType {
+    if pki.pair(CertificateType::Admin).is_some() { CertificateType::Admin } else { CertificateType::Ca }
+}
+
 pub fn keeps_client(config: &Config, present: &Kubeconfig, authority: &Authority, now: Timestamp) -> bool {
     authority.has_signed(&present.client) && !is_due(present, &config.names, now)
 }
@@ -39,7 +45,7 @@ pub fn keeps_client(config: &Config, present: &Kubeconfig, authority: &Authority
 pub fn plan(
     config: &Config,
     seen: &Observed,
-    authority: &Authority,
+    [authority, signer]: [&Authority; 2],
     present: Option<&Kubeconfig>,
     address: &str,
     client: Pair,
@@ -74,7 +80,7 @@ pub fn plan(
         format!("wrote Secret {name} for {server}"),
     )));
     let only_renews = present.is_some_and(|present| {
-        authority.has_signed(&present.client)
+        signer.has_signed(&present.client)
             && present.server == *server
             && present.authority == wanted.authority
     });

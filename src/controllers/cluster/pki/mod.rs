@@ -3,23 +3,26 @@
 mod authority;
 pub mod issue;
 pub mod kubeconfig;
+pub mod overlap;
 pub mod plan;
 pub mod renewal;
 pub mod resources;
 mod secrets;
 #[cfg(test)]
 mod tests;
+pub mod trust;
 
 use std::sync::Arc;
 
 pub use self::plan::Report;
 pub use self::resources::{owned_metadata, write_pair};
 pub use self::secrets::Pki;
+pub use self::trust::{Rollout, Trust};
 use super::config::Config;
 use super::data::Data;
 use super::error::Error;
 use super::holds::KeyHold;
-use super::host::{Executor, Host};
+use super::host::{Executor, Host, Plan};
 use crate::k8s::Object;
 use crate::runtime::ApiError;
 
@@ -51,6 +54,13 @@ pub async fn keep(executor: &mut Executor<'_>, config: &Config, data: &Data, hol
         Err(error) => Report::failed(error),
     };
     (pki, report)
+}
+
+/// Notes the keys that every pod has, once `rollout` says that they have those of `pki`.
+pub async fn keep_trust(executor: &mut Executor<'_>, pki: &Pki, rollout: Rollout) -> Result<(), Error> {
+    let seen = &executor.seen;
+    let next = Trust::read(seen).and_then(|trust| trust.next(pki, rollout, seen.now));
+    executor.run(Plan::optional(next.and_then(|next| next.write(seen)))).await.map(drop)
 }
 
 pub async fn keep_kubeconfig(

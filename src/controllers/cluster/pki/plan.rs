@@ -5,6 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::renewal::{self, Due};
 use super::resources::pair_metadata;
 use super::secrets::{Found, Pki};
+use super::trust;
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::data::Data;
 use crate::controllers::cluster::error::Error;
@@ -49,6 +50,7 @@ pub fn due(config: &Config, seen: &Observed, data: &Data, pki: &Pki, hold: KeyHo
     // Even a claim that is being deleted can still be rescued.
     let has_history = data.may_exist(config, seen) || !seen.etcd.claims.is_empty();
     let mut due = renewal::due(config, pki, has_history && !may_generate, seen.now)?;
+    trust::check(config, seen, pki)?;
     if pki.has_inherited_proxy_leaf()
         && !seen.control_plane.is_inherited()
         && !due.renew.contains(&CertificateType::IngressProxy)
@@ -62,7 +64,7 @@ pub fn due(config: &Config, seen: &Observed, data: &Data, pki: &Pki, hold: KeyHo
 pub fn keep_metadata(config: &Config, seen: &Observed, pki: &Pki, issued: &[CertificateType]) -> Vec<Action> {
     let kept = pki.pairs.iter().filter(|(purpose, found)| found.is_generated && !issued.contains(purpose));
     kept.flat_map(|(purpose, found)| {
-        Action::keep_metadata(&found.secret, &pair_metadata(config, *purpose, &seen.owner))
+        Action::keep_metadata(&found.secret, &pair_metadata(config, *purpose, seen))
     })
     .collect()
 }

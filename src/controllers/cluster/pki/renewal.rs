@@ -3,16 +3,16 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::resources::subject;
-use super::secrets::Pki;
+use super::secrets::{Pki, SIGNING_IN_K0S};
+use crate::backup::at_rest::managed::ManagedKeys;
 use crate::controllers::cluster::config::{Config, FEATURE_LEAVES, is_leaf, issuer_of};
 use crate::controllers::cluster::error::Error;
-use crate::crd::cluster::CertificateType::{self, Ca, Etcd, EtcdPeer, EtcdServer, IngressProxy, Proxy, Sa};
+use crate::crd::cluster::CertificateType::{self, Encryption, Etcd, EtcdPeer, EtcdServer, IngressProxy, Sa};
+use crate::crd::keys::TRUST_ALL_ANNOTATION;
 use crate::hosted::names::Names;
 use crate::hosted::x509::{DAY, Pair, Validity, has_hosts, is_mismatched, is_one_chain, only_key};
 use crate::k8s::hash::digest;
 
-/// The authorities with which k0s issues its own certificates.
-const SIGNING_IN_K0S: [CertificateType; 2] = [Ca, Proxy];
 /// How long before a certificate that Trefoil cannot renew expires it starts to say so.
 const NOTICE_DAYS: i32 = 60;
 
@@ -22,6 +22,8 @@ pub struct Due {
     pub issue: Vec<CertificateType>,
     /// Leaves that still work but are due, and those that the control plane can do without.
     pub renew: Vec<CertificateType>,
+    /// Whether there may be Secrets that were stored before the first key of the encryption.
+    pub has_plain_data: bool,
 }
 
 impl Due {
@@ -50,6 +52,7 @@ pub fn due(config: &Config, pki: &Pki, has_history: bool, now: Timestamp) -> Res
         let Some(found) = pki.pairs.get(&pair) else {
             check_may_generate(config, pair, has_history)?;
             due_pairs.replace(pair);
+            due_pairs.has_plain_data |= pair == Encryption && has_history;
             continue;
         };
         if !(found.is_generated && is_leaf(pair)) {
@@ -85,7 +88,8 @@ pub fn due(config: &Config, pki: &Pki, has_history: bool, now: Timestamp) -> Res
 
 fn check_may_generate(config: &Config, pair: CertificateType, has_history: bool) -> Result<(), Error> {
     let name = config.secret(pair);
-    if has_history && !is_leaf(pair) {
+    let is_first_key = pair == Encryption && !config.has_encryption_key;
+    if has_history && !is_leaf(pair) && !is_first_key {
         Err(Error::AuthorityMissing(name))
     } else if config.is_provided(pair) {
         Err(Error::CertificateMissing(name))
@@ -96,6 +100,11 @@ fn check_may_generate(config: &Config, pair: CertificateType, has_history: bool)
 
 fn check_usable(purpose: CertificateType, name: &str, pair: &Pair, now: Timestamp) -> Result<(), Error> {
     let invalid = |part| Error::SecretIncomplete { secret: name.to_owned(), part };
+    if purpose == Encryption {
+        let part =
+            "EncryptionConfiguration that Trefoil wrote: put that back, or delete a Secret of your own";
+        return ManagedKeys::read(&pair.key).map(drop).ok_or_else(|| invalid(part));
+    }
     // The etcd CA's key is needed only to issue leaves, and the user may bring those.
     if purpose != Etcd && only_key(&pair.key).is_none() {
         return Err(invalid("PEM private key under tls.key, or one that needs a passphrase"));
@@ -133,10 +142,15 @@ pub fn expiry_notice(config: &Config, pki: &Pki, now: Timestamp) -> Option<Strin
 /// Says of each Secret that bundles unrelated authorities that k0s gets only the first.
 pub fn ignored_authorities(config: &Config, pki: &Pki) -> Vec<String> {
     let is_bundle = |pair: &CertificateType| {
-        pki.pairs.get(pair).is_some_and(|found| !is_one_chain(&found.pair.certificate))
+        !pki.trusts_all(*pair)
+            && pki.pairs.get(pair).is_some_and(|found| !is_one_chain(&found.pair.certificate))
     };
     let note = |pair| {
-        format!("Secret {} holds several CAs: the API server trusts only the first", config.secret(pair))
+        format!(
+            "Secret {} holds several CAs: the API server trusts only the first, unless the Secret has the annotation \
+             {TRUST_ALL_ANNOTATION}=true",
+            config.secret(pair)
+        )
     };
     SIGNING_IN_K0S.into_iter().filter(is_bundle).map(note).collect()
 }

@@ -4,14 +4,17 @@ use ipnet::IpNet;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use k8s_openapi::jiff::Timestamp;
 
-use super::secrets::Pki;
+use super::secrets::{Pki, SALT_KEY, SIGNING_IN_K0S, entries};
 use crate::controllers::cluster::config::children::Component;
-use crate::controllers::cluster::config::{Config, is_leaf};
+use crate::controllers::cluster::config::{Config, OPTIONAL_KEYS, is_leaf};
 use crate::controllers::cluster::host::{Action, Cached, Observed};
 use crate::crd::cluster::CertificateType;
-use crate::crd::keys::{CLUSTER_API_LABEL, CLUSTER_LABEL, ISSUED_ANNOTATION};
+use crate::crd::keys::{
+    CLUSTER_API_LABEL, CLUSTER_LABEL, ISSUED_ANNOTATION, MOVE_LABEL, TRUST_ALL_ANNOTATION,
+};
+use crate::hosted::clusters::owning_control_plane;
 use crate::hosted::names::Names;
-use crate::hosted::x509::{Pair, Subject, Usage};
+use crate::hosted::x509::{Pair, Subject, Usage, is_one_chain};
 use crate::k8s::build::strings;
 use crate::k8s::names::is_host;
 use crate::k8s::{StringMap, secret};
@@ -61,19 +64,30 @@ pub fn write_pair(
     pair: &Pair,
     issued: Option<Timestamp>,
 ) -> Action {
-    let mut metadata = pair_metadata(config, purpose, &seen.owner);
+    let mut metadata = pair_metadata(config, purpose, seen);
     if let Some(time) = issued {
         metadata.annotate(ISSUED_ANNOTATION, time.to_string());
     }
     let live = pki.pairs.get(&purpose).map(|found| &*found.secret);
-    let data = secret::data(&[("tls.crt", &pair.certificate), ("tls.key", &pair.key)]);
+    let is_bundle = SIGNING_IN_K0S.contains(&purpose) && !is_one_chain(&pair.certificate);
+    if is_bundle || pki.trusts_all(purpose) {
+        metadata.annotate(TRUST_ALL_ANNOTATION, is_bundle.to_string());
+    }
+    let salt = (purpose == CertificateType::Sa && live.is_some()).then(|| pki.salt());
+    let halves =
+        entries(purpose).into_iter().zip([&*pair.certificate, &pair.key]).filter(|(key, _)| !key.is_empty());
+    let data = secret::data(&halves.chain(salt.as_deref().map(|salt| (SALT_KEY, salt))).collect::<Vec<_>>());
     Action::Write(Cached::Secret, Write::secret(live, &config.secret(purpose), SECRET_TYPE, &metadata, data))
 }
 
 /// An authority has no owner, because the data is useless without it.
-pub fn pair_metadata(config: &Config, purpose: CertificateType, owner: &OwnerReference) -> Metadata {
-    let owner = is_leaf(purpose).then(|| owner.clone());
-    Metadata { labels: secret_labels(&config.names), owner, ..Metadata::default() }
+pub fn pair_metadata(config: &Config, purpose: CertificateType, seen: &Observed) -> Metadata {
+    let (mut labels, owner) = (secret_labels(&config.names), is_leaf(purpose).then(|| seen.owner.clone()));
+    // `clusterctl move` finds the other authorities by their names.
+    if OPTIONAL_KEYS.contains(&purpose) && owning_control_plane(&seen.cluster).is_some() {
+        labels.insert(MOVE_LABEL.into(), String::new());
+    }
+    Metadata { labels, owner, ..Metadata::default() }
 }
 
 pub fn owned_metadata(names: &Names, owner: &OwnerReference) -> Metadata {

@@ -4,14 +4,26 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::authority::Authority;
+use super::overlap;
 use crate::backup::task::ARCHIVED_PAIRS;
+use crate::controllers::cluster::config::built_in_volumes::ENCRYPTION_FILE;
 use crate::controllers::cluster::config::{Config, is_leaf, issuer_of};
 use crate::crd::cluster::CertificateType;
-use crate::crd::keys::{CLUSTER_API_LABEL, CLUSTER_LABEL, ISSUED_ANNOTATION};
+use crate::crd::keys::{CLUSTER_API_LABEL, CLUSTER_LABEL, ISSUED_ANNOTATION, TRUST_ALL_ANNOTATION};
 use crate::hosted::x509::Pair;
 use crate::k8s::hash::digest;
 use crate::k8s::{Object, secret};
 use crate::runtime::child::owner::check_owner;
+
+/// The authorities with which k0s issues its own certificates.
+pub const SIGNING_IN_K0S: [CertificateType; 2] = [CertificateType::Ca, CertificateType::Proxy];
+/// In the Secret of a service-account key that has been rotated.
+pub const SALT_KEY: &str = "salt";
+
+/// The keys of a Secret's data that hold the two halves of a pair. The key of the encryption has no public half.
+pub fn entries(purpose: CertificateType) -> [&'static str; 2] {
+    if purpose == CertificateType::Encryption { ["", ENCRYPTION_FILE] } else { ["tls.crt", "tls.key"] }
+}
 
 /// The key pairs that a Cluster needs, as far as their Secrets exist.
 #[derive(Clone, Default)]
@@ -32,7 +44,7 @@ impl Pki {
     pub fn insert(&mut self, config: &Config, cluster: &Object, secret: &Arc<Object>) {
         for purpose in config.pairs().into_iter().filter(|purpose| config.secret(*purpose) == secret.name()) {
             let [certificate, key] =
-                ["tls.crt", "tls.key"].map(|key| secret::text(secret, key).unwrap_or_default());
+                entries(purpose).map(|key| secret::text(secret, key).unwrap_or_default());
             let is_generated = is_generated(cluster, config, purpose, secret);
             self.pairs.insert(
                 purpose,
@@ -47,6 +59,26 @@ impl Pki {
 
     pub fn authority(&self, purpose: CertificateType) -> Option<Authority<'_>> {
         self.pair(purpose).map(Authority::new)
+    }
+
+    /// Those of k0s's two CAs of which the API server is to trust more certificates than the first.
+    pub fn bundles(&self) -> Vec<CertificateType> {
+        SIGNING_IN_K0S.into_iter().filter(|purpose| self.trusts_all(*purpose)).collect()
+    }
+
+    pub fn trusts_all(&self, purpose: CertificateType) -> bool {
+        self.pairs
+            .get(&purpose)
+            .is_some_and(|found| found.secret.annotation(TRUST_ALL_ANNOTATION) == Some("true"))
+    }
+
+    /// The IDs of the keys that a pod which starts now trusts for `purpose`. The first signs.
+    pub fn trusted_ids(&self, purpose: CertificateType) -> Vec<String> {
+        let mut ids = self.pair(purpose).map(|pair| overlap::ids(purpose, pair)).unwrap_or_default();
+        if SIGNING_IN_K0S.contains(&purpose) && !self.trusts_all(purpose) {
+            ids.truncate(1);
+        }
+        ids
     }
 
     pub fn is_generated(&self, purpose: CertificateType) -> bool {
@@ -67,7 +99,10 @@ impl Pki {
 
     /// Goes into each stored digest of a user's Secret, so that the digest is no help in guessing that Secret.
     pub fn salt(&self) -> String {
-        self.digest([CertificateType::Sa])
+        // A rotation notes it, or every such digest would change with the key.
+        let noted =
+            self.pairs.get(&CertificateType::Sa).and_then(|found| secret::text(&found.secret, SALT_KEY));
+        noted.unwrap_or_else(|| self.digest([CertificateType::Sa]))
     }
 
     pub fn lacks_authority(&self, config: &Config) -> bool {

@@ -81,8 +81,8 @@ fn generated_leaves_are_renewed_ahead_and_together() {
     let leaves = vec![ApiserverEtcdClient, EtcdServer, EtcdPeer];
     let on = |today| due(&config, &found, true, day(today)).unwrap();
     assert_eq!(on(218), Due::default());
-    assert_eq!(on(274), Due { issue: vec![], renew: leaves.clone() });
-    assert_eq!(on(366), Due { issue: leaves, renew: vec![] });
+    assert_eq!(on(274), Due { renew: leaves.clone(), ..Due::default() });
+    assert_eq!(on(366), Due { issue: leaves, ..Due::default() });
 }
 
 #[test]

@@ -13,7 +13,8 @@
 //! | Growing | runs | as many as before | as usual | held |
 //! | a record in doubt | held, if it is stopped | as they are | as usual | no snapshot |
 //!
-//! Three more things are suspended. Throughout, the Cluster does not wait for missing claims. From Stopping to the
+//! More is suspended. Throughout, no key is rotated, etcd runs although `members` is 0, and the Cluster does not
+//! wait for missing claims. From Stopping to the
 //! end, status judges neither the storage nor earlier backups, and a stopped etcd takes this release's template.
 //! After a restore that set the etcd prefix, a stopped
 //! control plane does not start on the template that it has.

@@ -3,10 +3,11 @@
 //! An exported manifest has a copy of that annotation, so it counts only where other objects bear it out.
 
 use super::members::{first_claim, other_claims, replicas};
-use crate::backup::records::{Record, RestoreRecord};
+use crate::backup::records::RestoreRecord;
 use crate::controllers::cluster::data::Data;
 use crate::controllers::cluster::host::Observed;
 use crate::crd::cluster_restore::Phase;
+use crate::hosted::record::Record;
 use crate::k8s::Object;
 
 /// The record to go on with, if the restore was past the point at which it could simply begin again.

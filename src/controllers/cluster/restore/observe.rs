@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::record;
 use crate::backup::handover::Keys;
-use crate::backup::records::{Order, Record, RestoreRecord};
+use crate::backup::records::{Order, RestoreRecord};
 use crate::backup::task::Fetched;
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::config::children::ChildKind;
@@ -15,6 +15,7 @@ use crate::controllers::cluster::pki::{self, Pki};
 use crate::crd::cluster_restore::{ClusterRestore, Phase};
 use crate::crd::keys::RESTORE_KEEPS_ANNOTATION;
 use crate::hosted::names::Names;
+use crate::hosted::record::Record;
 use crate::hosted::requests::live_credentials;
 use crate::k8s::names::is_host;
 use crate::k8s::{Object, builtin};

@@ -3,10 +3,11 @@
 use super::members::first_claim;
 use super::state::{State, own_secret, restore_of};
 use crate::backup::handover;
-use crate::backup::records::{Record, RestoreRecord, VERSION};
+use crate::backup::records::RestoreRecord;
 use crate::controllers::cluster::host::{Action, Cached, Observed};
 use crate::controllers::cluster::pki::owned_metadata;
 use crate::hosted::names::Names;
+use crate::hosted::record::{Record, VERSION};
 use crate::k8s::{JsonPatch, Object, secret};
 
 const HANDOVER_KEY: &str = "identity";

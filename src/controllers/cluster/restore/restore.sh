@@ -62,7 +62,7 @@ prepare() {
     sleep 1
   done
   must ctl alarm disarm
-  # A clone's objects, encrypted with its own keys. They come first, since each must still exist.
+  # The objects, encrypted with the Cluster's present keys. They come first, since each must still exist.
   number=0
   while [ -e rewrites-$number ]; do
     must ctl txn <rewrites-$number
@@ -82,9 +82,9 @@ prepare() {
     for key in $(cat revoked); do
       must ctl del "$key"
     done
-    # The API server only adds to this, and add-ons would go on trusting the source's CA.
-    must ctl del "$root/configmaps/kube-system/extension-apiserver-authentication"
   fi
+  # The API server only adds to this, and add-ons would go on trusting a retired CA, or a clone's source's.
+  must ctl del "$root/configmaps/kube-system/extension-apiserver-authentication"
   must ctl del trefoil-earlier-data
   # A database that was full is mostly history, and would be full again at once.
   must ctl put trefoil-restored "$id" --write-out=fields

@@ -3,7 +3,7 @@
 use super::members::first_claim;
 use super::migration;
 use crate::backup::failure::{Failure, Reason};
-use crate::backup::records::{Order, Record, RestoreRecord, VERSION};
+use crate::backup::records::{Order, RestoreRecord};
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::config::children::etcd_claim;
 use crate::controllers::cluster::data::{Data, History};
@@ -11,6 +11,7 @@ use crate::controllers::cluster::host::Observed;
 use crate::crd::cluster_restore::Phase;
 use crate::crd::keys::{RESTORE_RECORD_ANNOTATION, STORE_ANNOTATION};
 use crate::hosted::names::Names;
+use crate::hosted::record::{Record, VERSION};
 use crate::k8s::Object;
 use crate::runtime::{Problem, Severity};
 
@@ -157,5 +158,6 @@ pub fn restore_of<'a>(requests: &'a [Object], order: &Order) -> Option<&'a Objec
 pub fn placed_order(seen: &Observed, requests: &[Object]) -> Option<Order> {
     let restore = restore_of(requests, &Order::of(&seen.cluster)?)?;
     let (order, cluster) = Order::read(restore).ok()?;
-    (cluster == seen.cluster.name() && RestoreRecord::end_of(restore).is_none()).then_some(order)
+    let has_turn = order.is_trial || !seen.is_rotating();
+    (cluster == seen.cluster.name() && has_turn && RestoreRecord::end_of(restore).is_none()).then_some(order)
 }

@@ -11,6 +11,7 @@ use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::etcd::resources::Builder;
 use crate::controllers::cluster::host::Observed;
 use crate::controllers::cluster::jobs::Jobs;
+use crate::controllers::cluster::network_policy;
 use crate::controllers::cluster::restore;
 use crate::crd::cluster::{Cluster, ClusterSpec};
 use crate::k8s::{Object, secret};
@@ -130,6 +131,7 @@ fn check_patches(config: &Config, seen: &Observed) -> Result<Vec<String>, Error>
     let mut children = resources::workload(config, &selector, &RuntimeInputs::stand_in(config));
     children.push(resources::service(config, &selector));
     children.extend(routes(config));
+    children.extend(network_policy::children(config, seen));
     if let Some(etcd) = config.etcd() {
         let selector = seen.selector(Component::Etcd);
         children.extend(Builder::stand_in(config, etcd, &selector).children(Some(1), false, None));

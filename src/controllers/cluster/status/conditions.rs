@@ -51,6 +51,8 @@ impl Evidence<'_> {
             .chain(inputs)
             .chain(others)
             .chain(self.findings.children.storage.clone())
+            .chain(self.findings.children.etcd.spread.clone())
+            .chain(self.findings.children.keys.conditions.clone())
             .chain(self.add_ons_missing())
             .chain(self.rollout_pending())
             .collect()

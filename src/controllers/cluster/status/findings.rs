@@ -4,6 +4,9 @@ use super::storage::{EPHEMERAL_STORAGE, REPLICATED_NATS};
 use crate::controllers::cluster::control_plane::service::Exposure;
 use crate::controllers::cluster::data::Upkeep;
 use crate::controllers::cluster::error::Error;
+use crate::controllers::cluster::host::Observed;
+use crate::controllers::cluster::keys;
+use crate::controllers::cluster::pki::Rollout;
 use crate::controllers::cluster::spec::Verdict;
 use crate::controllers::cluster::{backup, control_plane, etcd, pki};
 use crate::crd::{Condition, ConditionStatus};
@@ -33,6 +36,8 @@ pub struct Children {
     pub storage_error: Option<Error>,
     pub control_plane: control_plane::Report,
     pub kubeconfig: Option<Error>,
+    pub network_policies: Option<Error>,
+    pub keys: keys::Report,
     pub upkeep: Upkeep,
     /// `StorageHealthy`, where there is something to say.
     pub storage: Option<Condition>,
@@ -42,7 +47,18 @@ impl Children {
     /// Root causes first.
     pub fn obstacles(&self) -> impl Iterator<Item = &Error> {
         let errors = self.certificates.error.iter().chain(&self.exposure.error).chain(&self.etcd.errors);
-        errors.chain(&self.storage_error).chain(&self.control_plane.errors).chain(&self.upkeep.errors)
+        let errors = errors.chain(&self.storage_error).chain(&self.control_plane.errors);
+        errors.chain(&self.network_policies).chain(&self.keys.error).chain(&self.upkeep.errors)
+    }
+
+    /// `may_write` says that no write was passed over.
+    pub fn rollout(&self, seen: &Observed, may_write: bool) -> Rollout {
+        let follows_keys = may_write && self.certificates.error.is_none();
+        let is_applied = self.control_plane.hosted.is_some() && self.kubeconfig.is_none();
+        Rollout {
+            control_plane: follows_keys && is_applied && seen.control_plane.is_rolled_out(),
+            etcd: follows_keys && self.etcd.errors.is_empty() && seen.etcd.is_rolled_out(),
+        }
     }
 }
 

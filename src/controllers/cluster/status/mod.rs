@@ -6,6 +6,7 @@ mod running;
 pub mod storage;
 #[cfg(test)]
 mod tests;
+mod workers;
 
 use std::time::Duration;
 
@@ -22,7 +23,8 @@ use super::poll;
 use crate::controllers::cluster::host::pods::is_fault;
 use crate::crd::cluster::{
     AVAILABLE, BACKED_UP, CERTIFICATES, Cluster, ClusterStatus, DELETING, Deprecated, EARLIER_BACKUPS,
-    FUNCTIONAL, SCALING, SPEC_ACCEPTED, Summary, UP_TO_DATE,
+    FUNCTIONAL, REWRITE_FAILED, SCALING, SECRETS_ENCRYPTED, SPEC_ACCEPTED, Summary, UP_TO_DATE,
+    WORKERS_HEALTHY,
 };
 use crate::crd::{Condition, ConditionStatus, PAUSED, RECONCILING, STALLED};
 use crate::k8s::Object;
@@ -64,9 +66,14 @@ fn describe(
     let wanted =
         cluster.field("spec")["replicas"].as_i64().and_then(|count| count.try_into().ok()).unwrap_or(1);
     let evidence = Evidence { cluster, previous, findings, running, wanted, now };
-    let conditions = evidence.conditions();
+    let mut conditions = evidence.conditions();
+    let stored: ClusterStatus = cluster.parse("status").unwrap_or_default();
+    let counted = running.probe.as_ref().and_then(|probe| probe.workers.as_ref());
+    let before = (Condition::find(previous, WORKERS_HEALTHY), stored.workers);
+    let (condition, workers) = workers::describe(counted, &conditions, before);
+    conditions.extend(condition);
     let progress = progress(&evidence, &conditions);
-    (fields(&evidence), conditions, progress)
+    (ClusterStatus { workers, ..fields(&evidence) }, conditions, progress)
 }
 
 fn fields(Evidence { cluster, findings, running, wanted, .. }: &Evidence) -> ClusterStatus {
@@ -109,6 +116,9 @@ fn fields(Evidence { cluster, findings, running, wanted, .. }: &Evidence) -> Clu
         certificates_expire_at: ends.into_iter().flatten().min().map(Time),
         backup: None,
         last_restore: findings.last_restore.clone(),
+        workers: None,
+        ca_key_ids: kubeconfig.map(|kubeconfig| kubeconfig.ca_key_ids.clone()).unwrap_or_default(),
+        service_account_key_id: running.service_account_key_id.clone(),
         v1beta1: summary.clone(),
         deprecated: Some(Deprecated { v1beta1: Some(summary) }),
     }
@@ -166,6 +176,7 @@ fn progress(evidence: &Evidence, conditions: &[Condition]) -> Progress {
         .or_else(|| if *wanted > 0 { awaited(FUNCTIONAL, true) } else { None })
         .or_else(unready)
         .or_else(|| storage.map(of))
+        .or_else(|| if *wanted > 0 { awaited(SECRETS_ENCRYPTED, true) } else { None })
         .or_else(listing)
         .unwrap_or(Progress::Settled)
 }
@@ -181,6 +192,7 @@ fn fault(condition: &Condition) -> Option<Problem> {
         TLS_ENDED,
         QUORUM_LOST,
         MEMBER_UNHEALTHY,
+        REWRITE_FAILED,
     ];
     let reason = faults.into_iter().find(|reason| *reason == condition.reason)?;
     Some(Problem::new(Severity::Failing, reason, &condition.message))
@@ -248,6 +260,7 @@ pub fn events(previous: &[Condition], conditions: &[Condition]) -> Vec<Event> {
                 warning("Unavailable")
             }
             SPEC_ACCEPTED if is_false && is_reworded => warning("SpecNotAccepted"),
+            WORKERS_HEALTHY if is_false && condition.has_new_reason(previous) => warning("WorkersUnhealthy"),
             ADD_ONS_MISSING if is_reworded => warning(ADD_ONS_MISSING),
             EARLIER_BACKUPS if is_reworded => warning(EARLIER_BACKUPS),
             CERTIFICATES if is_false && was_true => warning("CertificatesUnavailable"),

@@ -10,12 +10,15 @@ use crate::controllers::cluster::control_plane::resources::lacks_fixes;
 use crate::controllers::cluster::control_plane::sidecars;
 use crate::controllers::cluster::data::Data;
 use crate::controllers::cluster::host::{Observed, Workload, pods};
+use crate::controllers::cluster::pki::Trust;
 use crate::controllers::cluster::pki::kubeconfig::check_own;
 use crate::controllers::cluster::tenant::ProbeResult;
+use crate::crd::cluster::CertificateType;
 use crate::crd::cluster::{RunningVersion, ServiceType};
 use crate::crd::keys::START_INPUTS_ANNOTATION;
 use crate::hosted::kubeconfig::Kubeconfig;
 use crate::hosted::x509::Validity;
+use crate::hosted::x509::key_ids;
 use crate::k8s::typed::Pod;
 use crate::k8s::{StringMap, pod};
 use crate::runtime::Problem;
@@ -30,6 +33,7 @@ pub struct Running {
     /// Whether a Service stands in front of the pods.
     pub is_served: bool,
     pub kubeconfig: Option<KubeconfigSummary>,
+    pub service_account_key_id: Option<String>,
     /// `None` while the API server is not being probed, or has yet to answer the first probe.
     pub probe: Option<ProbeResult>,
     /// When a control-plane pod last became ready.
@@ -67,6 +71,8 @@ impl Running {
                 .into_iter()
                 .any(serves),
             kubeconfig: check_own(seen).ok().flatten().as_ref().map(KubeconfigSummary::of),
+            service_account_key_id: Trust::read(seen)
+                .and_then(|trust| Some(trust.signer(CertificateType::Sa)?.to_owned())),
             ready_since: control_plane.pods.iter().filter_map(Pod::ready_since).max(),
             unready_since: control_plane.pods.iter().filter_map(pods::running_unready_since).min(),
             lacks_fixes: lacks_fixes(control_plane),
@@ -132,12 +138,18 @@ impl Replicas {
 pub struct KubeconfigSummary {
     pub server: String,
     pub hash: String,
+    pub ca_key_ids: Vec<String>,
     pub expires_at: Option<Timestamp>,
 }
 
 impl KubeconfigSummary {
     pub fn of(kubeconfig: &Kubeconfig) -> Self {
         let expires_at = Validity::of(&kubeconfig.client.certificate).map(|validity| validity.until);
-        Self { server: kubeconfig.server.clone(), hash: kubeconfig.hash(), expires_at }
+        Self {
+            server: kubeconfig.server.clone(),
+            hash: kubeconfig.hash(),
+            ca_key_ids: key_ids(&kubeconfig.authority),
+            expires_at,
+        }
     }
 }

@@ -47,6 +47,9 @@ pub fn describe(
             but an eviction would: copy the data to a claim, as docs/how-to/sqlite.md shows";
         return config.is_ephemeral().then(|| unhealthy(EPHEMERAL_STORAGE, message));
     }
+    if config.stops_etcd() && seen.is_etcd_scaled_to_zero() {
+        return Some(unknown("ScaledToZero", "etcd stops with the control plane, and keeps its claims"));
+    }
     match etcd {
         Some(etcd) => of_etcd(config, seen, etcd),
         None => Some(unknown("NoCertificates", "etcd cannot be asked until its certificates are usable")),

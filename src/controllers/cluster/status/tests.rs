@@ -34,6 +34,7 @@ impl Case {
                 server: "https://a:1".into(),
                 expires_at: Some(Timestamp::MAX),
                 hash: "hash".into(),
+                ca_key_ids: Vec::new(),
             }),
             probe: Some(ProbeResult::default()),
             ..Running::default()

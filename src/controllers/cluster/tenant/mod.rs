@@ -8,6 +8,8 @@ mod proxies;
 mod rewrites;
 mod stored_objects;
 mod sync;
+mod workers;
 
 pub use self::probes::{ProbeConfig, ProbeResult, Probes};
 pub use self::rewrites::Rewrites;
+pub use self::workers::Workers;

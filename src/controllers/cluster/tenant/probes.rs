@@ -8,6 +8,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::sync::HostedDrift;
+use super::workers::{Census, Workers};
 use crate::controllers::cluster::control_plane::hosted_spec::HostedSpec;
 use crate::controllers::cluster::gauges::Gauges;
 use crate::controllers::cluster::host::Tasks;
@@ -20,6 +21,8 @@ use crate::runtime::{ApiError, Cause, Fence, Queue, Task};
 const INTERVAL: Duration = Duration::from_secs(10);
 /// A server that has just failed is asked again sooner, since it is most often about to come up.
 const FIRST_RETRY: Duration = Duration::from_millis(500);
+/// How often the Nodes are counted while all is well.
+const CENSUS_INTERVAL: Duration = Duration::from_secs(25);
 /// A sync that finds all in order is repeated at doubling intervals, up to this one.
 const LONGEST_SYNC_INTERVAL: Duration = Duration::from_mins(5);
 /// The longest interval for a sync that keeps finding something amiss.
@@ -42,6 +45,8 @@ pub struct ProbeResult {
     /// The UID of that namespace, when it last did.
     pub cluster_id: Option<String>,
     pub drift: HostedDrift,
+    /// `None` until the Nodes have been counted.
+    pub workers: Option<Workers>,
 }
 
 pub struct Probes {
@@ -84,6 +89,7 @@ async fn keep_probing(
     let target = configs.borrow().target.clone();
     let (mut result, mut connection, mut retry) = (ProbeResult::default(), None, FIRST_RETRY);
     let (mut sync_due, mut changed) = (Instant::now(), Instant::now());
+    let (mut census, mut census_due) = (Census::default(), Instant::now());
     loop {
         let mut pause = INTERVAL;
         let asked = Instant::now();
@@ -103,6 +109,10 @@ async fn keep_probing(
                         (false, false) => PATIENT_INTERVAL,
                     };
                     sync_due = Instant::now() + changed.elapsed().max(INTERVAL).min(longest);
+                }
+                if census.is_urgent() || census_due <= Instant::now() {
+                    result.workers = Box::pin(census.look(&hosted)).await.or(result.workers);
+                    census_due = Instant::now() + CENSUS_INTERVAL;
                 }
                 (result.outage, connection, retry) = (None, Some(hosted), FIRST_RETRY);
             }

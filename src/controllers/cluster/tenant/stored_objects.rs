@@ -41,10 +41,8 @@ impl Pass {
     pub async fn run(&mut self, server: &ApiServer, fence: &Fence) -> Result<(), String> {
         let hosted = &server.connect(fence).map_err(|error| error.to_string())?;
         let mut versions = vec![(String::new(), "v1".to_owned())];
-        versions.extend(expect(
-            API_GROUPS,
-            hosted.pick_discovery(API_GROUPS, |list| group_versions(&list)).await,
-        )?);
+        versions
+            .extend(expect(API_GROUPS, hosted.pick_path(API_GROUPS, |list| group_versions(&list)).await)?);
         versions.retain(|(group, _)| self.resources.iter().any(|resource| is_in(resource, group)));
         let api_services = builtin::resource("apiregistration.k8s.io", "v1", "APIService", "apiservices");
         for (group, version) in versions {
@@ -57,7 +55,7 @@ impl Pass {
             }
             let mut resource = builtin::resource(&escaped(&group), &escaped(&version), "", "");
             let path = discovery_path(&resource.api_version);
-            for plural in expect(&path, hosted.pick_discovery(&path, |list| stored_plurals(&list)).await)? {
+            for plural in expect(&path, hosted.pick_path(&path, |list| stored_plurals(&list)).await)? {
                 if self.resources.iter().any(|encrypted| covers(encrypted, &group, &plural)) {
                     resource.plural = escaped(&plural);
                     self.rewrite(hosted, &resource).await?;

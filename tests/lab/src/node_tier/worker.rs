@@ -50,7 +50,26 @@ for folder in /var/lib/cni /var/lib/kubelet /var/log /run; do
   mount -t tmpfs tmpfs $folder
 done
 mount --make-rshared /
-"$@"
+while :; do
+  if [ ! -e /run/stopped ]; then
+    "$@" &
+    echo $! >/run/service.pid
+    wait $! || true
+    rm /run/service.pid
+  fi
+  sleep 0.2
+done
+"#;
+/// Stands in for the service manager behind `k0s stop` and `k0s start`. `$1` is the real program.
+const SERVICE: &str = r#"
+real=$1
+k0s() {
+  case $1 in
+    stop) touch /run/stopped && kill "$(cat /run/service.pid)" && while [ -e /run/service.pid ]; do sleep 0.2; done ;;
+    start) rm /run/stopped && until [ -e /run/service.pid ]; do sleep 0.2; done ;;
+    *) "$real" "$@" ;;
+  esac
+}
 "#;
 
 /// The spec of a Cluster that asks its worker for no image which the lab lacks.
@@ -95,6 +114,17 @@ impl Worker {
         command.args(["sh", "-c", BOOT, "boot"]).arg(&files).arg(real.join("k0s"));
         command.args(["worker", "--token-file=/etc/k0s/token", "--ignore-pre-flight-checks"]);
         Ok(Self { process: lab.sandbox().spawn(command.arg(format!("--kubelet-extra-args={kubelet}"))) })
+    }
+
+    /// Runs shell commands as root on the worker.
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> String {
+        let outer = self.process.id();
+        let init = fs::read_to_string(format!("/proc/{outer}/task/{outer}/children")).unwrap();
+        let mut command = Command::new("nsenter");
+        command.args(["--target", init.trim(), "--mount", "--uts", "--net", "--pid", "sh", "-c"]);
+        command.arg(format!("{SERVICE}{script}")).arg("sh").arg(programs::beside_real_k0s("k0s"));
+        output_of(&mut command, "").unwrap()
     }
 
     /// Starts a pod on the worker, and waits until it is ready.

@@ -48,7 +48,7 @@ impl<'a> KeyRemoval<'a> {
         let key_use = text
             .and_then(|text| serde_json::from_str::<KeyUse>(text).ok())
             .map(|record| record.with_pods(templates));
-        let keys = if config.encryption() == Encryption::Off {
+        let keys = if matches!(config.encryption(), Encryption::Off | Encryption::Managed) {
             Some(KeyRing::plain(salt))
         } else {
             mounted.filter(|keys| json!(keys).to_string().len() <= KeyRing::MOST_BYTES).cloned()

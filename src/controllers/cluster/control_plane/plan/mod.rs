@@ -65,6 +65,7 @@ pub fn decide(
     }
     // Something wrong with what the pods mount does not keep them from following the spec.
     report.errors.extend(contents.refusal.clone().or_else(|| contents.keys.suspicion()));
+    report.errors.extend(mounted.audit_policy.clone().and_then(Result::err));
     report.takes_address = true;
     if let Some(live) = &seen.control_plane.set
         && needs_replacing(&seen.control_plane, &wanted.set)
@@ -78,7 +79,7 @@ pub fn decide(
 
 /// Fails if applying `wanted` would cost the pods their data, or keys that the data needs.
 fn check_restart(renderer: &Renderer, wanted: &Child) -> Result<(), Error> {
-    let Renderer { inputs, seen, contents } = renderer;
+    let Renderer { inputs, seen, contents, .. } = renderer;
     sqlite::check(inputs.config, seen, inputs.data, wanted)?;
     match &contents.refusal {
         None | Some(Error::ManifestRefused(_)) => Ok(()),
@@ -89,7 +90,7 @@ fn check_restart(renderer: &Renderer, wanted: &Child) -> Result<(), Error> {
 }
 
 fn roll_out(renderer: &Renderer, Rendered { mut children, set, .. }: Rendered) -> Plan {
-    let Renderer { inputs: Inputs { config, data, .. }, seen, contents } = renderer;
+    let Renderer { inputs: Inputs { config, data, .. }, seen, contents, .. } = renderer;
     let (live, rewrites, mut plan) =
         (&seen.control_plane, update::would_rewrite(&set, seen), Plan::default());
     // Were the new template refused after the ConfigMaps changed, the present pods would read the new config at

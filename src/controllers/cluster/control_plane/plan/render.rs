@@ -1,9 +1,10 @@
 //! Renders the control plane's children, and marks those that must be written although no input has changed.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::contents::Contents;
 use super::rollout;
+use crate::controllers::cluster::config::audit::{Audit, POLICY_FILE, policy_at};
 use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::config::k0s_config::DATA_SOURCE_KEY;
 use crate::controllers::cluster::config::{Config, Kine, Storage, check_data_source};
@@ -15,10 +16,12 @@ use crate::controllers::cluster::data::Data;
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::holds::Holds;
 use crate::controllers::cluster::host::{Child, Observed, update};
-use crate::controllers::cluster::pki::Pki;
+use crate::controllers::cluster::pki::{Pki, Trust};
 use crate::crd::keys::{
     ADDRESS_ANNOTATION, API_PORTS_ANNOTATION, CLUSTER_IPS_ANNOTATION, START_INPUTS_ANNOTATION,
+    TRUST_ANNOTATION,
 };
+use crate::hosted::record::Record;
 use crate::k8s::StringMap;
 use crate::k8s::hash::digest;
 use crate::runtime::Problem;
@@ -55,6 +58,7 @@ pub struct Renderer<'a> {
     pub inputs: Inputs<'a>,
     pub seen: &'a Observed,
     pub contents: Contents<'a>,
+    pub mounted: &'a Mounted,
 }
 
 impl<'a> Renderer<'a> {
@@ -64,7 +68,12 @@ impl<'a> Renderer<'a> {
         mounted: &'a Mounted,
         rewritten: Option<&'a Rewritten>,
     ) -> Self {
-        Self { inputs, seen, contents: Contents::new(inputs.config, seen, inputs.pki, mounted, rewritten) }
+        Self {
+            inputs,
+            seen,
+            mounted,
+            contents: Contents::new(inputs.config, seen, inputs.pki, mounted, rewritten),
+        }
     }
 
     /// Keeps the former cluster IPs where a change of those alone would restart pods that do not need them.
@@ -124,7 +133,22 @@ impl<'a> Renderer<'a> {
             secrets: digest([&pki.digest(config.mounted_pairs()), data_source]),
             renewed_at: rollout::renewed_at(config, &self.seen.control_plane, self.seen.now),
             contents: self.contents.digest(),
+            bundles: pki.bundles(),
+            audit_policy: config.audit.as_ref().map(|audit| self.audit_policy(audit)).transpose()?,
         })
+    }
+
+    /// The pods keep the copy that they have while the user's is missing or invalid.
+    fn audit_policy(&self, audit: &Audit) -> Result<Value, Error> {
+        let copy = || {
+            let live = self.seen.child(ChildKind::ConfigMap, &self.inputs.config.names.audit())?;
+            serde_json::from_str(live.field("data")[POLICY_FILE].as_str()?).ok()
+        };
+        match (audit, self.mounted.audit_policy.clone()) {
+            (Audit::Level(level), _) => Ok(policy_at(*level)),
+            (_, Some(read)) => read.or_else(|refusal| copy().ok_or(refusal)),
+            (_, None) => Ok(copy().unwrap_or_default()),
+        }
     }
 
     /// Adoption takes the pods to be up to date, unless there is evidence that they are not.
@@ -155,9 +179,14 @@ impl<'a> Renderer<'a> {
         let service = self.seen.service(config.service.type_);
         let ports = service.and_then(|service| Some(service.annotation(API_PORTS_ANNOTATION)?.to_owned()));
         let of_contents = self.contents.records(set.template_annotation(START_INPUTS_ANNOTATION));
-        let entries = [(CLUSTER_IPS_ANNOTATION, Some(ips)), (API_PORTS_ANNOTATION, ports)]
-            .into_iter()
-            .chain(of_contents);
+        let trust = Trust::read(self.seen).unwrap_or_else(|| Trust::new(self.inputs.pki)).text();
+        let entries = [
+            (CLUSTER_IPS_ANNOTATION, Some(ips)),
+            (API_PORTS_ANNOTATION, ports),
+            (TRUST_ANNOTATION, Some(trust)),
+        ]
+        .into_iter()
+        .chain(of_contents);
         entries.filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
     }
 }

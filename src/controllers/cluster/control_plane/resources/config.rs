@@ -6,13 +6,12 @@ use std::net::Ipv4Addr;
 
 use serde_json::{Value, json};
 
-use super::RuntimeInputs;
+use super::{RuntimeInputs, flags};
 use crate::controllers::cluster::config::k0s_config::{DATA_SOURCE_PLACEHOLDER, external_etcd};
 use crate::controllers::cluster::config::version::Release;
 use crate::controllers::cluster::config::{Config, Kine, Storage};
+use crate::k8s::json;
 
-/// The key of the config ConfigMap, and so the variable that holds the document in the pod.
-pub const CONFIG_KEY: &str = "K0SMOTRON_K0S_YAML";
 /// For `etcd_access.sh`. From `/`, where an entrypoint of the user's starts, it is the real file too.
 pub const GUARDED_ETCD_CA: &str = "../../../var/lib/k0s/pki/etcd-ca.crt";
 
@@ -32,6 +31,9 @@ pub fn document(config: &Config, runtime: &RuntimeInputs) -> Value {
         "storage": storage(config),
     }});
     json_patch::merge(&mut document, &ours);
+    for (flag, value) in flags::of_api_server(config, runtime) {
+        *json::entry(json::slot(&mut document, "spec.api.extraArgs"), flag) = value.into();
+    }
     json_patch::merge(&mut document["spec"], &config.ingress_settings());
     document
 }

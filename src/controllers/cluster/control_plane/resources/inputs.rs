@@ -44,6 +44,12 @@ pub fn at_start(config: &Config, runtime: &RuntimeInputs) -> Value {
     if let Some(contents) = &runtime.contents {
         inputs["contents"] = json!(contents);
     }
+    if !runtime.bundles.is_empty() {
+        inputs["bundles"] = runtime.bundles.iter().map(|purpose| purpose.as_str()).collect();
+    }
+    if let Some(policy) = &runtime.audit_policy {
+        inputs["audit"] = json!([policy, patches_to(Component::Audit)]);
+    }
     inputs
 }
 

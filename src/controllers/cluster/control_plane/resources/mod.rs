@@ -1,6 +1,8 @@
 //! Builds the children that run k0s: its Service, ConfigMaps, StatefulSet and disruption budget.
 
+mod audit;
 mod config;
+mod flags;
 pub mod ingress;
 mod inputs;
 mod monitoring;
@@ -18,19 +20,19 @@ use k8s_openapi::api::core::v1::{ServicePort, ServiceSpec};
 use k8s_openapi::api::policy::v1::PodDisruptionBudgetSpec;
 use serde_json::{Value, json};
 
-use self::config::CONFIG_KEY;
 pub use self::config::{endpoints_port, hosted_config, is_name_of_service, static_network};
 pub use self::monitoring::SIDECARS;
-use crate::controllers::cluster::config::built_in_volumes::ENTRYPOINT_FILE;
+use crate::controllers::cluster::config::audit::POLICY_FILE;
+use crate::controllers::cluster::config::built_in_volumes::{CONFIG_KEY, ENTRYPOINT_FILE};
 use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::config::{Config, DataVolume};
 use crate::controllers::cluster::host::{Child, Workload, parts};
-use crate::crd::cluster::ServiceType;
+use crate::crd::cluster::{CertificateType, ServiceType};
 use crate::k8s::StringMap;
 use crate::k8s::build::{default, matching, service_port};
 
 /// What the control plane is built from besides its config.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct RuntimeInputs {
     /// The host name or IP address at which the API server is reached.
     pub address: String,
@@ -42,13 +44,16 @@ pub struct RuntimeInputs {
     pub renewed_at: Option<String>,
     /// A digest of the files of `manifests` and `mounts`, once they have been edited.
     pub contents: Option<String>,
+    /// The CAs of which every certificate is trusted, and not just the one that k0s signs with.
+    pub bundles: Vec<CertificateType>,
+    pub audit_policy: Option<Value>,
 }
 
 impl RuntimeInputs {
     /// Enough to try the user's patches on, before the real ones are known.
     pub fn stand_in(config: &Config) -> Self {
         let address = config.external_address.clone().unwrap_or_default();
-        Self { address, service_ips: Vec::new(), secrets: String::new(), renewed_at: None, contents: None }
+        Self { address, audit_policy: config.audit.as_ref().map(|_| Value::Null), ..default() }
     }
 }
 
@@ -105,7 +110,7 @@ pub fn workload(config: &Config, selector: &StringMap, runtime: &RuntimeInputs) 
             Component::Entrypoint,
             names.entrypoint(),
             ENTRYPOINT_FILE,
-            scripts::entrypoint(config),
+            scripts::entrypoint(config, runtime),
             inputs.clone(),
         ),
         config_map(Component::Telemetry, names.telemetry(), "configmap.yaml", telemetry, Value::Null),
@@ -132,6 +137,15 @@ pub fn workload(config: &Config, selector: &StringMap, runtime: &RuntimeInputs) 
             names.monitoring(),
             files,
             inputs.clone(),
+        ));
+    }
+    if let Some(policy) = &runtime.audit_policy {
+        children.push(config_map(
+            Component::Audit,
+            names.audit(),
+            POLICY_FILE,
+            config::to_yaml(policy),
+            policy.clone(),
         ));
     }
     children.extend(config.nats().map(|_| nats::service(config, selector)));

@@ -2,16 +2,13 @@
 //!
 //! They are in the pod because the scheduler and the controller manager listen on loopback.
 
-use k8s_openapi::api::core::v1::{
-    ConfigMapVolumeSource, Container, EmptyDirVolumeSource, ResourceRequirements, Volume,
-};
-use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::api::core::v1::{ConfigMapVolumeSource, Container, ResourceRequirements, Volume};
 use serde_json::{Value, json};
 
 use super::RuntimeInputs;
 use super::config::to_yaml;
 use crate::controllers::cluster::config::{Config, Monitoring, images};
-use crate::controllers::cluster::host::parts::projected;
+use crate::controllers::cluster::host::parts::{projected, scratch};
 use crate::crd::cluster::CertificateType;
 use crate::k8s::build::{amounts, container_of, container_port, default, mount, strings, unprivileged};
 use crate::k8s::secret::projected_pair;
@@ -141,10 +138,6 @@ pub fn volumes(config: &Config) -> [Volume; 4] {
         sources.push(pair(CertificateType::Etcd, "etcd-ca.crt", None));
         sources.push(pair(CertificateType::ApiserverEtcdClient, "etcd.crt", Some("etcd.key")));
     }
-    let scratch = |name: &str, size: &str| {
-        let empty_dir = Some(EmptyDirVolumeSource { size_limit: Some(Quantity(size.into())), medium: None });
-        Volume { name: name.into(), empty_dir, ..default() }
-    };
     let config_map = Some(ConfigMapVolumeSource { name: config.names.monitoring(), ..default() });
     [
         Volume { name: "monitoring-config".into(), config_map, ..default() },

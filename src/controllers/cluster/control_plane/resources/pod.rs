@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::{
 use serde_json::{Value, json};
 
 use super::scripts::install_certificates;
-use super::{RuntimeInputs, monitoring, nats};
+use super::{RuntimeInputs, audit, monitoring, nats};
 use crate::controllers::cluster::config::built_in_volumes::{self, ENTRYPOINT_FILE};
 use crate::controllers::cluster::config::children::{Component, K0S_CONTAINER};
 use crate::controllers::cluster::config::{Config, Kine, Monitoring, Storage, Volume};
@@ -30,7 +30,7 @@ const STOP_SECONDS: i64 = 30;
 /// The user's volumes, resources and constraints go in as the JSON that they came as, so that fields newer than
 /// Trefoil survive.
 pub fn template(config: &Config, selector: &StringMap, runtime: &RuntimeInputs, inputs: &Value) -> Value {
-    let built_in = built_in_volumes::of(config);
+    let built_in = built_in_volumes::of(config, &runtime.bundles);
     let [data, certificates, entrypoint, manifests @ ..] = &built_in;
     let extra = || config.manifests.iter().chain(&config.mounts);
     let mount_of = |volume: &Volume| mount(&volume.name, &volume.path, Some(volume.read_only));
@@ -48,21 +48,26 @@ pub fn template(config: &Config, selector: &StringMap, runtime: &RuntimeInputs, 
             }]),
             ..default()
         });
-    let mut containers = vec![k0s_container(config, mounts.collect())];
+    let mut containers = vec![k0s_container(
+        config,
+        mounts.chain(config.audit.iter().flat_map(|_| audit::mounts())).collect(),
+    )];
     if let Some(wanted) = config.nats() {
         nats::extend(&mut containers[0], config, wanted);
     }
     containers.extend(config.monitoring.iter().flat_map(monitoring::containers));
+    let certs_init = Container {
+        command: Some(strings(&["/bin/sh", "-c", &install_certificates()])),
+        volume_mounts: Some(vec![mount_of(data), mount_of(certificates)]),
+        ..container_of("certs-init", &config.image)
+    };
+    let audit_log = config.audit.as_ref().map(|_| audit::sidecar(config));
     let spec = PodSpec {
         automount_service_account_token: Some(false),
         // With many Clusters in a namespace, the variables for their Services would swamp the environment.
         enable_service_links: Some(false),
         affinity: Some(spread_apart(&same_cluster)),
-        init_containers: Some(vec![Container {
-            command: Some(strings(&["/bin/sh", "-c", &install_certificates()])),
-            volume_mounts: Some(vec![mount_of(data), mount_of(certificates)]),
-            ..container_of("certs-init", &config.image)
-        }]),
+        init_containers: Some([certs_init].into_iter().chain(audit_log).collect()),
         containers,
         service_account_name: config.service_account.clone(),
         security_context: low_ports,
@@ -86,6 +91,7 @@ pub fn template(config: &Config, selector: &StringMap, runtime: &RuntimeInputs, 
     });
     let pod = &mut template["spec"];
     let for_sidecars = config.monitoring.iter().flat_map(|_| monitoring::volumes(config));
+    let for_sidecars = for_sidecars.chain(config.audit.iter().flat_map(|_| audit::volumes(config)));
     pod["volumes"] = volumes.map(Value::Object).chain(for_sidecars.map(|volume| json!(volume))).collect();
     pod["topologySpreadConstraints"] = json!(config.topology_spread_constraints);
     for list in ["initContainers", "containers"] {

@@ -179,7 +179,7 @@ fn only_the_versions_that_would_change_etcds_members_are_kept_from_it() {
         (json!({"version": "v1.35.7", "storage": {"type": "kine"}}), false),
     ] {
         assert_eq!(
-            scripts::entrypoint(&fixture(spec.clone())).contains("limit_etcd_access"),
+            scripts::entrypoint(&fixture(spec.clone()), &runtime()).contains("limit_etcd_access"),
             is_limited,
             "{spec}"
         );
@@ -218,4 +218,24 @@ fn the_init_container_replaces_the_keys_and_clears_k0ss_own_certificates() {
     }
     assert_eq!(std::fs::read_to_string(pki.join("client.key")).unwrap(), ".key");
     assert_eq!(std::fs::symlink_metadata(pki.join("client.key")).unwrap().mode() & 0o777, 0o644);
+}
+
+#[test]
+fn the_audit_log_is_printed_whole_across_a_rotation_and_to_its_end() {
+    let mut pod = Pod::new();
+    let (log, printed) = (pod.path("audit.log"), pod.path("printed"));
+    let mut sidecar = Command::new("sh");
+    sidecar.args(["-c", include_str!("audit_log.sh"), "audit-log"]).arg(&log).process_group(0);
+    let mut sidecar = sidecar.stdout(std::fs::File::create(&printed).unwrap()).spawn().unwrap();
+    pod.groups.push(sidecar.id());
+    let text = || std::fs::read_to_string(&printed).unwrap();
+    let wait_for =
+        |expected: &str| eventually(expected, || (text() == expected).then_some(()).ok_or_else(text));
+    pod.write("audit.log", "1\n");
+    wait_for("1\n");
+    pod.run(r#"echo 2 >>"$log"; mv "$log" "$log.1"; echo 3 >"$log""#, &[("log", log.to_str().unwrap())]);
+    wait_for("1\n2\n3\n");
+    pod.run(&format!(r#"echo 4 >>"$log"; kill {}"#, sidecar.id()), &[("log", log.to_str().unwrap())]);
+    assert!(sidecar.wait().unwrap().success());
+    assert_eq!(text(), "1\n2\n3\n4\n");
 }

@@ -1,8 +1,8 @@
 //! The two shell scripts of a control-plane pod. They may use only what BusyBox has.
 
-use super::config::{CONFIG_KEY, manages_external_etcd};
-use super::{nats, stacks};
-use crate::controllers::cluster::config::built_in_volumes::CERTIFICATES_DIR;
+use super::config::manages_external_etcd;
+use super::{RuntimeInputs, flags, nats, stacks};
+use crate::controllers::cluster::config::built_in_volumes::{CERTIFICATES_DIR, CONFIG_KEY};
 use crate::controllers::cluster::config::k0s_config::{DATA_SOURCE_KEY, DATA_SOURCE_PLACEHOLDER, PKI_DIR};
 use crate::controllers::cluster::config::{Config, Kine, Storage};
 
@@ -11,12 +11,13 @@ const K0S_LEAVES: &str =
     "server admin ccm scheduler konnectivity k0s-api apiserver-kubelet-client front-proxy-client";
 
 /// Writes the configuration file and hands the process over to k0s, so that k0s gets SIGTERM.
-pub fn entrypoint(config: &Config) -> String {
+pub fn entrypoint(config: &Config, runtime: &RuntimeInputs) -> String {
     let write_config = match config.storage {
         Storage::Kine(Kine::Secret(_)) => format!("awk {}", quote(&data_source_program())),
         _ => format!(r#"printf '%s' "${CONFIG_KEY}""#),
     };
     let mut arguments: Vec<_> = config.arguments.iter().map(|word| quote(word)).collect();
+    arguments.extend(flags::of_controller_manager(config, runtime).as_deref().map(quote));
     if !config.has_own_config_file() {
         arguments.push("--config=/etc/k0s/k0s.yaml".into());
     }
@@ -31,6 +32,7 @@ pub fn entrypoint(config: &Config) -> String {
             stacks::guarded(config).collect::<Vec<_>>().join(" ")
         ),
     ];
+    parts.extend(flags::client_bundle(config, runtime));
     parts.extend(config.nats().map(|wanted| nats::script(config, wanted)));
     if manages_external_etcd(config) {
         parts.push(format!("{}\nlimit_etcd_access\n", include_str!("etcd_access.sh")));

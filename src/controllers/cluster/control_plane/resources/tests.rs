@@ -14,8 +14,7 @@ pub fn runtime() -> RuntimeInputs {
         address: "api.example.test".into(),
         service_ips: vec!["10.96.0.7".into()],
         secrets: "digest".into(),
-        renewed_at: None,
-        contents: None,
+        ..RuntimeInputs::default()
     }
 }
 

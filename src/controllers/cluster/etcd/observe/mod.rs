@@ -12,6 +12,7 @@ use futures::future::{join_all, try_join_all};
 
 use self::gateway::{Gateway, GatewayError};
 use self::views::SetView;
+use super::spread::Place;
 use super::state::{Answer, MAX_MEMBERS, Size, State};
 use crate::controllers::cluster::config::children::{ChildKind, Component, ETCD_VOLUME, etcd_claim};
 use crate::controllers::cluster::config::{Config, Etcd, etcd_arguments};
@@ -21,6 +22,7 @@ use crate::controllers::cluster::pki::Pki;
 use crate::crd::cluster::CertificateType;
 use crate::crd::keys::FOUNDED_ANNOTATION;
 use crate::k8s::builtin;
+use crate::k8s::typed::Pod;
 
 pub struct Members {
     pub state: State,
@@ -78,6 +80,29 @@ pub async fn members(
     let mut members = Members { state, set, size, leader: None, snapshots_due };
     members.ask_members(host, &addresses, pki).await;
     Ok(members)
+}
+
+/// Where the members run. It is empty until each has a node.
+pub async fn places(host: &Host<'_>, seen: &Observed) -> Vec<Place> {
+    const ZONE: &str = "topology.kubernetes.io/zone";
+    let (pods, (_, wanted)) = (&seen.etcd.pods, seen.etcd.rollout());
+    if wanted < 3 || pods.len() < wanted {
+        return Vec::new();
+    }
+    let nodes = host.caches.nodes(host.context);
+    // Without the right to list nodes, the cache stays empty and no zone is known.
+    drop(nodes.ready().await);
+    let has_zones = nodes.scan("", |all| {
+        let mut zones = all.filter_map(|(_, node)| node.label(ZONE));
+        zones.next().is_some_and(|first| zones.any(|zone| zone != first))
+    });
+    let place = |pod: &Pod| {
+        let node = pod.spec.node_name.clone()?;
+        let zone =
+            nodes.get("", &node).filter(|_| has_zones).and_then(|node| Some(node.label(ZONE)?.to_owned()));
+        Some(Place { pod: pod.name().to_owned(), node, zone })
+    };
+    pods.iter().map(place).collect::<Option<_>>().unwrap_or_default()
 }
 
 pub fn connect(address: IpAddr, host: &Host<'_>, pki: &Pki) -> Result<Gateway, GatewayError> {

@@ -59,12 +59,13 @@ impl<'a> Builder<'a> {
         live_quota: Option<u64>,
     ) -> Vec<Child> {
         let quota = etcd_arguments::quota_in_force(&self.etcd.args, live_quota.or(Some(self.quota)));
+        let defrag = self.etcd.defrag.as_ref().filter(|_| !self.config.stops_etcd());
         let children = [
             Some(self.service()),
             is_bootstrapping.then(|| self.bootstrap_config_map()),
             replicas.map(|replicas| self.stateful_set(replicas)),
             Some(self.disruption_budget()),
-            self.etcd.defrag.as_ref().map(|defrag| self.defrag_job(defrag, quota)),
+            defrag.map(|defrag| self.defrag_job(defrag, quota)),
         ];
         children.into_iter().flatten().collect()
     }

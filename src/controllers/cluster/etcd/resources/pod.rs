@@ -60,6 +60,7 @@ pub fn defrag(builder: &Builder, defrag: &Defrag, quota: u64) -> PodSpec {
         automount_service_account_token: Some(false),
         containers: vec![container],
         volumes: Some(vec![certificates_volume(&ca, &[(&server, "client")])]),
+        service_account_name: builder.config.service_account.clone(),
         ..default()
     }
 }

@@ -59,6 +59,21 @@ pub fn next_step(state: &State, size: Size) -> Option<Step> {
     renewal.or_else(|| restart_idle_pod(state)).or_else(|| change_members(state, set, size))
 }
 
+/// Scales etcd to zero, but only between two changes of its members, and if no data would go with a pod.
+pub fn stop(state: &State) -> Option<Step> {
+    let set = state.set.filter(|set| state.bootstrapped && !set.deleting)?;
+    if set.replicas == 0 {
+        return Some(Step::Scale(0));
+    }
+    let is_whole = state.voters().count() == set.replicas
+        && state.members().count() == set.replicas
+        && voters_are_healthy(state)
+        && state.doomed_pods().next().is_none()
+        && !set.unobserved
+        && state.pods.values().all(|pod| !pod.outdated);
+    is_whole.then_some(if set.inherited { Step::TakeOver } else { Step::Scale(0) })
+}
+
 fn change_members(state: &State, set: Set, size: Size) -> Option<Step> {
     if state.members.is_none() {
         return without_leader(state, set);

@@ -1,5 +1,5 @@
 use super::simulation::World;
-use super::{Step, next_step};
+use super::{Step, next_step, stop};
 use crate::controllers::cluster::etcd::state::{EmptyVolume, Size, State};
 
 fn world(members: usize) -> World {
@@ -162,4 +162,20 @@ fn a_new_storage_class_costs_only_claims_that_never_had_a_volume() {
     assert_eq!(next_step(&state, Size::AtLeast(3)), Some(Step::Reclaim(1)));
     state.set.as_mut().unwrap().outgrown = true;
     assert_eq!(next_step(&state, Size::AtLeast(3)), Some(Step::Recreate));
+}
+
+#[test]
+fn etcd_stops_only_while_every_member_is_well_and_keeps_its_data() {
+    type Change = fn(&mut State);
+    let cases: [(Change, _); 4] = [
+        (|_| {}, Some(Step::Scale(0))),
+        (|state| take_down(state, 1), None),
+        (|state| state.set.as_mut().unwrap().replicas = 4, None),
+        (|state| state.pods.get_mut(&2).unwrap().outdated = true, None),
+    ];
+    for (position, (change, expected)) in cases.into_iter().enumerate() {
+        let mut state = world(3).observe();
+        change(&mut state);
+        assert_eq!(stop(&state), expected, "case {position}");
+    }
 }

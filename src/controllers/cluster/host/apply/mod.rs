@@ -122,7 +122,7 @@ impl<'a> Executor<'a> {
             Cached::Child(kind) => {
                 self.events.push(Event::normal("Deleted", format!("deleted {} {name}", kind.name())));
             }
-            Cached::Claim | Cached::Pod => {}
+            Cached::Claim | Cached::Pod | Cached::Rotation => {}
         }
         Ok(())
     }

@@ -1,14 +1,17 @@
 //! The watches on everything that Clusters own. All select by label, so nothing unrelated enters memory.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use kube::core::ApiResource;
 use parking_lot::Mutex;
 
 use crate::controllers::cluster::config::children::{ChildKind, WATCH_SELECTOR};
 use crate::controllers::cluster::error::NO_NODE_ADDRESS;
+use crate::crd::Kind;
+use crate::crd::key_rotation::KeyRotation;
 use crate::crd::keys::CLUSTER_LABEL;
+use crate::hosted::names::Names;
 use crate::k8s::node::Node;
 use crate::k8s::stateful_set::split_ordinal;
 use crate::k8s::{Object, builtin};
@@ -21,7 +24,9 @@ pub struct Caches {
     pub claims: Cache<FullObject>,
     /// Only those that Trefoil maintains. The user's own are fetched by name.
     pub secrets: Cache<FullObject>,
-    /// Started by the first NodePort Cluster that has no address.
+    pub rotations: Cache<FullObject>,
+    pub rotation_resource: ApiResource,
+    /// Started by the first NodePort Cluster that has no address, or the first etcd with several members.
     nodes: OnceLock<Cache<Node>>,
     /// Started by the first backup or restore.
     jobs: OnceLock<Cache<FullObject>>,
@@ -38,7 +43,14 @@ impl Caches {
             let queue = queue.clone();
             context.cache(context.watch(resource).labels(selector), move |change| enqueue(&queue, &change))
         };
+        let rotation_resource =
+            KeyRotation::resource(context.options().api_group.as_deref(), KeyRotation::VERSIONS[0]);
+        let for_rotations = queue.clone();
         Self {
+            rotations: context.cache(context.watch(&rotation_resource), move |change| {
+                enqueue_for_rotation(&for_rotations, &change);
+            }),
+            rotation_resource,
             usual: ChildKind::USUAL.map(|kind| (kind, watch(kind.resource(), WATCH_SELECTOR))).into(),
             pods: watch(&builtin::POD, WATCH_SELECTOR),
             claims: watch(&builtin::CLAIM, WATCH_SELECTOR),
@@ -60,6 +72,13 @@ impl Caches {
             _ => self.usual.get(&kind)?,
         };
         Some((kind.resource(), cache.clone()))
+    }
+
+    pub fn rotations_of(&self, cluster: &Names) -> Vec<Arc<Object>> {
+        let is_for_it = |request: &&Arc<Object>| request.field("spec")["clusterName"] == cluster.cluster;
+        self.rotations.scan(&cluster.namespace, |all| {
+            all.map(|(_, request)| &request.0).filter(is_for_it).cloned().collect()
+        })
     }
 
     pub fn jobs(&self, context: &Context) -> &Cache<FullObject> {
@@ -100,7 +119,14 @@ impl Caches {
 
     /// Nodes are left out: only a NodePort Cluster without an address needs them.
     pub async fn ready(&self) -> Result<(), Unavailable> {
-        for cache in self.usual.values().chain([&self.pods, &self.claims, &self.secrets]) {
+        for (kind, cache) in &self.usual {
+            // A role that predates NetworkPolicies must hold up only the Clusters that write them.
+            cache
+                .ready()
+                .await
+                .or_else(|error| (*kind == ChildKind::NetworkPolicy).then_some(()).ok_or(error))?;
+        }
+        for cache in [&self.pods, &self.claims, &self.secrets] {
             cache.ready().await?;
         }
         Ok(())
@@ -111,6 +137,13 @@ fn enqueue(queue: &Queue, change: &Change<'_, FullObject>) {
     let Change::Object { namespace, old, new, .. } = change else { return queue.enqueue_all() };
     for FullObject(object) in old.iter().chain(new) {
         possible_clusters(object).for_each(|cluster| queue.enqueue(namespace, cluster));
+    }
+}
+
+fn enqueue_for_rotation(queue: &Queue, change: &Change<'_, FullObject>) {
+    let Change::Object { namespace, old, new, .. } = change else { return queue.enqueue_all() };
+    if let Some(FullObject(request)) = new.or(*old) {
+        queue.enqueue(namespace, request.field("spec")["clusterName"].as_str().unwrap_or_default());
     }
 }
 

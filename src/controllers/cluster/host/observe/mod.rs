@@ -14,7 +14,7 @@ use super::observed::{Observed, RestoreSecrets};
 use super::ownership::{check_child, names_cluster};
 use super::workload::Workload;
 use crate::controllers::cluster::config::children::{CHILDREN, ChildId, ChildKind, Component};
-use crate::controllers::cluster::config::{FEATURE_LEAVES, SHARED_AUTHORITIES};
+use crate::controllers::cluster::config::{FEATURE_LEAVES, OPTIONAL_KEYS, SHARED_AUTHORITIES};
 use crate::controllers::cluster::error::Error;
 use crate::crd::cluster::CertificateType;
 use crate::crd::keys::CLUSTER_LABEL;
@@ -41,8 +41,11 @@ impl<'a> Host<'a> {
             now: request.now,
             is_paused: request.is_paused(),
             job_image: options.job_image.clone(),
+            operator_namespace: options.own_namespace.clone(),
             defaults: options.control_plane_defaults.clone(),
             kubeconfig,
+            // Their CRD may be missing, and that holds up nothing else.
+            rotations: self.caches.rotations.ready().await.ok().map(|()| Vec::new()),
             ..Observed::default()
         };
         self.refresh(&mut seen, cluster);
@@ -56,14 +59,18 @@ impl<'a> Host<'a> {
         seen.control_plane = self.workload(&cluster, Component::ControlPlane, &names.control_plane());
         seen.etcd = self.workload(&cluster, Component::Etcd, &names.etcd());
         seen.kubeconfig = self.cached_secret(&names.kubeconfig()).or(seen.kubeconfig.take());
-        seen.generated_authorities =
-            self.generated(SHARED_AUTHORITIES.into_iter().chain([CertificateType::Etcd]));
+        seen.generated_authorities = self
+            .generated(SHARED_AUTHORITIES.into_iter().chain([CertificateType::Etcd]).chain(OPTIONAL_KEYS));
         seen.feature_leaves = self.generated(FEATURE_LEAVES);
         seen.restore_secrets = RestoreSecrets {
             handover: self.cached_secret(&names.restore()),
             earlier_keys: self.cached_secret(&names.earlier_keys()),
             encryption: self.cached_secret(&names.backup_encryption()),
         };
+        seen.rotation_secret = self.cached_secret(&names.rotation());
+        if let Some(rotations) = &mut seen.rotations {
+            *rotations = self.caches.rotations_of(names);
+        }
         seen.cluster = cluster;
     }
 
@@ -76,13 +83,14 @@ impl<'a> Host<'a> {
     }
 
     /// The kind as the server has it, and its cache.
-    pub fn watched(&self, kind: Cached) -> Result<(&'static ApiResource, Cache<FullObject>), Error> {
+    pub fn watched(&self, kind: Cached) -> Result<(&'a ApiResource, Cache<FullObject>), Error> {
         let (resource, cache): (&ApiResource, _) = match kind {
             Cached::Child(kind) => {
                 return self.caches.children(kind).ok_or(Error::KindNotServed(kind.name()));
             }
             Cached::Claim => (&builtin::CLAIM, &self.caches.claims),
             Cached::Pod => (&builtin::POD, &self.caches.pods),
+            Cached::Rotation => (&self.caches.rotation_resource, &self.caches.rotations),
             Cached::Secret => (&builtin::SECRET, &self.caches.secrets),
         };
         Ok((resource, cache.clone()))

@@ -2,7 +2,7 @@
 
 use crate::backup::catalogue::{LATEST, Source};
 use crate::backup::failure::{Failure, Reason};
-use crate::backup::records::{Order, Record, RestoreRecord};
+use crate::backup::records::{Order, RestoreRecord};
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::data::{Data, History};
 use crate::controllers::cluster::host::{Action, Observed};
@@ -13,6 +13,7 @@ use crate::controllers::cluster::restore::state::{self, State};
 use crate::crd::cluster::RestoreFrom;
 use crate::crd::cluster_restore::Phase;
 use crate::crd::keys::{DATA_CLAIMS_ANNOTATION, FOUNDED_ANNOTATION};
+use crate::hosted::record::Record;
 use crate::k8s::JsonPatch;
 
 pub fn next(config: &Config, seen: &Observed, data: &Data, state: &State, view: &View) -> Vec<Action> {

@@ -8,7 +8,7 @@ use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::config::images::published_etcd;
 use crate::controllers::cluster::config::version::Release;
 use crate::controllers::cluster::host::Observed;
-use crate::controllers::cluster::pki::Pki;
+use crate::controllers::cluster::pki::{Pki, Trust};
 use crate::crd::cluster::CertificateType;
 use crate::crd::cluster::k0s_tag;
 use crate::crd::keys::{ANY_VERSION_ANNOTATION, ETCD_IMAGE_ANNOTATION, K0S_VERSION_ANNOTATION};
@@ -39,6 +39,7 @@ pub fn pins(config: &Config, seen: &Observed, manifest: &Manifest) -> Vec<(&'sta
 /// Says whether the Cluster's keys have to give way to the backup's. `order` is `None` for a new Cluster.
 pub fn check_keys(
     config: &Config,
+    seen: &Observed,
     pki: &Pki,
     fetched: &Fetched,
     order: Option<&Order>,
@@ -48,7 +49,8 @@ pub fn check_keys(
         return Ok(order.is_some_and(|order| order.may_replace_keys));
     };
     let (name, secret) = (&fetched.name, config.secret(CertificateType::Ca));
-    let is_same = own.has_fingerprint(&fetched.authority);
+    let is_same = own.has_fingerprint(&fetched.authority)
+        || Trust::read(seen).is_some_and(|trust| trust.knows_ca(&fetched.authority_id));
     let is_generated = pki.is_generated(CertificateType::Ca);
     if is_clone && is_same {
         let message = format!(
@@ -58,6 +60,7 @@ pub fn check_keys(
         );
         return Err(Failure::in_full(Reason::IncompatibleBackup, message));
     }
+    let keys = ARCHIVED_PAIRS.into_iter().chain(config.has_admin_signer.then_some(CertificateType::Admin));
     let advice = match order {
         _ if is_clone || is_same => return Ok(false),
         // A new Cluster's user has chosen the CA in `certificateRefs`.
@@ -66,7 +69,7 @@ pub fn check_keys(
             "This Cluster has no data, so delete the Secrets that an earlier \
              Cluster of this name left: kubectl delete -n {} secret {}",
             config.names.namespace,
-            ARCHIVED_PAIRS.map(|pair| config.names.generated_secret(pair)).join(" ")
+            keys.map(|pair| config.names.generated_secret(pair)).collect::<Vec<_>>().join(" ")
         ),
         Some(_) if !is_generated => "That Secret is yours: put the backup's CA in it".to_owned(),
         Some(order) if order.may_replace_keys => return Ok(true),

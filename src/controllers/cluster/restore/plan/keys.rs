@@ -7,9 +7,9 @@ use crate::backup::handover::{ENCRYPTION_CONFIG, Keys};
 use crate::backup::task::{ARCHIVED_PAIRS, Fetched};
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::host::{Action, Cached, Observed};
-use crate::controllers::cluster::pki::{Pki, owned_metadata, write_pair};
+use crate::controllers::cluster::pki::{Pki, issue, owned_metadata, write_pair};
 use crate::controllers::cluster::restore::observe::View;
-use crate::crd::cluster::CertificateType;
+use crate::crd::cluster::CertificateType::{self, Admin, Ca};
 use crate::crd::keys::JOB_STEP_ANNOTATION;
 use crate::hosted::x509::Pair;
 use crate::k8s::{Object, secret};
@@ -18,20 +18,34 @@ use crate::runtime::child::write::Write;
 
 /// Writes those that the Cluster lacks.
 pub fn import(config: &Config, seen: &Observed, view: &View) -> Result<Vec<Action>, Failure> {
-    let mut writes = Vec::new();
-    for purpose in view.pki.missing_archived(config) {
+    let (mut writes, missing) = (Vec::new(), view.pki.missing_archived(config));
+    // Before the CA, whose presence says that the Cluster needs nothing more.
+    if view.pki.pair(Admin).is_none()
+        && (config.has_admin_signer || !missing.is_empty() && config.can_trust_bundles())
+    {
+        writes.extend(view.keys.pair(Admin).and_then(|pair| write(config, seen, &view.pki, Admin, &pair)));
+    }
+    for purpose in missing {
         writes.extend(write(config, seen, &view.pki, purpose, &handed_over(&view.keys, purpose)?));
     }
     Ok(writes)
 }
 
+/// A clone has no kubeconfig yet, so it can have an admin signer as any new Cluster does.
+pub fn admin_signer_of_clone(config: &Config, seen: &Observed, pki: &Pki) -> Option<Action> {
+    let is_due = config.can_trust_bundles() && !config.has_admin_signer;
+    let pair = is_due.then(|| issue::pair(Admin, config, pki, seen.now))?;
+    Some(pair.map_or_else(Action::Stop, |pair| write_pair(config, seen, pki, Admin, &pair, Some(seen.now))))
+}
+
 /// Writes the backup's over those that Trefoil generated, and keeps these aside first.
 pub fn replace(config: &Config, seen: &Observed, view: &View, id: &str) -> Result<Vec<Action>, Failure> {
-    let generated = || ARCHIVED_PAIRS.into_iter().filter(|purpose| view.pki.is_generated(*purpose));
+    let generated =
+        ARCHIVED_PAIRS.into_iter().chain([Admin]).filter(|purpose| view.pki.is_generated(*purpose));
     let mut actions = Vec::new();
     if kept_aside(seen, id).is_none() {
         let mut data = secret::SecretData::new();
-        for (purpose, pair) in generated().filter_map(|purpose| Some((purpose, view.pki.pair(purpose)?))) {
+        for (purpose, pair) in generated.filter_map(|purpose| Some((purpose, view.pki.pair(purpose)?))) {
             let [certificate, key] = entries_of(purpose);
             data.extend(secret::data(&[(&certificate, &pair.certificate), (&key, &pair.key)]));
         }
@@ -41,20 +55,27 @@ pub fn replace(config: &Config, seen: &Observed, view: &View, id: &str) -> Resul
         let (live, name) = (seen.restore_secrets.earlier_keys.as_deref(), config.names.earlier_keys());
         actions.push(Action::Write(Cached::Secret, Write::secret(live, &name, "Opaque", &metadata, data)));
     }
-    for purpose in generated() {
+    for purpose in ARCHIVED_PAIRS.into_iter().filter(|purpose| view.pki.is_generated(*purpose)) {
         actions.extend(write(config, seen, &view.pki, purpose, &handed_over(&view.keys, purpose)?));
     }
+    // Where one side has no admin signer, its CA has signed its kubeconfigs, and so stands in.
+    let signer = view.keys.pair(Admin).filter(|_| config.can_trust_bundles());
+    let signer = signer.or_else(|| view.keys.pair(Ca).filter(|_| config.has_admin_signer));
+    actions.extend(signer.and_then(|pair| write(config, seen, &view.pki, Admin, &pair)));
     Ok(actions)
 }
 
 /// Undoes [`replace`].
 pub fn put_back(config: &Config, seen: &Observed, pki: &Pki, id: &str) -> Vec<Action> {
     let Some(aside) = kept_aside(seen, id) else { return Vec::new() };
-    let put_back = |purpose| {
+    let earlier = |purpose| {
         let [certificate, key] = entries_of(purpose).map(|entry| secret::text(aside, &entry));
-        write(config, seen, pki, purpose, &Pair { certificate: certificate?, key: key? })
+        Some(Pair { certificate: certificate?, key: key? })
     };
-    ARCHIVED_PAIRS.into_iter().filter_map(put_back).collect()
+    let signer = earlier(Admin).or_else(|| earlier(Ca)).filter(|_| pki.pair(Admin).is_some());
+    let pairs =
+        ARCHIVED_PAIRS.map(|purpose| (purpose, earlier(purpose))).into_iter().chain([(Admin, signer)]);
+    pairs.filter_map(|(purpose, pair)| write(config, seen, pki, purpose, &pair?)).collect()
 }
 
 fn kept_aside<'a>(seen: &'a Observed, id: &str) -> Option<&'a Object> {

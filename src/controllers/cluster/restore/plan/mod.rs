@@ -14,13 +14,14 @@ use super::members::first_claim;
 use super::observe::View;
 use super::state::{self, State};
 use super::{migration, record};
-use crate::backup::records::{Order, Record, RestoreRecord};
+use crate::backup::records::{Order, RestoreRecord};
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::data::Data;
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::host::{Action, Cached, Observed, Plan};
 use crate::controllers::cluster::jobs::{AGAIN, Jobs};
 use crate::crd::cluster_restore::Phase;
+use crate::hosted::record::Record;
 use crate::k8s::JsonPatch;
 
 /// Cheap, and true whenever there may be something to do.

@@ -7,6 +7,7 @@ use super::{begin, keys};
 use crate::backup::failure::{Failure, Reason};
 use crate::backup::handover::recipient_of;
 use crate::backup::records::RestoreRecord;
+use crate::backup::task::Encryption;
 use crate::backup::task::Fetch;
 use crate::controllers::cluster::backup::{backup_record, own_source, superseded};
 use crate::controllers::cluster::config::backup::check_store;
@@ -19,6 +20,7 @@ use crate::controllers::cluster::restore::observe::View;
 use crate::controllers::cluster::restore::record;
 use crate::controllers::cluster::restore::resources::{Load, Target};
 use crate::controllers::cluster::restore::state::{self, State};
+use crate::crd::cluster::CertificateType;
 use crate::crd::cluster::SourceKeys;
 use crate::crd::cluster_restore::Phase;
 use crate::crd::keys::{INPUTS_ANNOTATION, JOB_STEP_ANNOTATION};
@@ -88,6 +90,9 @@ impl<'a> Run<'a> {
         let is_move = from.is_some_and(|from| from.keys == Some(SourceKeys::Keep));
         let is_clone = if verified.source.is_some() { verified.is_clone } else { source != own && !is_move };
         let handover = record::identity(self.seen).as_deref().and_then(recipient_of);
+        // Only a trial can lack it, since a missing key is generated before the data is written.
+        let lacks_key =
+            config.manages_encryption() && self.view.pki.pair(CertificateType::Encryption).is_none();
         let fetch = Fetch {
             store: store.clone(),
             source: verified.source.clone().unwrap_or(source),
@@ -96,7 +101,8 @@ impl<'a> Run<'a> {
                 .map(|record| superseded(&record, self.seen))
                 .unwrap_or_default(),
             is_clone,
-            encryption: config.encryption(),
+            encryption: if lacks_key { Encryption::Off } else { config.encryption() },
+            may_decrypt: lacks_key || !self.is_initial(),
             handover: handover.unwrap_or_default(),
             hands_over_pairs: hands_over_pairs && !is_clone,
         };

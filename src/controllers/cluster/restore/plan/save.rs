@@ -8,7 +8,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use super::run::{JobState, Run, wait};
 use crate::backup::catalogue::{Listing, UNDO};
 use crate::backup::failure::{Failure, Reason};
-use crate::backup::records::{Record, RestoreRecord, Undo};
+use crate::backup::records::{RestoreRecord, Undo};
 use crate::backup::task::{Backup, Readability, Stored};
 use crate::controllers::cluster::backup::{backup_record, backup_task};
 use crate::controllers::cluster::host::{Action, Cached};
@@ -16,6 +16,7 @@ use crate::controllers::cluster::jobs::{AGAIN, JobView};
 use crate::controllers::cluster::restore::members;
 use crate::crd::cluster::CertificateType;
 use crate::crd::cluster_restore::Phase;
+use crate::hosted::record::Record;
 use crate::k8s::typed::Pod;
 use crate::runtime::{Problem, Severity};
 

@@ -12,6 +12,7 @@ use crate::controllers::cluster::pki::renewal;
 use crate::controllers::cluster::restore::members::{first_claim, replicas};
 use crate::controllers::cluster::restore::resources::Target;
 use crate::controllers::cluster::restore::state;
+use crate::crd::cluster::CertificateType;
 use crate::crd::cluster_restore::Phase;
 use crate::k8s::JsonPatch;
 use crate::k8s::typed::Claim;
@@ -27,7 +28,9 @@ impl Run<'_> {
         if let Some(failure) = self.cancellation() {
             return self.fail(Some(failure));
         }
-        let needs_pairs = !self.is_trial() && !self.view.pki.missing_archived(config).is_empty();
+        let lacks_signer = config.has_admin_signer && self.view.pki.pair(CertificateType::Admin).is_none();
+        let needs_pairs =
+            !self.is_trial() && (lacks_signer || !self.view.pki.missing_archived(config).is_empty());
         let mut trial = match self.load_into(Target::Scratch, needs_pairs) {
             Ok(trial) => trial,
             Err(failure) if self.is_initial() => return vec![wait(failure.problem())],
@@ -84,8 +87,14 @@ impl Run<'_> {
             // The trial counts only with the etcd that is going to run.
             return Ok(vec![view.deletion(), Action::PatchCluster(patch), AGAIN]);
         }
-        let replaces_keys =
-            fit::check_keys(config, &self.view.pki, &fetched, self.record.order.as_ref(), fetch.is_clone)?;
+        let replaces_keys = fit::check_keys(
+            config,
+            seen,
+            &self.view.pki,
+            &fetched,
+            self.record.order.as_ref(),
+            fetch.is_clone,
+        )?;
         fit::check_settings(config, seen, &fetched)?;
         Self::script_failure(view).map_or(Ok(()), Err)?;
 
@@ -115,6 +124,11 @@ impl Run<'_> {
         if replaces_keys {
             remarks.extend(fit::moved_endpoint(seen, &fetched));
         }
+        if let Some(later) = fetched.keys_from.as_ref().filter(|_| replaces_keys || fetch.hands_over_pairs) {
+            remarks.push(format!(
+                "a rotation has retired this backup's keys, so the keys are those of backup {later}"
+            ));
+        }
         let found = |record: &mut RestoreRecord| {
             record.backup = Some(fetched.name.clone());
             record.remarks = remarks;
@@ -125,7 +139,9 @@ impl Run<'_> {
         if let Some(problem) = self.obstacle() {
             return Ok(vec![wait(problem)]);
         }
-        if !fetch.is_clone {
+        if fetch.is_clone {
+            actions.extend(keys::admin_signer_of_clone(config, seen, &self.view.pki));
+        } else {
             actions.extend(keys::import(config, seen, self.view)?);
         }
         // Where the spec names a size, etcd grows to that by itself.

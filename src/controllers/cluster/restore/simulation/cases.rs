@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 use super::History;
 use super::world::*;
 use crate::backup::catalogue::UNDO;
-use crate::backup::records::{Record, RestoreRecord};
+use crate::backup::records::RestoreRecord;
 use crate::controllers::cluster::backup::backup_record;
 use crate::crd::cluster_restore::Phase;
 use crate::crd::keys::RESTORE_RECORD_ANNOTATION;
+use crate::hosted::record::Record;
 
 impl History {
     /// Three members that serve, and no restore.

@@ -7,10 +7,11 @@ use super::world::*;
 use crate::backup::catalogue::{Catalogue, Mark, Source};
 use crate::backup::failure::{Failure, Reason};
 use crate::backup::handover::fingerprint;
-use crate::backup::records::{Order, Record, RestoreRecord};
+use crate::backup::records::{Order, RestoreRecord};
 use crate::backup::task::{Backup, Fetch, Fetched, Readability, Report, Stored, Task};
 use crate::crd::cluster::CertificateType;
 use crate::crd::keys::RESTORE_ORDER_ANNOTATION;
+use crate::hosted::record::Record;
 use crate::k8s::json;
 
 impl World {
@@ -178,6 +179,8 @@ impl World {
         assert!(entry.is_verified || task.backup == entry.name, "the latest was never verified");
         let (manifest, data) = self.store[&catalogue.key(entry)].clone().unwrap();
         let fetched = Fetched {
+            authority_id: String::new(),
+            keys_from: None,
             name: entry.name.clone(),
             manifest,
             authority: fingerprint(&KEYS[data.keys][&CertificateType::Ca]),

@@ -58,7 +58,8 @@ impl History {
         let from = seed.is_multiple_of(3).then(|| json!({"store": store}));
         world.create(CLUSTER, json!({"spec": {"backup": backup, "restoreFrom": from}}));
         let observed = Observed { cluster: world.get(CLUSTER).unwrap(), ..Observed::default() };
-        let config = spec::resolve(&observed, &data::Data::default()).unwrap();
+        let config =
+            Config { has_admin_signer: true, ..spec::resolve(&observed, &data::Data::default()).unwrap() };
         let task = backup_task(
             &config,
             config.backup.as_ref().unwrap().as_ref().unwrap(),

@@ -106,6 +106,7 @@ impl Reconcile<'_> {
             Cached::Claim => "Claim",
             Cached::Child(kind) => kind.name(),
             Cached::Pod => "Pod",
+            Cached::Rotation => "KeyRotation",
         };
         match action {
             Action::PatchCluster(patch) => self.patch(CLUSTER, &patch),

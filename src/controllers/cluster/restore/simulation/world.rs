@@ -37,7 +37,9 @@ pub static KEYS: LazyLock<[BTreeMap<CertificateType, Pair>; 2]> = LazyLock::new(
         CertificateType::Sa => (pair, x509::signing_pair().unwrap()),
         _ => (pair, x509::authority("ca", Timestamp::from_second(START - 86_400 * 40).unwrap()).unwrap()),
     };
-    [(); 2].map(|()| ARCHIVED_PAIRS.into_iter().chain([CertificateType::Etcd]).map(make).collect())
+    [(); 2].map(|()| {
+        ARCHIVED_PAIRS.into_iter().chain([CertificateType::Etcd, CertificateType::Admin]).map(make).collect()
+    })
 });
 
 pub fn claim(ordinal: usize) -> String {
@@ -165,8 +167,12 @@ impl World {
             let live = self.get(&format!("Secret/demo-{name}"));
             live.and_then(|live| secret::text(&live, "tls.key")).as_ref() == Some(&KEYS[keys][pair].key)
         };
-        let pairs =
-            [("ca", CertificateType::Ca), ("sa", CertificateType::Sa), ("proxy", CertificateType::Proxy)];
+        let pairs = [
+            ("ca", CertificateType::Ca),
+            ("sa", CertificateType::Sa),
+            ("proxy", CertificateType::Proxy),
+            ("admin-signer", CertificateType::Admin),
+        ];
         (0..2).find(|keys| pairs.iter().all(|pair| has(pair, *keys)))
     }
 

@@ -1,4 +1,4 @@
-//! What becomes of each object in a clone, which must need none of its source's keys and hold none of its tokens.
+//! What becomes of each object of a backup in a Cluster that has other keys. A clone also holds none of its source's tokens.
 
 use super::providers::{Providers, Reading, is_encrypted, is_object};
 use crate::backup::failure::{Failure, Reason};
@@ -15,14 +15,16 @@ pub enum Edit {
     Replace(Vec<u8>),
 }
 
-pub struct Cloning {
+pub struct Rekeying {
     sources: Vec<Providers>,
     own: Providers,
+    is_clone: bool,
+    may_decrypt: bool,
 }
 
-impl Cloning {
+impl Rekeying {
     /// `sources` are the EncryptionConfigurations of the source, and `own` is the clone's, if a Job can read one.
-    pub fn new(sources: &[String], own: Option<&str>) -> Result<Self, Failure> {
+    pub fn for_clone(sources: &[String], own: Option<&str>) -> Result<Self, Failure> {
         let sources: Vec<_> = sources.iter().map(|config| Providers::read(Some(config))).collect();
         let own = Providers::read(own);
         if sources.iter().any(|source| source.shares_key_with(&own)) {
@@ -32,29 +34,43 @@ impl Cloning {
             );
             return Err(Failure::new(Reason::IncompatibleBackup, message));
         }
-        Ok(Self { sources, own })
+        Ok(Self { sources, own, is_clone: true, may_decrypt: false })
+    }
+
+    /// For the Cluster that took the backup, whose own keys may have changed since. Only the encryption changes.
+    pub fn in_place(sources: &[String], own: Option<&str>) -> Self {
+        let sources =
+            sources.iter().map(|config| Some(&**config)).chain([own]).map(Providers::read).collect();
+        Self { sources, own: Providers::read(own), is_clone: false, may_decrypt: true }
+    }
+
+    /// Lets an object be stored plain where the Cluster has no keys.
+    pub fn decrypting(self) -> Self {
+        Self { may_decrypt: true, ..self }
     }
 
     /// `path` is the part of etcd's `key` after the Cluster's prefix.
     pub fn edit(&self, path: &str, key: &[u8], value: &[u8]) -> Result<Edit, Failure> {
         // The addresses of the source's API servers. They lapse within seconds, and so could not be rewritten.
-        if path.starts_with("masterleases/") {
+        if self.is_clone && path.starts_with("masterleases/") {
             return Ok(Edit::Delete);
         }
         let opened = if is_encrypted(value) { Some(self.open(path, key, value)?) } else { None };
         let object = opened.as_deref().unwrap_or(value);
         let has = |text: &[u8]| object.windows(text.len()).any(|window| window == text);
-        if path.starts_with("secrets/") && (has(ACCOUNT_TOKEN_TYPE) || has(ACCOUNT_TOKEN_TYPE_IN_JSON)) {
+        let is_token =
+            path.starts_with("secrets/") && (has(ACCOUNT_TOKEN_TYPE) || has(ACCOUNT_TOKEN_TYPE_IN_JSON));
+        if self.is_clone && is_token {
             return Ok(Edit::Delete);
         }
         if opened.is_none() && (!is_object(value) || self.own.reads_plain(path, value)) {
             return Ok(Edit::Keep);
         }
         // To store it plain would undo the encryption unasked.
-        if self.own.is_empty() {
+        if self.own.is_empty() && !self.may_decrypt {
             let message = format!(
                 "the source encrypts {path:.80}, and the clone has no EncryptionConfiguration that a Job can read. \
-                 Add a Secret to spec.mounts, and name its file in \
+                 Set spec.encryption.enabled, or add a Secret to spec.mounts and name its file in \
                  spec.k0sConfig.spec.api.extraArgs.encryption-provider-config. If that Secret does not exist, \
                  Trefoil makes it with fresh keys. {MOVE}"
             );
@@ -130,7 +146,7 @@ mod tests {
     }
 
     fn edit(source: &str, own: &str, path: &str, value: &[u8]) -> Result<Edit, Failure> {
-        Cloning::new(&[source.to_owned()], Some(own))?.edit(path, path.as_bytes(), value)
+        Rekeying::for_clone(&[source.to_owned()], Some(own))?.edit(path, path.as_bytes(), value)
     }
 
     #[test]

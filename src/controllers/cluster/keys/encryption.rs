@@ -1,0 +1,94 @@
+//! Turns `spec.encryption` on or off, by the steps of a rotation from or to the provider that does not encrypt.
+//!
+//! It needs no record: each step follows from the order of the keys in their Secret.
+
+use super::inputs::Inputs;
+use crate::backup::at_rest::managed::{ManagedKeys, PLAIN, RESOURCE};
+use crate::controllers::cluster::control_plane::hosted_spec::Rewrite;
+use crate::controllers::cluster::host::{Action, Observed};
+use crate::controllers::cluster::jobs::AGAIN;
+use crate::controllers::cluster::pki::{Trust, overlap, write_pair};
+use crate::crd::Condition;
+use crate::crd::cluster::CertificateType::Encryption;
+use crate::crd::cluster::{REWRITE_FAILED, SECRETS_ENCRYPTED};
+use crate::crd::key_rotation::{Key, RotationPhase};
+
+/// The next write to the keys' Secret, and the condition `SecretsEncrypted`.
+pub fn plan(inputs: &Inputs, seen: &Observed) -> (Vec<Action>, Option<Condition>) {
+    let Some(keys) = present(inputs) else { return (Vec::new(), None) };
+    let next = if rotation(seen).is_some() { None } else { next_keys(inputs, seen, &keys) };
+    let write = next
+        .map(|next| write_pair(inputs.config, seen, inputs.pki, Encryption, &overlap::of_keys(&next), None));
+    (write.into_iter().flat_map(|write| [write, AGAIN]).collect(), Some(condition(inputs, seen, &keys)))
+}
+
+fn next_keys(inputs: &Inputs, seen: &Observed, keys: &ManagedKeys) -> Option<ManagedKeys> {
+    let Some(wanted) = wanted(inputs, keys) else {
+        let added =
+            if inputs.config.wants_encryption { ManagedKeys::generate()? } else { ManagedKeys::plain() };
+        return Some(keys.followed_by(&added));
+    };
+    let switched = wanted.followed_by(keys);
+    if !inputs.is_rolled_out(seen, Encryption) || wanted == *keys {
+        None
+    } else if switched != *keys {
+        Some(switched)
+    } else {
+        (rewritten(inputs, seen) == Some(&Ok(()))).then_some(wanted)
+    }
+}
+
+/// The rewrite after which every Secret is under the key that is to stay, once every API server writes with that.
+pub fn rewrite(inputs: &Inputs, seen: &Observed) -> Option<Rewrite> {
+    let keys = present(inputs)?;
+    let is_switched = match rotation(seen) {
+        Some(phase) => phase == RotationPhase::Switching,
+        None => wanted(inputs, &keys)?.followed_by(&keys) == keys,
+    };
+    let (names, pods) = (keys.names(), &seen.control_plane.pods);
+    let is_due = is_switched && names.len() > 1 && !pods.is_empty() && inputs.is_rolled_out(seen, Encryption);
+    is_due.then(|| Rewrite {
+        resources: [RESOURCE.to_owned()].into(),
+        keys: names.into_iter().skip(1).collect(),
+        pods: pods.iter().map(|pod| pod.uid().to_owned()).collect(),
+    })
+}
+
+/// How that very rewrite has ended, or why it has failed so far.
+pub fn rewritten<'a>(inputs: &Inputs<'a>, seen: &Observed) -> Option<&'a Result<(), String>> {
+    let (done, outcome) = inputs.rewritten?;
+    (rewrite(inputs, seen)? == *done).then_some(outcome)
+}
+
+fn present(inputs: &Inputs) -> Option<ManagedKeys> {
+    ManagedKeys::read(&inputs.pki.pair(Encryption)?.key)
+}
+
+/// The one key that is to remain, if the Secret has it yet.
+fn wanted(inputs: &Inputs, keys: &ManagedKeys) -> Option<ManagedKeys> {
+    keys.find(|name| (name != PLAIN) == inputs.config.wants_encryption)
+}
+
+/// The phase of a rotation that has these keys in hand.
+fn rotation(seen: &Observed) -> Option<RotationPhase> {
+    let record = seen.rotation()?;
+    (record.phase.overlaps() && record.order.keys.contains(&Key::Encryption)).then_some(record.phase)
+}
+
+fn condition(inputs: &Inputs, seen: &Observed, keys: &ManagedKeys) -> Condition {
+    let (is_wanted, trust) = (inputs.config.wants_encryption, Trust::read(seen).unwrap_or_default());
+    let reads_plain = keys.find(|name| name == PLAIN).is_some() || trust.ids(Encryption).contains(&PLAIN);
+    if is_wanted && !reads_plain {
+        return Condition::new(SECRETS_ENCRYPTED, true, "Encrypted", "");
+    }
+    let (reason, how) = if is_wanted { ("Encrypting", "encrypted") } else { ("Decrypting", "decrypted") };
+    let (reason, message) = match (rewrite(inputs, seen), rewritten(inputs, seen)) {
+        (_, Some(Err(cause))) => (REWRITE_FAILED, format!("the stored Secrets cannot be {how}: {cause}")),
+        (Some(_), _) => (reason, format!("the stored Secrets are being {how}")),
+        _ if inputs.config.replicas == 0 => {
+            (reason, format!("the stored Secrets are {how} once a replica runs"))
+        }
+        _ => (reason, format!("the pods restart with the keys by which the stored Secrets are {how}")),
+    };
+    Condition::new(SECRETS_ENCRYPTED, false, reason, message)
+}

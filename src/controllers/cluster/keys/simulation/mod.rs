@@ -1,0 +1,285 @@
+//! Takes the planners of rotations and of the encryption through random histories: an operator that is killed after
+//! any write, pods that restart at any moment, and requests that are deleted, paused or made again.
+//!
+//! After every step, no client that was told to work has stopped working, and no key exists only in a pod.
+
+mod operator;
+mod tenant;
+
+use std::collections::BTreeSet;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use self::operator::{CLUSTER, World};
+use self::tenant::{Keys, Worker, signer_among};
+use super::stored;
+use crate::backup::at_rest::managed::PLAIN;
+use crate::controllers::cluster::pki::overlap;
+use crate::controllers::cluster::pki::trust::AUTHORITIES;
+use crate::crd::Condition;
+use crate::crd::cluster::CertificateType::{self, Admin, Ca, Encryption, Etcd, Sa};
+use crate::crd::key_rotation::{Key, RotationPhase};
+use crate::crd::keys::{
+    PAUSED_ANNOTATION, PROMOTE_ANNOTATION, ROTATION_FINALIZER, ROTATION_REPORT_ANNOTATION,
+};
+use crate::hosted::kubeconfig::Kubeconfig;
+use crate::hosted::rotation::{Report, has_ended};
+use crate::hosted::worker_commands;
+use crate::hosted::x509::key_ids;
+use crate::k8s::fixtures::object;
+use crate::k8s::secret;
+
+const KEYS: [(Key, CertificateType); 5] = [
+    (Key::Admin, Admin),
+    (Key::ServiceAccount, Sa),
+    (Key::Etcd, Etcd),
+    (Key::Encryption, Encryption),
+    (Key::Ca, Ca),
+];
+const STEPS: usize = 150;
+
+struct History {
+    world: World,
+    random: Rng,
+    /// The keys that were in use when each KeyRotation was created.
+    earlier: Vec<(String, CertificateType, String)>,
+    reasons: BTreeSet<String>,
+}
+
+impl History {
+    fn new(seed: u64) -> Self {
+        let encryption = (!seed.is_multiple_of(3)).then(|| json!({"enabled": true}));
+        let mut world = World::new(&json!({"replicas": 3, "encryption": encryption}));
+        world.log = vec![format!("seed {seed}")];
+        Self { world, random: Rng::with_seed(seed), earlier: Vec::new(), reasons: BTreeSet::new() }
+    }
+
+    fn step(&mut self, is_calm: bool) {
+        if !is_calm && self.random.u32(..3) == 0 {
+            self.disturb();
+            self.check();
+        }
+        let writes = if is_calm || self.random.bool() { usize::MAX } else { self.random.usize(..4) };
+        if self.world.reconcile(writes).is_none() {
+            (self.world.tenant.rewrite, self.world.tenant.rewritten) = (None, None);
+            // This is when the Secrets are furthest from each other.
+            let pod = self.random.usize(..6);
+            self.restart(pod);
+        }
+        self.check();
+        for pod in self.world.tenant.stale_pods() {
+            if is_calm || self.random.u32(..3) > 0 {
+                self.restart(pod);
+                self.check();
+            }
+        }
+        if self.random.u32(..4) == 0 {
+            self.world.tenant.finish_rewrite();
+        }
+        self.world.tenant.minutes += self.random.i64(0..30);
+        self.attend();
+    }
+
+    fn restart(&mut self, pod: usize) {
+        let mut pki = self.world.observe().2;
+        // The pod mounts the key of the encryption only once its template says so.
+        if self.world.tenant.template.all(Encryption) == [PLAIN] {
+            pki.pairs.remove(&Encryption);
+        }
+        self.world.log.push(format!("!! pod {pod} restarts"));
+        self.world.tenant.restart(pod, Keys::of(&pki));
+    }
+
+    fn disturb(&mut self) {
+        let request = self.random.choice(self.world.all("KeyRotation/"));
+        let annotate = |key: &str, value: Value| json!({"metadata": {"annotations": {key: value}}});
+        match (self.random.u32(..16), request) {
+            (0..=2, _) | (_, None) => {
+                let count = self.random.usize(1..=3);
+                self.request(count);
+            }
+            (3, Some(request)) => {
+                self.world.edit(&request, &json!({"metadata": {"deletionTimestamp": self.world.now()}}));
+            }
+            (4, Some(request)) => {
+                self.world.log.push(format!("!! {request} is deleted by force"));
+                let former = self.world.objects.remove(&request).unwrap();
+                if self.random.bool() {
+                    self.create(&request, &former["spec"]["keys"]);
+                }
+            }
+            (5, Some(request)) => {
+                let paused = (self.random.u32(..3) == 0).then_some("true");
+                self.world.edit(&request, &annotate(PAUSED_ANNOTATION, json!(paused)));
+            }
+            (6, Some(request)) => {
+                self.world.edit(&request, &annotate(ROTATION_REPORT_ANNOTATION, Value::Null));
+            }
+            (7, _) => {
+                let encryption = (self.random.u32(..3) > 0).then(|| json!({"enabled": true}));
+                self.world.edit(CLUSTER, &json!({"spec": {"encryption": encryption}}));
+            }
+            (8, _) => self.world.tenant.is_away = self.random.u32(..3) == 0,
+            (9, _) => self.world.tenant.minutes += 600,
+            _ => {
+                let pod = self.random.usize(..6);
+                self.restart(pod);
+            }
+        }
+    }
+
+    fn request(&mut self, count: usize) {
+        if self.world.all("KeyRotation/").iter().filter(|key| !self.has_ended(key)).count() < 2 {
+            let mut keys = KEYS.to_vec();
+            self.random.shuffle(&mut keys);
+            keys.truncate(count);
+            let name = format!("KeyRotation/r{}", self.world.log.len());
+            let in_use = &self.world.tenant.servers[0].1;
+            self.earlier
+                .extend(keys.iter().map(|(_, purpose)| (name.clone(), *purpose, in_use.first(*purpose))));
+            self.create(&name, &json!(keys.iter().map(|(key, _)| key).collect::<Vec<_>>()));
+        }
+    }
+
+    fn create(&mut self, key: &str, keys: &Value) {
+        let spec = json!({"clusterName": "demo", "keys": keys});
+        self.world.create(key, json!({"metadata": {"finalizers": [ROTATION_FINALIZER]}, "spec": spec}));
+        self.world.log.push(format!("!! {keys}"));
+    }
+
+    fn has_ended(&self, request: &str) -> bool {
+        has_ended(&object(&self.world.objects[request]))
+    }
+
+    /// What the KeyRotation's controller does, and a person who follows its status.
+    fn attend(&mut self) {
+        let authorities = secret::text(&object(&self.world.objects["Secret/demo-ca"]), "tls.crt").unwrap();
+        for key in self.world.all("KeyRotation/") {
+            let request = object(&self.world.objects[&key]);
+            let report = Report::on(&request);
+            if request.is_deleting() && (report.is_none() || has_ended(&request)) {
+                self.world.objects.remove(&key);
+            }
+            let Some(report) = report else { continue };
+            self.reasons.insert(report.reason.clone());
+            if report.phase() == RotationPhase::Succeeded {
+                self.check_revoked(&key, &report);
+            }
+            let Some(live) = self.world.objects.get_mut(&key) else { continue };
+            live["status"] = json!(report.status);
+            let commands = worker_commands::for_gate(&report, &authorities);
+            let Some((gate, commands)) = report.status.gate.zip(commands) else { continue };
+            // An approval that comes before the worker is ready must not count yet.
+            live["metadata"]["annotations"][PROMOTE_ANNOTATION] = gate.clone().into();
+            if self.random.u32(..3) == 0 && !self.world.tenant.is_away {
+                self.run_on_worker(&commands, gate);
+                self.check();
+            }
+        }
+    }
+
+    fn run_on_worker(&mut self, commands: &str, gate: String) {
+        let data = commands.rsplit_once("certificate-authority-data: ").unwrap().1.split('|').next().unwrap();
+        let trusted = key_ids(&String::from_utf8(BASE64_STANDARD.decode(data).unwrap()).unwrap());
+        let tenant = &mut self.world.tenant;
+        let server = &tenant.servers[self.random.usize(..3)].1;
+        let mut signer = tenant.worker.signer.clone();
+        if commands.contains("rm -rf") {
+            signer = server.first(Ca);
+        }
+        // A kubelet that restarts asks for new tokens.
+        tenant.tokens.clear();
+        self.world.log.push(format!("!! the worker is prepared for {gate}"));
+        tenant.worker = Worker { trusted, signer, gate };
+    }
+
+    fn check(&mut self) {
+        self.world.tenant.serve();
+        if let Some(fault) = self.world.tenant.fault().or_else(|| self.fault_of_secrets()) {
+            panic!("{fault}:\n{}", self.world.log.join("\n"));
+        }
+    }
+
+    fn fault_of_secrets(&self) -> Option<String> {
+        let ((seen, _, pki), tenant) = (self.world.observe(), &self.world.tenant);
+        let aside = stored::changes(&seen);
+        let pairs =
+            aside.iter().flat_map(|change| [&change.old, &change.new].map(|pair| (change.purpose, pair)));
+        let mut kept: Vec<_> = pairs.flat_map(|(purpose, pair)| overlap::ids(purpose, pair)).collect();
+        kept.extend(AUTHORITIES.iter().flat_map(|purpose| pki.trusted_ids(*purpose)).chain([PLAIN.into()]));
+        let kubeconfig = Kubeconfig::read(seen.kubeconfig.as_ref().unwrap()).unwrap();
+        let signer = signer_among(&kubeconfig.client.certificate, &pki.pair(Admin).unwrap().certificate);
+        for (_, server) in &tenant.servers {
+            if let Some(purpose) = AUTHORITIES.iter().find(|purpose| !kept.contains(&server.first(**purpose)))
+            {
+                return Some(format!("only a pod has the key for {purpose:?}"));
+            }
+            let is_let_in = signer.as_ref().is_some_and(|signer| server.trusts(Admin, signer));
+            if !is_let_in || !key_ids(&kubeconfig.authority).contains(&server.first(Ca)) {
+                return Some("the admin kubeconfig does not work".into());
+            }
+        }
+        None
+    }
+
+    fn check_revoked(&self, request: &str, report: &Report) {
+        for (_, purpose, id) in self.earlier.iter().filter(|(name, _, id)| name == request && id != PLAIN) {
+            let mut pods = self.world.tenant.servers.iter().map(|(_, keys)| keys);
+            let log = || self.world.log.join("\n");
+            assert!(
+                !pods.any(|keys| keys.trusts(*purpose, id)),
+                "{purpose:?} after {}:\n{}",
+                report.message,
+                log()
+            );
+        }
+    }
+
+    /// Left alone, every rotation ends, and one key remains for each purpose.
+    fn settle(&mut self) {
+        self.world.tenant.is_away = false;
+        for request in self.world.all("KeyRotation/") {
+            self.world.edit(&request, &json!({"metadata": {"annotations": {PAUSED_ANNOTATION: null}}}));
+        }
+        for _ in 0..STEPS {
+            let before = self.world.log.len();
+            self.step(true);
+            let (seen, config, _) = self.world.observe();
+            // A rotation of the CA that is past its switch needs a request, for its gate.
+            if let Some(record) =
+                seen.rotation().filter(|record| seen.rotation_request(&record.order.id).is_none())
+                && record.phase == RotationPhase::Switching
+                && !self.world.objects.contains_key(&format!("KeyRotation/{}", record.order.name))
+            {
+                self.create(&format!("KeyRotation/{}", record.order.name), &json!(record.order.keys));
+            }
+            let tenant = &self.world.tenant;
+            let is_single = AUTHORITIES.iter().all(|purpose| tenant.template.all(*purpose).len() == 1);
+            let have_ended = self.world.all("KeyRotation/").iter().all(|key| self.has_ended(key));
+            if self.world.log.len() == before && seen.rotation_secret.is_none() && is_single && have_ended {
+                let is_encrypted = self.world.encrypted.as_ref().is_some_and(Condition::is_true);
+                assert_eq!([is_encrypted, !tenant.stored.contains(PLAIN)], [config.wants_encryption; 2]);
+                return;
+            }
+        }
+        panic!("it does not settle:\n{}", self.world.log.join("\n"));
+    }
+}
+
+#[test]
+fn no_history_cuts_a_client_off_or_keeps_a_key_only_in_memory() {
+    let seeds = std::env::var("TREFOIL_HISTORIES").map_or(6, |count| count.parse().unwrap());
+    let mut reasons = BTreeSet::new();
+    for seed in 0..seeds {
+        let mut history = History::new(seed);
+        history.request(if seed % 3 == 1 { KEYS.len() } else { 1 });
+        (0..STEPS).for_each(|_| history.step(false));
+        history.settle();
+        reasons.extend(history.reasons);
+    }
+    for reason in ["Rotated", "Cancelled", "ClientsNotReady", "AwaitingTokenRefresh", "RewritingSecrets"] {
+        assert!(reasons.contains(reason), "no history reached {reason}: {reasons:?}");
+    }
+}

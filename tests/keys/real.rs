@@ -1,0 +1,121 @@
+//! Rotations on the real k0s, under a real worker and a client that never pauses.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use trefoil_lab::{Kube, condition, eventually, node_tier, s3::age_key};
+
+use crate::backups::disasters::open;
+use crate::backups::site::{NAME, Site, code};
+use crate::control_plane::fixture::Clusters;
+use crate::keys::fixture::*;
+
+struct Stop<'a>(&'a AtomicBool);
+
+impl Drop for Stop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+/// Writes and reads a Secret throughout `work`, with whatever the kubeconfig Secret holds. Returns the failures.
+fn under_load(site: &Site, work: impl FnOnce()) -> Vec<String> {
+    let (is_done, host): (_, &Kube) = (AtomicBool::new(false), site);
+    std::thread::scope(|scope| {
+        let client = scope.spawn(|| {
+            let (mut failures, mut count) = (Vec::new(), 0);
+            while !is_done.load(Ordering::Relaxed) {
+                let change = json!({"metadata": {"labels": {"count": count.to_string()}}});
+                let answer = host.hosted(NAME).request(
+                    "PATCH",
+                    &format!("{SECRETS}/old"),
+                    "application/merge-patch+json",
+                    &change,
+                );
+                failures.extend(answer.err().map(|refusal| format!("request {count}: {refusal}")));
+                count += 1;
+                std::thread::sleep(Duration::from_millis(500));
+            }
+            eprintln!("{} of {count} requests failed", failures.len());
+            failures
+        });
+        let stop = Stop(&is_done);
+        work();
+        drop(stop);
+        client.join().unwrap()
+    })
+}
+
+#[test]
+#[ignore = "needs root and TREFOIL_LAB_K0S"]
+fn on_real_k0s_all_five_keys_are_replaced_under_a_pod_and_a_backup_from_before_restores() {
+    node_tier::run_real(|node| {
+        let site = open(node, &node.sandbox().path("s3"), age_key(&[]));
+        let mut spec = node_tier::spec_for_worker();
+        let own = json!({"replicas": 3, "encryption": {"enabled": true}, "audit": {"level": "Metadata"}});
+        json_patch::merge(&mut spec, &own);
+        site.add_cluster(NAME, &spec);
+        site.wait_healthy_cluster(NAME);
+        let (worker, guest) = (node.join_worker(&site.join_token(NAME)), site.hosted(NAME));
+        worker.run_pod(&guest, "steady");
+        store_secret(&guest, "old");
+        site.expect("WorkersHealthy=True/NodesReady");
+        let line = site.kubectl(&["logs", "kmc-demo-0", "--container=audit-log", "--limit-bytes=9000"]);
+        assert_eq!(serde_json::from_str::<Value>(line.lines().next().unwrap()).unwrap()["kind"], "Event");
+        site.grant("ci", &json!({}));
+        let kubelet =
+            worker.shell("k0s kubectl --kubeconfig /var/lib/k0s/kubelet.conf config view --raw --flatten");
+        let earlier =
+            [site.secret_text("demo-kubeconfig", "value"), site.secret_text("ci", "value"), kubelet];
+        let etcd_client =
+            ["tls.crt", "tls.key"].map(|key| site.secret_text("demo-apiserver-etcd-client", key));
+        let container =
+            |guest: &Kube| guest.get("pod", "steady")["status"]["containerStatuses"][0]["containerID"].take();
+        let (backup, before) = (site.back_up(), container(&guest));
+
+        let failures = under_load(&site, || {
+            request_rotation(&site, "all", &["admin", "serviceAccount", "etcd", "encryption", "ca"]);
+            for phase in ["Trusting", "Switching"] {
+                let gate = wait_rotation(&site, "all", phase, "ClientsNotReady");
+                assert_eq!(gate["status"]["pending"][0], "Node worker");
+                worker.shell(&format!("echo {} >/etc/k0s/token", site.secret_text("demo-workers", "token")));
+                worker.shell(gate["status"]["workerCommands"].as_str().unwrap());
+                wait_rotation(&site, "all", phase, "AwaitingPromotion");
+                worker.check_pod(&site.hosted(NAME), "steady");
+                promote(&site, &gate, "");
+            }
+            wait_rotation(&site, "all", "Succeeded", "Rotated");
+        });
+
+        let check = |pod: &str| {
+            let guest = site.hosted(NAME);
+            worker.check_pod(&guest, "steady");
+            worker.check_api_from_pod(&guest, pod);
+            assert_readable(&guest, "old");
+            assert_eq!(container(&guest), before);
+            assert_eq!(earlier.each_ref().map(|it| code(&with_present_cas(&site, it), "/api")), [401; 3]);
+            assert_eq!(code(&site.holder("ci"), "/api"), 200);
+            let published =
+                guest.within("kube-system").wait("configmap", "extension-apiserver-authentication", |_| true);
+            assert_eq!(published["data"]["client-ca-file"].as_str().unwrap().matches("BEGIN").count(), 2);
+            eventually("healthy workers", || {
+                let workers = condition(&site.get("kmc", NAME), "WorkersHealthy").clone();
+                if workers["reason"] == "NodesReady" { Ok(()) } else { Err(workers) }
+            });
+        };
+        check("rotated");
+        let ask_etcd =
+            "cat >/tmp/old.pem; ETCDCTL_CERT=/tmp/old.pem ETCDCTL_KEY=/tmp/old.pem etcdctl get health 2>&1";
+        let answer = site.try_kubectl(
+            &["exec", "-i", "kmc-demo-etcd-0", "--", "sh", "-c", &format!("{ask_etcd}; true")],
+            &etcd_client.concat(),
+        );
+        assert!(answer.as_ref().is_ok_and(|said| said.contains("tls:")), "{answer:?}");
+
+        assert_eq!(site.restore("back", &json!({"backup": backup}))["reason"], "Restored");
+        site.wait_healthy_cluster(NAME);
+        check("restored");
+        assert_eq!(failures, [""; 0]);
+    });
+}

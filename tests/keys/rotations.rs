@@ -1,0 +1,203 @@
+//! Rotations against real API servers and etcd, with backups.
+
+use std::io::Read;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Value, json};
+use trefoil_lab::{Scenario, condition, eventually, node, runbook};
+
+use crate::backups::site::{NAME, Site, code, notes, wait_code, write_note};
+use crate::control_plane::fixture::{Clusters, authority, message, on_kine, secret};
+use crate::keys::fixture::*;
+
+#[test]
+fn the_runbook_ends_a_leaked_kubeconfig_and_no_restore_brings_it_back() {
+    let mut site = Site::start(&json!({}));
+    site.wait_healthy_cluster(NAME);
+    let (leaked, signer) = (site.hosted(NAME), site.secret_text("demo-admin-signer", "tls.key"));
+    let (holder, authority) = (site.grant("ci", &json!({})), site.get("secret", "demo-ca")["data"].take());
+    write_note(&leaked, "kept");
+    let before = site.back_up();
+
+    runbook::follow(site.lab(), &site, "leaked-kubeconfig", "End the admin kubeconfig");
+    assert_eq!([&leaked, &holder, &site.hosted(NAME)].map(|client| code(client, SECRETS)), [401, 200, 200]);
+    assert_eq!(site.get("secret", "demo-ca")["data"], authority);
+    let (rotation, cluster) = (site.list(ROTATION, "").remove(0), site.wait_rest(NAME));
+    let after = cluster["status"]["backup"]["name"].as_str().unwrap();
+    assert!(after != before && message(&rotation, "Ready").contains(after), "{rotation}");
+
+    // GitOps applies it again, and then the Cluster is lost with all of its Secrets.
+    let name = rotation["metadata"]["name"].as_str().unwrap();
+    site.delete(ROTATION, name);
+    site.wait_gone(ROTATION, name);
+    request_rotation(&site, name, &["admin"]);
+    wait_rotation(&site, name, "Succeeded", "AlreadyRotated");
+    let (admin, mut spec) = (site.hosted(NAME), cluster["spec"].clone());
+    site.edit(&json!({"storage": {"etcd": {"autoDeletePVCs": true}}}));
+    site.delete("kmc", NAME);
+    for (kind, name) in
+        [("secret", "demo-ca"), ("secret", "demo-admin-signer"), ("pvc", "etcd-data-kmc-demo-etcd-0")]
+    {
+        site.wait_gone(kind, name);
+    }
+    spec["restoreFrom"] = site.restore_from(NAME);
+    spec["restoreFrom"]["backup"] = before.into();
+    site.add_cluster(NAME, &spec);
+    site.wait_healthy_cluster(NAME);
+    assert_eq!((notes(&admin), code(&leaked, SECRETS)), (vec!["kept".to_owned()], 401));
+    assert_ne!(site.secret_text("demo-admin-signer", "tls.key"), signer);
+    site.wait_rest(NAME);
+    site.wait_gone("job", "kmc-demo-backup");
+    site.assert_settled();
+}
+
+/// How many CAs a join token trusts.
+fn cas_of_token(site: &Site, request: &str) -> usize {
+    let (packed, mut text) =
+        (BASE64_STANDARD.decode(site.secret_text(request, "token")).unwrap(), String::new());
+    flate2::read::GzDecoder::new(&packed[..]).read_to_string(&mut text).unwrap();
+    let config: Value = serde_saphyr::from_str(&text).unwrap();
+    let data = config["clusters"][0]["cluster"]["certificate-authority-data"].as_str().unwrap();
+    String::from_utf8(BASE64_STANDARD.decode(data).unwrap()).unwrap().matches("-----BEGIN").count()
+}
+
+#[test]
+fn every_key_is_replaced_behind_its_gates_and_a_backup_from_before_restores_under_the_new_ones() {
+    let mut site = Site::start(&json!({"encryption": {"enabled": true}}));
+    site.wait_healthy_cluster(NAME);
+    site.grant("ci", &json!({}));
+    site.issue_join_token("workers");
+    let earlier = ["demo-kubeconfig", "ci"].map(|name| site.secret_text(name, "value"));
+    let secrets = ["ca", "proxy", "sa", "etcd", "admin-signer", "encryption-keys"];
+    let keys = |site: &Site| secrets.map(|name| site.get("secret", &format!("demo-{name}"))["data"].take());
+    let (keys_before, guest) = (keys(&site), site.hosted(NAME));
+    store_secret(&guest, "old");
+    let backup = site.back_up();
+    guest.create(&node("worker", "none"));
+
+    request_rotation(&site, "all", &["admin", "serviceAccount", "etcd", "encryption", "ca"]);
+    let gate = wait_rotation(&site, "all", "Trusting", "ClientsNotReady");
+    assert_eq!(gate["status"]["pending"][0], "Node worker");
+    let commands = gate["status"]["workerCommands"].as_str().unwrap();
+    assert!(commands.ends_with(gate["status"]["gate"].as_str().unwrap()));
+    assert!(
+        std::process::Command::new("sh").args(["-nc", commands]).status().unwrap().success(),
+        "{commands}"
+    );
+    eventually("the join token", || {
+        (cas_of_token(&site, "workers") == 2).then_some(()).ok_or("it has one CA")
+    });
+    site.order_restore("back", &json!({"backup": backup, "skipUndo": true}));
+    site.wait_condition("clusterrestores", "back", "Ready=False/WaitingForTurn");
+    // Neither the clock nor an approval moves it past a Node that lacks the new CA.
+    promote(&site, &gate, "");
+    site.restart_with_clock(240);
+    site.wait(ROTATION, "all", |it| message(it, "Ready").contains("all the same"));
+    site.hosted(NAME).delete("node", "worker");
+
+    let gate = wait_rotation(&site, "all", "Switching", "AwaitingPromotion");
+    for kubeconfig in &earlier {
+        wait_code(&with_present_cas(&site, kubeconfig), 200);
+    }
+    assert_ne!(site.secret_text("ci", "value").split("token").last(), earlier[1].split("token").last());
+    site.kubectl(&["delete", ROTATION, "all", "--wait=false"]);
+    site.wait(ROTATION, "all", |it| message(it, "Ready").contains("too late to go back"));
+    assert_eq!(site.get("clusterrestores", "back")["status"]["phase"], "Pending");
+    promote(&site, &gate, "");
+    site.wait_gone(ROTATION, "all");
+
+    let keys_after = keys(&site);
+    assert!(keys_before.iter().zip(&keys_after).all(|(before, after)| before != after));
+    assert_eq!(eventually("the restore", || site.restore_end("back"))["reason"], "Restored");
+    site.wait_healthy_cluster(NAME);
+    assert_readable(&site.hosted(NAME), "old");
+    assert_eq!(
+        (keys(&site), certificates(&site, "demo-ca"), cas_of_token(&site, "workers")),
+        (keys_after, 1, 1)
+    );
+    for kubeconfig in &earlier {
+        assert_eq!(code(&with_present_cas(&site, kubeconfig), SECRETS), 401);
+    }
+    wait_code(&site.holder("ci"), 200);
+}
+
+#[test]
+fn a_rotation_that_is_deleted_at_its_first_gate_or_cannot_be_done_leaves_the_keys_as_they_were() {
+    let mut s = Scenario::start();
+    s.run_api_servers();
+    let own_flag = json!({"spec": {"api": {"extraArgs": {"client-ca-file": "/var/lib/k0s/pki/ca.crt"}}}});
+    let exposed = json!({"externalAddress": "127.0.0.1", "service": {"apiPort": trefoil_lab::free_port()}, "k0sConfig": own_flag});
+    s.launch(&on_kine(&exposed));
+    for (key, reason) in [
+        ("admin", "SignedByClusterCA"),
+        ("ca", "CannotTrustBoth"),
+        ("etcd", "NoSuchKey"),
+        ("encryption", "NoSuchKey"),
+    ] {
+        s.plugin(&format!("rotate kmc/demo {key}")).fails(1, reason);
+    }
+    s.plugin("rotate kmc/demo Admin").fails(2, "unknown key `Admin`");
+    s.edit(&json!({"k0sConfig": null}));
+
+    let authority = s.secret_text("demo-ca", "tls.crt");
+    let (guest, gate) = (s.hosted("demo"), s.plugin("rotate kmc/demo ca"));
+    gate.fails(3, "trefoil.dev/promote=switch-");
+    assert_eq!(certificates(&s, "demo-ca"), 2);
+    s.kubectl(&["delete", ROTATION, "--all", "--timeout=4m"]);
+    assert_eq!(s.secret_text("demo-ca", "tls.crt"), authority);
+    wait_code(&guest, 200);
+    s.wait_gone("secret", "kmc-demo-rotation");
+    s.wait_healthy_cluster("demo");
+    s.wait("kmc", "demo", |it| it["status"]["workers"].is_object());
+    s.assert_settled();
+}
+
+#[test]
+fn a_key_that_its_user_replaces_is_held_unless_it_comes_with_an_overlap() {
+    let s = Scenario::start();
+    let [(first, first_key), (second, second_key)] = ["first", "second"].map(authority);
+    let mine = |certificates: &[&String], key: &str| {
+        let certificates: String = certificates.iter().map(|text| text.as_str()).collect();
+        let mut mine = secret("mine", &json!({"tls.crt": certificates, "tls.key": key}));
+        mine["metadata"]["annotations"] = json!({"trefoil.dev/trust-all": "true"});
+        s.apply(&mine);
+        // Trefoil polls a Secret of the user's, and an edit of the Cluster spares the wait.
+        let _ = s.try_patch(
+            "kmc",
+            "demo",
+            &json!({"metadata": {"annotations": {"trefoil.dev/note": fastrand::u32(..).to_string()}}}),
+        );
+    };
+    mine(&[&first], &first_key);
+    s.launch(&on_kine(&json!({"certificateRefs": [{"type": "ca", "name": "mine"}]})));
+    let (pod, kubeconfig) = (s.pod_uid(), s.secret_text("demo-kubeconfig", "value"));
+    request_rotation(&s, "ca", &["ca"]);
+    wait_rotation(&s, "ca", "Failed", "KeyIsYours");
+
+    for skipped in [vec![&second], vec![&second, &first]] {
+        mine(&skipped, &second_key);
+        assert!(message(&s.expect("Stalled=True/KeyChangeHeld"), "Stalled").contains("three steps"));
+        assert_eq!(
+            (s.pod_uid(), s.secret_text("demo-kubeconfig", "value")),
+            (pod.clone(), kubeconfig.clone())
+        );
+        mine(&[&first], &first_key);
+        s.expect("CertificatesAvailable=True");
+    }
+    let trusted = || {
+        s.get("configmap", "kmc-demo-config")["metadata"]["annotations"]["trefoil.dev/trusted-keys"].take()
+    };
+    for (certificates, key) in [
+        (vec![&first, &second], &first_key),
+        (vec![&second, &first], &second_key),
+        (vec![&second], &second_key),
+    ] {
+        let (pod, before) = (s.pod_uid(), trusted());
+        mine(&certificates, key);
+        eventually("the pods to have the keys", || {
+            (trusted() != before).then_some(()).ok_or(s.get("kmc", "demo"))
+        });
+        assert!(s.pod_uid() != pod && condition(&s.get("kmc", "demo"), "Stalled").is_null());
+    }
+    assert!(trusted().as_str().unwrap().contains("retired"));
+}
