@@ -226,6 +226,7 @@ rules:
     - events
     verbs:
     - list
+    - watch
   - apiGroups:
     - experimental.kubeblocks.io
     resources:
@@ -425,6 +426,12 @@ rules:
     - list
     - watch
     - patch
+  - apiGroups:
+    - events.k8s.io
+    resources:
+    - events
+    verbs:
+    - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -598,7 +605,7 @@ spec:
             limits:
               memory: 256Mi
             requests:
-              cpu: 10m
+              cpu: 100m
               memory: 64Mi
           securityContext:
             allowPrivilegeEscalation: false

@@ -64,7 +64,7 @@ extraEnv: []
 
 resources:
   requests:
-    cpu: 10m
+    cpu: 100m
     memory: 64Mi
   limits:
     memory: 256Mi

@@ -4,8 +4,9 @@
 
 use std::error::Error;
 
+use bytes::Bytes;
+use http_body::Body;
 use http_body_util::BodyExt;
-use kube::client::Body;
 use serde_json::Value;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -34,7 +35,9 @@ pub struct Answer {
 }
 
 impl Answer {
-    pub async fn receive(mut body: Body) -> Result<Self, Box<dyn Error + Send + Sync>> {
+    pub async fn receive(
+        mut body: impl Body<Data = Bytes, Error: Error + Send + Sync + 'static> + Unpin,
+    ) -> Result<Self, Box<dyn Error + Send + Sync>> {
         let mut answer = Self { text: Vec::new(), turn: None };
         while let Some(frame) = body.frame().await {
             let Ok(data) = frame?.into_data() else { continue };
@@ -88,7 +91,7 @@ mod tests {
 
     /// `None` if it has to wait.
     fn receive(value: &Value) -> Option<Result<Answer, String>> {
-        let answer = Answer::receive(value.to_string().into_bytes().into()).now_or_never()?;
+        let answer = Answer::receive(http_body_util::Full::new(value.to_string().into())).now_or_never()?;
         Some(answer.map_err(|error| error.to_string()))
     }
 

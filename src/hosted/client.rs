@@ -1,6 +1,6 @@
 //! The transport to a hosted API server, and the requests that keep little of a large answer.
 //!
-//! It has a kube client of its own, so its requests are not in the management cluster's metrics.
+//! It has a client of its own, so its requests are not in the management cluster's metrics.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -205,20 +205,12 @@ impl Objects<'_, Hosted> {
 
 #[cfg(test)]
 mod tests {
-    use k8s_openapi::jiff::Timestamp;
-    use tokio::net::TcpListener;
-
     use super::*;
-    use crate::hosted::x509;
+    use crate::hosted::tls::tests::serving;
     use crate::runtime::{Problem, REFUSED};
 
     async fn answering(status: StatusCode, body: Value) -> Hosted {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        let router = axum::Router::new().fallback(async move || (status, body.to_string()));
-        tokio::spawn(axum::serve(listener, router).into_future());
-        let pair = x509::authority("ca", Timestamp::now()).unwrap();
-        let connection = Connection::new(&url, None, &pair.certificate, &pair, &Fence::default()).unwrap();
+        let (connection, _) = serving(&status.to_string(), &body.to_string(), 1).await;
         Hosted { connection, server: "S".into() }
     }
 

@@ -9,8 +9,8 @@ use k8s_openapi::jiff::Timestamp;
 use kube::core::{ApiResource, DynamicResourceScope, Resource};
 use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::footprint;
 use crate::crd::{Condition, Kind, drop_empty_keys};
@@ -98,6 +98,14 @@ impl Object {
     /// The JSON text of a top-level field other than `apiVersion`, `kind` and `metadata`.
     pub fn raw(&self, field: &str) -> Option<&str> {
         self.fields.iter().find(|(name, _)| **name == *field).map(|(_, text)| text.get())
+    }
+
+    /// JSON from which it can be read again, in two parts: the metadata, and the rest.
+    pub fn text(&self) -> [String; 2] {
+        let fields =
+            self.fields.iter().flat_map(|(name, text)| [format!(",{}:", json!(name)), text.to_string()]);
+        let metadata = serde_json::to_string(&self.metadata).unwrap_or_default();
+        [format!(r#"{{"metadata":{metadata}"#), fields.chain(["}".to_owned()]).collect()]
     }
 
     /// About how many bytes it holds.

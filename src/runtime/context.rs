@@ -9,11 +9,14 @@ use kube::core::{ApiResource, Version};
 use parking_lot::RwLock;
 
 use super::metrics::Metrics;
-use super::{Api, ApiError, Cache, Change, Fence, Projection, Readings, Watch};
+use super::watch::follow;
+use super::{Api, ApiError, Cache, Change, Fence, Projection, Readings, Task, Watch};
 use crate::crd::Kind;
 use crate::crd::cluster::FleetDefaults;
+use crate::k8s::Object;
 use crate::k8s::builtin;
 use crate::k8s::node::Node;
+use kube::runtime::watcher::Event;
 
 type NodeListener = Box<dyn Fn(&Change<'_, Node>) + Send + Sync>;
 
@@ -141,6 +144,22 @@ impl Context {
         listener: impl Fn(Change<'_, P>) + Send + Sync + 'static,
     ) -> Cache<P> {
         Cache::start(self.api().clone(), self.metrics().clone(), watch, listener)
+    }
+
+    /// Passes on each object that changes from now on, and keeps none. `None` says that changes may have been missed.
+    pub fn changes(
+        &self,
+        mut watch: Watch,
+        listener: impl Fn(Option<&Object>) + Send + Sync + 'static,
+    ) -> Task {
+        let (api, metrics) = (self.api().clone(), self.metrics().clone());
+        watch.skips_list = true;
+        let sink = move |event| match event {
+            Ok(Event::Apply(object) | Event::Delete(object)) => listener(Some(&object)),
+            Ok(Event::InitDone) => listener(None),
+            _ => {}
+        };
+        Task::spawn(async move { follow(&api, &metrics, &watch, sink).await })
     }
 
     /// The one cache of Nodes, started by the first call. Each call adds a listener for good.

@@ -9,7 +9,7 @@ use k8s_openapi::api::coordination::v1::LeaseSpec;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, MissedTickBehavior, sleep, timeout, timeout_at};
 use tracing::{debug, info, warn};
 
 use super::client::fence::Fence;
@@ -24,6 +24,8 @@ const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(2);
 const STANDBY_INTERVAL: Duration = Duration::from_secs(1);
 const REQUEST_DEADLINE: Duration = Duration::from_secs(3);
+/// On a busy node, a slow renewal is worth more than a second try.
+const RENEWAL_DEADLINE: Duration = Duration::from_secs(6);
 
 pub struct Election {
     api: Api,
@@ -32,6 +34,8 @@ pub struct Election {
     fence: Fence,
     /// The version of the Lease that was seen last, and since when.
     seen: Option<(String, Instant)>,
+    /// The answer to the last renewal, which spares the next one a read.
+    written: Option<Object>,
 }
 
 impl Election {
@@ -39,7 +43,7 @@ impl Election {
         // The suffix tells a restarted container from its former self.
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| LEASE_NAME.to_owned());
         let identity = format!("{host}_{}_{:x}", std::process::id(), Timestamp::now().as_nanosecond());
-        Self { api, namespace, identity, fence: Fence::default(), seen: None }
+        Self { api, namespace, identity, fence: Fence::default(), seen: None, written: None }
     }
 
     /// Waits until this process leads.
@@ -63,13 +67,15 @@ impl Election {
 
     /// Renews the Lease, and returns when it is lost.
     pub async fn hold(&mut self) {
+        let mut renewals = tokio::time::interval_at(Instant::now() + RENEWAL_INTERVAL, RENEWAL_INTERVAL);
+        renewals.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
-            sleep(RENEWAL_INTERVAL).await;
+            renewals.tick().await;
             if self.fence.is_closed() {
                 return;
             }
             let closes = self.fence.deadline().unwrap_or_else(Instant::now);
-            match timeout_at(closes.min(Instant::now() + REQUEST_DEADLINE), self.claim(true)).await {
+            match timeout_at(closes.min(Instant::now() + RENEWAL_DEADLINE), self.claim(true)).await {
                 Ok(Ok(true)) | Err(_) => {}
                 Ok(Ok(false)) => return,
                 Ok(Err(error)) => debug!(%error, "Lease was not renewed"),
@@ -94,7 +100,10 @@ impl Election {
     /// Takes or renews the Lease. False if it is another's.
     async fn claim(&mut self, is_leading: bool) -> Result<bool, ApiError> {
         let started = Instant::now();
-        let lease = self.leases().get(LEASE_NAME).await?;
+        let lease = match self.written.take() {
+            None => self.leases().get(LEASE_NAME).await?,
+            written => written,
+        };
         let held: LeaseSpec = lease.as_ref().and_then(|lease| lease.parse("spec").ok()).unwrap_or_default();
         let version = lease.as_ref().map_or("deleted", Object::resource_version);
         // A Lease that was deleted under a leader is waited out like any other, as the leader may not know yet.
@@ -107,7 +116,7 @@ impl Election {
             return Ok(false);
         }
         let spec = json!(renewed(held, &self.identity, is_ours));
-        match lease {
+        let written = match lease {
             Some(lease) => {
                 self.leases()
                     .patch(LEASE_NAME, &JsonPatch::guarded(lease.resource_version()).set("/spec", spec))
@@ -115,6 +124,7 @@ impl Election {
             }
             None => self.leases().create(&json!({"metadata": {"name": LEASE_NAME}, "spec": spec})).await?,
         };
+        self.written = Some(written);
         self.fence.close_at(started + RENEW_DEADLINE);
         Ok(true)
     }

@@ -12,7 +12,7 @@ use super::client::connect;
 use super::context::Options;
 use super::leader::Election;
 use super::metrics::Metrics;
-use super::{Api, ApiError, Context, http};
+use super::{Api, ApiError, Context, http, sockets};
 
 /// Why the process cannot start or go on.
 #[derive(Debug, thiserror::Error)]
@@ -37,6 +37,7 @@ pub enum StartError {
 ///
 /// Running reconciles are dropped, not awaited: each must survive a crash at any step anyway.
 pub fn run(options: Options, controllers: impl AsyncFnOnce(Context)) -> Result<(), StartError> {
+    sockets::raise_limit();
     // One thread is ample, and a second would cost an allocator arena.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(async {
@@ -78,7 +79,7 @@ async fn operate(
     info!(version = env!("CARGO_PKG_VERSION"), %http_addr, "started");
 
     if let Some(namespace) = options.lease_namespace() {
-        let fence = election.insert(Election::new(api.clone(), namespace.to_owned())).win().await;
+        let fence = election.insert(Election::new(api.unthrottled(), namespace.to_owned())).win().await;
         api = api.fenced(fence);
     }
     metrics.set_leader();

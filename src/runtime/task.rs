@@ -1,5 +1,6 @@
 //! Work that runs beside its starter on the one thread.
 
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use tokio::task::{JoinHandle, yield_now};
@@ -25,6 +26,19 @@ impl<T> Drop for Task<T> {
     fn drop(&mut self) {
         self.0.abort();
     }
+}
+
+/// Sleeps for `longest`, or up to two seconds less. Many sleepers then wake together, which costs far less.
+pub async fn nap(longest: Duration) {
+    const TICK: Duration = Duration::from_secs(2);
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let end = START.elapsed() + longest;
+    let end = if longest > 2 * TICK {
+        Duration::from_secs(end.as_secs() - end.as_secs() % TICK.as_secs())
+    } else {
+        end
+    };
+    tokio::time::sleep_until((*START + end).into()).await;
 }
 
 /// Lets other tasks run during a loop that may never have to wait.

@@ -7,6 +7,7 @@ use std::{
     process::Command,
     sync::mpsc,
     thread,
+    time::{Duration, Instant},
 };
 
 use serde_json::json;
@@ -53,6 +54,52 @@ fn a_watch_that_falls_silent_is_given_up() {
     let (s, proxy, name) = ready_behind_a_proxy();
     proxy.hold_events(true);
     edit_and_wait(&s, &name, 7);
+}
+
+#[test]
+fn a_watch_that_a_proxy_cuts_goes_on_without_a_list_and_misses_nothing() {
+    let (s, proxy, name) = ready_behind_a_proxy();
+    let (calls, seen) = mpsc::channel();
+    proxy.set_policy(move |call| {
+        if call.path.ends_with("/uniteddeployments") {
+            calls
+                .send(["watch=true", "metadata.name"].iter().position(|part| call.query.contains(part)))
+                .unwrap();
+        }
+        Fault::None
+    });
+    proxy.hold_events(true);
+    let generation = s.patch(UD, &name, &json!({"spec": {"replicas": 7}}))["metadata"]["generation"].take();
+    // Only a stream that has lasted is resumed, and only if the server then answers at once.
+    eventually("a cut that is resumed", || {
+        proxy.cut_watches();
+        let until_watch: Vec<_> = seen.iter().take_while(|call| *call != Some(0)).collect();
+        (until_watch == [Some(1)]).then_some(()).ok_or_else(|| {
+            thread::sleep(Duration::from_secs(1));
+            format!("{until_watch:?}")
+        })
+    });
+    proxy.hold_events(false);
+    s.wait(UD, &name, |object| object["status"]["observedGeneration"] == generation);
+    s.patch(UD, &name, &json!({"spec": {"replicas": 8}}));
+    s.wait(UD, &name, |object| object["status"]["replicas"] == 8);
+}
+
+#[test]
+fn a_server_that_asks_for_a_pause_gets_it_from_every_controller() {
+    let (s, proxy, name) = ready_behind_a_proxy();
+    let (calls, seen) = mpsc::channel();
+    let mut is_first = true;
+    proxy.set_policy(move |call| {
+        let _ = call.is_write.then(|| calls.send(Instant::now()));
+        if call.is_write && std::mem::take(&mut is_first) { Fault::Throttle(3) } else { Fault::None }
+    });
+    s.patch(UD, &name, &json!({"metadata": {"annotations": {"trefoil.dev/command": "pause"}}}));
+    let refused = seen.recv().unwrap();
+    s.operator().wait_metric(&["trefoil_api_requests_total", "429"], 1);
+    apply_example(&s, "node-count-scaler");
+    assert!(seen.recv().unwrap() - refused >= Duration::from_secs(3));
+    s.wait(UD, &name, |object| object["status"]["switches"]["paused"] == true);
 }
 
 #[test]

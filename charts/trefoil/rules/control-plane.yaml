@@ -59,7 +59,7 @@ namespaced:
   # Only an Event says why a pod was not created or a volume not mounted.
   - apiGroups: [events.k8s.io]
     resources: [events]
-    verbs: [list]
+    verbs: [list, watch]
 cluster:
   - apiGroups: [""]
     resources: [nodes]

@@ -34,7 +34,7 @@ mod tests;
 
 use std::sync::OnceLock;
 
-use self::backup::Settings;
+use self::backup::{Settings, Turns};
 use self::config::Config;
 pub use self::config::images;
 use self::control_plane::hosted_spec::HostedSpec;
@@ -69,6 +69,7 @@ pub struct Controller {
     probes: Probes,
     rewrites: Rewrites,
     polls: Polls,
+    turns: Turns,
     remote: Remote,
 }
 
@@ -85,6 +86,7 @@ impl Reconciler for Controller {
             probes: Probes::new(queue.clone(), context.api().fence().clone()),
             rewrites: Rewrites::new(queue.clone(), context.api().fence().clone()),
             polls: Polls::new(queue.clone()),
+            turns: Turns::new(queue.clone()),
             remote: Remote::new(&context, &queue),
             context,
             queue,
@@ -104,6 +106,7 @@ impl Reconciler for Controller {
         self.probes.stop(&names);
         self.rewrites.keep(&names, None);
         self.polls.stop(&names);
+        self.turns.end(&names);
         self.remote.forget(&names);
         self.gauges(&names).forget();
     }
@@ -139,7 +142,8 @@ impl Controller {
         findings.restore =
             restore::report(executor, &restore, findings.obstacles().map(Error::problem).collect()).await;
         findings.last_restore = data.history.restores.last().cloned();
-        findings.backup = keep_backups(executor, config.as_ref().ok(), data, &restore, &findings).await;
+        findings.backup =
+            keep_backups(executor, &self.turns, config.as_ref().ok(), data, &restore, &findings).await;
 
         self.keep_tasks(executor, &pki, kine_secret.as_deref(), &findings.children);
         let running = self.observe_running(executor, examined, data, &findings).await;
@@ -270,8 +274,11 @@ impl Controller {
         if may_dial && let Some(target) = api_server(seen) {
             let spec =
                 findings.children.control_plane.hosted.clone().or_else(|| config.map(HostedSpec::read_only));
-            let probe =
-                ProbeConfig { target, spec: spec.unwrap_or_default(), ready_since: running.ready_since };
+            let probe = ProbeConfig {
+                target: target.into(),
+                spec: spec.unwrap_or_default(),
+                ready_since: running.ready_since,
+            };
             running.probe = self.probes.watch(names, probe, self.gauges(names));
         } else {
             self.probes.stop(names);
@@ -307,6 +314,7 @@ impl Controller {
 
 async fn keep_backups(
     executor: &mut Executor<'_>,
+    turns: &Turns,
     config: Option<&Config>,
     data: &Data,
     restore: &Restore,
@@ -321,5 +329,5 @@ async fn keep_backups(
         restore: restore.state.latest.as_ref(),
         leader,
     };
-    backup::keep(executor, &inputs).await
+    backup::keep(executor, &inputs, turns).await
 }

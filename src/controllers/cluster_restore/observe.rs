@@ -33,7 +33,9 @@ impl Observed {
         let cluster = cached.map(|cached| cached.0.clone()).filter(|cluster| !cluster.is_deleting());
         let order = cluster.as_deref().and_then(Order::of);
         let mut is_order_abandoned = false;
-        if let Some(other) = order.as_ref().filter(|order| order.id != config.order.id) {
+        let is_cached =
+            |order: &Order| request.sibling(&order.name).is_some_and(|owner| owner.uid() == order.id);
+        if let Some(other) = order.as_ref().filter(|order| order.id != config.order.id && !is_cached(order)) {
             let owner =
                 context.api().objects(request.resource(), &config.cluster.namespace).get(&other.name).await?;
             is_order_abandoned = owner.is_none_or(|owner| owner.uid() != other.id);

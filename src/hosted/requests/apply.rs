@@ -7,7 +7,7 @@ use super::inventory::restore_under_way;
 use super::observe::{Caches, ClusterSummary, Observed};
 use crate::crd::keys::{BLOCK_MOVE_ANNOTATION, CLUSTER_UID_LABEL};
 use crate::hosted::address;
-use crate::hosted::client::{ApiServer, Hosted};
+use crate::hosted::client::Hosted;
 use crate::hosted::kubeconfig::Kubeconfig;
 use crate::hosted::names::Names;
 use crate::k8s::patch::LABELS;
@@ -139,7 +139,9 @@ impl Executor<'_> {
             return Err(Problem::new(Severity::Stalled, "EndpointInsideHost", message));
         }
         // No watch of these controllers reports that the kubeconfig is back.
-        let target = ApiServer::find(self.api, names)
+        let target = self
+            .caches
+            .api_server(names, self.seen)
             .await?
             .ok_or(Problem { retry: Retry::BackOff, ..unavailable })?;
         Ok((target.connect(self.api.fence())?, target.kubeconfig))

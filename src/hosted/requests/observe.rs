@@ -10,6 +10,7 @@ use super::error::Error;
 use crate::crd::Condition;
 use crate::crd::cluster::{FUNCTIONAL, RESTORING, STORAGE_HEALTHY};
 use crate::crd::keys::{CLUSTER_UID_LABEL, RESTORES_ANNOTATION};
+use crate::hosted::client::ApiServer;
 use crate::hosted::clusters::{self, ClusterOf, Clusters};
 use crate::hosted::names::Names;
 use crate::hosted::remote::is_remote;
@@ -17,7 +18,11 @@ use crate::k8s::names::{LABEL_LIMIT, shorten};
 use crate::k8s::{Object, builtin};
 use crate::runtime::child::metadata::Metadata;
 use crate::runtime::child::owner::check_owner;
-use crate::runtime::{Cache, Change, Context, FullObject, Problem, Projection, Queue, Request};
+use crate::runtime::{ApiError, Cache, Change, Context, FullObject, Problem, Projection, Queue, Request};
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+use tokio::sync::OnceCell;
 
 pub struct Observed {
     pub request: Arc<Object>,
@@ -118,12 +123,28 @@ pub struct Caches {
     clusters: Clusters<ClusterSummary>,
     secret_label: &'static str,
     secrets: OnceLock<Cache<FullObject>>,
+    lookups: Mutex<HashMap<Names, Arc<Lookup>>>,
+}
+
+/// A read of a Cluster's kubeconfig and Service, for all the requests that one change of the Cluster has woken.
+struct Lookup {
+    cluster: Option<Arc<ClusterSummary>>,
+    began: Instant,
+    found: OnceCell<Option<ApiServer>>,
 }
 
 impl Caches {
     pub fn new(context: &Context, queue: Queue, cluster_of: ClusterOf, secret_label: &'static str) -> Self {
         let clusters = Clusters::new(context, &queue, cluster_of);
-        Self { context: context.clone(), cluster_of, queue, clusters, secret_label, secrets: OnceLock::new() }
+        Self {
+            context: context.clone(),
+            cluster_of,
+            queue,
+            clusters,
+            secret_label,
+            secrets: OnceLock::new(),
+            lookups: Mutex::default(),
+        }
     }
 
     pub async fn observe(&self, request: &Request, names: &Names) -> Result<Observed, Problem> {
@@ -146,6 +167,24 @@ impl Caches {
             cluster_resource,
             secret,
         })
+    }
+
+    pub(super) async fn api_server(
+        &self,
+        names: &Names,
+        seen: &Observed,
+    ) -> Result<Option<ApiServer>, ApiError> {
+        const SHARED_FOR: Duration = Duration::from_secs(1);
+        let lookup = {
+            let mut lookups = self.lookups.lock();
+            lookups.retain(|own, it| {
+                it.began.elapsed() < SHARED_FOR && (own != names || it.cluster == seen.cluster)
+            });
+            let new =
+                || Lookup { cluster: seen.cluster.clone(), began: Instant::now(), found: OnceCell::new() };
+            lookups.entry(names.clone()).or_insert_with(|| new().into()).clone()
+        };
+        lookup.found.get_or_try_init(|| ApiServer::find(self.context.api(), names)).await.cloned()
     }
 
     pub(super) fn secrets(&self) -> &Cache<FullObject> {

@@ -10,7 +10,7 @@ use kube::runtime::watcher::Event;
 use parking_lot::RwLock;
 use tokio::sync::watch::Sender;
 
-pub use self::projections::FullObject;
+pub use self::projections::{FullObject, Whole};
 use self::table::{Difference, Table};
 use super::client::Api;
 use super::metrics::Metrics;

@@ -7,10 +7,13 @@ use kube::core::ApiResource;
 use super::{Cache, Projection};
 use crate::k8s::Object;
 use crate::k8s::node::Node;
-use crate::k8s::stateful_set::split_ordinal;
 use crate::runtime::client::{Api, ApiError};
 
-/// A whole object, found also by its name without a StatefulSet's ordinal.
+/// A projection from which the whole object can be had.
+pub trait Whole: Projection {
+    fn object(&self) -> Arc<Object>;
+}
+
 pub struct FullObject(pub Arc<Object>);
 
 impl PartialEq for FullObject {
@@ -23,9 +26,11 @@ impl Projection for FullObject {
     fn project(object: &Object) -> Option<Self> {
         Some(Self(Arc::new(object.clone())))
     }
+}
 
-    fn index_keys(&self) -> impl Iterator<Item = String> {
-        split_ordinal(self.0.name()).map(|(stem, _)| stem.to_owned()).into_iter()
+impl Whole for FullObject {
+    fn object(&self) -> Arc<Object> {
+        self.0.clone()
     }
 }
 
@@ -37,7 +42,7 @@ impl Projection for Node {
     }
 }
 
-impl Cache<FullObject> {
+impl<P: Whole> Cache<P> {
     /// The cached object, or else the server's: the cache lacks one without the watched labels.
     pub async fn get_or_fetch(
         &self,
@@ -47,7 +52,7 @@ impl Cache<FullObject> {
         name: &str,
     ) -> Result<Option<Arc<Object>>, ApiError> {
         match self.get(namespace, name) {
-            Some(cached) => Ok(Some(cached.0.clone())),
+            Some(cached) => Ok(Some(cached.object())),
             None => Ok(api.objects(resource, namespace).get(name).await?.map(Arc::new)),
         }
     }

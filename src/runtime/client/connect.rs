@@ -16,17 +16,21 @@ use tower::layer::layer_fn;
 use tower::util::MapResponseLayer;
 
 use super::Api;
+use super::throttle::Throttle;
 use crate::runtime::metrics::Metrics;
 
 /// How Trefoil introduces itself to an API server.
 pub const PRODUCT: &str = concat!("trefoil/", env!("CARGO_PKG_VERSION"));
 
-/// More than a page of a list. A watch that has brought this much lists again.
+/// More than a page of a list. A watch that has brought this much is cut.
 const FOREIGN_ANSWER_BYTES: usize = 8 << 20;
 
 pub fn connect(config: Config, metrics: &Arc<Metrics>) -> Result<Api, kube::Error> {
-    let counting = layer_fn(|inner| Counting { inner, metrics: metrics.clone() });
-    Ok(Api::new(ClientBuilder::try_from(prepared(config))?.with_layer(&counting).build()))
+    let throttle = Throttle::default();
+    let noting =
+        layer_fn(|inner| Noting { inner, throttle: throttle.clone(), metrics: Some(metrics.clone()) });
+    let client = ClientBuilder::try_from(prepared(config))?.with_layer(&noting).build();
+    Ok(Api { throttle, ..Api::new(client) })
 }
 
 impl Api {
@@ -36,8 +40,11 @@ impl Api {
         let limit = MapResponseLayer::new(|answer: Response<_>| {
             answer.map(|body| Limited::new(body, FOREIGN_ANSWER_BYTES))
         });
-        let client = ClientBuilder::try_from(prepared(config))?.with_layer(&limit).build();
-        Ok(Self { client, fence: self.fence.clone() })
+        let throttle = Throttle::default();
+        let noting = layer_fn(|inner| Noting { inner, throttle: throttle.clone(), metrics: None });
+        let client =
+            ClientBuilder::try_from(prepared(config))?.with_layer(&limit).with_layer(&noting).build();
+        Ok(Self { client, fence: self.fence.clone(), throttle })
     }
 }
 
@@ -49,13 +56,14 @@ fn prepared(mut config: Config) -> Config {
     config
 }
 
-/// Counts requests by verb and response code.
-struct Counting<S> {
+/// Notes the pauses that answers ask for, and counts requests by verb and response code.
+struct Noting<S> {
     inner: S,
-    metrics: Arc<Metrics>,
+    throttle: Throttle,
+    metrics: Option<Arc<Metrics>>,
 }
 
-impl<S, Sent, Received> Service<Request<Sent>> for Counting<S>
+impl<S, Sent, Received> Service<Request<Sent>> for Noting<S>
 where
     S: Service<Request<Sent>, Response = Response<Received>, Future: Send + 'static>,
 {
@@ -75,10 +83,15 @@ where
             _ if request.uri().query().is_some_and(|query| query.contains("watch=true")) => "watch",
             _ => "get",
         };
-        let metrics = self.metrics.clone();
-        let count = move |answer: &Result<S::Response, S::Error>| {
-            metrics.count_request(verb, answer.as_ref().map_or(0, |response| response.status().as_u16()));
+        let (metrics, throttle, uri) = (self.metrics.clone(), self.throttle.clone(), request.uri().clone());
+        let note = move |answer: &Result<S::Response, S::Error>| {
+            if let Ok(answer) = answer {
+                throttle.note(&uri, answer);
+            }
+            if let Some(metrics) = metrics {
+                metrics.count_request(verb, answer.as_ref().map_or(0, |response| response.status().as_u16()));
+            }
         };
-        self.inner.call(request).inspect(count).boxed()
+        self.inner.call(request).inspect(note).boxed()
     }
 }

@@ -36,6 +36,13 @@ impl Objects<'_> {
         Ok(objects)
     }
 
+    /// The version that a list would have now. It asks for a name that no object has, which reads nothing.
+    pub async fn present_version(&self) -> Result<u64, ApiError> {
+        let mut pages = self.pages(ListParams::default().fields("metadata.name=-"));
+        pages.next().await?;
+        Ok(pages.version.and_then(|version| version.parse().ok()).unwrap_or_default())
+    }
+
     pub fn pages(&self, params: ListParams) -> Pages<'_> {
         Pages { objects: self, params, limit: PAGE_OBJECTS, version: None }
     }
@@ -59,6 +66,7 @@ impl Pages<'_> {
     /// Asks for fewer objects until the page fits, and for more again once they are smaller.
     async fn read_fitting(&mut self) -> Result<ObjectList<Object>, Cause> {
         loop {
+            self.objects.api.throttle.wait(&self.objects.path).await;
             let text = tokio::time::timeout(DEADLINE, self.read_up_to_limit())
                 .await
                 .map_err(|_| Cause::TimedOut)??;

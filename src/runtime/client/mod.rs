@@ -4,6 +4,7 @@ pub mod connect;
 mod error;
 pub mod fence;
 mod list;
+mod throttle;
 
 use std::time::Duration;
 
@@ -19,6 +20,7 @@ use serde_json::{Value, json};
 pub use self::connect::{PRODUCT, connect};
 pub use self::error::{ApiError, Cause, REFUSED, UNREACHABLE};
 use self::fence::Fence;
+use self::throttle::Throttle;
 use crate::k8s::{JsonPatch, Object, builtin};
 
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -43,6 +45,7 @@ pub trait Transport: Sync {
 pub struct Api {
     client: Client,
     fence: Fence,
+    throttle: Throttle,
 }
 
 /// A kind as discovery describes it.
@@ -63,7 +66,7 @@ pub enum Propagation {
 
 impl Api {
     pub fn new(client: Client) -> Self {
-        Self { client, fence: Fence::default() }
+        Self { client, fence: Fence::default(), throttle: Throttle::default() }
     }
 
     /// Every API group with its kinds. As a command's first request it has no deadline: a login may wait for a person.
@@ -74,7 +77,12 @@ impl Api {
 
     /// The same connection, refusing to write once `fence` has closed.
     pub(super) fn fenced(&self, fence: Fence) -> Self {
-        Self { client: self.client.clone(), fence }
+        Self { fence, ..self.clone() }
+    }
+
+    /// The same connection for the Lease, whose renewal cannot wait out a pause.
+    pub(super) fn unthrottled(&self) -> Self {
+        Self { throttle: Throttle::default(), ..self.clone() }
     }
 
     /// For requests to other servers, which must stop when these do.
@@ -82,7 +90,9 @@ impl Api {
         &self.fence
     }
 
-    pub(super) fn client(&self) -> &Client {
+    /// The client, once the server takes requests to `path`.
+    pub(super) async fn client(&self, path: &str) -> &Client {
+        self.throttle.wait(path).await;
         &self.client
     }
 
@@ -109,7 +119,11 @@ impl Api {
     }
 
     async fn text(&self, request: http::Request<Vec<u8>>) -> Result<String, Cause> {
-        let answer = tokio::time::timeout(DEADLINE, self.client.request_text(request)).await;
+        let client = self.client(request.uri().path()).await;
+        if request.method() != Method::GET && self.fence.is_closed() {
+            return Err(Cause::LeaseLost);
+        }
+        let answer = tokio::time::timeout(DEADLINE, client.request_text(request)).await;
         Ok(answer.map_err(|_| Cause::TimedOut)??)
     }
 }
@@ -118,9 +132,6 @@ impl Transport for Api {
     const CREATE_OPTIONS: &str = STRICT;
 
     async fn send<A: DeserializeOwned>(&self, request: http::Request<Vec<u8>>) -> Result<A, Cause> {
-        if request.method() != Method::GET && self.fence.is_closed() {
-            return Err(Cause::LeaseLost);
-        }
         // kube's typed call would log a body that it cannot parse, and this one may be a Secret.
         Ok(serde_json::from_str(&self.text(request).await?).map_err(kube::Error::SerdeError)?)
     }

@@ -68,6 +68,11 @@ impl Request {
         self.object.annotation(PAUSED_ANNOTATION) == Some("true")
     }
 
+    /// Another object of this kind and namespace, as the watch has it.
+    pub fn sibling(&self, name: &str) -> Option<Arc<Object>> {
+        self.primaries.get(self.object.namespace(), name)
+    }
+
     /// The group and version in which the object was read.
     pub fn resource(&self) -> &ApiResource {
         &self.primaries.resource

@@ -19,8 +19,13 @@ use crate::k8s::Object;
 pub struct Watch {
     pub(super) resource: ApiResource,
     pub(super) namespace: Option<String>,
+    is_cluster_scoped: bool,
     selector: Option<String>,
+    fields: Option<String>,
     filter: Option<Filter>,
+    reads_metadata_only: bool,
+    /// Whether its list is empty, so that it brings only what changes from then on.
+    pub(super) skips_list: bool,
 }
 
 type Filter = Arc<dyn Fn(&Object) -> bool + Send + Sync>;
@@ -30,14 +35,18 @@ impl Watch {
         Self {
             resource: resource.clone(),
             namespace: namespace.map(str::to_owned),
+            is_cluster_scoped: false,
             selector: None,
+            fields: None,
             filter: None,
+            reads_metadata_only: false,
+            skips_list: false,
         }
     }
 
     /// For a kind that has no namespaces.
     pub fn cluster_scoped(mut self) -> Self {
-        self.namespace = None;
+        (self.namespace, self.is_cluster_scoped) = (None, true);
         self
     }
 
@@ -48,6 +57,17 @@ impl Watch {
 
     pub fn labels(mut self, selector: &str) -> Self {
         self.selector = Some(selector.to_owned());
+        self
+    }
+
+    pub fn fields(mut self, selector: &str) -> Self {
+        self.fields = Some(selector.to_owned());
+        self
+    }
+
+    /// Its changes come without the objects' contents.
+    pub fn metadata_only(mut self) -> Self {
+        self.reads_metadata_only = true;
         self
     }
 

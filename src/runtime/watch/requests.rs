@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use kube::api::{ListParams, WatchEvent, WatchParams};
+use kube::core::Request;
 use kube::runtime::watcher::Event;
 use tokio::time::timeout;
 
@@ -16,8 +17,12 @@ use crate::runtime::task::TimeSlice;
 /// The server ends each stream after this time, which shows that the connection is alive.
 const STREAM_SECONDS: u32 = 30;
 const LONGEST_SILENCE: Duration = Duration::from_secs(STREAM_SECONDS as u64 + 5);
-/// A stream that ends sooner was ended by a server that is going down.
+/// A stream that ends sooner was cut: by a proxy, or by a server that is going down.
 const SHORTEST_STREAM: Duration = Duration::from_secs(STREAM_SECONDS as u64 - 1);
+/// A proxy that cuts streams sooner than this lets no event through, and only lists are left.
+const SHORTEST_CUT_STREAM: Duration = Duration::from_millis(500);
+/// A server that answers within this time of a cut has not been away.
+const PROMPTLY: Duration = Duration::from_secs(2);
 
 impl Watch {
     /// Returns the version from which to go on.
@@ -26,10 +31,15 @@ impl Watch {
         api: &Api,
         mut sink: impl FnMut(Event<Object>),
     ) -> Result<Option<String>, ApiError> {
-        let objects = api.objects(&self.resource, self.namespace.as_deref().unwrap_or_default());
-        let mut pages =
-            objects.pages(ListParams { label_selector: self.selector.clone(), ..ListParams::default() });
         sink(Event::Init);
+        if self.skips_list {
+            let version = self.present_version(api).await?;
+            sink(Event::InitDone);
+            return Ok(Some(version.to_string()));
+        }
+        let objects = api.objects(&self.resource, self.namespace.as_deref().unwrap_or_default());
+        let (label_selector, field_selector) = (self.selector.clone(), self.fields.clone());
+        let mut pages = objects.pages(ListParams { label_selector, field_selector, ..ListParams::default() });
         while let Some(page) = pages.next().await? {
             let mut slice = TimeSlice::start();
             for object in page {
@@ -41,33 +51,65 @@ impl Watch {
         Ok(pages.version)
     }
 
-    /// Follows the changes after `version`, and moves that on. Succeeds if the stream ran its full time.
+    /// Follows the changes after `version`, and moves that on. Succeeds if the next stream can go on from there.
     pub(super) async fn stream(
         &self,
         api: &Api,
         version: &mut String,
         sink: impl FnMut(Event<Object>),
     ) -> Result<(), ApiError> {
-        let result = self.read_stream(api.client().clone(), version, sink).await;
-        result.map_err(|error| ApiError::from_kube("watch", &self.resource.kind, "objects", error))
+        let number = |version: &str| version.parse::<u64>().unwrap_or(u64::MAX);
+        // Events get no bookmarks, so without this a quiet watch would fall behind etcd's compaction.
+        let at_start = if self.skips_list { self.present_version(api).await? } else { 0 };
+        let path = api.objects(&self.resource, self.namespace.as_deref().unwrap_or_default()).path;
+        let (client, started) = (api.client(&path).await, Instant::now());
+        let cut = match self.read_stream(client, &path, version, sink).await {
+            Ok(()) if started.elapsed() >= SHORTEST_STREAM => {
+                if at_start > number(version) {
+                    *version = at_start.to_string();
+                }
+                return Ok(());
+            }
+            Ok(()) => kube::Error::Service("the API server ended the watch early".into()),
+            Err(error @ kube::Error::ReadEvents(_)) => error,
+            Err(error) => return Err(self.failure(error)),
+        };
+        // A server that has been restored to an older state would wait in silence for our version.
+        if started.elapsed() >= SHORTEST_CUT_STREAM
+            && let Ok(Ok(present)) = timeout(PROMPTLY, self.present_version(api)).await
+            && present >= number(version)
+        {
+            return Ok(());
+        }
+        Err(self.failure(cut))
+    }
+
+    async fn present_version(&self, api: &Api) -> Result<u64, ApiError> {
+        // Any one namespace makes it the read of a single key.
+        let namespace =
+            self.namespace.as_deref().unwrap_or(if self.is_cluster_scoped { "" } else { "default" });
+        api.objects(&self.resource, namespace).present_version().await
+    }
+
+    fn failure(&self, error: kube::Error) -> ApiError {
+        ApiError::from_kube("watch", &self.resource.kind, "objects", error)
     }
 
     async fn read_stream(
         &self,
-        client: kube::Client,
+        client: &kube::Client,
+        path: &str,
         version: &mut String,
         mut sink: impl FnMut(Event<Object>),
     ) -> kube::Result<()> {
-        let objects = match &self.namespace {
-            Some(namespace) => kube::Api::<Object>::namespaced_with(client, namespace, &self.resource),
-            None => kube::Api::all_with(client, &self.resource),
-        };
-        let params = WatchParams { label_selector: self.selector.clone(), ..WatchParams::default() }
-            .timeout(STREAM_SECONDS);
+        let (label_selector, field_selector) = (self.selector.clone(), self.fields.clone());
+        let params =
+            WatchParams { label_selector, field_selector, ..WatchParams::default() }.timeout(STREAM_SECONDS);
+        let build = if self.reads_metadata_only { Request::watch_metadata } else { Request::watch };
+        let request = build(&Request::new(path), &params, version).map_err(kube::Error::BuildRequest)?;
         let silent = |_| kube::Error::Service("the API server has fallen silent".into());
-        let (started, first, mut slice) = (Instant::now(), version.clone(), TimeSlice::start());
-        let mut events =
-            pin!(timeout(LONGEST_SILENCE, objects.watch(&params, &first)).await.map_err(silent)??);
+        let events = timeout(LONGEST_SILENCE, client.request_events::<Object>(request)).await;
+        let (mut events, mut slice) = (pin!(events.map_err(silent)??), TimeSlice::start());
         while let Some(event) = timeout(LONGEST_SILENCE, events.next()).await.map_err(silent)? {
             let (object, event): (_, fn(_) -> _) = match event? {
                 WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, Event::Apply),
@@ -81,9 +123,6 @@ impl Watch {
             object.resource_version().clone_into(version);
             sink(event(object));
             slice.yield_if_spent().await;
-        }
-        if started.elapsed() < SHORTEST_STREAM {
-            return Err(kube::Error::Service("the API server ended the watch early".into()));
         }
         Ok(())
     }

@@ -32,6 +32,8 @@ pub struct Call<'a> {
     pub path: &'a str,
     /// Whether it would change something.
     pub is_write: bool,
+    /// The URL's query.
+    pub query: &'a str,
 }
 
 /// What becomes of a request.
@@ -41,6 +43,8 @@ pub enum Fault {
     None,
     /// It is answered with this HTTP status and never reaches the server.
     Refuse(u16),
+    /// It is answered with 429, and this many seconds in `Retry-After`.
+    Throttle(u16),
     /// The server carries it out, and the connection breaks before the answer.
     LoseReply,
     /// It never reaches the server and is never answered.
@@ -149,9 +153,18 @@ impl State {
         let mut body = body.collect().await.map_err(io::Error::other)?.to_bytes();
         let path = head.uri.path().to_owned();
         let is_watch = head.uri.query().is_some_and(|query| query.contains("watch=true"));
-        let fault = self.policy.lock()(&Call { path: &path, is_write: head.method != http::Method::GET });
+        let fault = self.policy.lock()(&Call {
+            path: &path,
+            query: head.uri.query().unwrap_or_default(),
+            is_write: head.method != http::Method::GET,
+        });
         match fault {
             Fault::Refuse(code) => return Ok(answer(code, &status(code))),
+            Fault::Throttle(seconds) => {
+                let mut refusal = answer(429, &status(429));
+                refusal.headers_mut().insert(header::RETRY_AFTER, seconds.into());
+                return Ok(refusal);
+            }
             Fault::Swallow => return std::future::pending().await,
             _ if is_watch && self.expired.lock().remove(&path) => {
                 return Ok(answer(200, &json!({"type": "ERROR", "object": status(410)})));

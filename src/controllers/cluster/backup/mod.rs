@@ -6,6 +6,7 @@ mod resources;
 mod settings;
 mod status;
 mod stored;
+mod turns;
 
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ pub use self::resources::{backup_task, endpoint, own_source};
 pub use self::settings::Settings;
 pub use self::status::Report;
 pub use self::stored::{backup_record, superseded};
+pub use self::turns::Turns;
 use super::data::Data;
 use super::error::Error;
 use super::holds::Holds;
@@ -32,11 +34,18 @@ pub struct Inputs<'a> {
 }
 
 /// `None` where there is nothing to say.
-pub async fn keep(executor: &mut Executor<'_>, inputs: &Inputs<'_>) -> Option<Report> {
+pub async fn keep(executor: &mut Executor<'_>, inputs: &Inputs<'_>, turns: &Turns) -> Option<Report> {
     let (host, cluster) = (executor.host, &executor.seen.cluster);
     let (job, error) = match jobs::observe(host, cluster, &host.names.backup()).await {
         Ok(job) => {
-            let planned = plan::plan(inputs, &executor.seen, job.as_ref());
+            let mut needs_turn = job.as_ref().is_some_and(|job| job.end.is_none());
+            let planned = plan::plan(inputs, &executor.seen, job.as_ref(), || {
+                needs_turn = true;
+                turns.ask(&host.names)
+            });
+            if !needs_turn {
+                turns.end(&host.names);
+            }
             (job, async { executor.run(planned?).await }.await.err())
         }
         Err(error) => (None, Some(error)),
@@ -46,5 +55,6 @@ pub async fn keep(executor: &mut Executor<'_>, inputs: &Inputs<'_>) -> Option<Re
     if let Some(problem) = &problem {
         executor.requeue_within(Duration::from_secs(if problem.is_stale() { 1 } else { 30 }));
     }
-    status::describe(inputs, &executor.seen, job.as_ref(), problem.filter(|problem| !problem.is_stale()))
+    let problem = problem.filter(|problem| !problem.is_stale());
+    status::describe(inputs, &executor.seen, job.as_ref(), problem, turns.delay(&host.names))
 }

@@ -30,7 +30,13 @@ enum Work {
     Listing,
 }
 
-pub fn plan(inputs: &Inputs, seen: &Observed, job: Option<&JobView>) -> Result<Plan, Error> {
+/// `has_turn` is called only when a backup is due that nobody waits for.
+pub fn plan(
+    inputs: &Inputs,
+    seen: &Observed,
+    job: Option<&JobView>,
+    has_turn: impl FnOnce() -> bool,
+) -> Result<Plan, Error> {
     let Inputs { settings, holds, .. } = inputs;
     let Some(backup) = settings.backup() else {
         let is_unwanted = settings.config.backup.is_none();
@@ -44,22 +50,23 @@ pub fn plan(inputs: &Inputs, seen: &Observed, job: Option<&JobView>) -> Result<P
     let (record, event) = record::update(inputs, backup, seen, job);
     let mut actions = store(seen, Some(&record));
     actions.extend(event.map(Action::Publish));
-    let turns = Turns::new(backup, &record, seen);
-    let work = if holds.backups { None } else { turns.due(snapshot_source(inputs, &record, seen).is_ok()) };
+    let times = Times::new(backup, &record, seen);
+    let work = if holds.backups { None } else { times.due(snapshot_source(inputs, &record, seen).is_ok()) };
     match (job, work) {
-        (Some(view), _) if view.end.is_none() && !holds.backups && !is_outdated(view, backup, seen) => {
-            actions.push(Action::RequeueAfter(POLL));
-        }
+        (Some(view), _) if view.end.is_none() && !holds.backups && !is_outdated(view, backup, seen) => {}
         // A Job that failed stays for its log, until the next needs its name.
-        (Some(view), None) if view.end.is_some() && !view.has_succeeded() && turns.is_failing() => {
-            actions.extend(turns.wake_up(seen.now));
+        (Some(view), None) if view.end.is_some() && !view.has_succeeded() && times.is_failing() => {
+            actions.extend(times.wake_up(seen.now));
         }
         (Some(view), _) => actions.extend([view.deletion(), AGAIN]),
         (None, Some(work)) => {
-            actions.extend(start(work, inputs, backup, &record, seen)?);
-            actions.push(Action::RequeueAfter(POLL));
+            let is_awaited = work == Work::Listing || record.pending.is_some() || record.is_outdated;
+            if is_awaited || has_turn() {
+                actions.extend(start(work, inputs, backup, &record, seen)?);
+                actions.push(AGAIN);
+            }
         }
-        (None, None) => actions.extend(turns.wake_up(seen.now)),
+        (None, None) => actions.extend(times.wake_up(seen.now)),
     }
     Ok(Plan::optional(actions))
 }
@@ -76,7 +83,7 @@ fn store(seen: &Observed, record: Option<&BackupRecord>) -> Vec<Action> {
 }
 
 /// When each kind of Job is next due. `Timestamp::MIN` stands for at once.
-struct Turns<'a> {
+struct Times<'a> {
     record: &'a BackupRecord,
     backup: Option<Timestamp>,
     listing: Option<Timestamp>,
@@ -84,7 +91,7 @@ struct Turns<'a> {
     now: Timestamp,
 }
 
-impl<'a> Turns<'a> {
+impl<'a> Times<'a> {
     fn new(spec: &Backup, record: &'a BackupRecord, seen: &Observed) -> Self {
         let turn_after = |time| spec.schedule.as_ref().and_then(|schedule| schedule.next_after(time));
         let retry = |failing: &Failing| {

@@ -1,5 +1,7 @@
 //! `BackedUp`, `EarlierBackups` and `status.backup`. A backup that fails is no outage, and stalls no Cluster.
 
+use std::time::Duration;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
@@ -20,6 +22,8 @@ use crate::runtime::Problem;
 
 /// How late a scheduled backup may start.
 const GRACE: SignedDuration = SignedDuration::from_mins(5);
+/// How much later still, while other Clusters have their turns.
+const LONGEST_QUEUE: Duration = Duration::from_hours(1);
 
 #[derive(Clone, Default)]
 pub struct Report {
@@ -29,12 +33,13 @@ pub struct Report {
     pub awaits_listing: bool,
 }
 
-/// `failure` is what kept this reconcile from planning or starting a Job.
+/// `failure` is what kept this reconcile from planning or starting a Job. `queued` is how long it has waited for its turn.
 pub fn describe(
     inputs: &Inputs,
     seen: &Observed,
     job: Option<&JobView>,
     failure: Option<Problem>,
+    queued: Duration,
 ) -> Option<Report> {
     let settings = inputs.settings;
     let Some(spec) = settings.backup() else {
@@ -61,7 +66,7 @@ pub fn describe(
             failed("InvalidSpec", format!("{fault}. Backups go on as they did before that edit"))
         }
         (None, Some(failure)) => failure.condition(BACKED_UP),
-        (None, None) => backed_up(inputs, seen, job, &record, next),
+        (None, None) => backed_up(inputs, seen, job, &record, next, queued),
     };
     let earlier = if inputs.holds.data { None } else { earlier(spec, &record, seen) };
     Some(Report {
@@ -81,6 +86,7 @@ fn backed_up(
     job: Option<&JobView>,
     record: &BackupRecord,
     next: Option<Timestamp>,
+    queued: Duration,
 ) -> Condition {
     let job = job.filter(|job| job.end.is_none());
     if let Some(problem) = job.and_then(|job| job.problem.as_ref()) {
@@ -91,8 +97,12 @@ fn backed_up(
     }
     let running = job.filter(|view| view.job.annotation(LIST_ONLY_ANNOTATION).is_none());
     let obstacle = if running.is_some() { None } else { plan::snapshot_source(inputs, record, seen).err() };
-    if let Some(due) = next.filter(|due| *due + GRACE < running.map_or(seen.now, |view| view.job.created())) {
-        let cause = obstacle.unwrap_or("a backup is being taken now in its place");
+    if let Some(due) = next.filter(|due| {
+        *due + GRACE + queued.min(LONGEST_QUEUE) < running.map_or(seen.now, |view| view.job.created())
+    }) {
+        let waits = (running.is_none() && queued > LONGEST_QUEUE)
+            .then_some("it waits for the backups of other Clusters");
+        let cause = obstacle.or(waits).unwrap_or("a backup is being taken now in its place");
         return failed("ScheduleMissed", format!("the backup that was due at {due} was not taken: {cause}"));
     }
     match (&record.last, obstacle) {

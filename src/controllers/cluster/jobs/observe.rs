@@ -15,8 +15,8 @@ use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::host::{Action, Cached, Host, pods};
 use crate::k8s::typed::Pod;
 use crate::k8s::{Object, builtin};
-use crate::runtime::Problem;
 use crate::runtime::child::owner::check_owner;
+use crate::runtime::{Problem, Whole};
 
 pub struct JobView {
     pub job: Arc<Object>,
@@ -36,7 +36,7 @@ pub struct End {
 pub async fn observe(host: &Host<'_>, cluster: &Object, name: &str) -> Result<Option<JobView>, Error> {
     let jobs = host.caches.jobs(host.context);
     jobs.ready().await?;
-    let Some(job) = jobs.get(&host.names.namespace, name).map(|job| job.0.clone()) else { return Ok(None) };
+    let Some(job) = jobs.get(&host.names.namespace, name).map(|job| job.object()) else { return Ok(None) };
     check_owner(cluster, "Job", &job, true)?;
     let selector = format!("batch.kubernetes.io/controller-uid={}", job.uid());
     let pod = host.objects(&builtin::POD).list(&selector).await?.pop().map(|pod| Pod::from(Arc::new(pod)));

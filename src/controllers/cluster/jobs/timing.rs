@@ -6,7 +6,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use crate::controllers::cluster::host::Action;
 
-/// No watch covers a Job's pod or its Events.
+/// For what a backup or a restore waits for besides its Job.
 pub const POLL: Duration = Duration::from_secs(5);
 /// Trefoil's own write enqueues nothing.
 pub const AGAIN: Action = Action::RequeueAfter(Duration::from_millis(20));

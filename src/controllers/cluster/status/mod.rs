@@ -19,7 +19,6 @@ pub use self::findings::{Children, Findings};
 pub use self::running::Running;
 use super::error::{CONFIG_REFUSED, Error};
 use super::etcd::status::{MEMBER_UNHEALTHY, QUORUM_LOST};
-use super::poll;
 use crate::controllers::cluster::host::pods::is_fault;
 use crate::crd::cluster::{
     AVAILABLE, BACKED_UP, CERTIFICATES, Cluster, ClusterStatus, DELETING, Deprecated, EARLIER_BACKUPS,
@@ -30,6 +29,7 @@ use crate::crd::{Condition, ConditionStatus, PAUSED, RECONCILING, STALLED};
 use crate::k8s::Object;
 use crate::runtime::{Event, Outcome, Problem, Progress, REFUSED, Request, Severity, UNREACHABLE};
 
+const POLL: Duration = Duration::from_secs(15);
 /// How long conditions stand while the host cluster fails to show a Cluster's objects.
 const BLIND_GRACE: Duration = Duration::from_secs(20);
 
@@ -47,13 +47,24 @@ pub fn outcome(request: &Request, findings: &Findings, running: &Running) -> Out
     }
     let failure = findings.errors().find_map(|error| error.problem().retried());
     let awaits_add_ons = running.probe.as_ref().is_some_and(|probe| !probe.drift.missing_add_ons.is_empty());
-    // No watch covers strangers' objects and Events. A failure is retried with back-off, which a poll would cut short.
-    let polls = failure.is_none() && (awaits_add_ons || progress != Progress::Settled);
-    let requeue_after =
-        findings.errors().filter_map(Error::poll).chain(polls.then_some(poll::INTERVAL)).min();
+    // No watch covers strangers' objects or etcd. A failure is retried with back-off, which a poll would cut short.
+    let is_watched = progress == Progress::Settled || awaits_only_pods(findings, running);
+    let polls = failure.is_none() && (awaits_add_ons || !is_watched);
+    let requeue_after = findings.errors().filter_map(Error::poll).chain(polls.then_some(POLL)).min();
     let mut events = events(&request.conditions, &conditions);
     events.extend(stall_warning(&request.conditions, &progress, findings, &events));
     Outcome { status: Some(status), conditions, progress, events, failure, requeue_after }
+}
+
+/// Whether nothing is in the way, and no server runs that could be asked.
+fn awaits_only_pods(findings: &Findings, running: &Running) -> bool {
+    let members = findings.children.etcd.members.iter().flat_map(|members| members.state.pods.values());
+    let mut asked = members.filter(|pod| pod.answer.is_some() || pod.silence.is_some());
+    findings.errors().next().is_none()
+        && findings.deletion.is_none()
+        && running.replicas.is_some_and(|replicas| replicas.ready == 0)
+        && running.unready_since.is_none()
+        && (findings.unsettled_storage().is_none() || asked.next().is_none())
 }
 
 fn describe(

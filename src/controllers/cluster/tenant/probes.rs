@@ -1,5 +1,6 @@
 //! Probes each hosted API server from a task of its own, so that a silent one holds up no reconcile.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
@@ -16,13 +17,15 @@ use crate::hosted::client::{ApiServer, Hosted};
 use crate::hosted::names::Names;
 use crate::k8s::builtin;
 use crate::k8s::names::is_dns_label;
-use crate::runtime::{ApiError, Cause, Fence, Queue, Task};
+use crate::runtime::{ApiError, Cause, Fence, Queue, Task, nap};
 
 const INTERVAL: Duration = Duration::from_secs(10);
+/// After a minute without news. With both tries of a probe, an outage still shows within 30 s.
+const CALM_INTERVAL: Duration = Duration::from_secs(22);
+/// How long the kept connection has to answer, before a fresh one is tried.
+const KEPT_DEADLINE: Duration = Duration::from_secs(2);
 /// A server that has just failed is asked again sooner, since it is most often about to come up.
 const FIRST_RETRY: Duration = Duration::from_millis(500);
-/// How often the Nodes are counted while all is well.
-const CENSUS_INTERVAL: Duration = Duration::from_secs(25);
 /// A sync that finds all in order is repeated at doubling intervals, up to this one.
 const LONGEST_SYNC_INTERVAL: Duration = Duration::from_mins(5);
 /// The longest interval for a sync that keeps finding something amiss.
@@ -31,7 +34,7 @@ const PATIENT_INTERVAL: Duration = Duration::from_mins(1);
 /// What a probe task is to do.
 #[derive(Clone, PartialEq)]
 pub struct ProbeConfig {
-    pub target: ApiServer,
+    pub target: Arc<ApiServer>,
     pub spec: HostedSpec,
     /// When a pod last became ready. Most harm is done at start, so a change makes syncs frequent again.
     pub ready_since: Option<Timestamp>,
@@ -52,7 +55,7 @@ pub struct ProbeResult {
 pub struct Probes {
     queue: Queue,
     fence: Fence,
-    tasks: Tasks<ApiServer, Channels>,
+    tasks: Tasks<Arc<ApiServer>, Channels>,
 }
 
 type Channels = (watch::Sender<ProbeConfig>, watch::Receiver<Option<ProbeResult>>);
@@ -91,9 +94,9 @@ async fn keep_probing(
     let (mut sync_due, mut changed) = (Instant::now(), Instant::now());
     let (mut census, mut census_due) = (Census::default(), Instant::now());
     loop {
-        let mut pause = INTERVAL;
+        let mut pause = if changed.elapsed() < PATIENT_INTERVAL { INTERVAL } else { CALM_INTERVAL };
         let asked = Instant::now();
-        let answer = probe(&target, &fence, connection.take()).await;
+        let answer = Box::pin(probe(&target, &fence, connection.take())).await;
         gauges.probe(answer.is_ok().then(|| asked.elapsed()));
         match answer {
             Ok((hosted, id)) => {
@@ -112,7 +115,7 @@ async fn keep_probing(
                 }
                 if census.is_urgent() || census_due <= Instant::now() {
                     result.workers = Box::pin(census.look(&hosted)).await.or(result.workers);
-                    census_due = Instant::now() + CENSUS_INTERVAL;
+                    census_due = Instant::now() + 2 * pause;
                 }
                 (result.outage, connection, retry) = (None, Some(hosted), FIRST_RETRY);
             }
@@ -122,7 +125,17 @@ async fn keep_probing(
             }
         }
         report(result.clone());
-        if tokio::time::timeout(pause, configs.changed()).await.is_ok() || result.outage.is_some() {
+        // The sync and the census count towards the pause, unless the server has just failed.
+        let left = if result.outage.is_some() {
+            pause
+        } else {
+            pause.saturating_sub(asked.elapsed()).max(FIRST_RETRY)
+        };
+        let is_edited = tokio::select! {
+            () = nap(left) => false,
+            _ = configs.changed() => true,
+        };
+        if is_edited || result.outage.is_some() {
             (sync_due, changed) = (Instant::now(), Instant::now());
         }
     }
@@ -135,7 +148,7 @@ async fn probe(
     kept: Option<Hosted>,
 ) -> Result<(Hosted, String), ApiError> {
     if let Some(hosted) = kept
-        && let Ok(id) = ask(&hosted).await
+        && let Ok(Ok(id)) = tokio::time::timeout(KEPT_DEADLINE, ask(&hosted)).await
     {
         return Ok((hosted, id));
     }

@@ -6,6 +6,8 @@ use std::sync::{Arc, OnceLock};
 use kube::core::ApiResource;
 use parking_lot::Mutex;
 
+use super::packed::Packed;
+use super::pods::TOLD_BY_EVENT;
 use crate::controllers::cluster::config::children::{ChildKind, WATCH_SELECTOR};
 use crate::controllers::cluster::error::NO_NODE_ADDRESS;
 use crate::crd::Kind;
@@ -15,25 +17,29 @@ use crate::hosted::names::Names;
 use crate::k8s::node::Node;
 use crate::k8s::stateful_set::split_ordinal;
 use crate::k8s::{Object, builtin};
-use crate::runtime::{ApiError, Cache, Change, Context, FullObject, Queue, Unavailable};
+use crate::runtime::{ApiError, Cache, Change, Context, Queue, Task, Unavailable, Whole};
+
+/// The names of a Cluster's children keep at least this much of a long name.
+const KEPT_OF_NAME: usize = 24;
 
 pub struct Caches {
     /// One for each of [`ChildKind::USUAL`].
-    usual: BTreeMap<ChildKind, Cache<FullObject>>,
-    pub pods: Cache<FullObject>,
-    pub claims: Cache<FullObject>,
+    usual: BTreeMap<ChildKind, Cache<Packed>>,
+    pub pods: Cache<Packed>,
+    pub claims: Cache<Packed>,
     /// Only those that Trefoil maintains. The user's own are fetched by name.
-    pub secrets: Cache<FullObject>,
-    pub rotations: Cache<FullObject>,
+    pub secrets: Cache<Packed>,
+    pub rotations: Cache<Packed>,
     pub rotation_resource: ApiResource,
     /// Started by the first NodePort Cluster that has no address, or the first etcd with several members.
     nodes: OnceLock<Cache<Node>>,
-    /// Started by the first backup or restore.
-    jobs: OnceLock<Cache<FullObject>>,
+    /// Started by the first backup or restore, with a watch on the Jobs' pods.
+    jobs: OnceLock<(Cache<Packed>, Task)>,
+    _warnings: Task,
     /// Both are started by the first Cluster that has, or had, an ingress.
-    ingresses: OnceLock<Cache<FullObject>>,
+    ingresses: OnceLock<Cache<Packed>>,
     /// It is replaced when the server stops serving its version.
-    tls_routes: Mutex<Option<(&'static ApiResource, Cache<FullObject>)>>,
+    tls_routes: Mutex<Option<(&'static ApiResource, Cache<Packed>)>>,
     queue: Queue,
 }
 
@@ -57,6 +63,8 @@ impl Caches {
             secrets: watch(&builtin::SECRET, CLUSTER_LABEL),
             nodes: OnceLock::new(),
             jobs: OnceLock::new(),
+            _warnings: context
+                .changes(context.watch(&builtin::EVENT).fields("type=Warning"), by_name(queue, subject)),
             ingresses: OnceLock::new(),
             tls_routes: Mutex::default(),
             queue: queue.clone(),
@@ -64,9 +72,9 @@ impl Caches {
     }
 
     /// The kind as the server has it, and its cache. `None` for a kind that is not watched.
-    pub fn children(&self, kind: ChildKind) -> Option<(&'static ApiResource, Cache<FullObject>)> {
+    pub fn children(&self, kind: ChildKind) -> Option<(&'static ApiResource, Cache<Packed>)> {
         let cache = match kind {
-            ChildKind::Job => self.jobs.get()?,
+            ChildKind::Job => &self.jobs.get()?.0,
             ChildKind::Ingress => self.ingresses.get()?,
             ChildKind::TlsRoute => return self.tls_routes.lock().clone(),
             _ => self.usual.get(&kind)?,
@@ -75,14 +83,22 @@ impl Caches {
     }
 
     pub fn rotations_of(&self, cluster: &Names) -> Vec<Arc<Object>> {
-        let is_for_it = |request: &&Arc<Object>| request.field("spec")["clusterName"] == cluster.cluster;
-        self.rotations.scan(&cluster.namespace, |all| {
-            all.map(|(_, request)| &request.0).filter(is_for_it).cloned().collect()
-        })
+        self.rotations
+            .indexed(&cluster.namespace, &cluster.cluster)
+            .iter()
+            .map(|request| request.object())
+            .collect()
     }
 
-    pub fn jobs(&self, context: &Context) -> &Cache<FullObject> {
-        self.jobs.get_or_init(|| self.watch(context, &builtin::JOB))
+    pub fn jobs(&self, context: &Context) -> &Cache<Packed> {
+        let start = || {
+            let pods = context.watch(&builtin::POD).labels("component=etcd-backup").metadata_only();
+            (
+                self.watch(context, &builtin::JOB),
+                context.changes(pods, by_name(&self.queue, |pod| Some(pod.name().to_owned()))),
+            )
+        };
+        &self.jobs.get_or_init(start).0
     }
 
     /// Watches Ingresses, and TLSRoutes if the server has them.
@@ -107,7 +123,7 @@ impl Caches {
         Ok(())
     }
 
-    fn watch(&self, context: &Context, resource: &ApiResource) -> Cache<FullObject> {
+    fn watch(&self, context: &Context, resource: &ApiResource) -> Cache<Packed> {
         let queue = self.queue.clone();
         context.cache(context.watch(resource).labels(WATCH_SELECTOR), move |change| enqueue(&queue, &change))
     }
@@ -133,16 +149,43 @@ impl Caches {
     }
 }
 
-fn enqueue(queue: &Queue, change: &Change<'_, FullObject>) {
+fn enqueue(queue: &Queue, change: &Change<'_, Packed>) {
     let Change::Object { namespace, old, new, .. } = change else { return queue.enqueue_all() };
-    for FullObject(object) in old.iter().chain(new) {
-        possible_clusters(object).for_each(|cluster| queue.enqueue(namespace, cluster));
+    for object in old.iter().chain(new).map(|packed| packed.object()) {
+        possible_clusters(&object).for_each(|cluster| queue.enqueue(namespace, cluster));
     }
 }
 
-fn enqueue_for_rotation(queue: &Queue, change: &Change<'_, FullObject>) {
+/// Enqueues each Cluster that could have a child with the name which `child` finds in an object.
+fn by_name(queue: &Queue, child: fn(&Object) -> Option<String>) -> impl Fn(Option<&Object>) + use<> {
+    let queue = queue.clone();
+    move |changed| {
+        let Some(object) = changed else { return queue.enqueue_all() };
+        let name = child(object).unwrap_or_default();
+        let Some(rest) = name.strip_prefix("kmc-") else { return };
+        for cluster in queue.objects().iter().filter(|cluster| cluster.namespace() == object.namespace()) {
+            let is_named = match cluster.name().get(..KEPT_OF_NAME) {
+                Some(start) => rest.starts_with(start),
+                None => rest
+                    .strip_prefix(cluster.name())
+                    .is_some_and(|end| end.is_empty() || end.starts_with('-')),
+            };
+            if is_named {
+                queue.enqueue(cluster.namespace(), cluster.name());
+            }
+        }
+    }
+}
+
+/// What an Event is about, if status would quote it.
+fn subject(event: &Object) -> Option<String> {
+    let reason = event.parse::<String>("reason").ok()?;
+    TOLD_BY_EVENT.contains(&&*reason).then(|| event.field("regarding")["name"].as_str().map(str::to_owned))?
+}
+
+fn enqueue_for_rotation(queue: &Queue, change: &Change<'_, Packed>) {
     let Change::Object { namespace, old, new, .. } = change else { return queue.enqueue_all() };
-    if let Some(FullObject(request)) = new.or(*old) {
+    if let Some(request) = new.or(*old).map(Whole::object) {
         queue.enqueue(namespace, request.field("spec")["clusterName"].as_str().unwrap_or_default());
     }
 }

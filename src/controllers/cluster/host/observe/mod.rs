@@ -2,6 +2,7 @@
 
 pub mod caches;
 mod last_error;
+mod packed;
 pub mod pods;
 
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use kube::core::ApiResource;
 
 use self::caches::Caches;
+use self::packed::Packed;
 use super::action::Cached;
 use super::observed::{Observed, RestoreSecrets};
 use super::ownership::{check_child, names_cluster};
@@ -21,7 +23,7 @@ use crate::crd::keys::CLUSTER_LABEL;
 use crate::hosted::names::Names;
 use crate::k8s::stateful_set::split_ordinal;
 use crate::k8s::{Object, builtin};
-use crate::runtime::{ApiError, Cache, Context, FullObject, Objects, Problem, Request};
+use crate::runtime::{ApiError, Cache, Context, Objects, Problem, Request, Whole};
 
 /// One Cluster's way to its children. The caches include what this reconcile has written so far.
 pub struct Host<'a> {
@@ -79,11 +81,11 @@ impl<'a> Host<'a> {
     }
 
     pub fn cached(&self, kind: ChildKind, name: &str) -> Option<Arc<Object>> {
-        Some(self.caches.children(kind)?.1.get(&self.names.namespace, name)?.0.clone())
+        Some(self.caches.children(kind)?.1.get(&self.names.namespace, name)?.object())
     }
 
     /// The kind as the server has it, and its cache.
-    pub fn watched(&self, kind: Cached) -> Result<(&'a ApiResource, Cache<FullObject>), Error> {
+    pub fn watched(&self, kind: Cached) -> Result<(&'a ApiResource, Cache<Packed>), Error> {
         let (resource, cache): (&ApiResource, _) = match kind {
             Cached::Child(kind) => {
                 return self.caches.children(kind).ok_or(Error::KindNotServed(kind.name()));
@@ -97,7 +99,7 @@ impl<'a> Host<'a> {
     }
 
     fn cached_secret(&self, name: &str) -> Option<Arc<Object>> {
-        Some(self.caches.secrets.get(&self.names.namespace, name)?.0.clone())
+        Some(self.caches.secrets.get(&self.names.namespace, name)?.object())
     }
 
     /// Any Secret in the namespace. Only one that Trefoil does not maintain costs a request.
@@ -110,7 +112,7 @@ impl<'a> Host<'a> {
 
     pub fn terminating_secrets(&self) -> Vec<Arc<Object>> {
         self.caches.secrets.scan(&self.names.namespace, |all| {
-            all.map(|(_, secret)| &secret.0).filter(|secret| secret.is_deleting()).cloned().collect()
+            all.filter(|(_, secret)| secret.is_deleting).map(|(_, secret)| secret.object()).collect()
         })
     }
 
@@ -152,20 +154,17 @@ impl<'a> Host<'a> {
         let set = self
             .cached(ChildKind::StatefulSet, name)
             .filter(|set| check_child(cluster, component, "", set).is_ok());
-        let pods = self.caches.pods.indexed(namespace, name).into_iter().map(|pod| pod.0.clone());
-        // The name of a claim starts with that of its template, which the user may have chosen.
+        let indexed = |cache: &Cache<Packed>| {
+            cache.indexed(namespace, name).into_iter().map(|it| it.object()).filter(is_ours)
+        };
+        let pods = indexed(&self.caches.pods)
+            .filter(|pod| split_ordinal(pod.name()).is_some_and(|(stem, _)| stem == name));
         let suffix = format!("-{name}");
-        let claims: Vec<_> = self.caches.claims.scan(namespace, |claims| {
-            let is_named = |name| split_ordinal(name).is_some_and(|(stem, _)| stem.ends_with(&suffix));
-            let ours = claims.filter(|(name, claim)| {
-                is_named(name) && (names_cluster(cluster, &claim.0) || set.is_some())
-            });
-            ours.map(|(_, claim)| claim.0.clone()).filter(is_ours).collect()
+        let claims = indexed(&self.caches.claims).filter(|claim| {
+            split_ordinal(claim.name()).is_some_and(|(stem, _)| stem.ends_with(&suffix))
+                && (names_cluster(cluster, claim) || set.is_some())
         });
-        Workload {
-            set: set.map(Into::into),
-            pods: pods.filter(is_ours).map(Into::into).collect(),
-            claims: claims.into_iter().map(Into::into).collect(),
-        }
+        let claims = claims.map(Into::into).collect();
+        Workload { set: set.map(Into::into), pods: pods.map(Into::into).collect(), claims }
     }
 }

@@ -13,7 +13,7 @@ use crate::runtime::child::events::latest_warning;
 use crate::runtime::{Api, Problem, Severity};
 
 /// Kubernetes tells these in an Event and nowhere else.
-const TOLD_BY_EVENT: [&str; 4] =
+pub const TOLD_BY_EVENT: [&str; 4] =
     ["FailedCreate", "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"];
 
 /// What keeps a pod from running, if Kubernetes knows. Of its output, it quotes only k0s's closing error.

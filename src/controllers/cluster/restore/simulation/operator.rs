@@ -45,7 +45,9 @@ impl Reconcile<'_> {
         if let Some(settings) = &Settings::choose(accepted, is_refused, &seen, data) {
             let inputs =
                 backup::Inputs { settings, data, holds, restore: state.latest.as_ref(), leader: None };
-            self.carry_out(backup::plan::plan(&inputs, &seen, self.world.job(JOBS[1]).as_ref()).unwrap())?;
+            self.carry_out(
+                backup::plan::plan(&inputs, &seen, self.world.job(JOBS[1]).as_ref(), || true).unwrap(),
+            )?;
         }
         Some(!is_refused && holds.etcd_replicas.is_none())
     }

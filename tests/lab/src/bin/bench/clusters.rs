@@ -1,4 +1,4 @@
-//! Many Clusters, of which some never answer.
+//! Many Clusters that wait for their pods, and many of which some never answer.
 //!
 //! No pod runs. The benchmark marks each StatefulSet ready, and the lab's own API server, whose CA the
 //! Clusters are given, answers for the healthy ones.
@@ -6,7 +6,6 @@
 use std::{
     fs,
     net::TcpListener,
-    thread::sleep,
     time::{Duration, Instant},
 };
 
@@ -15,36 +14,60 @@ use trefoil_lab::{Kube, Lab, condition, eventually_within};
 
 use crate::{
     fleet,
-    gauges::{Changes, PATIENCE, Usage, heading, in_parallel, median, report},
+    gauges::{Changes, PATIENCE, Usage, at_rest, heading, in_parallel, median, report},
 };
 
 const COUNT: usize = 200;
-/// The front proxy's CA, the service-account key, and last of all writes the kubeconfig.
-const SECRETS_EACH: usize = 3;
+const WAITING: usize = 100;
 const ONE_SILENT_IN: usize = 10;
-const REST: Duration = Duration::from_mins(1);
-/// The first probes also write to each hosted cluster.
-const SETTLING: Duration = Duration::from_secs(20);
+/// In its first minute, a Cluster is probed more often.
+pub const SETTLING: Duration = Duration::from_secs(70);
+
+pub fn pods_cannot_start(lab: &Lab) {
+    heading(&format!("{WAITING} Clusters on etcd whose pods cannot start"));
+    let (kube, operator) = (fleet::namespace(lab, "waiting"), lab.operator(|_| ()));
+    let (sets, started) = (Changes::watch(&kube, "statefulsets"), Instant::now());
+    in_parallel(WAITING, |number| {
+        kube.create(&json!({"apiVersion": "k0smotron.io/v1beta2", "kind": "Cluster", "metadata": {"name": name(number)}, "spec": {}}));
+    });
+    let time = sets.after(2 * WAITING) - started;
+    operator.await_rest(WAITING);
+    report("until all have their StatefulSets", format!("{time:.1?}, with {:.2?} of CPU", operator.cpu()));
+    at_rest(&operator, Duration::from_secs(5));
+    report("peak resident memory", operator.peak_memory());
+}
+
+/// Has the lab's API server trust a Cluster's admin kubeconfig, and the reverse.
+pub fn lend_authorities(lab: &Lab, kube: &Kube, number: usize) {
+    let read = |name| fs::read_to_string(lab.sandbox().path(name)).unwrap();
+    let (authority, cluster) = (json!({"tls.crt": read("ca.crt"), "tls.key": read("ca.key")}), name(number));
+    for purpose in ["ca", "admin-signer"] {
+        let metadata =
+            json!({"name": format!("{cluster}-{purpose}"), "labels": {"trefoil.dev/cluster": cluster}});
+        kube.create(
+            &json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": authority}),
+        );
+    }
+}
+
+pub fn port_of(lab: &Lab) -> u16 {
+    lab.server().rsplit(':').next().unwrap().parse().unwrap()
+}
 
 pub fn some_never_answer(lab: &Lab) {
     let silent = COUNT / ONE_SILENT_IN;
     heading(&format!("{COUNT} Clusters, of which {silent} never answer"));
     let kube = fleet::namespace(lab, "tenants");
-    let read = |name| fs::read_to_string(lab.sandbox().path(name)).unwrap();
-    let authority = json!({"tls.crt": read("ca.crt"), "tls.key": read("ca.key")});
-    kube.create(
-        &json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "ca"}, "stringData": authority}),
-    );
+    in_parallel(COUNT, |number| lend_authorities(lab, &kube, number));
     let mute = TcpListener::bind("127.0.0.1:0").unwrap();
-    let ports =
-        [mute.local_addr().unwrap().port(), lab.server().rsplit(':').next().unwrap().parse().unwrap()];
+    let ports = [mute.local_addr().unwrap().port(), port_of(lab)];
 
-    let (operator, secrets) = (lab.operator(|_| ()), Changes::watch(&kube, "secrets"));
+    let (operator, sets) = (lab.operator(|_| ()), Changes::watch(&kube, "statefulsets"));
     let started = Instant::now();
     in_parallel(COUNT, |number| {
-        kube.create(&manifest(number, ports[usize::from(number % ONE_SILENT_IN != 0)]));
+        kube.create(&on_kine(number, ports[usize::from(number % ONE_SILENT_IN != 0)]));
     });
-    let time = secrets.after(COUNT * SECRETS_EACH) - started;
+    let time = sets.after(COUNT) - started;
     await_count(&kube, "KubeconfigSecretAvailable", "True", COUNT);
     report(
         "until all have keys, children and a kubeconfig",
@@ -63,18 +86,7 @@ pub fn some_never_answer(lab: &Lab) {
         (reported == silent).then_some(()).ok_or(reported)
     });
 
-    sleep(SETTLING);
-    let (cpu, writes) = (operator.cpu(), operator.writes());
-    sleep(REST);
-    let spent = operator.cpu().saturating_sub(cpu);
-    report(
-        &format!("{REST:?} at rest"),
-        format!(
-            "{:.2}% of a core, {} writes",
-            100.0 * spent.div_duration_f64(REST),
-            operator.writes() - writes
-        ),
-    );
+    at_rest(&operator, SETTLING);
 
     let edit = |number: usize| {
         let (sets, started) = (Changes::watch(&kube, "statefulsets"), Instant::now());
@@ -85,11 +97,11 @@ pub fn some_never_answer(lab: &Lab) {
     report("peak resident memory", operator.peak_memory());
 }
 
-fn name(number: usize) -> String {
+pub fn name(number: usize) -> String {
     format!("tenant-{number}")
 }
 
-fn manifest(number: usize, port: u16) -> Value {
+pub fn on_kine(number: usize, port: u16) -> Value {
     json!({
         "apiVersion": "k0smotron.io/v1beta2",
         "kind": "Cluster",
@@ -98,7 +110,6 @@ fn manifest(number: usize, port: u16) -> Value {
             "externalAddress": "127.0.0.1",
             "service": {"type": "ClusterIP", "apiPort": port},
             "storage": {"type": "kine", "kine": {"dataSourceURL": "postgres://127.0.0.1/tenant"}},
-            "certificateRefs": [{"type": "ca", "name": "ca"}],
         },
     })
 }

@@ -24,6 +24,16 @@ pub fn report(what: &str, value: impl Display) {
     println!("  {what:<58} {value}");
 }
 
+/// Reports a minute that begins after `settling`.
+pub fn at_rest(operator: &Operator, settling: Duration) {
+    const REST: Duration = Duration::from_mins(1);
+    thread::sleep(settling);
+    let (cpu, writes) = (operator.cpu(), operator.writes());
+    thread::sleep(REST);
+    let share = 100.0 * operator.cpu().saturating_sub(cpu).div_duration_f64(REST);
+    report("a minute at rest", format!("{share:.2}% of a core, {} writes", operator.writes() - writes));
+}
+
 /// Calls `work` for each number below `count`, from four clients.
 pub fn in_parallel(count: usize, work: impl Fn(usize) + Sync) {
     thread::scope(|scope| {

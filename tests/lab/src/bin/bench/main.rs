@@ -7,17 +7,19 @@ mod failover;
 mod fleet;
 mod fronts;
 mod gauges;
+mod members;
 mod neighbours;
 mod pods;
 mod scaler;
 mod sites;
+mod tenants;
 mod united;
 
 use std::{env, process::ExitCode};
 
 use trefoil_lab::{Depth, Lab, Options};
 
-const PARTS: [&str; 15] = [
+const PARTS: [&str; 17] = [
     "united",
     "scaler",
     "unrelated",
@@ -26,7 +28,9 @@ const PARTS: [&str; 15] = [
     "pods",
     "sequences",
     "sites",
+    "waiting",
     "clusters",
+    "tenants",
     "planes",
     "remote",
     "backups",
@@ -87,6 +91,12 @@ fn main() -> ExitCode {
     }
     if wants("clusters") {
         clusters::some_never_answer(&start());
+    }
+    if wants("waiting") {
+        clusters::pods_cannot_start(&start());
+    }
+    if wants("tenants") {
+        tenants::healthy(&start());
     }
     if wants("planes") {
         fronts::planes(&start());
