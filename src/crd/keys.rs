@@ -198,7 +198,9 @@ pub const MOUNTED_OBJECTS_ANNOTATION: &str = "trefoil.dev/mounted-objects";
 pub const ENCRYPTION_KEYS_ANNOTATION: &str = "trefoil.dev/encryption-keys";
 /// On the config ConfigMap: digests of the keys with which stored objects may be encrypted, as JSON.
 pub const KEYS_IN_USE_ANNOTATION: &str = "trefoil.dev/keys-in-use";
-/// On the config ConfigMap: the IDs of the keys that every pod trusts, and of those that have been retired, as JSON.
+/// On a Cluster: the ID from the message of `KeyChangeHeld`, with which those very keys are used all the same.
+pub const ACCEPT_KEYS_ANNOTATION: &str = "trefoil.dev/accept-keys";
+/// On the config ConfigMap, claims and authorities: the IDs of the keys that every pod trusts, and of those that have been retired, as JSON.
 pub const TRUST_ANNOTATION: &str = "trefoil.dev/trusted-keys";
 /// `"true"` on the Secret of the cluster CA or the front proxy's: every certificate in it is trusted, not just the first.
 pub const TRUST_ALL_ANNOTATION: &str = "trefoil.dev/trust-all";

@@ -70,11 +70,17 @@ fn on_a_node_one_manifest_on_a_new_management_cluster_brings_everything_back_to_
                 &json!({"metadata": {"annotations": {"trefoil.dev/backup-requested": "now"}}}),
             );
             assert_restricted(&site, "kmc-demo-backup");
-            site.wait_condition("kmc", NAME, "BackedUp=True");
+            let backup = site.wait_condition("kmc", NAME, "BackedUp=True")["status"]["backup"]["name"].take();
+            let leaked = site.secret_text("demo-kubeconfig", "value");
+            site.plugin("rotate kmc/demo admin").ok();
             let kubeconfig = site.secret_text("demo-kubeconfig", "value");
-            for (file, text) in
-                [("kubeconfig", &kubeconfig), ("identity", &site.identity), ("recipient", &site.recipient)]
-            {
+            for (file, text) in [
+                ("backup", backup.as_str().unwrap()),
+                ("leaked", &leaked),
+                ("kubeconfig", &kubeconfig),
+                ("identity", &site.identity),
+                ("recipient", &site.recipient),
+            ] {
                 fs::write(kept.join(file), text).unwrap();
             }
         },
@@ -83,11 +89,16 @@ fn on_a_node_one_manifest_on_a_new_management_cluster_brings_everything_back_to_
             let mut site = open(node, kept, key.into());
             let mut spec = exposed.clone();
             spec["restoreFrom"] = site.restore_from(NAME);
+            // It is from before the rotation.
+            spec["restoreFrom"]["backup"] = fs::read_to_string(kept.join("backup")).unwrap().into();
             site.add_cluster(NAME, &spec);
             assert_restricted(&site, "kmc-demo-restore");
             site.wait_healthy_cluster(NAME);
             let guest = Kube::connect(&kept.join("kubeconfig"));
-            assert_eq!(notes(&guest), written);
+            assert_eq!(
+                (notes(&guest), code(&Kube::connect(&kept.join("leaked")), "/api")),
+                (written.clone(), 401)
+            );
 
             write_note(&guest, "own");
             let own = site.back_up();

@@ -83,7 +83,10 @@ fn the_users_authority_is_awaited_used_watched_and_never_touched() {
     let (certificate, key) = authority("mine");
     let mine = s.create(&secret("mine", &json!({"tls.crt": certificate, "tls.key": key})));
     s.wait_rolled_out();
-    assert_eq!(names(&s.list("secret", "")), ["demo-kubeconfig", "demo-proxy", "demo-sa", "mine"]);
+    assert_eq!(
+        names(&s.list("secret", "")),
+        ["demo-admin-signer", "demo-kubeconfig", "demo-proxy", "demo-sa", "mine"]
+    );
     assert!(s.secret_text("demo-kubeconfig", "value").contains(mine["data"]["tls.crt"].as_str().unwrap()));
 
     s.restart_with_clock(100 * DAY);
@@ -123,6 +126,6 @@ fn the_users_etcd_certificates_are_mounted_and_need_no_authority_key() {
     );
     assert_eq!(
         names(&s.list("secret", "trefoil.dev/cluster")),
-        ["demo-ca", "demo-kubeconfig", "demo-proxy", "demo-sa"]
+        ["demo-admin-signer", "demo-ca", "demo-kubeconfig", "demo-proxy", "demo-sa"]
     );
 }

@@ -189,5 +189,5 @@ fn a_quota_on_secrets_is_named_and_costs_no_further_keys() {
         .filter(|name| *name != "demo-kubeconfig")
         .map(|name| s.secret_text(name, "tls.key"))
         .collect();
-    assert_eq!(keys.len(), 7, "a key was used twice");
+    assert_eq!(keys.len(), 8, "a key was used twice");
 }

@@ -91,14 +91,17 @@ fn kept_data_refuses_another_store_an_older_version_and_a_new_authority() {
     let again = |spec: Value, refusal: &str| {
         s.delete(KMC, "demo");
         s.wait_gone(KMC, "demo");
-        s.wait("pvc", CLAIM, |_| s.list("sts", "").is_empty() && s.list("secret", "").len() <= 4);
+        s.wait("pvc", CLAIM, |_| s.list("sts", "").is_empty() && s.list("secret", "").len() <= 5);
         s.create(&cluster("demo", &spec));
         s.expect(&format!("Stalled=True/{refusal}"));
         assert_eq!(s.list("sts", ""), [] as [Value; 0]);
     };
     again(on_kine(&json!({})), "StorageChangeRefused");
     again(json!({"version": "v1.30.0"}), "DowngradeRefused");
-    assert_eq!(names(&s.list("secret", "")), ["demo-ca", "demo-etcd", "demo-proxy", "demo-sa"]);
+    assert_eq!(
+        names(&s.list("secret", "")),
+        ["demo-admin-signer", "demo-ca", "demo-etcd", "demo-proxy", "demo-sa"]
+    );
     s.delete("secret", "demo-ca");
     again(json!({}), "AuthorityMissing");
 }

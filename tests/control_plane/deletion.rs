@@ -19,7 +19,7 @@ fn deleting_names_what_holds_it_up() {
     s.patch("service", "kmc-demo", &json!({"metadata": {"finalizers": null}}));
     s.wait_gone(KMC, "demo");
     // The database outlives the Cluster, and so do the keys that its contents depend on.
-    assert_eq!(names(&s.list("secret", "")), ["demo-ca", "demo-proxy", "demo-sa"]);
+    assert_eq!(names(&s.list("secret", "")), ["demo-admin-signer", "demo-ca", "demo-proxy", "demo-sa"]);
     assert!(["sts", "service", "configmap"].iter().all(|kind| s.list(kind, "app=k0smotron").is_empty()));
 }
 

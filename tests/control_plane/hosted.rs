@@ -146,6 +146,8 @@ fn forty_servers_with_a_bloated_cluster_config_cost_little_memory() {
         "externalAddress": "127.0.0.1",
         "service": {"type": "ClusterIP", "apiPort": service["apiPort"]},
         "certificateRefs": references,
+        // With this flag the CA signs their admin kubeconfigs, and no signer of their own does.
+        "k0sConfig": {"spec": {"api": {"extraArgs": {"client-ca-file": "/var/lib/k0s/pki/ca.crt"}}}},
     }));
     let names: Vec<_> = (0..40).map(|number| format!("tenant-{number}")).collect();
     others.restart();

@@ -56,6 +56,7 @@ fn a_release_with_a_group_and_a_namespace_of_its_own_keeps_to_them() {
         "clusterrestores",
         "clusters",
         "jointokenrequests",
+        "keyrotations",
         "kubeconfigrequests",
         "nodecountscalers",
         "uniteddeployments",
@@ -96,7 +97,7 @@ fn each_controller_works_alone_with_only_its_own_crds_and_rights() {
     for (controller, own_crds, objects) in [
         ("nodeCountScaler", 1, vec![objects::scaled_deployment(), objects::scaler(SCALER_GROUP)]),
         ("unitedDeployment", 1, vec![objects::united_deployment(UNITED_GROUP)]),
-        ("controlPlane", 4, vec![objects::cluster(CLUSTER_GROUP)]),
+        ("controlPlane", 5, vec![objects::cluster(CLUSTER_GROUP)]),
     ] {
         let switches = ["nodeCountScaler", "unitedDeployment", "controlPlane"]
             .map(|name| format!("--set {name}.enabled={}", name == controller));

@@ -14,10 +14,10 @@ use crate::keys::fixture::*;
 fn the_runbook_ends_a_leaked_kubeconfig_and_no_restore_brings_it_back() {
     let mut site = Site::start(&json!({}));
     site.wait_healthy_cluster(NAME);
-    let (leaked, signer) = (site.hosted(NAME), site.secret_text("demo-admin-signer", "tls.key"));
+    let leaked = site.hosted(NAME);
     let (holder, authority) = (site.grant("ci", &json!({})), site.get("secret", "demo-ca")["data"].take());
     write_note(&leaked, "kept");
-    let before = site.back_up();
+    let (before, export) = (site.back_up(), site.get("secret", "demo-admin-signer")["data"].take());
 
     runbook::follow(site.lab(), &site, "leaked-kubeconfig", "End the admin kubeconfig");
     assert_eq!([&leaked, &holder, &site.hosted(NAME)].map(|client| code(client, SECRETS)), [401, 200, 200]);
@@ -26,26 +26,24 @@ fn the_runbook_ends_a_leaked_kubeconfig_and_no_restore_brings_it_back() {
     let after = cluster["status"]["backup"]["name"].as_str().unwrap();
     assert!(after != before && message(&rotation, "Ready").contains(after), "{rotation}");
 
-    // GitOps applies it again, and then the Cluster is lost with all of its Secrets.
+    // GitOps makes the Cluster again with an old Secret, and applies the KeyRotation again.
+    let present = site.get("secret", "demo-admin-signer")["data"].take();
+    site.delete("kmc", NAME);
+    site.wait_gone("configmap", "kmc-demo-config");
+    site.wait_gone("pod", "kmc-demo-0");
+    site.patch("secret", "demo-admin-signer", &json!({"data": export}));
+    site.add_cluster(NAME, &cluster["spec"]);
+    assert!(message(&site.expect("Stalled=True/KeyChangeHeld"), "Stalled").contains("would work again"));
+    assert_eq!(site.find("sts", "kmc-demo"), None);
+    site.patch("secret", "demo-admin-signer", &json!({"data": present}));
+    site.wait_healthy_cluster(NAME);
     let name = rotation["metadata"]["name"].as_str().unwrap();
     site.delete(ROTATION, name);
     site.wait_gone(ROTATION, name);
     request_rotation(&site, name, &["admin"]);
     wait_rotation(&site, name, "Succeeded", "AlreadyRotated");
-    let (admin, mut spec) = (site.hosted(NAME), cluster["spec"].clone());
-    site.edit(&json!({"storage": {"etcd": {"autoDeletePVCs": true}}}));
-    site.delete("kmc", NAME);
-    for (kind, name) in
-        [("secret", "demo-ca"), ("secret", "demo-admin-signer"), ("pvc", "etcd-data-kmc-demo-etcd-0")]
-    {
-        site.wait_gone(kind, name);
-    }
-    spec["restoreFrom"] = site.restore_from(NAME);
-    spec["restoreFrom"]["backup"] = before.into();
-    site.add_cluster(NAME, &spec);
-    site.wait_healthy_cluster(NAME);
-    assert_eq!((notes(&admin), code(&leaked, SECRETS)), (vec!["kept".to_owned()], 401));
-    assert_ne!(site.secret_text("demo-admin-signer", "tls.key"), signer);
+    assert_eq!(site.restore("back", &json!({"backup": before, "skipUndo": true}))["reason"], "Restored");
+    assert_eq!((notes(&site.hosted(NAME)), code(&leaked, SECRETS)), (vec!["kept".to_owned()], 401));
     site.wait_rest(NAME);
     site.wait_gone("job", "kmc-demo-backup");
     site.assert_settled();
@@ -95,7 +93,9 @@ fn every_key_is_replaced_behind_its_gates_and_a_backup_from_before_restores_unde
     site.wait(ROTATION, "all", |it| message(it, "Ready").contains("all the same"));
     site.hosted(NAME).delete("node", "worker");
 
-    let gate = wait_rotation(&site, "all", "Switching", "AwaitingPromotion");
+    wait_rotation(&site, "all", "Switching", "AwaitingPromotion");
+    let gate = site
+        .wait(ROTATION, "all", |it| it["status"]["gate"].is_string() && it["status"]["pending"].is_null());
     for kubeconfig in &earlier {
         wait_code(&with_present_cas(&site, kubeconfig), 200);
     }
@@ -161,12 +161,6 @@ fn a_key_that_its_user_replaces_is_held_unless_it_comes_with_an_overlap() {
         let mut mine = secret("mine", &json!({"tls.crt": certificates, "tls.key": key}));
         mine["metadata"]["annotations"] = json!({"trefoil.dev/trust-all": "true"});
         s.apply(&mine);
-        // Trefoil polls a Secret of the user's, and an edit of the Cluster spares the wait.
-        let _ = s.try_patch(
-            "kmc",
-            "demo",
-            &json!({"metadata": {"annotations": {"trefoil.dev/note": fastrand::u32(..).to_string()}}}),
-        );
     };
     mine(&[&first], &first_key);
     s.launch(&on_kine(&json!({"certificateRefs": [{"type": "ca", "name": "mine"}]})));
@@ -199,5 +193,11 @@ fn a_key_that_its_user_replaces_is_held_unless_it_comes_with_an_overlap() {
         });
         assert!(s.pod_uid() != pod && condition(&s.get("kmc", "demo"), "Stalled").is_null());
     }
-    assert!(trusted().as_str().unwrap().contains("retired"));
+
+    mine(&[&first], &first_key);
+    let held = s.expect("Stalled=True/KeyChangeHeld");
+    let (pod, (_, id)) = (s.pod_uid(), message(&held, "Stalled").rsplit_once("accept-keys=").unwrap());
+    s.annotate("trefoil.dev/accept-keys", &json!(id));
+    s.wait("pod", "kmc-demo-0", |now| now["metadata"]["uid"] != pod);
+    s.wait_rolled_out();
 }

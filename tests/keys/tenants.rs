@@ -56,10 +56,7 @@ fn an_invalid_audit_policy_reaches_no_pod_and_holds_up_no_other_edit() {
     s.create(&cluster("demo", &on_kine(&json!({"audit": {"policyConfigMapName": "policy"}}))));
     assert!(message(&s.expect("Stalled=True/AuditPolicyRefused"), "Stalled").contains("no such ConfigMap"));
     assert_eq!(s.find("sts", "kmc-demo"), None);
-    let set = |rules| {
-        s.apply(&policy(rules));
-        s.annotate("trefoil.dev/note", &json!(rules));
-    };
+    let set = |rules| drop(s.apply(&policy(rules)));
     set("[{level: Metadata}]");
     s.wait_rolled_out();
     let (pod, copy) = (s.pod_uid(), s.get("configmap", "kmc-demo-audit-policy")["data"].take());

@@ -8,7 +8,8 @@ use std::{
 
 const LAYERS: [&str; 7] = ["cli", "controllers", "backup", "hosted", "runtime", "k8s", "crd"];
 /// A controller does I/O only in files and folders of these names, and in a `mod.rs` outside the pure parts.
-const IO_PARTS: [&str; 7] = ["apply", "discover", "finalize", "observe", "poll", "preflight", "tenant"];
+const IO_PARTS: [&str; 8] =
+    ["apply", "discover", "finalize", "observe", "poll", "preflight", "tenant", "turns"];
 const PURE_PARTS: [&str; 5] = ["config", "error", "plan", "resources", "status"];
 const SIGNS_OF_IO: [&str; 9] =
     ["async ", "tokio", "std::fs", "std::env", "::now()", "&Api,", "Cache<", "&Context", "kube::Client"];

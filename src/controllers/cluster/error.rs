@@ -6,8 +6,8 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::crd::keys::{
-    ANY_VERSION_ANNOTATION, DATA_CLAIMS_ANNOTATION, DISCARD_ANNOTATION, PAUSED_ANNOTATION, PROTECTION_LABEL,
-    REPLACEMENT_ANNOTATION, TRUST_ANNOTATION,
+    ACCEPT_KEYS_ANNOTATION, ANY_VERSION_ANNOTATION, DATA_CLAIMS_ANNOTATION, DISCARD_ANNOTATION,
+    PAUSED_ANNOTATION, PROTECTION_LABEL, REPLACEMENT_ANNOTATION,
 };
 use crate::k8s::stateful_set::CLAIM_TERMINATING;
 use crate::runtime::child::owner::OwnerError;
@@ -132,12 +132,11 @@ pub enum Error {
     CertificateExpired { secret: String, until: Timestamp },
 
     #[error(
-        "Secret {secret} has another key than the pods, so a restart would lock out every credential of the earlier \
-         key. Trefoil restarts no pod: put the earlier key back before one restarts by itself. Then {advice}. To \
-         replace the key at once all the same, run `kubectl annotate -n {namespace} configmap {config_map} \
-         {TRUST_ANNOTATION}-`"
+        "a key in Secret {secret} {fault}. Trefoil starts no pod with it: put back what the Secret had before, at once, \
+         since a pod that restarts by itself reads it. Then {advice}. To use the key all the same, give the Cluster the \
+         annotation {ACCEPT_KEYS_ANNOTATION}={id}"
     )]
-    KeyChangeHeld { secret: String, advice: &'static str, namespace: String, config_map: String },
+    KeyChangeHeld { secret: String, fault: &'static str, advice: &'static str, id: String },
     #[error("the audit policy in ConfigMap {config_map} cannot be used, so no pod gets it: {cause}")]
     AuditPolicyRefused { config_map: String, cause: String },
     #[error("the load balancer of Service {0} has no address yet")]

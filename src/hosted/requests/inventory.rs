@@ -5,10 +5,11 @@ use kube::core::ApiResource;
 use crate::crd::cluster_restore::ClusterRestore;
 use crate::crd::join_token_request::JoinTokenRequest;
 use crate::crd::keys::{
-    CLUSTER_UID_LABEL, KEY_ID_ANNOTATION, RESTORE_FINALIZER, REVOKED_ANNOTATION, TOKEN_ID_ANNOTATION,
+    CLUSTER_UID_LABEL, EXPIRY_ANNOTATION, KEY_ID_ANNOTATION, RESTORE_FINALIZER, REVOKED_ANNOTATION,
+    TOKEN_ID_ANNOTATION,
 };
 use crate::crd::kubeconfig_request::KubeconfigRequest;
-use crate::crd::{Condition, Kind};
+use crate::crd::{Condition, Kind, STALLED};
 use crate::hosted::names::{Names, bootstrap_token, kubeconfig_account};
 use crate::k8s::Object;
 use crate::k8s::object::conditions_of;
@@ -50,7 +51,10 @@ pub async fn live_credentials(context: &Context, cluster: &Object) -> Result<Vec
 /// The names of the working KubeconfigRequests whose token is not signed with the key that has this ID.
 pub async fn behind_signer(context: &Context, cluster: &Object, id: &str) -> Result<Vec<String>, ApiError> {
     let is_behind = |request: &Object| {
-        Condition::find(&conditions_of(request), "Ready").is_some_and(Condition::is_true)
+        // It is not Ready while the pods restart, and its token works all the same.
+        let end = request.annotation(EXPIRY_ANNOTATION).and_then(|text| text.parse().ok());
+        end > Some(context.now())
+            && Condition::find(&conditions_of(request), STALLED).is_none()
             && request.annotation(KEY_ID_ANNOTATION) != Some(id)
     };
     let requests =

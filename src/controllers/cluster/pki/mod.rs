@@ -59,8 +59,11 @@ pub async fn keep(executor: &mut Executor<'_>, config: &Config, data: &Data, hol
 /// Notes the keys that every pod has, once `rollout` says that they have those of `pki`.
 pub async fn keep_trust(executor: &mut Executor<'_>, pki: &Pki, rollout: Rollout) -> Result<(), Error> {
     let seen = &executor.seen;
-    let next = Trust::read(seen).and_then(|trust| trust.next(pki, rollout, seen.now));
-    executor.run(Plan::optional(next.and_then(|next| next.write(seen)))).await.map(drop)
+    let Some(trust) = Trust::read(seen) else { return Ok(()) };
+    executor
+        .run(Plan::optional(trust.next(pki, rollout, seen.now).unwrap_or(trust).write(seen)))
+        .await
+        .map(drop)
 }
 
 pub async fn keep_kubeconfig(

@@ -17,8 +17,10 @@ use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::host::{Action, Cached, Observed};
 use crate::crd::cluster::CertificateType::{self, Admin, Ca, Encryption, Etcd, Proxy, Sa};
 use crate::crd::cluster::ClusterStatus;
-use crate::crd::keys::TRUST_ANNOTATION;
+use crate::crd::keys::{ACCEPT_KEYS_ANNOTATION, TRUST_ANNOTATION};
 use crate::hosted::record::{Record, VERSION};
+use crate::k8s::Object;
+use crate::k8s::hash::digest;
 use crate::k8s::typed::Pod;
 
 pub const AUTHORITIES: [CertificateType; 6] = [Ca, Proxy, Sa, Etcd, Admin, Encryption];
@@ -32,13 +34,18 @@ pub struct Rollout {
     /// The kubeconfig has those keys too.
     pub control_plane: bool,
     pub etcd: bool,
+    /// Whether the Secrets' keys have passed [`check`].
+    pub is_allowed: bool,
 }
 
-/// It is on the config ConfigMap, and so ends with the pods that it describes. Its keys are a stored format.
+/// It is on the config ConfigMap. Once it has a past, the claims and the authorities have copies that outlive the
+/// Cluster, since an old export may bring any one of them back. Its keys are a stored format.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Trust {
     version: u32,
+    /// Counts its changes, and so tells the newest copy.
+    serial: u64,
     /// The IDs of the keys for each purpose, as of the last finished rollout. The first signs.
     keys: BTreeMap<String, Vec<String>>,
     /// The keys that were dropped after an overlap.
@@ -66,7 +73,7 @@ impl Trust {
     }
 
     pub fn read(seen: &Observed) -> Option<Self> {
-        Self::of(seen.config_map()?)
+        holders(seen).filter_map(|(_, holder)| Self::of(holder)).max_by_key(|trust| trust.serial)
     }
 
     /// A Cluster without the key of `spec.encryption` stores Secrets plain.
@@ -101,21 +108,34 @@ impl Trust {
         })
     }
 
+    /// A purpose for which `later` trusts a key that was dropped.
+    fn revived_by(&self, later: &Self) -> Option<CertificateType> {
+        AUTHORITIES
+            .into_iter()
+            .find(|purpose| later.ids(*purpose).iter().any(|id| self.retired.iter().any(|it| it == id)))
+    }
+
+    /// Whether the data or a revocation depends on it.
+    fn has_past(&self) -> bool {
+        self.serial > 0 || self.signer(Encryption) != Some(PLAIN)
+    }
+
     /// The record once the pods have the keys of `pki`. `None` while it stays as it is.
     pub fn next(&self, pki: &Pki, rollout: Rollout, now: Timestamp) -> Option<Self> {
         let present = Self::new(pki);
         let is_rolled_out = rollout.control_plane && (rollout.etcd || self.follows(pki, Etcd));
-        let is_break = self.break_with(&present).is_some();
-        if self.keys == present.keys || !is_rolled_out && !is_break {
+        let is_break = self.break_with(&present).or(self.revived_by(&present)).is_some();
+        if !rollout.is_allowed || self.keys == present.keys || !is_rolled_out && !is_break {
             return None;
         }
-        let mut next = Self { keys: present.keys.clone(), ..self.clone() };
-        // `check` lets a break pass only while nothing serves, as when a restore brings another Cluster's keys.
+        let mut next = Self { keys: present.keys.clone(), serial: self.serial + 1, ..self.clone() };
+        let is_kept = |id: &str| AUTHORITIES.iter().any(|purpose| present.ids(*purpose).contains(&id));
         if is_break {
-            next.retired.clear();
+            // With another Cluster's CA, as a restore may bring it, the past is that Cluster's too.
+            let is_own = present.signer(Ca).is_some_and(|id| self.knows_ca(id));
+            next.retired.retain(|id| is_own && !is_kept(id));
             return Some(next);
         }
-        let is_kept = |id: &str| AUTHORITIES.iter().any(|purpose| present.ids(*purpose).contains(&id));
         let dropped: Vec<_> = self.keys.values().flatten().filter(|id| !is_kept(id)).cloned().collect();
         if !dropped.is_empty() || self.signer(Ca) != present.signer(Ca) {
             next.changed = Some(now);
@@ -126,16 +146,25 @@ impl Trust {
 
     pub fn after_rotation(mut self, fingerprint: String) -> Self {
         remember(&mut self.rotations, [fingerprint], REMEMBERED_ROTATIONS);
-        self
+        Self { serial: self.serial + 1, ..self }
     }
 
-    pub fn write(&self, seen: &Observed) -> Option<Action> {
-        let holder = seen.config_map()?;
-        Action::patch(Cached::Child(ChildKind::ConfigMap), holder, |patch| self.store(patch, holder))
+    pub fn write(&self, seen: &Observed) -> Vec<Action> {
+        let due = holders(seen).filter(|(kind, _)| self.has_past() || matches!(kind, Cached::Child(_)));
+        due.filter_map(|(kind, holder)| Action::patch(kind, holder, |patch| self.store(patch, holder)))
+            .collect()
     }
 }
 
-/// Fails if a key has been replaced with no overlap, under pods that serve or have served.
+fn holders(seen: &Observed) -> impl Iterator<Item = (Cached, &Object)> {
+    let claims =
+        seen.etcd.claims.iter().chain(&seen.control_plane.claims).map(|claim| (Cached::Claim, &**claim));
+    let secrets = seen.generated_authorities.iter().map(|secret| (Cached::Secret, &**secret));
+    let config_map = seen.config_map().map(|holder| (Cached::Child(ChildKind::ConfigMap), holder));
+    config_map.into_iter().chain(claims).chain(secrets).filter(|(_, holder)| !holder.is_deleting())
+}
+
+/// Fails if a Cluster that has served has a key back that it has dropped, or has had one replaced with no overlap.
 pub fn check(config: &Config, seen: &Observed, pki: &Pki) -> Result<(), Error> {
     if let Some(purpose) = pki.bundles().first().filter(|_| !config.can_trust_bundles()) {
         return Err(Error::InvalidSpec(format!(
@@ -144,31 +173,38 @@ pub fn check(config: &Config, seen: &Observed, pki: &Pki) -> Result<(), Error> {
             config.secret(*purpose)
         )));
     }
-    let Some(purpose) = Trust::read(seen).and_then(|trust| trust.break_with(&Trust::new(pki))) else {
-        return Ok(());
-    };
-    let pods = &seen.control_plane.pods;
-    let has_served =
-        seen.cluster.parse::<ClusterStatus>("status").is_ok_and(|status| status.cluster_id.is_some());
+    let (Some(trust), present) = (Trust::read(seen), Trust::new(pki)) else { return Ok(()) };
+    let revived = trust.revived_by(&present);
+    let Some(purpose) = revived.or_else(|| trust.break_with(&present)) else { return Ok(()) };
+    let (pods, id) = (&seen.control_plane.pods, digest(present.keys.values().flatten())[..8].to_owned());
+    let status = seen.cluster.parse::<ClusterStatus>("status").unwrap_or_default();
+    let has_served = trust.has_past() || status.cluster_id.is_some() || pods.iter().any(Pod::is_ready);
+    // A restore that replaces the keys keeps the earlier ones aside meanwhile.
+    let is_restoring = seen.restore_secrets.earlier_keys.is_some();
     // A missing key has a message of its own.
     let is_missing = config.pairs().contains(&purpose) && pki.pair(purpose).is_none();
-    if is_missing || pods.is_empty() || !has_served && !pods.iter().any(Pod::is_ready) {
+    if is_missing
+        || !has_served
+        || is_restoring
+        || seen.cluster.annotation(ACCEPT_KEYS_ANNOTATION) == Some(&id)
+    {
         return Ok(());
     }
-    let advice = if pki.is_generated(purpose) && !config.is_provided(purpose) {
+    let fault = match (revived, purpose) {
+        (_, Encryption) => "is not the one under which the hosted Secrets are stored, so none could be read",
+        (Some(_), _) => "was dropped earlier, so credentials that have been ended would work again",
+        (None, _) => "has replaced the earlier one at once, so every credential of that would be locked out",
+    };
+    let advice = if revived.is_some() {
+        "take the old copy out of whatever has brought it back"
+    } else if pki.is_generated(purpose) && !config.is_provided(purpose) {
         "replace it with a KeyRotation"
     } else {
         "replace it in three steps, and let the pods restart after each: list the new certificate or public key after \
          the earlier one under tls.crt, put it first with its key under tls.key, and take the earlier one out. \
          docs/how-to/rotate-keys.md shows how, and what a CA also needs"
     };
-    let (secret, names) = (config.secret(purpose), &config.names);
-    Err(Error::KeyChangeHeld {
-        secret,
-        advice,
-        namespace: names.namespace.clone(),
-        config_map: names.config(),
-    })
+    Err(Error::KeyChangeHeld { secret: config.secret(purpose), fault, advice, id })
 }
 
 #[cfg(test)]
@@ -180,7 +216,7 @@ mod tests {
 
     #[test]
     fn the_record_is_read_and_written_as_pinned() {
-        let pinned = json!({"version": 3, "keys": {"ca": ["b", "a"]}, "retired": ["c"], "changed": "2027-01-01T00:00:00Z", "rotations": ["d"]});
+        let pinned = json!({"version": 3, "serial": 2, "keys": {"ca": ["b", "a"]}, "retired": ["c"], "changed": "2027-01-01T00:00:00Z", "rotations": ["d"]});
         let holder = object(&json!({"metadata": {"annotations": {TRUST_ANNOTATION: pinned.to_string()}}}));
         let trust = Trust::of(&holder).unwrap();
         assert_eq!(

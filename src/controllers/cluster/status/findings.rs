@@ -57,6 +57,7 @@ impl Children {
         let is_applied = self.control_plane.hosted.is_some() && self.kubeconfig.is_none();
         Rollout {
             control_plane: follows_keys && is_applied && seen.control_plane.is_rolled_out(),
+            is_allowed: follows_keys,
             etcd: follows_keys && self.etcd.errors.is_empty() && seen.etcd.is_rolled_out(),
         }
     }

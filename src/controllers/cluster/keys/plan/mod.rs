@@ -109,13 +109,10 @@ fn go_on(
         Step::End(phase, why) => (phase, RotationRecord { phase, end: Some(why), ..record }),
     };
     let trust = Trust::read(seen).filter(|_| phase == RotationPhase::BackingUp);
-    let remembered = trust.and_then(|trust| trust.after_rotation(next.order.fingerprint()).write(seen));
+    let remembered =
+        trust.into_iter().flat_map(|trust| trust.after_rotation(next.order.fingerprint()).write(seen));
     let note = format!("KeyRotation {} ({}) is now {phase}", next.order.name, next.order.keys_in_words());
-    remembered
-        .into_iter()
-        .chain(write(&next))
-        .chain([Action::Publish(Event::normal("KeyRotation", note))])
-        .collect()
+    remembered.chain(write(&next)).chain([Action::Publish(Event::normal("KeyRotation", note))]).collect()
 }
 
 fn is_paused(seen: &Observed, record: &RotationRecord) -> bool {

@@ -242,6 +242,9 @@ impl<'a> Run<'a> {
         if ca.is_some() && self.record.phase == Switching {
             parts.push("replace each copy of the admin kubeconfig once more, since it now has a certificate of the new signer".into());
         }
+        if self.change(Admin).is_some() {
+            parts.push("earlier admin kubeconfigs work until the earlier keys are dropped".into());
+        }
         if has_old_tokens {
             parts.push(format!("pods may use tokens of the earlier key until {refreshed}"));
         }

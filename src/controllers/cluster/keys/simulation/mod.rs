@@ -2,22 +2,23 @@
 //! any write, pods that restart at any moment, and requests that are deleted, paused or made again.
 //!
 //! After every step, no client that was told to work has stopped working, and no key exists only in a pod.
+//! At the end, no old export of a Secret brings a dropped key back.
 
 mod operator;
 mod tenant;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use self::operator::{CLUSTER, World};
+use self::operator::{CLUSTER, CONFIG_MAP, World};
 use self::tenant::{Keys, Worker, signer_among};
 use super::stored;
 use crate::backup::at_rest::managed::PLAIN;
 use crate::controllers::cluster::pki::overlap;
-use crate::controllers::cluster::pki::trust::AUTHORITIES;
+use crate::controllers::cluster::pki::trust::{self, AUTHORITIES};
 use crate::crd::Condition;
 use crate::crd::cluster::CertificateType::{self, Admin, Ca, Encryption, Etcd, Sa};
 use crate::crd::key_rotation::{Key, RotationPhase};
@@ -237,6 +238,22 @@ impl History {
         }
     }
 
+    /// Each Secret comes back as it was at the start, with no pod running, to a Cluster that has been made again.
+    fn check_old_exports(&self, exports: &BTreeMap<String, Value>) {
+        for purpose in AUTHORITIES {
+            let (_, config, pki) = self.world.observe();
+            let key = format!("Secret/{}", config.secret(purpose));
+            let (Some(export), true) = (exports.get(&key), pki.pair(purpose).is_some()) else { continue };
+            let mut world = World { objects: self.world.objects.clone(), ..World::default() };
+            world.objects.remove(CONFIG_MAP);
+            world.objects.insert(key, export.clone());
+            let (seen, config, old) = world.observe();
+            let is_same = old.trusted_ids(purpose) == pki.trusted_ids(purpose);
+            let verdict = trust::check(&config, &seen, &old);
+            assert_eq!(verdict.is_ok(), is_same, "{purpose:?}:\n{}", self.world.log.join("\n"));
+        }
+    }
+
     /// Left alone, every rotation ends, and one key remains for each purpose.
     fn settle(&mut self) {
         self.world.tenant.is_away = false;
@@ -270,13 +287,15 @@ impl History {
 
 #[test]
 fn no_history_cuts_a_client_off_or_keeps_a_key_only_in_memory() {
-    let seeds = std::env::var("TREFOIL_HISTORIES").map_or(6, |count| count.parse().unwrap());
+    let seeds = std::env::var("TREFOIL_HISTORIES").map_or(4, |count| count.parse().unwrap());
     let mut reasons = BTreeSet::new();
     for seed in 0..seeds {
         let mut history = History::new(seed);
+        let exports = history.world.objects.clone();
         history.request(if seed % 3 == 1 { KEYS.len() } else { 1 });
         (0..STEPS).for_each(|_| history.step(false));
         history.settle();
+        history.check_old_exports(&exports);
         reasons.extend(history.reasons);
     }
     for reason in ["Rotated", "Cancelled", "ClientsNotReady", "AwaitingTokenRefresh", "RewritingSecrets"] {

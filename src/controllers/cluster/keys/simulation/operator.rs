@@ -24,7 +24,7 @@ use crate::runtime::child::owner::controller_reference;
 use crate::runtime::child::write::Write;
 
 pub const CLUSTER: &str = "Cluster/demo";
-const CONFIG_MAP: &str = "ConfigMap/kmc-demo-config";
+pub const CONFIG_MAP: &str = "ConfigMap/kmc-demo-config";
 
 #[derive(Default)]
 pub struct World {
@@ -122,9 +122,9 @@ impl World {
         self.tenant.template = Keys::of(&pki);
         self.run(issue::kubeconfig(&config, &seen, &pki, "10.0.0.1").unwrap())?;
         let (control_plane, etcd) = self.tenant.is_rolled_out();
-        let (rollout, seen) = (Rollout { control_plane, etcd }, self.observe().0);
-        let trust = Trust::read(&seen).unwrap().next(&pki, rollout, seen.now);
-        self.run(Plan::optional(trust.and_then(|trust| trust.write(&seen))))?;
+        let (rollout, seen) = (Rollout { control_plane, etcd, is_allowed: true }, self.observe().0);
+        let trust = Trust::read(&seen).unwrap();
+        self.run(Plan::optional(trust.next(&pki, rollout, seen.now).unwrap_or(trust).write(&seen)))?;
 
         let (seen, rewritten) = (self.observe().0, self.tenant.rewritten.clone());
         let inputs = &Inputs {
