@@ -116,9 +116,18 @@ async move { Ok::<Action, Infallible>(task.join().await.unwrap_or_else(Action::a
         .for_each(|_| future::ready(()));
 
     let resyncing = async {
+        tokio::time::sleep(RESYNC / 2).await;
         loop {
-            tokio::time::sleep(RESYNC).await;
-            queue.enqueue_all();
+            let names = |object: &Arc<Object>| (object.namespace().to_owned(), object.name().to_owned());
+            let mut all: Vec<_> = queue.objects().iter().map(names).collect();
+            all.sort();
+            // One by one, since an edit would have to wait behind thousands.
+            let pause = (RESYNC / 2) / u32::try_from(all.len().max(1)).unwrap_or(u32::MAX);
+            for (namespace, name) in all {
+                queue.enqueue(&namespace, &name);
+                tokio::time::sleep(pause).await;
+            }
+            tokio::time::sleep(RESYNC / 2).await;
         }
     };
     tokio::select! {

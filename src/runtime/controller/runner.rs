@@ -51,7 +51,7 @@ impl<R: Reconciler> Runner<R> {
         // It may have changed, or gone, while it waited for its turn.
         let latest = async || self.reconcile_now(self.primaries.get(due.namespace(), due.name())?).await;
         // kube keeps a timer even for an object that has gone, so the resync is not left to it.
-        let pause = self.admission.admit(due, latest).await.filter(|pause| *pause < RESYNC);
+        let pause = self.admission.admit(due, latest).await.filter(|pause| *pause < 2 * RESYNC);
         pause.map_or_else(Action::await_change, Action::requeue)
     }
 
