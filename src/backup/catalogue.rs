@@ -3,7 +3,7 @@
 //! An archive lies at `<cluster>/<namespace>/<time>-<incarnation>.tar[.age]`. Empty objects in
 //! `<cluster>/<namespace>.marks/` say in which order the archives were begun and which were verified, so that neither
 //! a wrong clock nor a killed Job decides what is the latest. An archive without marks is of an earlier release, or
-//! was put there by a person, and counts as verified.
+//! was put there by a person, and counts as verified. Other marks name the keys that rotations have dropped.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,6 +17,7 @@ pub const LATEST: &str = "latest";
 /// Ends the name of a backup of what a restore replaced. It is never the latest, and never pruned.
 pub const UNDO: &str = "-undo";
 const TIME_FORMAT: &str = "%Y%m%dT%H%M%SZ";
+const DROPPED: &str = ".dropped";
 const PLAIN: &str = ".tar";
 const ENCRYPTED: &str = ".tar.age";
 /// A listing must fit in a termination message, which holds 4 KiB.
@@ -106,12 +107,14 @@ pub struct Catalogue {
     marks: BTreeMap<String, Vec<(u64, Mark)>>,
     /// The other namespaces that have backups of a Cluster of this name.
     neighbours: BTreeSet<String>,
+    /// The IDs of the keys that no restore may bring back. Unlike a manifest, they can be read without an identity.
+    pub dropped_keys: Vec<String>,
 }
 
 impl Catalogue {
     /// `keys` are all those below the Cluster's name. Whatever Trefoil did not write is left out.
     pub fn new(source: &Source, keys: &[String]) -> Self {
-        let (mut archives, mut neighbours) = (Vec::new(), BTreeSet::new());
+        let (mut archives, mut neighbours, mut dropped_keys) = (Vec::new(), BTreeSet::new(), Vec::new());
         let mut marks = BTreeMap::<_, Vec<_>>::new();
         for key in keys {
             let [cluster, folder, file] = key.split('/').collect::<Vec<_>>()[..] else { continue };
@@ -124,10 +127,11 @@ impl Catalogue {
                 } else {
                     neighbours.insert(folder.to_owned());
                 }
-            } else if folder.strip_suffix(".marks") == Some(&source.namespace)
-                && let Some((name, sequence, mark)) = parse_mark(file)
-            {
-                marks.entry(name.to_owned()).or_default().push((sequence, mark));
+            } else if folder.strip_suffix(".marks") == Some(&source.namespace) {
+                dropped_keys.extend(file.strip_suffix(DROPPED).map(str::to_owned));
+                if let Some((name, sequence, mark)) = parse_mark(file) {
+                    marks.entry(name.to_owned()).or_default().push((sequence, mark));
+                }
             }
         }
         let entry = |(name, is_encrypted): (&str, bool)| {
@@ -138,7 +142,7 @@ impl Catalogue {
         };
         let mut entries: Vec<_> = archives.into_iter().map(entry).collect();
         entries.sort_by(|one, other| other.cmp(one));
-        Self { source: source.clone(), entries, marks, neighbours }
+        Self { source: source.clone(), entries, marks, neighbours, dropped_keys }
     }
 
     pub fn key(&self, entry: &Entry) -> String {
@@ -148,6 +152,10 @@ impl Catalogue {
 
     pub fn mark_key(&self, name: &str, sequence: u64, mark: Mark) -> String {
         format!("{}/{}.marks/{name}.{sequence}.{}", self.source.cluster, self.source.namespace, mark.word())
+    }
+
+    pub fn dropped_mark(&self, id: &str) -> String {
+        format!("{}/{}.marks/{id}{DROPPED}", self.source.cluster, self.source.namespace)
     }
 
     /// The entry that a backup which is begun now will have.

@@ -53,10 +53,10 @@ impl Keys {
         Some(Pair { certificate: certificate?, key: key? })
     }
 
-    /// Whether they trust a key that has one of these IDs.
-    pub fn trusts_any(&self, ids: &[String]) -> bool {
-        let mut certificates = self.0.iter().filter(|(path, _)| path.ends_with("/tls.crt"));
-        certificates.any(|(_, text)| x509::key_ids(text).iter().any(|id| ids.contains(id)))
+    /// Those of these IDs whose keys they trust.
+    pub fn trusted_among(&self, ids: &[String]) -> impl Iterator<Item = String> {
+        let certificates = self.0.iter().filter(|(path, _)| path.ends_with("/tls.crt"));
+        certificates.flat_map(|(_, text)| x509::key_ids(text)).filter(|id| ids.contains(id))
     }
 
     /// The keys, encrypted to `recipient`, as one line for the Job's log.

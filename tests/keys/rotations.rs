@@ -1,6 +1,6 @@
 //! Rotations against real API servers and etcd, with backups.
 
-use std::io::Read;
+use std::{fs, io::Read};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
@@ -47,6 +47,16 @@ fn the_runbook_ends_a_leaked_kubeconfig_and_no_restore_brings_it_back() {
     site.wait_rest(NAME);
     site.wait_gone("job", "kmc-demo-backup");
     site.assert_settled();
+
+    // The signer is lost, and the only backup that can be opened has the one that leaked.
+    let kept = site.archive(&before);
+    for archive in fs::read_dir(kept.parent().unwrap()).unwrap().flatten().filter(|it| it.path() != kept) {
+        fs::write(archive.path(), vec![0; archive.metadata().unwrap().len().try_into().unwrap()]).unwrap();
+    }
+    site.delete("secret", "demo-admin-signer");
+    site.expect("Stalled=True/AuthorityMissing");
+    let refusal = site.restore("lost", &json!({"backup": before, "skipUndo": true}));
+    assert!(refusal["message"].as_str().unwrap().contains(".dropped from the store"), "{refusal}");
 }
 
 /// How many CAs a join token trusts.

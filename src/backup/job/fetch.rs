@@ -40,6 +40,17 @@ pub fn run(task: &Fetch) -> Report<Fetched> {
     let archived = keys.0.remove(ENCRYPTION_CONFIG);
     let keys_from =
         if task.is_clone { None } else { follow_rotations(&*store, &catalogue, entry, &mut keys)? };
+    let is_used = task.hands_over_pairs && !task.is_clone;
+    if let Some(id) = keys.trusted_among(&catalogue.dropped_keys).next().filter(|_| is_used) {
+        let message = format!(
+            "backup {} has a key that a rotation has dropped, and no later backup could be opened for its successor. \
+             Add the identity of a later backup to the identity's Secret. To let the credentials of that key work again \
+             instead, delete {} from the store",
+            entry.name,
+            catalogue.dropped_mark(&id)
+        );
+        return Err(Failure::new(Reason::IncompatibleBackup, message));
+    }
     let own = keys.pair(CertificateType::Ca);
     let authority = own.as_ref().map(fingerprint).unwrap_or_default();
     let authority_id = own.and_then(|own| key_ids(&own.certificate).into_iter().next()).unwrap_or_default();
@@ -78,7 +89,7 @@ fn follow_rotations(
     let (identities, mut source) = (identities(), None);
     for later in catalogue.after(entry) {
         match open_front(store, catalogue, later, &identities) {
-            Ok((manifest, successors)) if keys.trusts_any(&manifest.retired_keys) => {
+            Ok((manifest, successors)) if keys.trusted_among(&manifest.retired_keys).next().is_some() => {
                 (*keys, source) = (successors, Some(later.name.clone()));
                 keys.0.remove(ENCRYPTION_CONFIG);
             }

@@ -15,11 +15,12 @@ use crate::backup::at_rest::{self, Providers};
 use crate::backup::catalogue::{Entry, Mark, UNDO};
 use crate::backup::encryption::encrypt;
 use crate::backup::failure::{Failure, Reason};
-use crate::backup::handover::{self, ENCRYPTION_CONFIG, paths_of};
+use crate::backup::handover::{self, ENCRYPTION_CONFIG, Keys, paths_of};
 use crate::backup::snapshot::Snapshot;
 use crate::backup::store::Store;
 use crate::backup::task::{ARCHIVED_PAIRS, Backup, Encryption, Readability, Report, Stored};
 use crate::crd::cluster::CertificateType;
+use crate::k8s::names::is_dns_label;
 
 pub fn run(task: &Backup) -> Report<Stored> {
     let (store, source) = (stores::open(&task.store)?, task.manifest.source());
@@ -28,11 +29,17 @@ pub fn run(task: &Backup) -> Report<Stored> {
     let mut entry = catalogue.next(&task.name, !task.recipients.is_empty());
     let begun = catalogue.mark_key(&entry.name, entry.sequence, Mark::Begun);
     mark(store, &begun)?;
+    let unmarked = |id: &&String| !catalogue.dropped_keys.contains(id) && is_dns_label(id);
+    task.manifest
+        .retired_keys
+        .iter()
+        .filter(unmarked)
+        .try_for_each(|id| mark(store, &catalogue.dropped_mark(id)))?;
 
     let (identity, own_recipient) = passing_key(&task.recipients);
     let size_bytes = upload(store, &catalogue.key(&entry), task, &own_recipient)?;
     let identities = Vec::from_iter(age_keys::identity(&identity));
-    let readability = verify(store, task, &entry, &identities).inspect_err(|_| {
+    let (readability, keys) = verify(store, task, &entry, &identities).inspect_err(|_| {
         // The mark outlasts an archive that cannot be deleted, and keeps it from counting.
         drop(store.delete(&catalogue.key(&entry)).and_then(|()| store.delete(&begun)));
     })?;
@@ -46,7 +53,10 @@ pub fn run(task: &Backup) -> Report<Stored> {
 
     let catalogue = stores::catalogue(store, &source)?;
     let replaced = catalogue.replaced(&entry, task.replaces.as_deref());
-    let prune_failure = prune(store, catalogue.outdated(&entry, task.keep).into_iter().chain(replaced));
+    // A person has taken these keys back into use, so this very backup has them.
+    let revived = keys.trusted_among(&catalogue.dropped_keys).map(|id| vec![catalogue.dropped_mark(&id)]);
+    let prune_failure =
+        prune(store, catalogue.outdated(&entry, task.keep).into_iter().chain(replaced).chain(revived));
     let listing = stores::catalogue(store, &source)?.listing();
     Ok(Stored {
         name: entry.name,
@@ -111,14 +121,14 @@ fn verify(
     task: &Backup,
     entry: &Entry,
     identities: &[Box<dyn Identity>],
-) -> Result<Readability, Failure> {
+) -> Result<(Readability, Keys), Failure> {
     let unlike =
         |how: &str| Failure::new(Reason::StoreFailed, format!("the store took the archive, but {how}"));
     let catalogue = stores::catalogue(store, &task.manifest.source())?;
     if catalogue.find(&entry.name, &[]).ok() != Some(entry) {
         return Err(unlike("does not list it, so no restore would find it"));
     }
-    let (manifest, _) = open(store, &catalogue, entry, identities).map_err(|failure| {
+    let (manifest, keys) = open(store, &catalogue, entry, identities).map_err(|failure| {
         if failure.is_archive_fault() {
             unlike(&format!("gave back other bytes: {failure}"))
         } else {
@@ -131,12 +141,13 @@ fn verify(
     // Also without encryption, since a restore reads every object in this way.
     let providers = Providers::read(present_encryption_config().as_deref());
     let readability = at_rest::check(&snapshot_path(), &manifest.etcd_prefix, &providers)?;
-    Ok(match task.encryption {
+    let readability = match task.encryption {
         Encryption::Off | Encryption::Mounted | Encryption::Managed => readability,
         Encryption::Unknown => Readability::Unchecked(
             "a Job cannot mount the API server's EncryptionConfiguration, so the archive lacks it".into(),
         ),
-    })
+    };
+    Ok((readability, keys))
 }
 
 /// Goes on past a backup that the store will not let go, as under a lock. Gives the first refusal.
