@@ -313,6 +313,8 @@ fn on_real_k0s_clusterctl_moves_a_tenant_on_an_outside_database_and_none_on_etcd
     assert!(blocked.code != 0 && blocked.err.contains("KubeconfigRequest"), "{blocked:?}");
     outside.delete("kubeconfigrequest", "demo");
     outside.wait_gone("kubeconfigrequest", "demo");
+    // The move that gave up has left the owner paused.
+    outside.patch(OWNER, "demo", &json!({"spec": {"paused": false}}));
     move_from(&outside).ok();
     outside.wait_gone("sts", "kmc-demo");
     arrived.wait_condition(PLANE, "demo-plane", "RollingOut=False");
