@@ -17,6 +17,7 @@ pub enum Reason {
     BucketNotFound,
     Cancelled,
     CredentialsMissing,
+    DroppedKey,
     EncryptionKeyMissing,
     IncompatibleBackup,
     KeysDiffer,

@@ -56,7 +56,12 @@ impl Keys {
     /// Those of these IDs whose keys they trust.
     pub fn trusted_among(&self, ids: &[String]) -> impl Iterator<Item = String> {
         let certificates = self.0.iter().filter(|(path, _)| path.ends_with("/tls.crt"));
-        certificates.flat_map(|(_, text)| x509::key_ids(text)).filter(|id| ids.contains(id))
+        // The CAs above the first of a chain are not trusted.
+        let trusted = |text: &str| {
+            let is_chain = x509::certificates(text).next().is_some() && x509::is_one_chain(text);
+            x509::key_ids(text).into_iter().take(if is_chain { 1 } else { usize::MAX })
+        };
+        certificates.flat_map(move |(_, text)| trusted(text)).filter(|id| ids.contains(id))
     }
 
     /// The keys, encrypted to `recipient`, as one line for the Job's log.

@@ -5,13 +5,11 @@ use std::path::Path;
 
 use aws_lc_rs::digest::SHA256_OUTPUT_LEN;
 use k8s_openapi::ByteString;
-use rustls::pki_types::PrivateKeyDer;
-use rustls::pki_types::pem::PemObject;
 use serde::Deserialize;
 
 use super::task::paths;
 use super::transport::{self, Download, PATIENCE, paced, read_text, send};
-use super::trust::{certificates, trusting};
+use super::trust::trusting;
 use crate::hosted::x509;
 
 /// etcd sends 32 KiB to a line.
@@ -40,10 +38,9 @@ impl Snapshot {
     /// With `must_be_current` it has every write that etcd has acknowledged, which takes a quorum.
     pub fn open(etcd_url: &str, must_be_current: bool) -> io::Result<Self> {
         let text = |file| read_text(&Path::new(paths::ETCD).join(file));
-        let key = x509::only_key(&text("client.key")?).unwrap_or_default();
-        let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).map_err(io::Error::other)?;
-        let tls =
-            trusting(Some(&text("ca.crt")?))?.with_client_auth_cert(certificates(&text("client.crt")?), key);
+        let key = x509::key_for_tls(&text("client.key")?).map_err(io::Error::other)?;
+        let tls = trusting(Some(&text("ca.crt")?))?
+            .with_client_auth_cert(x509::certificates_for_tls(&text("client.crt")?), key);
         // A proxy is for the store. etcd is always inside the cluster.
         let (client, runtime) =
             (transport::client(tls.map_err(io::Error::other)?, Vec::new())?, transport::runtime()?);

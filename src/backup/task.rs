@@ -58,6 +58,16 @@ pub struct Backup {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replaces: Option<String>,
     pub encryption: Encryption,
+    pub unaccepted: Option<KeysInUse>,
+}
+
+/// Keys that a Job fails for if the store knows one as dropped. The Cluster's own record of that is lost with its
+/// namespace, and an old export may then bring the key back.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct KeysInUse {
+    pub ids: Vec<String>,
+    /// The value of the annotation by which a person accepts them.
+    pub acceptance: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -82,6 +92,8 @@ pub struct Fetch {
     /// Whether Secrets under an earlier key of `spec.encryption` may be stored plain, if the Cluster has no key.
     #[serde(default)]
     pub may_decrypt: bool,
+    /// The keys that the Cluster has already.
+    pub unaccepted: Option<KeysInUse>,
 }
 
 /// Whether the Cluster's API server encrypts what it writes to etcd.

@@ -17,7 +17,8 @@ use crate::hosted::x509;
 
 /// Trusts the certificates in `authorities`, or without that file the public authorities.
 pub fn trusting(authorities: Option<&str>) -> io::Result<ConfigBuilder<ClientConfig, WantsClientCert>> {
-    let (provider, given) = (Arc::new(default_provider()), certificates(authorities.unwrap_or_default()));
+    let (provider, given) =
+        (Arc::new(default_provider()), x509::certificates_for_tls(authorities.unwrap_or_default()));
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(given.iter().cloned());
     if authorities.is_none() {
@@ -29,10 +30,6 @@ pub fn trusting(authorities: Option<&str>) -> io::Result<ConfigBuilder<ClientCon
     let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let verifier = Arc::new(Verifier { given, chains });
     Ok(builder.map_err(io::Error::other)?.dangerous().with_custom_certificate_verifier(verifier))
-}
-
-pub fn certificates(text: &str) -> Vec<CertificateDer<'static>> {
-    x509::certificates(text).map(|block| block.into_contents().into()).collect()
 }
 
 /// Also takes a server whose own certificate was given, as Go and OpenSSL do. rustls alone refuses one that is

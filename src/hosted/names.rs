@@ -118,6 +118,11 @@ impl Names {
         self.child("-restore", WORKLOAD_LIMIT)
     }
 
+    /// The ConfigMap by which a pod knows the keys that it must not start with.
+    pub fn dropped_keys(&self) -> String {
+        self.child("-dropped-keys", WORKLOAD_LIMIT)
+    }
+
     /// The Secret with the keys that a restore has replaced, until there is no way back.
     pub fn earlier_keys(&self) -> String {
         self.child("-earlier-keys", WORKLOAD_LIMIT)

@@ -15,8 +15,7 @@ use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use rustls::client::Resumption;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, RootCertStore};
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
@@ -55,15 +54,17 @@ impl Connection {
         pair: &Pair,
         fence: &Fence,
     ) -> Result<Self, Box<dyn Error>> {
-        let certificates =
-            |text| x509::certificates(text).map(|block| CertificateDer::from(block.into_contents()));
         let (url, mut roots): (Uri, _) = (url.parse()?, RootCertStore::empty());
-        certificates(authority).try_for_each(|certificate| roots.add(certificate))?;
-        let key = PrivateKeyDer::from_pem_slice(x509::only_key(&pair.key).unwrap_or_default().as_bytes())?;
+        x509::certificates_for_tls(authority)
+            .into_iter()
+            .try_for_each(|certificate| roots.add(certificate))?;
         let mut config = ClientConfig::builder_with_provider(PROVIDER.clone())
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
-            .with_client_auth_cert(certificates(&pair.certificate).collect(), key)?;
+            .with_client_auth_cert(
+                x509::certificates_for_tls(&pair.certificate),
+                x509::key_for_tls(&pair.key)?,
+            )?;
         config.resumption = Resumption::disabled();
         let name = server_name.or(url.host()).unwrap_or_default().trim_matches(['[', ']']).to_owned();
         let (tls, idle) = (Arc::new(config).into(), Mutex::default());
@@ -166,8 +167,8 @@ pub mod tests {
             usage: Usage::Both,
         };
         let pair = x509::leaf(subject, &authority, Timestamp::now()).unwrap();
-        let chain = vec![CertificateDer::from_pem_slice(pair.certificate.as_bytes()).unwrap()];
-        let key = PrivateKeyDer::from_pem_slice(pair.key.as_bytes()).unwrap();
+        let (chain, key) =
+            (x509::certificates_for_tls(&pair.certificate), x509::key_for_tls(&pair.key).unwrap());
         let config =
             ServerConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions();
         let config = config.unwrap().with_no_client_auth().with_single_cert(chain, key).unwrap();

@@ -15,6 +15,8 @@ use x509_parser::certificate::X509Certificate;
 use x509_parser::extensions::GeneralName;
 
 use crate::k8s::hash::hex_prefix;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
 /// Allows for clocks that are behind the operator's.
@@ -172,13 +174,21 @@ pub fn only_keys(pem: &str, is_kept: impl Fn(&String) -> bool) -> String {
         .collect()
 }
 
+/// The public keys in a file of certificates or public keys, as DER, each after its ID.
+pub fn public_keys(pem: &str) -> impl Iterator<Item = (String, Vec<u8>)> {
+    blocks(pem).filter_map(|block| Some((key_id(&block)?, public_key(&block)?.to_vec())))
+}
+
 fn key_id(block: &Pem) -> Option<String> {
-    let id = |key: &[u8]| hex_prefix(digest(&SHA256, key), KEY_ID_DIGITS);
+    Some(hex_prefix(digest(&SHA256, public_key(block)?), KEY_ID_DIGITS))
+}
+
+fn public_key(block: &Pem) -> Option<&[u8]> {
     match block.tag() {
-        "CERTIFICATE" => {
-            Some(id(x509_parser::parse_x509_certificate(block.contents()).ok()?.1.public_key().raw))
-        }
-        tag => tag.ends_with("PUBLIC KEY").then(|| id(block.contents())),
+        "CERTIFICATE" => Some(
+            x509_parser::parse_x509_certificate(block.contents()).ok()?.1.tbs_certificate.subject_pki.raw,
+        ),
+        tag => tag.ends_with("PUBLIC KEY").then(|| block.contents()),
     }
 }
 
@@ -226,6 +236,14 @@ pub fn only_key(text: &str) -> Option<String> {
     blocks(text)
         .find(|block| is_key(block) && block.headers().get("DEK-Info").is_none())
         .map(|key| encode(&key))
+}
+
+pub fn certificates_for_tls(text: &str) -> Vec<CertificateDer<'static>> {
+    certificates(text).map(|block| block.into_contents().into()).collect()
+}
+
+pub fn key_for_tls(text: &str) -> Result<PrivateKeyDer<'static>, rustls::pki_types::pem::Error> {
+    PrivateKeyDer::from_pem_slice(only_key(text).unwrap_or_default().as_bytes())
 }
 
 fn read_key(text: &str) -> Result<KeyPair, rcgen::Error> {

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{
-    Capabilities, Container, ContainerPort, EnvVar, EnvVarSource, ExecAction, ObjectFieldSelector, PodSpec,
-    PodTemplateSpec, Probe, SeccompProfile, SecurityContext, ServicePort, VolumeMount,
+    Capabilities, ConfigMapKeySelector, Container, ContainerPort, EnvVar, EnvVarSource, ExecAction,
+    ObjectFieldSelector, PodSpec, PodTemplateSpec, Probe, SeccompProfile, SecurityContext, ServicePort,
+    VolumeMount,
 };
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
@@ -53,6 +54,16 @@ pub fn variable(name: &str, value: impl Into<String>) -> EnvVar {
 }
 
 /// A variable that holds a field of the pod, such as `metadata.name`.
+pub fn optional_variable(name: &str, config_map: &str, key: &str) -> EnvVar {
+    let config_map_key_ref =
+        Some(ConfigMapKeySelector { name: config_map.into(), key: key.into(), optional: Some(true) });
+    EnvVar {
+        name: name.into(),
+        value: None,
+        value_from: Some(EnvVarSource { config_map_key_ref, ..default() }),
+    }
+}
+
 pub fn field_variable(name: &str, path: &str) -> EnvVar {
     let field_ref = Some(ObjectFieldSelector { field_path: path.into(), api_version: None });
     EnvVar { name: name.into(), value: None, value_from: Some(EnvVarSource { field_ref, ..default() }) }

@@ -28,10 +28,19 @@ fn the_runbook_ends_a_leaked_kubeconfig_and_no_restore_brings_it_back() {
 
     // GitOps makes the Cluster again with an old Secret, and applies the KeyRotation again.
     let present = site.get("secret", "demo-admin-signer")["data"].take();
+    let traces = site.get("configmap", "kmc-demo-dropped-keys")["data"]["traces"].take();
+    let is_refused = |data: &Value| {
+        let text =
+            String::from_utf8(BASE64_STANDARD.decode(data["tls.crt"].as_str().unwrap()).unwrap()).unwrap();
+        traces.as_str().unwrap().split(' ').any(|trace| text.replace('\n', "").contains(trace))
+    };
+    assert_eq!([&export, &present].map(is_refused), [true, false]);
+    site.patch("secret", "demo-admin-signer", &json!({"data": export}));
+    site.expect("Stalled=True/KeyChangeHeld");
+    assert_eq!(condition(&site.request_backup(), "BackedUp")["reason"], "DroppedKey");
     site.delete("kmc", NAME);
     site.wait_gone("configmap", "kmc-demo-config");
     site.wait_gone("pod", "kmc-demo-0");
-    site.patch("secret", "demo-admin-signer", &json!({"data": export}));
     site.add_cluster(NAME, &cluster["spec"]);
     assert!(message(&site.expect("Stalled=True/KeyChangeHeld"), "Stalled").contains("would work again"));
     assert_eq!(site.find("sts", "kmc-demo"), None);
@@ -47,6 +56,18 @@ fn the_runbook_ends_a_leaked_kubeconfig_and_no_restore_brings_it_back() {
     site.wait_rest(NAME);
     site.wait_gone("job", "kmc-demo-backup");
     site.assert_settled();
+
+    // The store knows a key as dropped that the Cluster's own record, being an old export, does not.
+    let record = site.get("secret", "demo-ca")["metadata"]["annotations"]["trefoil.dev/trusted-keys"].take();
+    let signer = serde_json::from_str::<Value>(record.as_str().unwrap()).unwrap()["keys"]["admin"][0].take();
+    let mark = site.archive(&before).with_file_name(format!("{}.dropped", signer.as_str().unwrap()));
+    fs::write(&mark, "").unwrap();
+    let refusal = site.restore("revived", &json!({"skipUndo": true}));
+    assert_eq!(refusal["reason"], "DroppedKey");
+    let (_, id) = refusal["message"].as_str().unwrap().rsplit_once("accept-keys=").unwrap();
+    site.annotate("trefoil.dev/accept-keys", &json!(id));
+    site.back_up();
+    assert!(!mark.exists());
 
     // The signer is lost, and the only backup that can be opened has the one that leaked.
     let kept = site.archive(&before);

@@ -6,7 +6,7 @@ use std::path::Path;
 use age::Identity;
 
 use super::open::{open, open_front, present_encryption_config, scratch_failure, snapshot_path};
-use super::{edits, stores};
+use super::{dropped_keys, edits, stores};
 use crate::backup::age_keys;
 use crate::backup::at_rest::managed::ManagedKeys;
 use crate::backup::at_rest::rekeying::Rekeying;
@@ -25,6 +25,7 @@ const NO_CONFIG: &str = "the API server's EncryptionConfiguration is missing";
 pub fn run(task: &Fetch) -> Report<Fetched> {
     let store = stores::open(&task.store)?;
     let catalogue = stores::catalogue(&*store, &task.source)?;
+    dropped_keys::check(task.unaccepted.as_ref(), &catalogue.dropped_keys)?;
     let entry = catalogue.find(&task.backup, &task.superseded)?;
     let (mut manifest, mut keys) = open(&*store, &catalogue, entry, &identities())?;
     // The folder decides who gets the keys, so an archive that was copied there must not pass for its own.
@@ -40,8 +41,7 @@ pub fn run(task: &Fetch) -> Report<Fetched> {
     let archived = keys.0.remove(ENCRYPTION_CONFIG);
     let keys_from =
         if task.is_clone { None } else { follow_rotations(&*store, &catalogue, entry, &mut keys)? };
-    let is_used = task.hands_over_pairs && !task.is_clone;
-    if let Some(id) = keys.trusted_among(&catalogue.dropped_keys).next().filter(|_| is_used) {
+    if let Some(id) = keys.trusted_among(&catalogue.dropped_keys).next().filter(|_| task.hands_over_pairs) {
         let message = format!(
             "backup {} has a key that a rotation has dropped, and no later backup could be opened for its successor. \
              Add the identity of a later backup to the identity's Secret. To let the credentials of that key work again \

@@ -1,5 +1,6 @@
 //! The three things that Trefoil's own image does in a Job.
 
+mod dropped_keys;
 mod edits;
 pub mod fetch;
 pub mod list;

@@ -8,7 +8,7 @@ use age::Identity;
 use age::secrecy::ExposeSecret;
 
 use super::open::{open, present_encryption_config, snapshot_path};
-use super::stores;
+use super::{dropped_keys, stores};
 use crate::backup::age_keys;
 use crate::backup::archive::{self, Files};
 use crate::backup::at_rest::{self, Providers};
@@ -26,6 +26,11 @@ pub fn run(task: &Backup) -> Report<Stored> {
     let (store, source) = (stores::open(&task.store)?, task.manifest.source());
     let store = &*store;
     let catalogue = stores::catalogue(store, &source)?;
+    dropped_keys::check(task.unaccepted.as_ref(), &catalogue.dropped_keys)?;
+    let pairs = read_pairs().map_err(snapshot_failure)?;
+    if Keys::from(pairs.clone()).trusted_among(&task.manifest.retired_keys).next().is_some() {
+        return Err(dropped_keys::held());
+    }
     let mut entry = catalogue.next(&task.name, !task.recipients.is_empty());
     let begun = catalogue.mark_key(&entry.name, entry.sequence, Mark::Begun);
     mark(store, &begun)?;
@@ -37,7 +42,7 @@ pub fn run(task: &Backup) -> Report<Stored> {
         .try_for_each(|id| mark(store, &catalogue.dropped_mark(id)))?;
 
     let (identity, own_recipient) = passing_key(&task.recipients);
-    let size_bytes = upload(store, &catalogue.key(&entry), task, &own_recipient)?;
+    let size_bytes = upload(store, &catalogue.key(&entry), task, &pairs, &own_recipient)?;
     let identities = Vec::from_iter(age_keys::identity(&identity));
     let (readability, keys) = verify(store, task, &entry, &identities).inspect_err(|_| {
         // The mark outlasts an archive that cannot be deleted, and keeps it from counting.
@@ -54,7 +59,10 @@ pub fn run(task: &Backup) -> Report<Stored> {
     let catalogue = stores::catalogue(store, &source)?;
     let replaced = catalogue.replaced(&entry, task.replaces.as_deref());
     // A person has taken these keys back into use, so this very backup has them.
-    let revived = keys.trusted_among(&catalogue.dropped_keys).map(|id| vec![catalogue.dropped_mark(&id)]);
+    let revived = keys
+        .trusted_among(&catalogue.dropped_keys)
+        .filter(|_| task.unaccepted.is_none())
+        .map(|id| vec![catalogue.dropped_mark(&id)]);
     let prune_failure =
         prune(store, catalogue.outdated(&entry, task.keep).into_iter().chain(replaced).chain(revived));
     let listing = stores::catalogue(store, &source)?.listing();
@@ -86,24 +94,34 @@ fn passing_key(recipients: &[String]) -> (String, String) {
 }
 
 /// Returns the archive's size.
-fn upload(store: &dyn Store, key: &str, task: &Backup, own_recipient: &str) -> Result<u64, Failure> {
+fn upload(
+    store: &dyn Store,
+    key: &str,
+    task: &Backup,
+    pairs: &Files,
+    own_recipient: &str,
+) -> Result<u64, Failure> {
     let (mut bytes, mut refusal) = (0, None);
     let stored = store.put(key, &mut |store| {
-        pack(task, own_recipient, Output { store, bytes: &mut bytes, refusal: &mut refusal })
+        pack(task, pairs.clone(), own_recipient, Output { store, bytes: &mut bytes, refusal: &mut refusal })
     });
     match stored {
         Ok(()) => Ok(bytes),
-        Err(error) => Err(refusal.unwrap_or_else(|| {
-            Failure::behind(error, Reason::SnapshotFailed, "cannot take a snapshot of etcd")
-        })),
+        Err(error) => Err(refusal.unwrap_or_else(|| snapshot_failure(error))),
     }
 }
 
-fn pack(task: &Backup, own_recipient: &str, output: impl Write) -> io::Result<()> {
+fn snapshot_failure(error: io::Error) -> Failure {
+    Failure::behind(error, Reason::SnapshotFailed, "cannot take a snapshot of etcd")
+}
+
+fn read_pairs() -> io::Result<Files> {
     let admin = paths_of(CertificateType::Admin).into_iter().filter(|path| Path::new(path).exists());
     let paths = ARCHIVED_PAIRS.into_iter().flat_map(paths_of).chain(admin);
-    let mut files: Files =
-        paths.map(|path| fs::read(&path).map(|content| (path, content))).collect::<io::Result<_>>()?;
+    paths.map(|path| fs::read(&path).map(|content| (path, content))).collect()
+}
+
+fn pack(task: &Backup, mut files: Files, own_recipient: &str, output: impl Write) -> io::Result<()> {
     let snapshot = Snapshot::open(&task.etcd_url, task.name.ends_with(UNDO))?;
     let size = snapshot.size;
     // Beside the data in a plain archive, the keys would undo the encryption at rest.

@@ -162,6 +162,8 @@ impl Controller {
         executor.read_only = spec::read_only(config, &executor.seen, spec, holds.makes_claim);
         let rotation_error = keys::write_secrets(executor, config, holds).await.err();
         let (pki, certificates) = pki::keep(executor, config, data, holds.keys).await;
+        let allowed = certificates.error.is_none().then_some(&pki);
+        let traces_error = executor.run(pki::dropped_keys::plan(config, &executor.seen, allowed)).await.err();
         executor.read_only = spec::read_only_without_keys(
             executor.read_only.take(),
             &executor.seen,
@@ -223,7 +225,7 @@ impl Controller {
             proxies: hosted.and_then(|hosted| Some(hosted.proxies.as_ref()?.inputs_hash())),
         };
         children.keys = keys::advance(executor, &of_keys).await;
-        children.keys.error = rotation_error.or(children.keys.error);
+        children.keys.error = rotation_error.or(traces_error).or(children.keys.error);
         if children.obstacles().next().is_none() {
             children.upkeep.errors.extend(executor.run(leftovers::prune(config, &executor.seen)).await.err());
         }

@@ -60,6 +60,7 @@ pub fn backup_task(
     time: Timestamp,
 ) -> Backup {
     let (names, etcd_image) = (&config.names, config.etcd().map_or("", |etcd| &etcd.image));
+    let trust = Trust::read(seen).unwrap_or_default();
     let manifest = Manifest {
         format: FORMAT,
         cluster: names.cluster.clone(),
@@ -72,7 +73,7 @@ pub fn backup_task(
         service_cidr: config.service_cidr().to_owned(),
         restores: data.history.restores.clone(),
         endpoint: endpoint(seen),
-        retired_keys: Trust::read(seen).unwrap_or_default().retired,
+        retired_keys: trust.retired.clone(),
     };
     Backup {
         store: backup.store.clone(),
@@ -84,5 +85,6 @@ pub fn backup_task(
         superseded: Vec::new(),
         replaces: None,
         encryption: config.encryption(),
+        unaccepted: trust.unaccepted(seen),
     }
 }

@@ -56,7 +56,7 @@ pub async fn write_secrets(executor: &mut Executor<'_>, config: &Config, holds: 
 
 /// Takes the next step, once the other features have had their turn.
 pub async fn advance(executor: &mut Executor<'_>, inputs: &Inputs<'_>) -> Report {
-    let mut error = pki::keep_trust(executor, inputs.pki, inputs.rollout).await.err();
+    let mut error = executor.run(pki::trust::plan(&executor.seen, inputs.pki, inputs.rollout)).await.err();
     let may_step = error.is_none() && executor.read_only.is_none() && !inputs.holds.backups;
     let (steps, encryption) = encryption::plan(inputs, &executor.seen);
     let mut rewrite = None;

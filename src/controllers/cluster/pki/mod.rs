@@ -1,6 +1,7 @@
 //! A Cluster's certificate authorities, its leaf certificates and its admin kubeconfig.
 
 mod authority;
+pub mod dropped_keys;
 pub mod issue;
 pub mod kubeconfig;
 pub mod overlap;
@@ -22,7 +23,7 @@ use super::config::Config;
 use super::data::Data;
 use super::error::Error;
 use super::holds::KeyHold;
-use super::host::{Executor, Host, Plan};
+use super::host::{Executor, Host};
 use crate::k8s::Object;
 use crate::runtime::ApiError;
 
@@ -54,16 +55,6 @@ pub async fn keep(executor: &mut Executor<'_>, config: &Config, data: &Data, hol
         Err(error) => Report::failed(error),
     };
     (pki, report)
-}
-
-/// Notes the keys that every pod has, once `rollout` says that they have those of `pki`.
-pub async fn keep_trust(executor: &mut Executor<'_>, pki: &Pki, rollout: Rollout) -> Result<(), Error> {
-    let seen = &executor.seen;
-    let Some(trust) = Trust::read(seen) else { return Ok(()) };
-    executor
-        .run(Plan::optional(trust.next(pki, rollout, seen.now).unwrap_or(trust).write(seen)))
-        .await
-        .map(drop)
 }
 
 pub async fn keep_kubeconfig(

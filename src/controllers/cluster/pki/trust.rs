@@ -8,13 +8,15 @@ use std::collections::BTreeMap;
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::dropped_keys;
 use super::secrets::Pki;
 use crate::backup::at_rest::managed::PLAIN;
+use crate::backup::task::KeysInUse;
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::config::children::ChildKind;
 use crate::controllers::cluster::data::remember;
 use crate::controllers::cluster::error::Error;
-use crate::controllers::cluster::host::{Action, Cached, Observed};
+use crate::controllers::cluster::host::{Action, Cached, Observed, Plan};
 use crate::crd::cluster::CertificateType::{self, Admin, Ca, Encryption, Etcd, Proxy, Sa};
 use crate::crd::cluster::ClusterStatus;
 use crate::crd::keys::{ACCEPT_KEYS_ANNOTATION, TRUST_ANNOTATION};
@@ -51,6 +53,9 @@ pub struct Trust {
     /// The keys that were dropped after an overlap.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub retired: Vec<String>,
+    /// By ID, the ends of the public keys that are trusted or were dropped.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tails: BTreeMap<String, String>,
     /// When the keys last changed so that an earlier backup would not bring the Cluster back as it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changed: Option<Timestamp>,
@@ -69,7 +74,9 @@ impl Trust {
         let mut keys: BTreeMap<_, _> =
             AUTHORITIES.map(|purpose| (purpose.as_str().to_owned(), pki.trusted_ids(purpose))).into();
         keys.retain(|_, ids| !ids.is_empty());
-        Self { version: VERSION, keys, ..Self::default() }
+        let mut tails: BTreeMap<_, _> = dropped_keys::tails(pki).collect();
+        tails.retain(|id, _| keys.values().flatten().any(|trusted| trusted == id));
+        Self { version: VERSION, keys, tails, ..Self::default() }
     }
 
     pub fn read(seen: &Observed) -> Option<Self> {
@@ -98,21 +105,26 @@ impl Trust {
         self.ids(Ca).contains(&id) || self.retired.iter().any(|retired| retired == id)
     }
 
-    /// A purpose for which one of the two does not trust the other's signer.
-    fn break_with(&self, later: &Self) -> Option<CertificateType> {
-        AUTHORITIES.into_iter().find(|purpose| {
-            let signers = self.signer(*purpose).zip(later.signer(*purpose));
-            signers.is_some_and(|(own, next)| {
-                !self.ids(*purpose).contains(&next) || !later.ids(*purpose).contains(&own)
-            })
+    /// What a Job needs to hold these keys against those that the store knows as dropped. `None` if a person has
+    /// accepted them.
+    pub fn unaccepted(&self, seen: &Observed) -> Option<KeysInUse> {
+        let ids: Vec<_> = self.keys.values().flatten().cloned().collect();
+        let acceptance = digest(&ids)[..8].to_owned();
+        (seen.cluster.annotation(ACCEPT_KEYS_ANNOTATION) != Some(&acceptance))
+            .then_some(KeysInUse { ids, acceptance })
+    }
+
+    /// Whether one of the two does not trust the other's signer.
+    fn breaks_with(&self, later: &Self, purpose: CertificateType) -> bool {
+        let signers = self.signer(purpose).zip(later.signer(purpose));
+        signers.is_some_and(|(own, next)| {
+            !self.ids(purpose).contains(&next) || !later.ids(purpose).contains(&own)
         })
     }
 
-    /// A purpose for which `later` trusts a key that was dropped.
-    fn revived_by(&self, later: &Self) -> Option<CertificateType> {
-        AUTHORITIES
-            .into_iter()
-            .find(|purpose| later.ids(*purpose).iter().any(|id| self.retired.iter().any(|it| it == id)))
+    /// Whether `later` trusts a key that was dropped.
+    fn is_revived_by(&self, later: &Self, purpose: CertificateType) -> bool {
+        later.ids(purpose).iter().any(|id| self.retired.iter().any(|retired| retired == id))
     }
 
     /// Whether the data or a revocation depends on it.
@@ -121,10 +133,12 @@ impl Trust {
     }
 
     /// The record once the pods have the keys of `pki`. `None` while it stays as it is.
-    pub fn next(&self, pki: &Pki, rollout: Rollout, now: Timestamp) -> Option<Self> {
+    fn next(&self, pki: &Pki, rollout: Rollout, now: Timestamp) -> Option<Self> {
         let present = Self::new(pki);
         let is_rolled_out = rollout.control_plane && (rollout.etcd || self.follows(pki, Etcd));
-        let is_break = self.break_with(&present).or(self.revived_by(&present)).is_some();
+        let is_break = AUTHORITIES
+            .into_iter()
+            .any(|purpose| self.breaks_with(&present, purpose) || self.is_revived_by(&present, purpose));
         if !rollout.is_allowed || self.keys == present.keys || !is_rolled_out && !is_break {
             return None;
         }
@@ -134,13 +148,15 @@ impl Trust {
             // With another Cluster's CA, as a restore may bring it, the past is that Cluster's too.
             let is_own = present.signer(Ca).is_some_and(|id| self.knows_ca(id));
             next.retired.retain(|id| is_own && !is_kept(id));
-            return Some(next);
+        } else {
+            let dropped: Vec<_> = self.keys.values().flatten().filter(|id| !is_kept(id)).cloned().collect();
+            if !dropped.is_empty() || self.signer(Ca) != present.signer(Ca) {
+                next.changed = Some(now);
+            }
+            remember(&mut next.retired, dropped.into_iter().filter(|id| id != PLAIN), REMEMBERED_KEYS);
         }
-        let dropped: Vec<_> = self.keys.values().flatten().filter(|id| !is_kept(id)).cloned().collect();
-        if !dropped.is_empty() || self.signer(Ca) != present.signer(Ca) {
-            next.changed = Some(now);
-        }
-        remember(&mut next.retired, dropped.into_iter().filter(|id| id != PLAIN), REMEMBERED_KEYS);
+        next.tails.retain(|id, _| next.retired.contains(id));
+        next.tails.extend(present.tails);
         Some(next)
     }
 
@@ -164,6 +180,24 @@ fn holders(seen: &Observed) -> impl Iterator<Item = (Cached, &Object)> {
     config_map.into_iter().chain(claims).chain(secrets).filter(|(_, holder)| !holder.is_deleting())
 }
 
+/// Notes the keys that every pod has, once `rollout` says that they have those of `pki`.
+pub fn plan(seen: &Observed, pki: &Pki, rollout: Rollout) -> Plan {
+    let Some(trust) = Trust::read(seen).filter(|_| !has_keys_on_trial(seen)) else { return Plan::default() };
+    Plan::optional(trust.next(pki, rollout, seen.now).unwrap_or(trust).write(seen))
+}
+
+/// Whether a restore has replaced the keys, and may yet put the earlier ones back.
+fn has_keys_on_trial(seen: &Observed) -> bool {
+    seen.restore_secrets.earlier_keys.is_some()
+}
+
+/// Notes the keys that a restore has brought, before the earlier ones go.
+pub fn end_trial(seen: &Observed, pki: &Pki) -> Vec<Action> {
+    let rollout = Rollout { is_allowed: has_keys_on_trial(seen), ..Rollout::default() };
+    let next = Trust::read(seen).and_then(|trust| trust.next(pki, rollout, seen.now));
+    next.map(|trust| trust.write(seen)).unwrap_or_default()
+}
+
 /// Fails if a Cluster that has served has a key back that it has dropped, or has had one replaced with no overlap.
 pub fn check(config: &Config, seen: &Observed, pki: &Pki) -> Result<(), Error> {
     if let Some(purpose) = pki.bundles().first().filter(|_| !config.can_trust_bundles()) {
@@ -174,22 +208,21 @@ pub fn check(config: &Config, seen: &Observed, pki: &Pki) -> Result<(), Error> {
         )));
     }
     let (Some(trust), present) = (Trust::read(seen), Trust::new(pki)) else { return Ok(()) };
-    let revived = trust.revived_by(&present);
-    let Some(purpose) = revived.or_else(|| trust.break_with(&present)) else { return Ok(()) };
-    let (pods, id) = (&seen.control_plane.pods, digest(present.keys.values().flatten())[..8].to_owned());
-    let status = seen.cluster.parse::<ClusterStatus>("status").unwrap_or_default();
-    let has_served = trust.has_past() || status.cluster_id.is_some() || pods.iter().any(Pod::is_ready);
-    // A restore that replaces the keys keeps the earlier ones aside meanwhile.
-    let is_restoring = seen.restore_secrets.earlier_keys.is_some();
     // A missing key has a message of its own.
-    let is_missing = config.pairs().contains(&purpose) && pki.pair(purpose).is_none();
-    if is_missing
-        || !has_served
-        || is_restoring
-        || seen.cluster.annotation(ACCEPT_KEYS_ANNOTATION) == Some(&id)
-    {
+    let judged = || {
+        let is_missing =
+            |purpose: &CertificateType| config.pairs().contains(purpose) && pki.pair(*purpose).is_none();
+        AUTHORITIES.into_iter().filter(move |purpose| !is_missing(purpose))
+    };
+    let revived = judged().find(|purpose| trust.is_revived_by(&present, *purpose));
+    let broken = || judged().find(|purpose| trust.breaks_with(&present, *purpose));
+    let Some(purpose) = revived.or_else(broken) else { return Ok(()) };
+    let status = seen.cluster.parse::<ClusterStatus>("status").unwrap_or_default();
+    let has_served =
+        trust.has_past() || status.cluster_id.is_some() || seen.control_plane.pods.iter().any(Pod::is_ready);
+    let Some(unaccepted) = present.unaccepted(seen).filter(|_| has_served && !has_keys_on_trial(seen)) else {
         return Ok(());
-    }
+    };
     let fault = match (revived, purpose) {
         (_, Encryption) => "is not the one under which the hosted Secrets are stored, so none could be read",
         (Some(_), _) => "was dropped earlier, so credentials that have been ended would work again",
@@ -204,7 +237,7 @@ pub fn check(config: &Config, seen: &Observed, pki: &Pki) -> Result<(), Error> {
          the earlier one under tls.crt, put it first with its key under tls.key, and take the earlier one out. \
          docs/how-to/rotate-keys.md shows how, and what a CA also needs"
     };
-    Err(Error::KeyChangeHeld { secret: config.secret(purpose), fault, advice, id })
+    Err(Error::KeyChangeHeld { secret: config.secret(purpose), fault, advice, id: unaccepted.acceptance })
 }
 
 #[cfg(test)]
@@ -216,7 +249,7 @@ mod tests {
 
     #[test]
     fn the_record_is_read_and_written_as_pinned() {
-        let pinned = json!({"version": 3, "serial": 2, "keys": {"ca": ["b", "a"]}, "retired": ["c"], "changed": "2027-01-01T00:00:00Z", "rotations": ["d"]});
+        let pinned = json!({"version": 3, "serial": 2, "keys": {"ca": ["b", "a"]}, "retired": ["c"], "tails": {"c": "00ff"}, "changed": "2027-01-01T00:00:00Z", "rotations": ["d"]});
         let holder = object(&json!({"metadata": {"annotations": {TRUST_ANNOTATION: pinned.to_string()}}}));
         let trust = Trust::of(&holder).unwrap();
         assert_eq!(

@@ -5,6 +5,7 @@ use super::{RuntimeInputs, flags, nats, stacks};
 use crate::controllers::cluster::config::built_in_volumes::{CERTIFICATES_DIR, CONFIG_KEY};
 use crate::controllers::cluster::config::k0s_config::{DATA_SOURCE_KEY, DATA_SOURCE_PLACEHOLDER, PKI_DIR};
 use crate::controllers::cluster::config::{Config, Kine, Storage};
+use crate::controllers::cluster::pki::dropped_keys::SCRIPT;
 
 /// The certificates that k0s issues for itself, at start only.
 const K0S_LEAVES: &str =
@@ -74,6 +75,7 @@ fn data_source_program() -> String {
 pub fn install_certificates() -> String {
     format!(
         r#"set -eu
+{SCRIPT}
 mkdir -p {PKI_DIR}
 cd {PKI_DIR}
 for leaf in {K0S_LEAVES}; do
@@ -90,6 +92,7 @@ for authority in ca front-proxy-ca; do
   key=$(sed -n '/-----BEGIN .*KEY-----/,/-----END /p' $authority.key)
   printf '%s\n' "$key" >$authority.key
 done
+refuse_dropped_keys $(ls {CERTIFICATES_DIR})
 "#
     )
 }

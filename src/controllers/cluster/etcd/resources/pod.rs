@@ -1,16 +1,16 @@
 //! The pods of etcd's members, and of the job that defragments them.
 
-use k8s_openapi::api::core::v1::{
-    ConfigMapKeySelector, Container, EnvVar, EnvVarSource, PodSecurityContext, PodSpec, Volume,
-};
+use k8s_openapi::api::core::v1::{Container, PodSecurityContext, PodSpec, Volume};
 
 use super::{Builder, CLIENT_PORT, ETCD_ID, FOUNDER_KEY, PEER_PORT, PORTS, shell};
 use crate::controllers::cluster::config::children::ETCD_VOLUME;
 use crate::controllers::cluster::config::etcd_arguments::{self, QUOTA_FLAG};
 use crate::controllers::cluster::config::{Defrag, images};
 use crate::controllers::cluster::host::parts::{projected, spread_apart};
+use crate::controllers::cluster::pki::dropped_keys;
 use crate::k8s::build::{
-    container_of, container_port, default, exec_probe, field_variable, literal, mount, strings, variable,
+    container_of, container_port, default, exec_probe, field_variable, literal, mount, optional_variable,
+    strings, variable,
 };
 use crate::k8s::secret::projected_pair;
 
@@ -65,22 +65,21 @@ pub fn defrag(builder: &Builder, defrag: &Defrag, quota: u64) -> PodSpec {
     }
 }
 
+pub fn start_script() -> String {
+    format!("{}\n{}", dropped_keys::SCRIPT, include_str!("start.sh"))
+}
+
 fn etcd_container(builder: &Builder) -> Container {
     let names = &builder.config.names;
-    let config_map_key_ref =
-        Some(ConfigMapKeySelector { name: names.etcd(), key: FOUNDER_KEY.into(), optional: Some(true) });
     Container {
-        command: Some(strings(&["/bin/sh", "-c", include_str!("start.sh"), "start"])),
+        command: Some(strings(&["/bin/sh", "-c", &start_script(), "start"])),
         args: Some(arguments(builder)),
         env: Some(vec![
             field_variable("POD_NAME", "metadata.name"),
             variable("SVC_NAME", names.etcd_service()),
             variable("DATA_DIR", DATA_DIR),
-            EnvVar {
-                name: "FOUNDER".into(),
-                value: None,
-                value_from: Some(EnvVarSource { config_map_key_ref, ..default() }),
-            },
+            optional_variable("FOUNDER", &names.etcd(), FOUNDER_KEY),
+            dropped_keys::variable(names),
             variable("ETCDCTL_ENDPOINTS", format!("https://127.0.0.1:{CLIENT_PORT}")),
             variable("ETCDCTL_CACERT", format!("{PKI}/ca.crt")),
             variable("ETCDCTL_CERT", format!("{PKI}/server.crt")),

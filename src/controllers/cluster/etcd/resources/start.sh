@@ -2,6 +2,7 @@
 set -u
 trap 'exit 143' TERM
 peer_url="https://$POD_NAME.$SVC_NAME:2380"
+refuse_dropped_keys "${ETCDCTL_CACERT:-}"
 
 has_data() {
   ls "$DATA_DIR"/member/wal/*.wal >/dev/null 2>&1

@@ -25,7 +25,7 @@ fn start(data: Option<&str>, founder: &str, members: &[&str]) -> (String, bool) 
     let log = data.map(|_| sandbox.write("data/member/wal/0.wal", ""));
     let stubs = r#"PATH="$STUBS:$PATH"; sleep() { :; }; etcdctl() { printf %s "$MEMBERS"; }"#;
     let output = Command::new("sh")
-        .args(["-c", &format!("{stubs}\n{}", include_str!("start.sh")), "start", "--flag"])
+        .args(["-c", &format!("{stubs}\n{}", super::pod::start_script()), "start", "--flag"])
         .envs([
             ("POD_NAME", "e-1"),
             ("SVC_NAME", "e"),
@@ -79,7 +79,7 @@ fn the_data_from_before_a_restore_goes_only_once_the_restore_says_so() {
         if [ "$1 $(cat calls | wc -l)" = "get 3" ]; then echo discard; fi
     }"#;
     let mut shell = Command::new("sh");
-    shell.args(["-c", &format!("{stubs}\n{}", include_str!("start.sh"))]).current_dir(sandbox.path(""));
+    shell.args(["-c", &format!("{stubs}\n{}", super::pod::start_script())]).current_dir(sandbox.path(""));
     shell.envs([("POD_NAME", "e-0"), ("SVC_NAME", "e"), ("DATA_DIR", "data")]).output().unwrap();
     let expected = format!("{}put member\n", "get before-1 member\n".repeat(3));
     eventually("the answer", || {

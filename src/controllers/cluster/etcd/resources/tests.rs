@@ -25,7 +25,7 @@ fn user_arguments_reach_etcd_as_written_and_never_the_script() {
     let odd = "--log-outputs='a' \"b\" $(POD_NAME) &\n`c`";
     let set = build(&json!({"args": [odd]}), |etcd| etcd.stateful_set(1));
     let container = &set.object["spec"]["template"]["spec"]["containers"][0];
-    assert_eq!(container["command"][2], include_str!("start.sh"));
+    assert_eq!(container["command"][2], super::pod::start_script());
     assert_eq!(container["args"].as_array().unwrap().last().unwrap(), &odd.replace("$(", "$$("));
 }
 

@@ -2,7 +2,7 @@
 //! any write, pods that restart at any moment, and requests that are deleted, paused or made again.
 //!
 //! After every step, no client that was told to work has stopped working, and no key exists only in a pod.
-//! At the end, no old export of a Secret brings a dropped key back.
+//! At the end, no old export of a Secret brings a dropped key back, through Trefoil or through a pod's restart.
 
 mod operator;
 mod tenant;
@@ -17,8 +17,8 @@ use self::operator::{CLUSTER, CONFIG_MAP, World};
 use self::tenant::{Keys, Worker, signer_among};
 use super::stored;
 use crate::backup::at_rest::managed::PLAIN;
-use crate::controllers::cluster::pki::overlap;
 use crate::controllers::cluster::pki::trust::{self, AUTHORITIES};
+use crate::controllers::cluster::pki::{Trust, dropped_keys, overlap};
 use crate::crd::Condition;
 use crate::crd::cluster::CertificateType::{self, Admin, Ca, Encryption, Etcd, Sa};
 use crate::crd::key_rotation::{Key, RotationPhase};
@@ -31,6 +31,7 @@ use crate::hosted::worker_commands;
 use crate::hosted::x509::key_ids;
 use crate::k8s::fixtures::object;
 use crate::k8s::secret;
+use std::process::Command;
 
 const KEYS: [(Key, CertificateType); 5] = [
     (Key::Admin, Admin),
@@ -251,6 +252,17 @@ impl History {
             let is_same = old.trusted_ids(purpose) == pki.trusted_ids(purpose);
             let verdict = trust::check(&config, &seen, &old);
             assert_eq!(verdict.is_ok(), is_same, "{purpose:?}:\n{}", self.world.log.join("\n"));
+            let (traces, pair) =
+                (dropped_keys::traces(&Trust::read(&seen).unwrap(), None), old.pair(purpose).unwrap());
+            assert_eq!(
+                pod_starts(&traces, &format!("{}{}", pair.certificate, pair.key)),
+                is_same,
+                "{purpose:?}"
+            );
+            assert!(pod_starts(
+                &traces,
+                &pki.pairs.values().map(|it| it.pair.certificate.clone() + &it.pair.key).collect::<String>()
+            ));
         }
     }
 
@@ -283,6 +295,13 @@ impl History {
         }
         panic!("it does not settle:\n{}", self.world.log.join("\n"));
     }
+}
+
+/// Runs the check by which a pod refuses dropped keys.
+fn pod_starts(traces: &str, mounted: &str) -> bool {
+    let script = format!("{}\nprintf %s \"$MOUNTED\" | refuse_dropped_keys", dropped_keys::SCRIPT);
+    let variables = [("DROPPED_KEYS", traces), ("MOUNTED", mounted)];
+    Command::new("sh").args(["-c", &script]).envs(variables).output().unwrap().status.success()
 }
 
 #[test]

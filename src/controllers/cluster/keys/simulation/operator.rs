@@ -13,7 +13,7 @@ use crate::controllers::cluster::data::Data;
 use crate::controllers::cluster::holds::{Holds, KeyHold};
 use crate::controllers::cluster::host::{Action, Cached, Observed, Plan, Workload};
 use crate::controllers::cluster::keys::{Inputs, encryption, plan};
-use crate::controllers::cluster::pki::{Pki, Rollout, Trust, issue};
+use crate::controllers::cluster::pki::{Pki, Rollout, Trust, issue, trust};
 use crate::controllers::cluster::spec;
 use crate::crd::Condition;
 use crate::crd::keys::FOUNDED_ANNOTATION;
@@ -123,8 +123,7 @@ impl World {
         self.run(issue::kubeconfig(&config, &seen, &pki, "10.0.0.1").unwrap())?;
         let (control_plane, etcd) = self.tenant.is_rolled_out();
         let (rollout, seen) = (Rollout { control_plane, etcd, is_allowed: true }, self.observe().0);
-        let trust = Trust::read(&seen).unwrap();
-        self.run(Plan::optional(trust.next(&pki, rollout, seen.now).unwrap_or(trust).write(&seen)))?;
+        self.run(trust::plan(&seen, &pki, rollout))?;
 
         let (seen, rewritten) = (self.observe().0, self.tenant.rewritten.clone());
         let inputs = &Inputs {

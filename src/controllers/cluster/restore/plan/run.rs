@@ -16,6 +16,7 @@ use crate::controllers::cluster::data::Data;
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::host::{Action, Observed};
 use crate::controllers::cluster::jobs::{self, AGAIN, JobView, Jobs, SCRIPT_CONTAINER};
+use crate::controllers::cluster::pki::Trust;
 use crate::controllers::cluster::restore::observe::View;
 use crate::controllers::cluster::restore::record;
 use crate::controllers::cluster::restore::resources::{Load, Target};
@@ -105,6 +106,7 @@ impl<'a> Run<'a> {
             may_decrypt: lacks_key || !self.is_initial(),
             handover: handover.unwrap_or_default(),
             hands_over_pairs: hands_over_pairs && !is_clone,
+            unaccepted: Trust::new(&self.view.pki).unaccepted(self.seen),
         };
         let identity_secret = identity.as_deref().filter(|name| !name.is_empty());
         Ok(Load {

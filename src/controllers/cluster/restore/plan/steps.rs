@@ -16,6 +16,7 @@ use crate::controllers::cluster::data::protection;
 use crate::controllers::cluster::etcd::plan::mark_bootstrapped;
 use crate::controllers::cluster::host::{Action, Cached, update};
 use crate::controllers::cluster::jobs::{self, AGAIN, JobView, SCRIPT_CONTAINER};
+use crate::controllers::cluster::pki::trust;
 use crate::controllers::cluster::restore::members::{
     earlier_claims, first_claim, first_member, other_claims, replicas,
 };
@@ -246,7 +247,8 @@ impl Run<'_> {
         let spent = [&secrets.earlier_keys, &secrets.encryption];
         let is_spent = |name: &str| !self.seen.control_plane.mounts(name);
         let spent = spent.into_iter().flatten().filter(|secret| is_spent(secret.name()));
-        let mut actions: Vec<_> = spent.map(|secret| Action::delete_secret(secret)).collect();
+        let mut actions = trust::end_trial(self.seen, &self.view.pki);
+        actions.extend(spent.map(|secret| Action::delete_secret(secret)));
         let others: Vec<_> = earlier_claims(self.seen, &self.record).collect();
         let kept = others.iter().filter(|claim| !claim.is_deleting());
         actions.extend(kept.flat_map(|claim| protection::delete_claim(self.seen, claim.name(), claim.uid())));

@@ -7,6 +7,7 @@ use super::world::*;
 use crate::backup::catalogue::UNDO;
 use crate::backup::records::RestoreRecord;
 use crate::controllers::cluster::backup::backup_record;
+use crate::controllers::cluster::pki::Trust;
 use crate::crd::cluster_restore::Phase;
 use crate::crd::keys::RESTORE_RECORD_ANNOTATION;
 use crate::hosted::record::Record;
@@ -79,6 +80,34 @@ fn the_undo_backup_is_listed_at_once_and_named_when_a_cancellation_comes_too_lat
         let warnings = history.log.iter().filter(|line| line.starts_with("CancelTooLate"));
         let name_it: Vec<_> = warnings.map(|warning| warning.contains(&undo)).collect();
         assert_eq!(name_it, Vec::from_iter(is_cancelled.then_some(true)));
+    }
+}
+
+#[test]
+fn the_record_of_keys_follows_a_restore_only_once_there_is_no_way_back() {
+    for (is_cancelled, writes) in
+        [true, false].into_iter().flat_map(|it| [1, 2, 99].map(|writes| (it, writes)))
+    {
+        let mut history = History::healthy();
+        let in_secrets = |history: &History| Trust::new(&history.world.view(&history.config).pki);
+        let mut earlier = json!(in_secrets(&history));
+        (earlier["serial"], earlier["retired"]) = (json!(1), json!(["leaked"]));
+        history.annotate(&claim(0), Trust::ANNOTATION, earlier.to_string());
+        let (restore, time) = (history.start_restore(), history.world.time());
+        if is_cancelled {
+            history.world.edit(&restore, &json!({"metadata": {"deletionTimestamp": time}}));
+            history.world.objects.retain(|key, _| !key.starts_with("Pod/"));
+        }
+        history.run_until(|it| {
+            it.reconcile(writes);
+            !it.world.objects.contains_key(SECRET) && it.world.running().len() == 3
+        });
+        let trust = Trust::read(&history.world.cached()).unwrap();
+        assert_eq!(json!(trust)["keys"], json!(in_secrets(&history))["keys"]);
+        assert_eq!(
+            (history.world.keys() == Some(1), trust.retired == ["leaked"]),
+            (is_cancelled, is_cancelled)
+        );
     }
 }
 

@@ -58,6 +58,8 @@ impl Reconcile<'_> {
         if pki::plan::due(config, &self.world.cached(), data, &pki, holds.keys).is_err() {
             return Some(());
         }
+        let rollout = pki::Rollout { is_allowed: true, ..pki::Rollout::default() };
+        self.carry_out(pki::trust::plan(&self.world.cached(), &pki, rollout))?;
         if pki.lacks_authority(config) {
             self.world.give_keys(1);
         }
