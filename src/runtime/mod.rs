@@ -17,7 +17,7 @@ mod sockets;
 mod task;
 mod watch;
 
-pub use self::cache::{Cache, Change, FullObject, Projection, Snapshot, Whole};
+pub use self::cache::{Cache, Change, Cohorts, FullObject, Projection, Whole};
 pub use self::client::fence::Fence;
 pub use self::client::{
     Api, ApiError, Cause, Objects, PRODUCT, Propagation, REFUSED, Transport, UNREACHABLE, absent_as_none,

@@ -1,5 +1,6 @@
 //! A watch that keeps only what its reader needs of each object.
 
+mod cohorts;
 mod projections;
 mod table;
 
@@ -10,6 +11,7 @@ use kube::runtime::watcher::Event;
 use parking_lot::RwLock;
 use tokio::sync::watch::Sender;
 
+pub use self::cohorts::Cohorts;
 pub use self::projections::{FullObject, Whole};
 use self::table::{Difference, Table};
 use super::client::Api;
@@ -33,7 +35,7 @@ pub trait Projection: PartialEq + Sized + Send + Sync + 'static {
 }
 
 /// The objects under one index key, by name. The cache copies it only if one of them changes while it is held.
-pub type Snapshot<P> = Arc<BTreeMap<Arc<str>, Arc<P>>>;
+type Snapshot<P> = Arc<BTreeMap<Arc<str>, Arc<P>>>;
 
 /// What a cache tells its listener.
 pub enum Change<'a, P> {
@@ -109,12 +111,12 @@ impl<P: Projection> Cache<P> {
 
     /// The objects in `namespace` that have `key` among their index keys, in order of name.
     pub fn indexed(&self, namespace: &str, key: &str) -> Vec<Arc<P>> {
-        self.snapshot(namespace, key).values().cloned().collect()
+        self.shared.table.read().snapshot(namespace, key).unwrap_or_default().values().cloned().collect()
     }
 
-    /// The same objects, at a cost that does not grow with their number.
-    pub fn snapshot(&self, namespace: &str, key: &str) -> Snapshot<P> {
-        self.shared.table.read().snapshot(namespace, key).unwrap_or_default()
+    /// The objects under all index keys that start with `prefix`, at a cost that does not grow with their number.
+    pub fn cohorts(&self, namespace: &str, prefix: &str) -> Cohorts<P> {
+        Cohorts(self.shared.table.read().snapshots(namespace, prefix))
     }
 
     /// Reads the names and objects in `namespace` (empty for a cluster-scoped kind), in order of name.

@@ -55,6 +55,15 @@ impl<P: Projection> Table<P> {
         self.namespaces.get(namespace)?.index.get(key).cloned()
     }
 
+    pub fn snapshots(&self, namespace: &str, prefix: &str) -> Vec<Snapshot<P>> {
+        let from = self
+            .namespaces
+            .get(namespace)
+            .into_iter()
+            .flat_map(|found| found.index.range(prefix.to_owned()..));
+        from.take_while(|(key, _)| key.starts_with(prefix)).map(|(_, snapshot)| snapshot.clone()).collect()
+    }
+
     pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = (&str, &P)> {
         let entries = self.namespaces.get(namespace).into_iter().flat_map(|namespace| &namespace.entries);
         entries.map(|(name, entry)| (&**name, &*entry.value))

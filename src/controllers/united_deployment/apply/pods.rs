@@ -25,13 +25,13 @@ impl Executor<'_> {
     pub(super) async fn label_and_unblock_pods(&mut self, subsets: &[SubsetPlan<'_>]) {
         let mut mislabelled = Vec::new();
         for planned in subsets.iter().filter(|planned| !planned.is_frozen) {
-            let (pods, reservations) = (&planned.pods, &planned.schedulability.reservations);
-            if reservations.is_empty() {
-                mislabelled
-                    .extend(pods.unsettled().filter(|pod| pod.reserved.is_some()).map(|pod| (pod, None)));
-            } else {
-                let wanted = pods.iter().zip(reservations.iter().copied().map(Some));
-                mislabelled.extend(wanted.filter(|(pod, wanted)| pod.reserved != *wanted));
+            match &planned.schedulability.reservations {
+                None => mislabelled
+                    .extend(planned.pods.those(|pod| pod.reserved.is_some()).map(|pod| (pod, None))),
+                Some(reservations) => {
+                    let wanted = reservations.iter().map(|(pod, is_reserved)| (pod, Some(*is_reserved)));
+                    mislabelled.extend(wanted.filter(|(pod, wanted)| pod.reserved != *wanted));
+                }
             }
         }
         for round in mislabelled.chunks(PARALLEL_WRITES) {

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use super::LiveWorkload;
 use super::claim::ClaimSummary;
-use super::pod::{PodSummary, Pods};
+use super::ordinals::Ordinals;
+use super::pod::Pods;
 use crate::controllers::united_deployment::config::workload::WorkloadKind;
 use crate::controllers::united_deployment::config::{Config, names};
 use crate::controllers::united_deployment::error::Error;
 use crate::crd::united_deployment::Subset;
 use crate::k8s::Object;
 use crate::k8s::stateful_set::split_ordinal;
+use crate::runtime::Cohorts;
 
 #[derive(Default)]
 pub struct Assignment<'a> {
@@ -31,7 +33,7 @@ pub struct SubsetState<'a> {
     pub predecessor: Option<LiveWorkload>,
     pub pods: Pods,
     /// The bound claims of a StatefulSet, those of former pods included.
-    pub claims: Vec<Arc<ClaimSummary>>,
+    pub claims: Cohorts<ClaimSummary>,
     /// The size of a workload that is not this owner's yet: an orphan, or one that is in the way.
     pub inherited_size: Option<i32>,
     /// Why nothing may be written for this subset.
@@ -103,7 +105,7 @@ impl<'a> SubsetState<'a> {
             child,
             predecessor: None,
             pods,
-            claims: Vec::new(),
+            claims: Cohorts::default(),
             inherited_size,
             blocker: None,
             is_on_trial: false,
@@ -117,17 +119,14 @@ impl<'a> SubsetState<'a> {
         }
     }
 
-    /// The pods of a StatefulSet, each with its position from 0. A smaller size removes the highest.
-    pub fn ordinals(&self) -> Option<impl Iterator<Item = (i32, &PodSummary)>> {
+    /// `None` unless it is a StatefulSet.
+    pub fn ordinals(&self) -> Option<Ordinals<'_>> {
         let child = self.child.as_ref().filter(|child| child.kind.is_stateful())?;
-        let mut pods: Vec<_> =
-            self.pods.iter().filter_map(|pod| Some((split_ordinal(&pod.name)?.1, &**pod))).collect();
-        pods.sort_by_key(|(ordinal, _)| *ordinal);
-        // An Advanced StatefulSet may skip ordinals.
-        let position = |index, ordinal: i32| {
-            if child.kind.is_kruises() { index } else { ordinal.saturating_sub(child.layout.first_ordinal) }
-        };
-        Some((0..).zip(pods).map(move |(index, (ordinal, pod))| (position(index, ordinal), pod)))
+        Some(if child.kind.is_kruises() {
+            Ordinals::by_rank(&self.pods)
+        } else {
+            Ordinals::from_first(&self.pods, child.layout.first_ordinal)
+        })
     }
 
     /// The size that keeps every pod whose claim is bound, since in another subset it would have another volume.
@@ -146,16 +145,18 @@ impl<'a> SubsetState<'a> {
 
     /// The pods that have a node, ready or not.
     pub fn placed_pods(&self) -> i32 {
-        let pending = self.pods.unsettled().filter(|pod| !pod.has_node).count();
-        self.pods.count() - i32::try_from(pending).unwrap_or(i32::MAX)
+        self.pods.count_of(|pod| pod.has_node)
     }
 
     /// The least size, up to `most`, that has a pod for each bound claim within that.
     pub fn claimed_pods(&self, most: i32) -> i32 {
         let first = self.child.as_ref().map_or(0, |child| child.layout.first_ordinal);
-        let positions =
-            self.claims.iter().filter_map(|claim| Some(split_ordinal(&claim.name)?.1.saturating_sub(first)));
-        positions.filter(|position| *position < most).max().map_or(0, |last| last + 1)
+        let position = |claim: &Arc<ClaimSummary>| Some(split_ordinal(&claim.name)?.1.saturating_sub(first));
+        let highest = self
+            .claims
+            .each(|_| true)
+            .filter_map(|cohort| cohort.rev().filter_map(position).find(|at| *at < most));
+        highest.max().map_or(0, |last| last + 1)
     }
 
     /// Whether its workload's status describes the present spec.

@@ -38,8 +38,14 @@ impl Projection for ClaimSummary {
         })
     }
 
-    /// By `<claim template>-<StatefulSet>`.
+    /// A cohort is alike in `<claim template>-<StatefulSet>`, in size, in its troubles and in the length of its names.
     fn index_keys(&self) -> impl Iterator<Item = String> {
-        split_ordinal(&self.name).map(|(stem, _)| stem.to_owned()).into_iter()
+        let traits = (
+            self.name.len(),
+            self.requested_bytes,
+            self.terminating_volume.is_some(),
+            self.resize_error.is_some(),
+        );
+        split_ordinal(&self.name).map(|(stem, _)| format!("{stem}/{traits:?}")).into_iter()
     }
 }

@@ -37,8 +37,10 @@ impl Claims {
             }
             let cache = self.cache.get_or_init(|| self.start());
             cache.ready().await?;
-            state.claims = stems.iter().flat_map(|stem| cache.indexed(namespace, stem)).collect();
-            let advice = state.claims.iter().find_map(|claim| {
+            for stem in stems {
+                state.claims.append(cache.cohorts(namespace, &format!("{stem}/")));
+            }
+            let advice = state.claims.those(|claim| claim.terminating_volume.is_some()).find_map(|claim| {
                 let volume = claim.terminating_volume.as_ref()?;
                 let pod =
                     state.pods.iter().find(|pod| pod.has_node && is_claim_of(&claim.name, &pod.name))?;

@@ -4,6 +4,7 @@ pub mod assignment;
 mod claim;
 mod claims;
 mod companions;
+mod ordinals;
 mod outlines;
 mod pod;
 mod revision;

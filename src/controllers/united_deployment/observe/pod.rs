@@ -10,62 +10,52 @@ use crate::controllers::united_deployment::error::Error;
 use crate::crd::keys::{NATIVE_REVISION_LABEL, RESERVED_LABEL, REVISION_LABEL};
 use crate::k8s::Object;
 use crate::k8s::pod::{PodFault, condition, fault, passed};
-use crate::runtime::{Cache, Projection, Snapshot};
+use crate::runtime::{Cache, Cohorts, Projection};
+use std::ops::Deref;
 
-/// The pods of a workload that have neither finished nor begun to terminate, in order of name.
+/// The pods of a workload that have neither finished nor begun to terminate.
+///
+/// A cohort is alike in both revisions, in readiness, in having a node, in its reservation and in the length of its
+/// names, so that it is in order of ordinal.
 #[derive(Debug, Default)]
-pub struct Pods {
-    all: Snapshot<PodSummary>,
-    unsettled: Snapshot<PodSummary>,
+pub struct Pods(Cohorts<PodSummary>);
+
+impl Deref for Pods {
+    type Target = Cohorts<PodSummary>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
 }
 
 impl Pods {
     pub fn of(cache: &Cache<PodSummary>, namespace: &str, kind: &str, workload: &str) -> Self {
-        let [all, unsettled] = index_keys(kind, workload).map(|key| cache.snapshot(namespace, &key));
-        Self { all, unsettled }
+        Self(cache.cohorts(namespace, &format!("{kind}/{workload}/")))
     }
 
     pub fn count(&self) -> i32 {
-        i32::try_from(self.all.len()).unwrap_or(i32::MAX)
+        self.count_of(|_| true)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Arc<PodSummary>> + Clone {
-        self.all.values()
-    }
-
-    /// Those that are unready, have no node, or carry the label of a reservation. Reading only these keeps a
-    /// reconcile of many pods as cheap as one of a few.
-    pub fn unsettled(&self) -> impl Iterator<Item = &Arc<PodSummary>> + Clone {
-        self.unsettled.values()
+    pub fn count_of(&self, has_trait: impl Fn(&PodSummary) -> bool + Clone) -> i32 {
+        i32::try_from(self.0.count(has_trait)).unwrap_or(i32::MAX)
     }
 
     pub fn unready(&self) -> impl Iterator<Item = &Arc<PodSummary>> + Clone {
-        self.unsettled().filter(|pod| !pod.is_ready())
+        self.those(|pod| !pod.is_ready())
     }
 
-    /// Notes that the node of some unready pods does not answer. The cache keeps its own copies.
+    /// Notes that the node of some unready pods does not answer.
     pub fn mark_lost(&mut self, node: &str) {
-        for pods in [&mut self.all, &mut self.unsettled] {
-            for pod in Arc::make_mut(pods).values_mut().filter(|pod| pod.node.as_deref() == Some(node)) {
-                Arc::make_mut(pod).is_node_lost = true;
-            }
-        }
+        self.0.edit(|pod| !pod.is_ready(), |pod| pod.is_node_lost |= pod.node.as_deref() == Some(node));
     }
 }
 
 #[cfg(test)]
 impl FromIterator<Arc<PodSummary>> for Pods {
     fn from_iter<I: IntoIterator<Item = Arc<PodSummary>>>(pods: I) -> Self {
-        let all: Snapshot<_> = Arc::new(pods.into_iter().map(|pod| ((*pod.name).into(), pod)).collect());
-        let mut unsettled = all.clone();
-        Arc::make_mut(&mut unsettled).retain(|_, pod| pod.is_unsettled());
-        Self { all, unsettled }
+        Self(Cohorts::of(pods, |pod| &pod.name))
     }
-}
-
-/// The keys of all pods of a workload, and of the unsettled ones.
-fn index_keys(kind: &str, workload: &str) -> [String; 2] {
-    [format!("{kind}/{workload}"), format!("{kind}/{workload}/unsettled")]
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -101,10 +91,6 @@ impl PodSummary {
 
     pub fn has_working_node(&self) -> bool {
         self.has_node && !self.is_node_lost
-    }
-
-    fn is_unsettled(&self) -> bool {
-        !self.is_ready() || !self.has_node || self.reserved.is_some()
     }
 
     pub fn is_unschedulable(&self) -> bool {
@@ -155,8 +141,12 @@ impl Projection for PodSummary {
     }
 
     fn index_keys(&self) -> impl Iterator<Item = String> {
-        let [all, unsettled] = index_keys(self.workload_kind, &self.workload);
-        std::iter::once(all).chain(self.is_unsettled().then_some(unsettled))
+        let Self { workload_kind, workload, name, revision, native_revision, has_node, reserved, .. } = self;
+        let traits = (self.is_ready(), has_node, reserved);
+        std::iter::once(format!(
+            "{workload_kind}/{workload}/{:03}/{revision}/{native_revision}/{traits:?}",
+            name.len()
+        ))
     }
 }
 

@@ -1,6 +1,5 @@
 //! Finds the pods that a StatefulSet would wait for in vain.
 
-use super::schedulability::count;
 use super::subset::{SubsetPlan, WorkloadChange};
 use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::observe::{LiveWorkload, PodSummary};
@@ -8,12 +7,12 @@ use crate::k8s::stateful_set::{self, Unready};
 
 /// The pod that keeps a StatefulSet from shrinking: it removes an unready pod only if that is the lowest such.
 fn blocking_surplus<'a>(planned: &'a SubsetPlan, child: &LiveWorkload) -> Option<&'a PodSummary> {
-    let pods: Vec<_> = planned.ordinals()?.collect();
-    let unready: Vec<_> = pods.iter().filter(|(_, pod)| !pod.is_ready()).collect();
+    let pods = planned.ordinals()?;
+    let unready = pods.all(|pod| !pod.is_ready());
     let is_blocked = unready.len() > 1
         && unready.iter().all(|(position, _)| *position >= child.layout.size.max(planned.share))
         && planned.pods.count() == child.status.replicas;
-    pods.last().map(|(_, last)| *last).filter(|last| is_blocked && !last.is_ready())
+    pods.highest(|_| true, i32::MAX).map(|(_, last)| last).filter(|last| is_blocked && !last.is_ready())
 }
 
 /// The pods that keep a StatefulSet of either kind from rolling or shrinking, since it waits for them to be ready.
@@ -44,9 +43,8 @@ pub fn blocking_pods<'a>(planned: &'a SubsetPlan) -> Vec<&'a PodSummary> {
     if !is_rolling_as_asked || planned.subset.hold {
         return Vec::new();
     }
-    let unready = planned.ordinals().into_iter().flatten().filter(|(_, pod)| !pod.is_ready());
-    let outdated =
-        count(planned.pods.iter().filter(|pod| pod.native_revision != child.status.update_revision));
+    let unready = planned.ordinals().into_iter().flat_map(|pods| pods.all(|pod| !pod.is_ready()));
+    let outdated = planned.pods.count_of(|pod| pod.native_revision != child.status.update_revision);
     let is_partitioned = |position, pod: &PodSummary| {
         if child.layout.is_unordered {
             pod.native_revision == child.status.current_revision && outdated <= child.layout.live_partition()

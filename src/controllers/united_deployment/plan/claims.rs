@@ -21,19 +21,19 @@ pub fn outgrown<'a>(config: &Config<'a>, planned: &'a SubsetPlan<'a>) -> Vec<(&'
     };
     let of_template = |(template, size): (&str, &'a Value)| {
         let stem = format!("{template}-{}", child.name);
-        let is_outgrown = move |claim: &&ClaimSummary| {
+        let is_outgrown = move |claim: &ClaimSummary| {
             split_ordinal(&claim.name).is_some_and(|(own_stem, _)| own_stem == stem)
                 && claim.terminating_volume.is_none()
                 && Some(claim.requested_bytes) < size_bytes(size)
         };
-        planned.claims.iter().map(AsRef::as_ref).filter(is_outgrown).map(move |claim| (claim, size))
+        planned.claims.those(is_outgrown).map(move |claim| (&**claim, size))
     };
     config.claim_sizes(planned.subset).flat_map(of_template).collect()
 }
 
 /// What a driver says of a claim that the server let grow.
 pub fn resize_failure(planned: &SubsetPlan) -> Option<Error> {
-    planned.claims.iter().find_map(|claim| {
+    planned.claims.those(|claim| claim.resize_error.is_some()).find_map(|claim| {
         Some(Error::ResizeFailed {
             claim: claim.name.to_string(),
             cause: claim.resize_error.as_deref()?.into(),

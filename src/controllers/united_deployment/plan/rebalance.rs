@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::allocation::sum;
-use super::schedulability::count;
 use super::sizing::Sizing;
-use crate::controllers::united_deployment::observe::LiveWorkload;
 use crate::controllers::united_deployment::observe::assignment::SubsetState;
+use crate::controllers::united_deployment::observe::{LiveWorkload, PodSummary};
 use crate::crd::united_deployment::{Share, Spec, Status};
 
 /// Sets how many pods each subset keeps beyond its share.
@@ -72,9 +71,7 @@ fn moving_pods(states: &[SubsetState], sizings: &[Sizing], previous: &Status) ->
 /// How many available pods a subset is sure to have left at `size`.
 fn available_at(state: &SubsetState, size: i32) -> i32 {
     let available = state.available_pods();
-    let staying = state
-        .ordinals()
-        .map_or(size, |pods| count(pods.filter(|(position, pod)| *position < size && pod.is_ready())));
+    let staying = state.ordinals().map_or(size, |pods| pods.count(PodSummary::is_ready, size));
     // During a rollout, the pods that go need not be the unready ones.
     let sure =
         if is_updating(state) { available.min(state.size()) - (state.size() - size) } else { available };

@@ -1,5 +1,7 @@
 //! Judges whether a subset has room, for the schedule strategy `Adaptive`. Times are seconds since the epoch.
 
+use std::sync::Arc;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
@@ -20,12 +22,19 @@ pub struct Schedulability {
     pub is_unschedulable: bool,
     /// Whether it was full too lately for pods to move back to it.
     pub was_lately_full: bool,
-    /// Whether each of the subset's pods is reserved. Empty unless pods are being reserved.
-    pub reservations: Vec<bool>,
+    /// Whether each pod is reserved, apart from those whose label is sure to stay `false`. `None` unless pods are
+    /// being reserved.
+    pub reservations: Option<Vec<(Arc<PodSummary>, bool)>>,
     /// The reserved pods, and those yet to appear that will be.
     pub reserved: i32,
     /// When the judgement would change by itself.
     pub deadline: Option<i64>,
+}
+
+impl Schedulability {
+    pub fn reserved_pods(&self) -> impl Iterator<Item = &PodSummary> {
+        self.reservations.iter().flatten().filter(|(_, is_reserved)| *is_reserved).map(|(pod, _)| &**pod)
+    }
 }
 
 pub struct Clock {
@@ -143,8 +152,14 @@ pub fn with_reservations(
             || clock.has_come(clock.timeout(pod))
             || (is_old && clock.has_come(eviction))
     };
-    let reservations: Vec<_> = state.pods.iter().map(|pod| is_reserved(pod)).collect();
-    let reserved_pods = state.pods.iter().zip(&reservations).filter(|(_, is_reserved)| **is_reserved);
+    let is_in_doubt = |pod: &PodSummary| {
+        pod.reserved != Some(false)
+            || !pod.is_ready()
+            || pod.revision != child.pod_revision && clock.has_come(eviction)
+    };
+    let reservations: Vec<_> =
+        state.pods.those(is_in_doubt).map(|pod| (pod.clone(), is_reserved(pod))).collect();
+    let reserved_pods = reservations.iter().filter(|(_, is_reserved)| *is_reserved);
     let awaited = if is_unproven { (child.layout.size - state.pods.count()).max(0) } else { 0 };
     let releases = reserved_pods.clone().filter_map(|(pod, _)| release(pod));
     Schedulability {
@@ -152,7 +167,7 @@ pub fn with_reservations(
         is_unschedulable: is_unproven,
         reserved: (count(reserved_pods) + awaited).min(child.layout.size),
         deadline: clock.next(timeouts.chain(releases).chain(eviction)),
-        reservations,
+        reservations: Some(reservations),
         was_lately_full: false,
     }
 }

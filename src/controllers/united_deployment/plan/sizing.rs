@@ -9,6 +9,7 @@ use super::standstill;
 use crate::controllers::united_deployment::config::{Config, Headroom};
 use crate::controllers::united_deployment::error::Error;
 use crate::controllers::united_deployment::observe::LiveWorkload;
+use crate::controllers::united_deployment::observe::PodSummary;
 use crate::controllers::united_deployment::observe::assignment::SubsetState;
 use crate::controllers::united_deployment::resources::companion::Bounds;
 use crate::crd::united_deployment::Status;
@@ -42,7 +43,7 @@ pub fn present_total(subsets: &[SubsetState], retiring: &[LiveWorkload]) -> i32 
     }
     for state in subsets {
         if let Some(size) = state.child.as_ref().map(|child| child.layout.size).or(state.inherited_size) {
-            let reserved = count(state.pods.unsettled().filter(|pod| pod.reserved == Some(true)));
+            let reserved = state.pods.count_of(|pod| pod.reserved == Some(true));
             sizes.insert(&state.subset.name, (size - reserved).max(0));
         }
     }
@@ -87,8 +88,8 @@ pub fn size(
             Some(clock) if config.spec.reserves_pods() => {
                 // A rolling update need not wait for pods that are not running, nor for reserved ones once their
                 // stand-ins run.
-                let pods = share
-                    - if is_covered { serving } else { state.pods.count() - count(state.pods.unready()) };
+                let pods =
+                    share - if is_covered { serving } else { state.pods.count_of(PodSummary::is_ready) };
                 let headroom = (judged.reserved > 0 && pods > 0).then_some(Headroom { pods, of: share });
                 Sizing {
                     schedulability: schedulability::conclude(judged, share > state.size(), clock),
@@ -153,11 +154,7 @@ fn occupancy(state: &SubsetState, judged: &Schedulability, rank: i64) -> Occupan
     let (size, ready) = (state.size(), state.child.as_ref().map_or(0, |child| child.status.ready));
     // A pod that has a node keeps its place, ready or not. A StatefulSet keeps one only with all below it.
     let placed = match state.ordinals() {
-        Some(pods) => pods
-            .filter(|(position, pod)| pod.has_node && *position < size)
-            .map(|(position, _)| position + 1)
-            .max()
-            .unwrap_or(0),
+        Some(pods) => pods.highest(|pod| pod.has_node, size).map_or(0, |(position, _)| position + 1),
         None => state.placed_pods(),
     };
     // A subset that has yet to prove a revision keeps its places while its pods are replaced.
@@ -186,5 +183,5 @@ fn rank(state: &SubsetState, previous: &Status, is_complete: bool) -> i64 {
 
 /// The pods that are ready and not reserved.
 fn serving_pods(state: &SubsetState, judged: &Schedulability) -> i32 {
-    count(state.pods.iter().zip(&judged.reservations).filter(|(pod, reserved)| pod.is_ready() && !**reserved))
+    state.pods.count_of(PodSummary::is_ready) - count(judged.reserved_pods().filter(|pod| pod.is_ready()))
 }

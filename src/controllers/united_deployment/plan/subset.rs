@@ -3,13 +3,13 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::schedulability::{Schedulability, count};
+use super::schedulability::Schedulability;
 use super::sizing::{Scaling, Sizing};
 use crate::controllers::united_deployment::config::overrides::{ABOVE_ALL_PODS, Overrides};
 use crate::controllers::united_deployment::config::{Config, Headroom, pod_half};
 use crate::controllers::united_deployment::error::{Error, Remedy};
 use crate::controllers::united_deployment::observe::assignment::{Outline, SubsetState};
-use crate::controllers::united_deployment::observe::{LiveWorkload, Pods};
+use crate::controllers::united_deployment::observe::{LiveWorkload, PodSummary, Pods};
 use crate::controllers::united_deployment::resources::{AdoptedPods, Rendered};
 use crate::runtime::Problem;
 use crate::runtime::child::hashes::SyncState;
@@ -351,7 +351,7 @@ impl<'a> SubsetPlan<'a> {
 
     /// The pods that are available by both the workload's status and the watch of pods, either of which may lag.
     pub fn sure_pods(&self) -> i32 {
-        let ready = self.pods.count() - count(self.pods.unready());
+        let ready = self.pods.count_of(PodSummary::is_ready);
         if self.child.is_some() { self.available_pods().min(ready) } else { self.serving_pods() }
     }
 
@@ -373,8 +373,8 @@ impl<'a> SubsetPlan<'a> {
             // The workload's own numbers, where they tell, agree with `Ready` however far the watch of pods lags.
             Some(child) if self.has_rolled() => (child.status.replicas, child.status.ready),
             Some(child) => {
-                let updated = self.pods.iter().filter(|pod| pod.revision == child.pod_revision);
-                (count(updated.clone()), count(updated.filter(|pod| pod.is_ready())))
+                let is_updated = |pod: &PodSummary| pod.revision == child.pod_revision;
+                (self.pods.count_of(is_updated), self.pods.count_of(|pod| is_updated(pod) && pod.is_ready()))
             }
         }
     }
@@ -447,7 +447,7 @@ impl<'a> SubsetPlan<'a> {
         self.child.as_ref().is_some_and(|child| {
             child.status.failure.is_none()
                 && self.pods.unready().all(|pod| pod.problem.is_none())
-                && self.pods.iter().any(|pod| pod.is_ready() && pod.revision == child.pod_revision)
+                && self.pods.samples().any(|pod| pod.is_ready() && pod.revision == child.pod_revision)
         })
     }
 

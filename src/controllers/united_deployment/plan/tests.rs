@@ -16,6 +16,7 @@ use crate::controllers::united_deployment::observe::{
 use crate::crd::ConditionStatus;
 use crate::crd::united_deployment::{Adaptive, Origin, Site, Spec, Status, SubsetStatus};
 use crate::k8s::Object;
+use crate::runtime::Cohorts;
 use crate::runtime::Problem;
 
 /// The workload that Trefoil makes of a subset, with two ready pods.
@@ -264,7 +265,8 @@ fn a_pod_is_reserved_until_it_has_been_ready_for_long_enough() {
         populate(&mut planned, &pods);
         let status = was_full.then(|| full("a"));
         let found = schedulability::with_reservations(&planned, status.as_ref(), false, &clock(now));
-        assert_eq!(found.reservations, expected, "{pods:?} at {now}");
+        let is_reserved = |name: &str| found.reserved_pods().any(|pod| *pod.name == *name);
+        assert_eq!(["web-0", "web-1"].map(is_reserved), expected, "{pods:?} at {now}");
     }
 }
 
@@ -317,8 +319,10 @@ fn pods_that_have_a_node_or_a_bound_claim_keep_their_place() {
 
     populate(&mut subsets[1], &["pending", "pending"]);
     assert_eq!(shares(&spec, &subsets, 2, &Status::default()), [2, 0]);
-    subsets[1].claims =
-        vec![Arc::new(ClaimSummary { name: "data-web-b-1".into(), ..ClaimSummary::default() })];
+    subsets[1].claims = Cohorts::of(
+        [Arc::new(ClaimSummary { name: "data-web-b-1".into(), ..ClaimSummary::default() })],
+        |claim| &claim.name,
+    );
     assert_eq!(shares(&spec, &subsets, 2, &Status::default()), [0, 2]);
 }
 

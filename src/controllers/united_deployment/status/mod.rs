@@ -320,12 +320,12 @@ fn pod_counts<'a>(children: impl Iterator<Item = &'a LiveWorkload>) -> (i32, i32
 }
 
 fn reserved_pods(planned: &SubsetPlan) -> i32 {
-    count(planned.schedulability.reservations.iter().filter(|is_reserved| **is_reserved))
+    count(planned.schedulability.reserved_pods())
 }
 
 fn is_updated(planned: &SubsetPlan) -> bool {
     let has_only_new_pods =
-        |child: &LiveWorkload| planned.pods.iter().all(|pod| pod.revision == child.pod_revision);
+        |child: &LiveWorkload| planned.pods.samples().all(|pod| pod.revision == child.pod_revision);
     planned.pods_are_current
         && planned.child.as_ref().is_some_and(|child| planned.has_rolled() || has_only_new_pods(child))
 }

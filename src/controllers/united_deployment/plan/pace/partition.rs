@@ -12,16 +12,16 @@ pub fn need(planned: &SubsetPlan, child: &LiveWorkload) -> Need {
     if !status.is_rolling {
         return Need::fixed(if planned.is_changed_by_writes() { present } else { ABOVE_ALL_PODS });
     }
-    let outdated = outdated_pods(planned, child);
-    let top = outdated.last().map(|(highest, _)| highest + 1);
-    let safe = match outdated.iter().rfind(|(_, pod)| pod.is_ready()) {
+    let outdated = Outdated::of(planned, child).unwrap_or_default();
+    let top = outdated.highest.map(|highest| highest + 1);
+    let safe = match outdated.highest_ready {
         // Kruise may choose any pod.
         Some(_) if layout.is_unordered => top.unwrap_or(floor),
-        Some((highest, _)) => highest + 1,
+        Some(highest) => highest + 1,
         None => floor,
     };
     if planned.is_changed_by_writes() {
-        if outdated.is_empty() {
+        if top.is_none() {
             return Need::fixed(present);
         }
         // Each step would start the update again, so it goes in one. That step outdates the updated pods too.
@@ -46,10 +46,10 @@ pub fn need(planned: &SubsetPlan, child: &LiveWorkload) -> Need {
         return Need { wanted: if rests { halted } else { floor }, halted, safe };
     };
     let is_short = planned.sure_pods() < layout.size.min(planned.expected_pods());
-    let wanted = match outdated.iter().find(|(_, pod)| !pod.is_ready()) {
+    let wanted = match outdated.lowest_unready {
         // The new template may be what mends it, but reaches it only with every pod above it.
-        Some((lowest, _)) if lacks_pods => present.min(safe).min(*lowest),
-        Some((lowest, _)) => safe.min(*lowest),
+        Some(lowest) if lacks_pods => present.min(safe).min(lowest),
+        Some(lowest) => safe.min(lowest),
         None if is_short && status.failure.is_some() => floor,
         None if lacks_pods && (is_short || present < top) => present.min(top),
         // Once a mended pod is back, the ready ones above it go one by one again.
@@ -60,16 +60,39 @@ pub fn need(planned: &SubsetPlan, child: &LiveWorkload) -> Need {
     Need { wanted, halted, safe }
 }
 
-/// The pods that have yet to roll, each with the highest partition that lets it, from the lowest up.
-fn outdated_pods<'a>(planned: &'a SubsetPlan, child: &LiveWorkload) -> Vec<(i32, &'a PodSummary)> {
-    let mut pods: Vec<_> = planned.ordinals().into_iter().flatten().collect();
-    pods.retain(|(position, pod)| {
-        *position < child.layout.size && pod.native_revision != child.status.update_revision
-    });
-    if child.layout.is_unordered {
-        pods.sort_by_key(|(_, pod)| !pod.is_ready());
-        pods = (0..).zip(pods.into_iter().map(|(_, pod)| pod)).collect();
+/// Some of the pods that have yet to roll, each as the highest partition that lets it.
+#[derive(Default)]
+struct Outdated {
+    highest: Option<i32>,
+    highest_ready: Option<i32>,
+    lowest_unready: Option<i32>,
+}
+
+impl Outdated {
+    fn of(planned: &SubsetPlan, child: &LiveWorkload) -> Option<Self> {
+        let (pods, size, floor) = (planned.ordinals()?, child.layout.size, child.layout.partition);
+        let [ready, unready] = [true, false].map(|is_ready| {
+            move |pod: &PodSummary| {
+                pod.native_revision != child.status.update_revision && pod.is_ready() == is_ready
+            }
+        });
+        // Where Kruise chooses the order, a partition is a count, and the unready pods go first.
+        let (highest_ready, mut unready): (_, Vec<_>) = if child.layout.is_unordered {
+            let ready = pods.count(ready, size);
+            (ready - 1, (ready..ready + pods.count(unready, size)).collect())
+        } else {
+            let highest = pods.highest(ready, size).map_or(-1, |(position, _)| position);
+            (
+                highest,
+                pods.all(unready).into_iter().map(|(position, _)| position).filter(|at| *at < size).collect(),
+            )
+        };
+        unready.retain(|position| *position >= floor);
+        let highest_ready = Some(highest_ready).filter(|position| *position >= floor);
+        Some(Self {
+            highest: highest_ready.max(unready.last().copied()),
+            highest_ready,
+            lowest_unready: unready.first().copied(),
+        })
     }
-    pods.retain(|(position, _)| *position >= child.layout.partition);
-    pods
 }

@@ -28,7 +28,7 @@ impl Rollout {
             let (name, Some(child)) = (&state.subset.name, &state.child) else { continue };
             let mut natives = before.remove(name);
             if self.has_aborted_template(config, history, state.subset, child) {
-                let pods = state.pods.iter().filter(|pod| pod.revision == child.pod_revision);
+                let pods = state.pods.samples().filter(|pod| pod.revision == child.pod_revision);
                 let own = child.status.is_current.then_some(&child.status.update_revision);
                 let found =
                     pods.map(|pod| &pod.native_revision).chain(own).filter(|native| !native.is_empty());

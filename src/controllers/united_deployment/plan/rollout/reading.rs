@@ -17,8 +17,6 @@ const STARTING_SECONDS: i64 = 120;
 #[expect(clippy::struct_excessive_bools, reason = "they are independent findings")]
 pub struct Reading<'a> {
     planned: &'a SubsetPlan<'a>,
-    /// The pods of the workload's template that are on a working node.
-    pods: Vec<&'a PodSummary>,
     /// How many pods must run the revision.
     pub due: i32,
     pub available: i32,
@@ -96,12 +94,8 @@ impl Seen {
 
 impl<'a> Reading<'a> {
     pub fn of(planned: &'a SubsetPlan) -> Self {
-        let is_new =
-            |pod: &PodSummary| planned.child.as_ref().is_some_and(|child| child.pod_revision == pod.revision);
-        let pods = planned.pods.iter().map(AsRef::as_ref).filter(|pod| is_new(pod) && pod.has_working_node());
         Self {
             planned,
-            pods: pods.collect(),
             due: planned.expected_updated(),
             available: planned.available_pods(),
             updated_ready: planned.updated_pods().1,
@@ -117,9 +111,17 @@ impl<'a> Reading<'a> {
         }
     }
 
+    /// The ready or the unready pods of the workload's template that are on a working node.
+    fn pods(&self, is_ready: bool) -> impl Iterator<Item = &PodSummary> {
+        let revision = self.planned.child.as_ref().map(|child| &child.pod_revision);
+        let pods =
+            self.planned.pods.those(move |pod| pod.is_ready() == is_ready && revision == Some(&pod.revision));
+        pods.map(AsRef::as_ref).filter(|pod| pod.has_working_node())
+    }
+
     /// How many pods of the revision could run, and are not ready.
     pub fn unready(&self) -> i32 {
-        count(self.pods.iter().filter(|pod| !pod.is_ready()))
+        count(self.pods(false))
     }
 
     /// How many of those are broken, were ready before, or have had their time to start.
@@ -127,12 +129,12 @@ impl<'a> Reading<'a> {
         let is_fault = |pod: &PodSummary| {
             pod.is_broken() || seen.includes(pod) || pod.placed + timing.deadline < timing.now
         };
-        count(self.pods.iter().filter(|pod| !pod.is_ready() && is_fault(pod)))
+        count(self.pods(false).filter(|pod| is_fault(pod)))
     }
 
     /// When the first of the pods that are starting has had its time.
     pub fn start_deadline(&self, timing: Timing) -> Option<i64> {
-        let ends = self.pods.iter().filter(|pod| !pod.is_ready()).map(|pod| pod.placed + timing.deadline + 1);
+        let ends = self.pods(false).map(|pod| pod.placed + timing.deadline + 1);
         ends.filter(|end| *end > timing.now).min()
     }
 
@@ -147,18 +149,18 @@ impl<'a> Reading<'a> {
 
     pub fn seen(&self) -> Seen {
         let ready =
-            self.pods.iter().filter_map(|pod| Some(Seen { placed: pod.placed, ready: pod.ready_since? }));
+            self.pods(true).filter_map(|pod| Some(Seen { placed: pod.placed, ready: pod.ready_since? }));
         ready.fold(Seen::default(), Seen::with)
     }
 
     /// Whether any of the pods that were seen ready still is.
     pub fn has_kept(&self, seen: Seen) -> bool {
-        self.pods.iter().any(|pod| seen.includes(pod) && pod.is_ready())
+        self.pods(true).any(|pod| seen.includes(pod))
     }
 
     /// Whether a pod tells of an unreadiness that came and went between two reconciles.
     pub fn has_recovered_since(&self, seen: Seen) -> bool {
-        self.pods.iter().any(|pod| seen.includes(pod) && pod.ready_since > Some(seen.ready))
+        self.pods(true).any(|pod| seen.includes(pod) && pod.ready_since > Some(seen.ready))
     }
 
     /// Whether the revision has replaced the old pods, and does as well as they did.

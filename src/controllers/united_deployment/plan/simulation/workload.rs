@@ -10,6 +10,7 @@ use crate::controllers::united_deployment::observe::{
     ClaimSummary, Hashes, Layout, LiveWorkload, Owner, PodSummary, Pods, WorkloadStatus, WorkloadSummary,
 };
 use crate::controllers::united_deployment::plan::schedulability::count;
+use crate::runtime::Cohorts;
 use crate::runtime::child::hashes::SyncState;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -285,10 +286,10 @@ impl Workload {
         LiveWorkload { kind, workload: Arc::new(summary) }
     }
 
-    pub fn claim_summaries(&self) -> Vec<Arc<ClaimSummary>> {
+    pub fn claim_summaries(&self) -> Cohorts<ClaimSummary> {
         let summary =
             |ordinal| ClaimSummary { name: format!("data-web-{ordinal}").into(), ..ClaimSummary::default() };
-        self.claims.iter().map(summary).map(Arc::new).collect()
+        Cohorts::of(self.claims.iter().map(summary).map(Arc::new), |claim| &claim.name)
     }
 
     pub fn pod_summaries(&self) -> Pods {

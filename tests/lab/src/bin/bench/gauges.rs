@@ -68,9 +68,12 @@ pub trait Usage {
 
 impl Usage for Operator {
     fn cpu(&self) -> Duration {
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.id())).unwrap();
-        let ticks: u64 = stat.split(' ').skip(13).take(2).map(|field| field.parse::<u64>().unwrap()).sum();
-        Duration::from_millis(ticks * 10)
+        let read = |file| fs::read_to_string(format!("/proc/{}/{file}", self.id())).unwrap();
+        let ticks: u64 =
+            read("stat").split(' ').skip(13).take(2).map(|field| field.parse::<u64>().unwrap()).sum();
+        // This one is exact, but is of the main thread alone.
+        let nanoseconds = read("schedstat").split(' ').next().unwrap().parse().unwrap();
+        Duration::from_millis(ticks * 10).max(Duration::from_nanos(nanoseconds))
     }
 
     fn peak_memory(&self) -> String {

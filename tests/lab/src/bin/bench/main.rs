@@ -77,7 +77,7 @@ fn main() -> ExitCode {
         united::against_the_floor(&start());
     }
     if wants("pods") {
-        pods::events(&start());
+        pods::events(start);
     }
     if wants("sequences") || wants("sites") {
         let lab = Lab::start(&Options { audit: false, as_in_production: true, ..Options::default() });
