@@ -2,7 +2,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --release --locked --package trefoil
+RUN RUSTFLAGS=-Clink-arg=-Wl,-z,pack-relative-relocs cargo build --release --locked --package trefoil
 
 FROM gcr.io/distroless/cc-debian12:nonroot
 COPY --from=build /source/target/release/trefoil /usr/local/bin/trefoil

@@ -50,10 +50,13 @@ crds: ## Regenerate the CRD files and the field reference from the Rust types, a
 	TREFOIL_UPDATE=1 cargo test --workspace --test scenarios -- manager::crd_files manager::field_reference
 	TREFOIL_UPDATE=1 cargo test --workspace --test scenarios the_plain_manifest
 
+# Packed relocations save memory, but need glibc 2.36. So a plain `cargo build` leaves them out.
+RELEASE := RUSTFLAGS=-Clink-arg=-Wl,-z,pack-relative-relocs cargo build --locked --release --workspace --bin trefoil
+
 image: ## Pack the release binary into a loadable image archive, with no Docker engine
-	cargo build --locked --release --workspace --bin trefoil --bin image
+	$(RELEASE) --bin image
 	$(TARGET)/release/image $(TARGET)/release/trefoil '$(IMAGE)' $(TARGET)/trefoil-image.tar
 
 bench: ## Measure speed and memory on the release build
-	cargo build --locked --release --workspace --bins
+	$(RELEASE) --bin bench
 	$(TARGET)/release/bench $(BENCH)

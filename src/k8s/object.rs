@@ -6,7 +6,7 @@ use std::fmt;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference, Time};
 use k8s_openapi::jiff::Timestamp;
-use kube::core::{ApiResource, DynamicResourceScope, Resource};
+use kube::core::{DynamicResourceScope, Resource};
 use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
@@ -128,7 +128,7 @@ impl Object {
     /// Reads a part of such a spec into `T`, without the limit on its size.
     pub fn parse_spec<K: Kind, T: DeserializeOwned>(&self) -> Result<T, ParseError> {
         if !self.raw("spec").is_some_and(|text| text.contains(":null")) {
-            return self.parse("spec");
+            return self.parse_exactly("spec");
         }
         let mut spec = self.field("spec");
         drop_empty_keys::<K>(&mut spec);
@@ -142,12 +142,20 @@ impl Object {
 
     /// Reads a top-level field, taking one that is absent or null for `{}`.
     pub fn parse<T: DeserializeOwned>(&self, field: &str) -> Result<T, ParseError> {
-        let text = self.raw(field).filter(|text| *text != "null").unwrap_or("{}");
+        serde_json::from_str(self.text_of(field)).map_err(|error| ParseError::at(field.to_owned(), &error))
+    }
+
+    /// The same, with an error that names the nested field. That doubles the code for `T`, so it is for users' input.
+    pub fn parse_exactly<T: DeserializeOwned>(&self, field: &str) -> Result<T, ParseError> {
         // Tracking the path costs an allocation per key, so it is left to the rare second attempt.
-        serde_json::from_str(text).or_else(|_| {
-            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))
+        self.parse(field).or_else(|_| {
+            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(self.text_of(field)))
                 .map_err(|error| ParseError::new(field, &error))
         })
+    }
+
+    fn text_of(&self, field: &str) -> &str {
+        self.raw(field).filter(|text| *text != "null").unwrap_or("{}")
     }
 }
 
@@ -157,8 +165,11 @@ impl ParseError {
             Some(_) => format!("{field}.{}", error.path()),
             None => field.to_owned(),
         };
+        Self::at(path, error.inner())
+    }
+
+    fn at(path: String, cause: &serde_json::Error) -> Self {
         // The position refers to the server's encoding, which the user has never seen.
-        let cause = error.inner();
         let position = format!(" at line {} column {}", cause.line(), cause.column());
         Self { path, problem: cause.to_string().trim_end_matches(&position).to_owned() }
     }
@@ -171,24 +182,25 @@ impl fmt::Debug for Object {
     }
 }
 
+/// A store holds objects of one kind, so their keys need not name it. That would triple the size of each key.
 impl Resource for Object {
-    type DynamicType = ApiResource;
+    type DynamicType = ();
     type Scope = DynamicResourceScope;
 
-    fn kind(resource: &ApiResource) -> Cow<'_, str> {
-        Cow::Borrowed(&resource.kind)
+    fn kind((): &()) -> Cow<'_, str> {
+        Cow::default()
     }
 
-    fn group(resource: &ApiResource) -> Cow<'_, str> {
-        Cow::Borrowed(&resource.group)
+    fn group((): &()) -> Cow<'_, str> {
+        Cow::default()
     }
 
-    fn version(resource: &ApiResource) -> Cow<'_, str> {
-        Cow::Borrowed(&resource.version)
+    fn version((): &()) -> Cow<'_, str> {
+        Cow::default()
     }
 
-    fn plural(resource: &ApiResource) -> Cow<'_, str> {
-        Cow::Borrowed(&resource.plural)
+    fn plural((): &()) -> Cow<'_, str> {
+        Cow::default()
     }
 
     fn meta(&self) -> &ObjectMeta {
@@ -298,7 +310,8 @@ mod tests {
 
     #[test]
     fn a_malformed_field_is_named_by_its_path() {
-        let error = object(&json!({"spec": {"sizes": [1, "two"]}})).parse::<Spec>("spec").unwrap_err();
+        let error =
+            object(&json!({"spec": {"sizes": [1, "two"]}})).parse_exactly::<Spec>("spec").unwrap_err();
         assert_eq!(error.to_string(), r#"spec.sizes[1]: invalid type: string "two", expected i32"#);
     }
 

@@ -28,17 +28,13 @@ impl<T> Drop for Task<T> {
     }
 }
 
-/// Sleeps for `longest`, or up to two seconds less. Many sleepers then wake together, which costs far less.
+/// Sleeps for `longest`, or up to half a second less. Sleepers then wake together, which costs far less.
 pub async fn nap(longest: Duration) {
-    const TICK: Duration = Duration::from_secs(2);
+    const TICK: Duration = Duration::from_millis(500);
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     let end = START.elapsed() + longest;
-    let end = if longest > 2 * TICK {
-        Duration::from_secs(end.as_secs() - end.as_secs() % TICK.as_secs())
-    } else {
-        end
-    };
-    tokio::time::sleep_until((*START + end).into()).await;
+    let early = if longest > 8 * TICK { end.as_nanos() % TICK.as_nanos() } else { 0 };
+    tokio::time::sleep_until((*START + end.saturating_sub(Duration::from_nanos_u128(early))).into()).await;
 }
 
 /// Lets other tasks run during a loop that may never have to wait.

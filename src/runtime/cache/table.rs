@@ -81,8 +81,13 @@ impl<P: Projection> Table<P> {
             }
             Event::InitApply(object) => self.put(object, P::project(object)),
             Event::InitDone => return self.remove_unlisted(),
-            Event::Apply(object) => self.put_watched(object, P::project(object)),
-            Event::Delete(object) => self.put_watched(object, None),
+            // The echo of a write that has been recorded.
+            Event::Apply(object) if self.version_of(object) == Some(object.version()) => {
+                self.watched_version = object.version();
+                None
+            }
+            Event::Apply(object) => self.put_watched(object, P::project),
+            Event::Delete(object) => self.put_watched(object, |_| None),
         };
         difference.into_iter().collect()
     }
@@ -117,12 +122,20 @@ impl<P: Projection> Table<P> {
     }
 
     fn has_newer(&self, object: &Object) -> bool {
-        self.entry(object.namespace(), object.name()).is_some_and(|entry| entry.version > object.version())
+        self.version_of(object) > Some(object.version())
     }
 
-    fn put_watched(&mut self, object: &Object, value: Option<P>) -> Option<Difference<P>> {
+    fn version_of(&self, object: &Object) -> Option<u64> {
+        Some(self.entry(object.namespace(), object.name())?.version)
+    }
+
+    fn put_watched(
+        &mut self,
+        object: &Object,
+        project: impl FnOnce(&Object) -> Option<P>,
+    ) -> Option<Difference<P>> {
         self.watched_version = object.version();
-        if self.has_newer(object) { None } else { self.put(object, value) }
+        if self.has_newer(object) { None } else { self.put(object, project(object)) }
     }
 
     fn put(&mut self, object: &Object, value: Option<P>) -> Option<Difference<P>> {

@@ -194,7 +194,10 @@ pub struct Objects<'a, T = Api> {
 
 impl<'a, T: Transport> Objects<'a, T> {
     pub fn new(api: &'a T, resource: &'a ApiResource, namespace: &str) -> Self {
-        let path = Object::url_path(resource, Some(namespace).filter(|namespace| !namespace.is_empty()));
+        let path = kube::core::DynamicObject::url_path(
+            resource,
+            Some(namespace).filter(|namespace| !namespace.is_empty()),
+        );
         Self { api, kind: &resource.kind, path }
     }
 

@@ -14,7 +14,7 @@ use crate::runtime::fair_share::PerNamespace;
 
 /// How many reconciles are at work at once. More would only queue at the API server, and each takes memory.
 const SLOTS: usize = 12;
-/// One namespace leaves slots to the others, and has no more than this many ahead of them in the queue.
+/// One namespace leaves slots to the others.
 const SLOTS_OF_NAMESPACE: usize = 8;
 /// A reconcile that hears nothing for this long is waiting for something, such as a webhook, and gives up its slot.
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
@@ -27,6 +27,8 @@ pub struct Admission {
     usual: PerNamespace,
     large: PerNamespace,
     own_slots: PerNamespace,
+    /// Only one object of a namespace queues for a slot, so the namespaces take turns.
+    queueing: PerNamespace,
     slots: Semaphore,
 }
 
@@ -36,6 +38,7 @@ impl Admission {
             usual: PerNamespace::new(per_namespace),
             large: PerNamespace::new(LARGE_AT_ONCE),
             own_slots: PerNamespace::new(SLOTS_OF_NAMESPACE),
+            queueing: PerNamespace::new(1),
             slots: Semaphore::new(SLOTS),
         }
     }
@@ -46,7 +49,12 @@ impl Admission {
         let metadata: usize = entries.map(|(key, value)| key.len() + value.len()).sum();
         let is_large = metadata.max(object.raw("spec").map_or(0, str::len)) > LARGE_SPEC;
         let _permit = if is_large { &self.large } else { &self.usual }.acquire(object.namespace()).await;
-        let slot = (self.own_slots.acquire(object.namespace()).await, self.slots.acquire().await);
+        let (own, place) = (
+            self.own_slots.acquire(object.namespace()).await,
+            self.queueing.acquire(object.namespace()).await,
+        );
+        let slot = (own, self.slots.acquire().await);
+        drop(place);
         // Boxed, so that the many which wait their turn stay small.
         let mut reconcile = Box::pin(reconcile());
         if let Some(done) = while_busy(&mut reconcile).await {
@@ -95,5 +103,20 @@ mod tests {
             _ = hanging => unreachable!(),
             () = quick(&busy) => {}
         }
+    }
+
+    #[tokio::test]
+    async fn a_newcomer_waits_for_one_object_of_each_busy_namespace() {
+        let (admission, started) = (Admission::new(64), parking_lot::Mutex::new(Vec::new()));
+        let all = ["a", "b", "c"].into_iter().flat_map(|name| [name; 20]).chain(["new"]);
+        let objects: Vec<_> = all.map(|name| object(&json!({"metadata": {"namespace": name}}))).collect();
+        let full = admission.slots.acquire_many(SLOTS.try_into().unwrap()).await;
+        let start =
+            |object| admission.admit(object, || async { started.lock().push(Object::namespace(object)) });
+        let mut waiting = pin!(join_all(objects.iter().map(|object| start(object))));
+        assert!((&mut waiting).now_or_never().is_none());
+        drop(full);
+        waiting.await;
+        assert_eq!(started.lock()[..4], ["a", "b", "c", "new"]);
     }
 }

@@ -98,7 +98,7 @@ async fn serve<R: Reconciler>(context: &Context, resource: ApiResource) {
     });
 
     // Every trigger comes through the queue, so that one failing watch cannot pause the others.
-    let reconciling = Controller::for_stream_with(stream::pending(), primaries.store.clone(), resource)
+    let reconciling = Controller::for_stream(stream::pending(), primaries.store.clone())
         .reconcile_on(enqueued)
         .run(
             |object, runner| {
@@ -122,12 +122,14 @@ async move { Ok::<Action, Infallible>(task.join().await.unwrap_or_else(Action::a
             let mut all: Vec<_> = queue.objects().iter().map(names).collect();
             all.sort();
             // One by one, since an edit would have to wait behind thousands.
-            let pause = (RESYNC / 2) / u32::try_from(all.len().max(1)).unwrap_or(u32::MAX);
-            for (namespace, name) in all {
-                queue.enqueue(&namespace, &name);
+            let pause = RESYNC / u32::try_from(all.len().max(1)).unwrap_or(u32::MAX);
+            for (namespace, name) in &all {
                 tokio::time::sleep(pause).await;
+                queue.enqueue(namespace, name);
             }
-            tokio::time::sleep(RESYNC / 2).await;
+            if all.is_empty() {
+                tokio::time::sleep(RESYNC / 2).await;
+            }
         }
     };
     tokio::select! {

@@ -20,13 +20,13 @@ pub struct Primaries {
 
 impl Primaries {
     pub fn new(resource: ApiResource) -> Self {
-        let writer = Writer::new(resource.clone());
+        let writer = Writer::default();
         let event_api_version = resource.api_version.clone();
         Self { resource, event_api_version, store: writer.as_reader(), writer: Mutex::new(writer) }
     }
 
     pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<Object>> {
-        self.store.get(&ObjectRef::new_with(name, self.resource.clone()).within(namespace))
+        self.store.get(&ObjectRef::new(name).within(namespace))
     }
 
     /// Takes in a watch event, and says whether it was news rather than the echo of a recorded write.

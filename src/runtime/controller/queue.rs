@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::channel::mpsc::{self, UnboundedReceiver, UnboundedSender};
-use kube::core::ApiResource;
 use kube::runtime::reflector::{ObjectRef, Store};
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -16,7 +15,6 @@ use crate::k8s::Object;
 /// Enqueues a controller's objects, and lets it look at all of them.
 #[derive(Clone)]
 pub struct Queue {
-    resource: ApiResource,
     store: Store<Object>,
     sender: UnboundedSender<ObjectRef<Object>>,
     /// The objects that are enqueued at most once in a while, and whether each has been asked for meanwhile.
@@ -26,8 +24,7 @@ pub struct Queue {
 impl Queue {
     pub(super) fn new(primaries: &Primaries) -> (Self, UnboundedReceiver<ObjectRef<Object>>) {
         let (sender, enqueued) = mpsc::unbounded();
-        let (resource, store) = (primaries.resource.clone(), primaries.store.clone());
-        (Self { resource, store, sender, paced: Arc::default() }, enqueued)
+        (Self { store: primaries.store.clone(), sender, paced: Arc::default() }, enqueued)
     }
 
     /// Enqueues at once, and then not again for `pause`, so that a burst of changes shares its reconciles.
@@ -53,8 +50,7 @@ impl Queue {
     /// Asks for a reconcile of one object. A name that does not exist is ignored.
     pub fn enqueue(&self, namespace: &str, name: &str) {
         // Sending fails only when the controller has stopped.
-        let _ =
-            self.sender.unbounded_send(ObjectRef::new_with(name, self.resource.clone()).within(namespace));
+        let _ = self.sender.unbounded_send(ObjectRef::new(name).within(namespace));
     }
 
     /// For a background task: a function that takes its results, and the latest one. A new result enqueues the object.
@@ -79,7 +75,7 @@ impl Queue {
     }
 
     pub fn object(&self, namespace: &str, name: &str) -> Option<Arc<Object>> {
-        self.store.get(&ObjectRef::new_with(name, self.resource.clone()).within(namespace))
+        self.store.get(&ObjectRef::new(name).within(namespace))
     }
 
     /// Every object of the controller's kind, in no order.

@@ -12,8 +12,8 @@ use crate::controllers::cluster::config::Config;
 /// What a hosted cluster should hold. A part that is `None` or empty is left alone.
 #[derive(Clone, Default, PartialEq)]
 pub struct HostedSpec {
-    /// The spec of the hosted `ClusterConfig`.
-    pub config: Option<Value>,
+    /// The spec of the hosted `ClusterConfig`, as JSON. Each probe keeps it, and a tree is ten times as large.
+    pub config: Option<Box<str>>,
     /// The port of the `kubernetes` Endpoints.
     pub api_port: Option<i32>,
     pub proxies: Option<Proxies>,

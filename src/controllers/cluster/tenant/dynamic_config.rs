@@ -27,7 +27,10 @@ pub struct Live {
 /// `None` until k0s has seeded the object.
 pub async fn read(hosted: &Hosted, wanted: &HostedSpec) -> Result<Option<Live>, ApiError> {
     let summarize = |live: Value| Live {
-        patch: wanted.config.as_ref().and_then(|spec| to_raw_value(&patch(&live, spec)?).ok()),
+        patch: wanted
+            .config
+            .as_ref()
+            .and_then(|spec| to_raw_value(&patch(&live, &serde_json::from_str(spec).ok()?)?).ok()),
         add_ons: wanted.add_ons_under(&live["spec"]["network"]),
     };
     hosted.objects(&resource(), "kube-system").pick("k0s", summarize).await

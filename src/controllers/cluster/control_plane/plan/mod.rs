@@ -183,7 +183,7 @@ fn hosted_spec(Inputs { config, pki, .. }: Inputs, seen: &Observed, rendered: &R
     let is_rolled_out =
         templates.all(|template| template == rendered.set.template_annotation(START_INPUTS_ANNOTATION));
     HostedSpec {
-        config: resources::hosted_config(config, &rendered.runtime),
+        config: resources::hosted_config(config, &rendered.runtime).map(|spec| spec.to_string().into()),
         api_port: if are_own_pods { resources::endpoints_port(config) } else { None },
         proxies: proxies(config, pki),
         former_proxies: (config.ingress.is_none() && is_rolled_out).then(|| config.names.ingress_stack()),

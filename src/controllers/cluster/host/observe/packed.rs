@@ -3,10 +3,12 @@
 //! The two differ in little but names and keys, so a child takes a fraction of its size.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::io::{self, Read};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
-use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
+use flate2::bufread::{ZlibDecoder, ZlibEncoder};
+use flate2::{Compress, Compression, Decompress};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -51,7 +53,7 @@ impl Projection for Packed {
             version: object.version(),
             is_deleting: object.is_deleting(),
             keys: keys(object),
-            bytes: compress_prepend_size_with_dict(text.as_bytes(), sample.as_bytes()).as_slice().into(),
+            bytes: deflate(&text, &sample).expect("it reads from memory").as_slice().into(),
             sample,
         })
     }
@@ -66,8 +68,7 @@ impl Whole for Packed {
         if let Some((_, object)) = RECENT.lock().iter().find(|(id, _)| *id == self.id) {
             return object.clone();
         }
-        let text =
-            decompress_size_prepended_with_dict(&self.bytes, self.sample.as_bytes()).unwrap_or_default();
+        let text = inflate(&self.bytes, &self.sample).unwrap_or_default();
         let object: Arc<Object> = serde_json::from_slice(&text).expect("it was made from an object");
         if text.len() <= LONGEST_SAMPLE {
             let mut recent = RECENT.lock();
@@ -82,6 +83,18 @@ impl Drop for Packed {
     fn drop(&mut self) {
         RECENT.lock().retain(|(id, _)| *id != self.id);
     }
+}
+
+fn deflate(text: &str, sample: &str) -> io::Result<Vec<u8>> {
+    let (mut state, mut bytes) = (Compress::new(Compression::default(), false), Vec::new());
+    state.set_dictionary(sample.as_bytes())?;
+    ZlibEncoder::new_with_compress(text.as_bytes(), state).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+fn inflate(bytes: &[u8], sample: &str) -> io::Result<Vec<u8>> {
+    let (mut state, mut text) = (Decompress::new(false), Vec::new());
+    state.set_dictionary(sample.as_bytes())?;
+    ZlibDecoder::new_with_decompress(bytes, state).read_to_end(&mut text).map(|_| text)
 }
 
 /// The Cluster of a KeyRotation, or the StatefulSets that a pod or a claim may belong to.

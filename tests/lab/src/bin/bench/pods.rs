@@ -59,7 +59,9 @@ impl Web {
         }
         // Trefoil answers a workload's first status with an annotation, which makes a new generation.
         for _ in 0..3 {
-            ZONES.iter().for_each(|zone| self.report_status(&self.workload(zone), 0, false));
+            for zone in ZONES {
+                self.report_status(&self.workload(zone), 0, false);
+            }
             self.operator.await_rest(1);
         }
         self.kube.wait_condition("ud", "web", "Ready=True");

@@ -58,8 +58,8 @@ impl Projection for Result<Cluster, ParseError> {
 
 impl Cluster {
     fn of(object: &Object) -> Result<Self, ParseError> {
-        let spec: ClusterSpec = object.parse("spec")?;
-        let ClusterStatus { phase } = object.parse("status")?;
+        let spec: ClusterSpec = object.parse_exactly("spec")?;
+        let ClusterStatus { phase } = object.parse_exactly("status")?;
         let stopped =
             matches!(&*phase, "Stopping" | "Stopped") || object.annotation(STOPPED_ANNOTATION).is_some();
         let entry = |component: ComponentSpec| Entry {
