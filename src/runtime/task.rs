@@ -16,6 +16,10 @@ impl<T: Send + 'static> Task<T> {
         Self(tokio::spawn(work))
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.0.is_finished()
+    }
+
     /// `None` if it panicked.
     pub async fn join(mut self) -> Option<T> {
         (&mut self.0).await.ok()

@@ -119,3 +119,37 @@ fn on_real_k0s_all_five_keys_are_replaced_under_a_pod_and_a_backup_from_before_r
         assert_eq!(failures, [""; 0]);
     });
 }
+
+#[test]
+#[ignore = "needs root and TREFOIL_LAB_K0S"]
+fn on_real_k0s_neither_a_pods_restart_nor_a_move_brings_a_dropped_key_back() {
+    node_tier::run_real(|node| {
+        let site = open(node, &node.sandbox().path("s3"), age_key(&[]));
+        let mut spec = json!({"encryption": {"enabled": true}});
+        site.add_cluster(NAME, &spec);
+        site.wait_healthy_cluster(NAME);
+        store_secret(&site.hosted(NAME), "old");
+        let signer = |name: &str| site.get("secret", &format!("{name}-admin-signer"))["data"].take();
+        let (backup, export) = (site.back_up(), signer(NAME));
+        site.plugin("rotate kmc/demo admin encryption").ok();
+        let present = signer(NAME);
+
+        site.patch("secret", "demo-admin-signer", &json!({"data": export}));
+        site.expect("Stalled=True/KeyChangeHeld");
+        site.kubectl(&["delete", "pod", "kmc-demo-0"]);
+        eventually("the pod to refuse the key", || {
+            let log = site.try_kubectl(&["logs", "kmc-demo-0", "--container=certs-init"], "")?;
+            if log.contains("has dropped") { Ok(()) } else { Err(log) }
+        });
+        site.patch("secret", "demo-admin-signer", &json!({"data": present}));
+        site.wait_healthy_cluster(NAME);
+
+        site.kubectl(&["delete", "kmc", NAME, "--cascade=foreground"]);
+        spec["restoreFrom"] = site.restore_from(NAME);
+        json_patch::merge(&mut spec["restoreFrom"], &json!({"backup": backup, "keys": "Keep"}));
+        site.add_cluster("moved", &spec);
+        site.wait_healthy_cluster("moved");
+        assert_readable(&site.hosted("moved"), "old");
+        assert!(signer("moved") == present, "the moved Cluster has another signer");
+    });
+}

@@ -38,6 +38,47 @@ fn edits_are_seen_after_the_hosts_etcd_is_restored_to_an_older_state() {
     edit_and_wait(&s, &name, 7);
 }
 
+#[test]
+fn no_child_is_changed_while_its_parent_or_its_pods_wait_for_a_new_list() {
+    let (s, proxy, name) = ready_behind_a_proxy();
+    let child = s.list("deploy", "")[0]["metadata"]["name"].as_str().unwrap().to_owned();
+    let refuse = |kind: &'static str| {
+        proxy
+            .set_policy(move |call| if call.path.ends_with(kind) { Fault::Refuse(503) } else { Fault::None });
+        proxy.cut_watches();
+    };
+    let errors = |kind| s.operator().metric(&["trefoil_watch_errors_total", kind]);
+    refuse("/uniteddeployments");
+    eventually("the watch to fail", || (errors("uniteddeployments") > 0).then_some(()).ok_or("it works"));
+    // As a restore of etcd does, this takes back an edit of the spec together with its effect.
+    s.operator().wait_idle(1);
+    s.patch(UD, &name, &json!({"spec": {"replicas": 0}}));
+    let reconciles = || s.operator().metric(&["trefoil_reconciles_total"]);
+    let (before, scaled) = (reconciles(), s.patch("deploy", &child, &json!({"spec": {"replicas": 0}})));
+    eventually("a reconcile", || (reconciles() > before).then_some(()).ok_or("there is none"));
+    assert_eq!(s.get("deploy", &child)["metadata"]["generation"], scaled["metadata"]["generation"]);
+
+    refuse("/pods");
+    s.wait(UD, &name, |object| object["status"]["conditions"].to_string().contains("CacheNotSynced"));
+    proxy.set_policy(|_| Fault::None);
+    let rested = s.wait_condition(UD, &name, "Ready=True");
+    assert_eq!(
+        (&rested["status"]["replicas"], &s.get("deploy", &child)["spec"]["replicas"]),
+        (&json!(0), &json!(0))
+    );
+}
+
+#[test]
+fn idle_connections_to_the_health_port_are_closed_and_keep_no_probe_out() {
+    let s = Scenario::start();
+    let mut idle: Vec<_> = (0..100).map(|_| s.operator().connect().unwrap()).collect();
+    assert_eq!(s.operator().fetch("/healthz").unwrap(), "ok\n");
+    for connection in &mut idle[..50] {
+        connection.set_read_timeout(Some(Duration::from_mins(1))).unwrap();
+        assert_eq!(io::Read::read(connection, &mut [0]).unwrap(), 0);
+    }
+}
+
 /// Also returns the name of a UnitedDeployment that is ready.
 fn ready_behind_a_proxy() -> (Scenario, Proxy, String) {
     let mut s = Scenario::prepare(&Lab::shared());

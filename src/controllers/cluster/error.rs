@@ -132,11 +132,11 @@ pub enum Error {
     CertificateExpired { secret: String, until: Timestamp },
 
     #[error(
-        "a key in Secret {secret} {fault}. Trefoil starts no pod with it: put back what the Secret had before, at once, \
-         since a pod that restarts by itself reads it. Then {advice}. To use the key all the same, give the Cluster the \
+        "{faults}. Trefoil starts no pod with such a key: put back what each Secret had before, at once, since a pod \
+         that restarts by itself reads it. Then {advice}. To use every such key all the same, give the Cluster the \
          annotation {ACCEPT_KEYS_ANNOTATION}={id}"
     )]
-    KeyChangeHeld { secret: String, fault: &'static str, advice: &'static str, id: String },
+    KeyChangeHeld { faults: String, advice: &'static str, id: String },
     #[error("the audit policy in ConfigMap {config_map} cannot be used, so no pod gets it: {cause}")]
     AuditPolicyRefused { config_map: String, cause: String },
     #[error("the load balancer of Service {0} has no address yet")]

@@ -80,11 +80,7 @@ impl Controller {
         before: &Before,
         memory: &mut Memory,
     ) -> Result<Outcome<Status>, Error> {
-        let Some((mut plan, handle)) = self.decide(request, spec, before, memory).await? else {
-            let since = memory.awaits_nodes_since.get_or_insert_with(Instant::now);
-            return Ok(status::of_listing(since.elapsed(), before));
-        };
-        memory.awaits_nodes_since = None;
+        let (mut plan, handle) = self.decide(request, spec, before, memory).await?;
         if let Some(wait) = self.scalers.wait_before_scale_in(request)
             && plan.removes_replicas()
         {
@@ -99,14 +95,14 @@ impl Controller {
         Ok(outcome)
     }
 
-    /// Observes and plans, and writes nothing. There is no plan while the nodes are being listed again.
+    /// Observes and plans, and writes nothing.
     async fn decide(
         &self,
         request: &Request,
         spec: &Spec,
         before: &Before,
         memory: &mut Memory,
-    ) -> Result<Option<(Plan, Handle)>, Error> {
+    ) -> Result<(Plan, Handle), Error> {
         let (nodes, stored) = (self.nodes(), Record::of(&request.object));
         let bound = stored.as_ref().map(|record| &record.target);
         let Target { identity, components, handle, .. } =
@@ -122,10 +118,7 @@ impl Controller {
         let record = Record::recall(&evidence, &identity, &names, request.now);
         memory.loads.forget_outdated(&components.iter().flatten().collect::<Vec<_>>());
         let decide = |memory: &Memory| {
-            if nodes.is_listing() {
-                return None;
-            }
-            Some(nodes.scan("", |nodes| {
+            nodes.scan("", |nodes| {
                 let nodes: Vec<_> = nodes.map(|(_, node)| node).collect();
                 let inputs = Inputs {
                     spec,
@@ -137,13 +130,15 @@ impl Controller {
                     now: request.now,
                 };
                 plan::plan(&inputs, components.clone())
-            }))
+            })
         };
         // The first plan says which nodes' loads matter, and stands if all of those were known.
-        let Some(plan) = decide(memory) else { return Ok(None) };
-        let has_read = memory.loads.complete(&self.context, plan.nodes_to_read()).await?;
-        let plan = if has_read { decide(memory) } else { Some(plan) };
-        Ok(plan.map(|plan| (plan, handle)))
+        let mut plan = decide(memory);
+        if memory.loads.complete(&self.context, plan.nodes_to_read()).await? {
+            nodes.ready().await?;
+            plan = decide(memory);
+        }
+        Ok((plan, handle))
     }
 
     fn nodes(&self) -> &Cache<Node> {

@@ -1,7 +1,5 @@
 //! What a scaler would do, before any controller serves it.
 
-use std::time::Duration;
-
 use super::observe::scalers::Memory;
 use super::{Controller, before, status};
 use crate::crd::node_count_scaler::NodeCountScaler;
@@ -15,8 +13,7 @@ impl Preflight for Controller {
             Err(fault) => return Ok(Takeover::refused(fault)),
         };
         let (outcome, decisions) = match self.decide(request, &spec, &before, &mut Memory::default()).await {
-            Ok(Some((plan, _))) => (status::of_plan(&plan, None, &before), plan.decisions),
-            Ok(None) => (status::of_listing(Duration::MAX, &before), Vec::new()),
+            Ok((plan, _)) => (status::of_plan(&plan, None, &before), plan.decisions),
             Err(error) => (status::of_error(&error, &before), Vec::new()),
         };
         if let Some(failure) = outcome.failure {

@@ -6,23 +6,28 @@ mod table;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use kube::runtime::watcher::Event;
 use parking_lot::RwLock;
 use tokio::sync::watch::Sender;
+use tokio::time::timeout;
 
 pub use self::cohorts::Cohorts;
 pub use self::projections::{FullObject, Whole};
 use self::table::{Difference, Table};
-use super::client::Api;
+use super::client::{Api, Cause};
 use super::metrics::Metrics;
 use super::task::Task;
 use super::watch::{Unavailable, Watch, follow};
 use crate::k8s::Object;
 
+/// How long a reader waits for a new list before it reports the wait.
+const PATIENCE: Duration = Duration::from_secs(20);
+
 /// What a cache keeps of an object. An update that leaves it equal enqueues nothing.
 pub trait Projection: PartialEq + Sized + Send + Sync + 'static {
-    /// Whether the listener hears when [`Cache::is_listing`] changes, as a change of availability.
+    /// Whether the listener hears when a new list is due, as a change of availability.
     const ANNOUNCES_LISTS: bool = false;
 
     /// `None` leaves the object out of the cache.
@@ -54,12 +59,15 @@ pub struct Cache<P> {
 struct Shared<P> {
     table: RwLock<Table<P>>,
     state: Sender<State>,
+    plural: String,
 }
 
 enum State {
     /// The first list has neither succeeded nor failed.
     Starting,
     Synced,
+    /// A new list is due or under way, and may show that etcd has been restored to an older state.
+    Relisting,
     Unavailable(Unavailable),
 }
 
@@ -77,7 +85,8 @@ impl<P: Projection> Cache<P> {
         watch: Watch,
         listener: impl Fn(Change<'_, P>) + Send + Sync + 'static,
     ) -> Self {
-        let shared = Arc::new(Shared { table: RwLock::default(), state: Sender::new(State::Starting) });
+        let (state, plural) = (Sender::new(State::Starting), watch.resource.plural.clone());
+        let shared = Arc::new(Shared { table: RwLock::default(), state, plural });
         let filled = shared.clone();
         let task = Task::spawn(async move {
             let mut size = metrics.cache_size(&watch.resource);
@@ -90,19 +99,19 @@ impl<P: Projection> Cache<P> {
         Self { shared, _task: Arc::new(task) }
     }
 
-    /// Waits for the first list. Read the cache only after an `Ok`: an unfilled one looks like "none exist".
+    /// Waits for a list that is due. Read the cache only after an `Ok`: an unfilled one looks like "none exist".
     pub async fn ready(&self) -> Result<(), Unavailable> {
         let mut state = self.shared.state.subscribe();
-        // The sender lives in `self`, so the wait cannot fail.
-        match state.wait_for(|state| !matches!(state, State::Starting)).await.as_deref() {
-            Ok(State::Unavailable(why)) => Err(why.clone()),
+        // The sender lives in `self`, so neither wait can fail.
+        drop(state.wait_for(|state| !matches!(state, State::Starting)).await);
+        if timeout(PATIENCE, state.wait_for(|state| !matches!(state, State::Relisting))).await.is_err() {
+            let why = Unavailable::Failing(Cause::Relisting(self.shared.plural.clone()).into());
+            self.shared.state.send_replace(State::Unavailable(why));
+        }
+        match &*state.borrow() {
+            State::Unavailable(why) => Err(why.clone()),
             _ => Ok(()),
         }
-    }
-
-    /// Whether a new list is due or under way. Meanwhile the cache has every object, but some may be outdated.
-    pub fn is_listing(&self) -> bool {
-        self.shared.table.read().is_listing
     }
 
     pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<P>> {
@@ -145,10 +154,9 @@ impl<P: Projection> Shared<P> {
     fn absorb(&self, event: Result<Event<Object>, Unavailable>, listener: &impl Fn(Change<'_, P>)) {
         match event {
             Ok(event) => {
-                let was_listing = self.table.read().is_listing;
                 // The lock is released before the listener runs, since that may read this cache.
                 let differences = self.table.write().apply(&event);
-                if matches!(*self.state.borrow(), State::Synced) {
+                if matches!(*self.state.borrow(), State::Synced | State::Relisting) {
                     for Difference { namespace, name, old, new } in &differences {
                         listener(Change::Object {
                             namespace,
@@ -157,12 +165,12 @@ impl<P: Projection> Shared<P> {
                             new: new.as_deref(),
                         });
                     }
-                    if P::ANNOUNCES_LISTS && was_listing != self.table.read().is_listing {
-                        listener(Change::Availability);
-                    }
                 }
-                if matches!(event, Event::InitDone) {
-                    self.set_state(State::Synced, listener);
+                let is_synced = matches!(*self.state.borrow(), State::Synced);
+                match event {
+                    Event::Init if is_synced => self.set_state(State::Relisting, listener),
+                    Event::InitDone => self.set_state(State::Synced, listener),
+                    _ => {}
                 }
             }
             Err(unavailable) => {
@@ -174,7 +182,8 @@ impl<P: Projection> Shared<P> {
 
     fn set_state(&self, state: State, listener: &impl Fn(Change<'_, P>)) {
         let has_changed = match (&*self.state.borrow(), &state) {
-            (State::Starting, _) | (State::Synced, State::Synced) => false,
+            (State::Starting, _) | (State::Synced | State::Relisting, State::Synced) => false,
+            (_, State::Relisting) => P::ANNOUNCES_LISTS,
             (State::Unavailable(before), State::Unavailable(now)) => before.reason() != now.reason(),
             _ => true,
         };

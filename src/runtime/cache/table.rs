@@ -15,7 +15,6 @@ pub struct Table<P> {
     watched_version: u64,
     /// Counts lists, so that entries which the latest one did not mention can be told apart.
     list: u32,
-    pub is_listing: bool,
 }
 
 struct Namespace<P> {
@@ -38,7 +37,7 @@ pub struct Difference<P> {
 
 impl<P> Default for Table<P> {
     fn default() -> Self {
-        Self { namespaces: BTreeMap::new(), len: 0, watched_version: 0, list: 0, is_listing: false }
+        Self { namespaces: BTreeMap::new(), len: 0, watched_version: 0, list: 0 }
     }
 }
 
@@ -71,7 +70,6 @@ impl<P: Projection> Table<P> {
 
     /// A list updates entries in place and removes the rest at its end, so readers never see a partial one.
     pub fn apply(&mut self, event: &Event<Object>) -> Vec<Difference<P>> {
-        self.is_listing = matches!(event, Event::Init | Event::InitApply(_));
         let difference = match event {
             Event::Init => {
                 self.list = self.list.wrapping_add(1);
@@ -235,11 +233,10 @@ mod tests {
             table.apply(&event);
         }
         table.apply(&Event::InitApply(object("a", 1, "x")));
-        assert_eq!((table.len(), table.is_listing), (2, true));
+        assert_eq!(table.len(), 2);
         let gone: Vec<_> =
             table.apply(&Event::InitDone).into_iter().map(|difference| difference.name).collect();
         assert_eq!((gone, contents(&table)), (vec!["b".to_owned()], vec![("a", "x")]));
-        assert!(!table.is_listing);
     }
 
     #[test]

@@ -44,7 +44,7 @@ impl Api {
         let noting = layer_fn(|inner| Noting { inner, throttle: throttle.clone(), metrics: None });
         let client =
             ClientBuilder::try_from(prepared(config))?.with_layer(&limit).with_layer(&noting).build();
-        Ok(Self { client, fence: self.fence.clone(), throttle })
+        Ok(Self { fence: self.fence.clone(), throttle, ..Self::new(client) })
     }
 }
 

@@ -36,6 +36,8 @@ pub enum Cause {
     ImpossibleName,
     #[error("this replica no longer holds the Lease")]
     LeaseLost,
+    #[error("nothing is changed until the API server has listed all {0} again")]
+    Relisting(String),
     #[error("{0}")]
     HostedUnreachable(String),
     #[error("{0}")]
@@ -138,6 +140,7 @@ impl ApiError {
     /// The kind of failure, from a closed set.
     pub fn reason(&self) -> &'static str {
         match self.cause {
+            Cause::Relisting(_) => return "CacheNotSynced",
             Cause::HostedUnreachable(_) => return UNREACHABLE,
             Cause::HostedRefused(_) | Cause::HostedNotFound(_) | Cause::HostedTooLarge(_) => return REFUSED,
             _ => {}

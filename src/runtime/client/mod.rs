@@ -16,6 +16,7 @@ use kube::core::discovery::v2::APIGroupDiscovery;
 use kube::{Client, Resource};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
+use tokio::sync::watch::Sender;
 
 pub use self::connect::{PRODUCT, connect};
 pub use self::error::{ApiError, Cause, REFUSED, UNREACHABLE};
@@ -46,6 +47,8 @@ pub struct Api {
     client: Client,
     fence: Fence,
     throttle: Throttle,
+    /// Changes when a watch finds that the server has been away.
+    pub(super) outages: Sender<()>,
 }
 
 /// A kind as discovery describes it.
@@ -66,7 +69,7 @@ pub enum Propagation {
 
 impl Api {
     pub fn new(client: Client) -> Self {
-        Self { client, fence: Fence::default(), throttle: Throttle::default() }
+        Self { client, fence: Fence::default(), throttle: Throttle::default(), outages: Sender::default() }
     }
 
     /// Every API group with its kinds. As a command's first request it has no deadline: a login may wait for a person.

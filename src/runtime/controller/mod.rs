@@ -106,8 +106,8 @@ async fn serve<R: Reconciler>(context: &Context, resource: ApiResource) {
                 let span =
                     info_span!(parent: None, "reconcile", controller = R::NAME, namespace, object = name);
                 // A task of its own, since kube polls all its reconciles whenever one of them wakes.
-let task = Task::spawn(async move { runner.reconcile(&object).await }.instrument(span));
-async move { Ok::<Action, Infallible>(task.join().await.unwrap_or_else(Action::await_change)) }
+                let task = Task::spawn(async move { runner.reconcile(&object).await }.instrument(span));
+                async { Ok::<_, Infallible>(task.join().await.unwrap_or_else(Action::await_change)) }
             },
             |_, never, _| match *never {},
             runner.clone(),

@@ -7,6 +7,7 @@ use kube::runtime::reflector::store::Writer;
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::runtime::watcher::Event;
 use parking_lot::Mutex;
+use tokio::sync::watch::Sender;
 
 use crate::k8s::Object;
 
@@ -16,13 +17,15 @@ pub struct Primaries {
     pub event_api_version: String,
     pub store: Store<Object>,
     writer: Mutex<Writer<Object>>,
+    is_listing: Sender<bool>,
 }
 
 impl Primaries {
     pub fn new(resource: ApiResource) -> Self {
         let writer = Writer::default();
         let event_api_version = resource.api_version.clone();
-        Self { resource, event_api_version, store: writer.as_reader(), writer: Mutex::new(writer) }
+        let (store, is_listing) = (writer.as_reader(), Sender::default());
+        Self { resource, event_api_version, store, writer: Mutex::new(writer), is_listing }
     }
 
     pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<Object>> {
@@ -36,7 +39,16 @@ impl Primaries {
         if !is_echo {
             self.writer.lock().apply_watcher_event(event);
         }
+        if matches!(event, Event::Init | Event::InitDone) {
+            self.is_listing.send_replace(matches!(event, Event::Init));
+        }
         !is_echo
+    }
+
+    /// Returns once a new list is due. Until that is done, the store may have specs that a restore of etcd has undone.
+    pub async fn outdated(&self) {
+        // The sender lives in `self`, so the wait cannot fail.
+        drop(self.is_listing.subscribe().wait_for(|is_listing| *is_listing).await);
     }
 
     /// Takes in the answer to a guarded write. The guard means that no other change can hide behind it.

@@ -126,7 +126,13 @@ impl<R: Reconciler> Runner<R> {
             standing_back()
         } else {
             // A bug that one object sets off must not stop the others.
-            let attempt = AssertUnwindSafe(self.reconciler.reconcile(&mut request)).catch_unwind().await;
+            let reconcile = AssertUnwindSafe(self.reconciler.reconcile(&mut request)).catch_unwind();
+            let attempt = tokio::select! {
+                biased;
+                // A reconcile may end at any write, and the end of the list enqueues every object.
+                () = self.primaries.outdated() => Ok(Outcome::default()),
+                attempt = reconcile => attempt,
+            };
             attempt.unwrap_or_else(|_| Outcome {
                 failure: Some(Problem::failure(
                     "InternalError",

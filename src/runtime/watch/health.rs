@@ -14,6 +14,8 @@ const THROTTLING_TOLERATED: u32 = 6;
 pub struct Health {
     has_listed: bool,
     streak: Streak,
+    /// Streams in a row that could not be held open. The lists between them do not end this count.
+    early_ends: u32,
 }
 
 /// Failures with no success between them.
@@ -30,17 +32,32 @@ pub struct Reaction {
     pub pause: Duration,
     /// Whether the watch goes on from its resource version. Otherwise it lists again.
     pub resumes: bool,
-    /// Whether the last known state is still the best one.
-    pub keeps_state: bool,
+    pub state: Known,
     /// True once per streak.
     pub warns: bool,
 }
 
+/// What the objects that a watch has brought are worth after a failure.
+pub enum Known {
+    Current,
+    /// The server may have been restored since.
+    Old,
+    Nothing,
+}
+
 impl Health {
-    /// A list is complete, or a watch has run its time. Says whether that ends a streak that was logged.
-    pub fn succeed(&mut self) -> bool {
+    /// A list is complete, or a stream has lasted. Says whether that ends a failure that was logged.
+    pub fn succeed(&mut self, is_stream: bool) -> bool {
         self.has_listed = true;
-        std::mem::take(&mut self.streak).is_logged
+        let early_ends = if is_stream { std::mem::take(&mut self.early_ends) } else { 0 };
+        std::mem::take(&mut self.streak).is_logged || early_ends >= ROUTINE_FAILURES
+    }
+
+    /// A stream has failed although the server is there.
+    pub fn end_early(&mut self) -> Reaction {
+        self.early_ends += 1;
+        let (pause, warns) = (pause_after(self.early_ends), self.early_ends == ROUTINE_FAILURES);
+        Reaction { pause, resumes: false, state: Known::Current, warns }
     }
 
     /// `code` is the HTTP status, if the server answered.
@@ -56,9 +73,17 @@ impl Health {
         // After any other failure the server may have been restored, and would wait in silence for our version.
         // A list adds to the load of a busy server, so that one is put off.
         let resumes = code == Some(429) && streak.failures < THROTTLING_TOLERATED;
-        let pause = FIRST_RETRY.saturating_mul(2_u32.saturating_pow(streak.failures - 1)).min(SLOWEST_RETRY);
-        Reaction { pause, resumes, keeps_state: self.has_listed, warns }
+        let state = match (self.has_listed, resumes) {
+            (false, _) => Known::Nothing,
+            (true, false) => Known::Old,
+            (true, true) => Known::Current,
+        };
+        Reaction { pause: pause_after(streak.failures), resumes, state, warns }
     }
+}
+
+fn pause_after(failures: u32) -> Duration {
+    FIRST_RETRY.saturating_mul(2_u32.saturating_pow(failures - 1)).min(SLOWEST_RETRY)
 }
 
 #[cfg(test)]
@@ -68,13 +93,13 @@ mod tests {
     /// One word per failure of a watch that has listed. 0 stands for no answer.
     fn reactions(codes: &[u16]) -> String {
         let mut health = Health::default();
-        health.succeed();
+        health.succeed(false);
         let word = |code: &u16| {
             let reaction = health.fail(Some(*code).filter(|code| *code != 0));
-            let word = match (reaction.keeps_state, reaction.resumes) {
-                (false, _) => "unavailable",
-                (true, true) => "resume",
-                (true, false) => "list",
+            let word = match reaction.state {
+                Known::Nothing => "unavailable",
+                Known::Current => "resume",
+                Known::Old => "list",
             };
             format!("{word}{}", if reaction.warns { "!" } else { "" })
         };
@@ -100,7 +125,20 @@ mod tests {
         let mut health = Health::default();
         let pauses = [(); 40].map(|()| health.fail(None).pause.as_millis());
         assert_eq!((&pauses[..7], pauses[39]), (&[250, 500, 1000, 2000, 4000, 8000, 8000][..], 8000));
-        assert!(health.succeed());
+        assert!(health.succeed(false));
         assert_eq!(health.fail(None).pause, FIRST_RETRY);
+    }
+
+    #[test]
+    fn lists_between_streams_that_end_at_once_come_ever_more_slowly() {
+        let mut health = Health::default();
+        let rounds = [(); 4].map(|()| {
+            assert!(!health.succeed(false));
+            let reaction = health.end_early();
+            (reaction.pause.as_millis(), reaction.warns)
+        });
+        assert_eq!(rounds, [(250, false), (500, false), (1000, true), (2000, false)]);
+        assert!(health.succeed(true));
+        assert_eq!(health.end_early().pause, FIRST_RETRY);
     }
 }

@@ -9,7 +9,8 @@ use kube::core::ApiResource;
 use kube::runtime::watcher::Event;
 use tracing::{info, warn};
 
-use self::health::Health;
+use self::health::{Health, Known};
+use self::requests::End;
 use super::client::{Api, ApiError};
 use super::metrics::Metrics;
 use crate::k8s::Object;
@@ -109,8 +110,9 @@ impl Unavailable {
 
 /// Passes every event to `sink`, for as long as it is polled. After an `Err`, a fresh list follows.
 ///
-/// An outage is not reported as an `Err`: the last known state is still the best one. An `Init` marks that state
-/// as old at once, and it stays so until a new list is done.
+/// An outage is not reported as an `Err`. An `Init` marks the last known state as old at once, and it stays so until
+/// a new list is done. An outage that one watch finds ends every stream from that server, so that no controller
+/// sees one kind from before a restore of etcd and another from after it.
 ///
 /// kube's `watcher` is not used, since it resumes from its last version whatever became of the server.
 pub(super) async fn follow(
@@ -120,19 +122,29 @@ pub(super) async fn follow(
     mut sink: impl FnMut(Result<Event<Object>, Unavailable>),
 ) {
     let (resource, mut health, mut version) = (&watch.resource, Health::default(), None);
+    let mut outages = api.outages.subscribe();
     loop {
         let pass_on = |event| watch.sift(event).into_iter().for_each(|event| sink(Ok(event)));
-        let result = match &mut version {
-            Some(version) => watch.stream(api, version, pass_on).await,
-            None => watch.list(api, pass_on).await.map(|listed| version = listed),
-        };
-        let Err(error) = result else {
-            if health.succeed() {
-                info!(kind = resource.kind, "watch works again");
+        let result = if let Some(version) = &mut version {
+            tokio::select! {
+                biased;
+                _ = outages.changed() => Err(watch.failure(kube::Error::Service("the API server was away".into()))),
+                end = watch.stream(api, version, pass_on) => end.map(Some),
             }
-            continue;
+        } else {
+            outages.mark_unchanged();
+            watch.list(api, pass_on).await.map(|listed| version = listed).map(|()| None)
         };
-        let (reaction, unavailable) = (health.fail(error.code()), classify(resource, error));
+        let (reaction, unavailable) = match result {
+            Ok(Some(End::Early(error))) => (health.end_early(), Unavailable::Failing(error)),
+            Err(error) => (health.fail(error.code()), classify(resource, error)),
+            Ok(end) => {
+                if health.succeed(end.is_some()) {
+                    info!(kind = resource.kind, "watch works again");
+                }
+                continue;
+            }
+        };
         if !matches!(unavailable, Unavailable::Absent(_)) {
             metrics.count_watch_error(resource);
         }
@@ -140,10 +152,10 @@ pub(super) async fn follow(
             warn!(kind = resource.kind, error = %unavailable, "watch is failing; retrying");
         }
         version.take_if(|_| !reaction.resumes);
-        if !reaction.keeps_state {
-            sink(Err(unavailable));
-        } else if !reaction.resumes {
-            sink(Ok(Event::Init));
+        match reaction.state {
+            Known::Current => {}
+            Known::Old => sink(Ok(Event::Init)),
+            Known::Nothing => sink(Err(unavailable)),
         }
         tokio::time::sleep(reaction.pause).await;
     }

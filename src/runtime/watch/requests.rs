@@ -24,6 +24,14 @@ const SHORTEST_CUT_STREAM: Duration = Duration::from_millis(500);
 /// A server that answers within this time of a cut has not been away.
 const PROMPTLY: Duration = Duration::from_secs(2);
 
+/// How a stream has ended, if the server has not been away.
+pub(super) enum End {
+    /// The next stream goes on from where this one was.
+    Resumable,
+    /// No stream can be held open, so lists have to do.
+    Early(ApiError),
+}
+
 impl Watch {
     /// Returns the version from which to go on.
     pub(super) async fn list(
@@ -51,37 +59,48 @@ impl Watch {
         Ok(pages.version)
     }
 
-    /// Follows the changes after `version`, and moves that on. Succeeds if the next stream can go on from there.
+    /// Follows the changes after `version`, and moves that on.
     pub(super) async fn stream(
         &self,
         api: &Api,
         version: &mut String,
         sink: impl FnMut(Event<Object>),
-    ) -> Result<(), ApiError> {
+    ) -> Result<End, ApiError> {
         let number = |version: &str| version.parse::<u64>().unwrap_or(u64::MAX);
         // Events get no bookmarks, so without this a quiet watch would fall behind etcd's compaction.
         let at_start = if self.skips_list { self.present_version(api).await? } else { 0 };
         let path = api.objects(&self.resource, self.namespace.as_deref().unwrap_or_default()).path;
         let (client, started) = (api.client(&path).await, Instant::now());
-        let cut = match self.read_stream(client, &path, version, sink).await {
-            Ok(()) if started.elapsed() >= SHORTEST_STREAM => {
+        let (ended, lasted) = (self.read_stream(client, &path, version, sink).await, started.elapsed());
+        let (was_cut, error) = match ended {
+            Ok(()) if lasted >= SHORTEST_STREAM => {
                 if at_start > number(version) {
                     *version = at_start.to_string();
                 }
-                return Ok(());
+                return Ok(End::Resumable);
             }
-            Ok(()) => kube::Error::Service("the API server ended the watch early".into()),
-            Err(error @ kube::Error::ReadEvents(_)) => error,
-            Err(error) => return Err(self.failure(error)),
+            Ok(()) => (true, self.failure(kube::Error::Service("the watch ended early".into()))),
+            Err(error) => (matches!(error, kube::Error::ReadEvents(_)), self.failure(error)),
         };
-        // A server that has been restored to an older state would wait in silence for our version.
-        if started.elapsed() >= SHORTEST_CUT_STREAM
-            && let Ok(Ok(present)) = timeout(PROMPTLY, self.present_version(api)).await
-            && present >= number(version)
-        {
-            return Ok(());
+        if matches!(error.code(), Some(404 | 410 | 429)) {
+            return Err(error);
         }
-        Err(self.failure(cut))
+        // A server that has been restored to an older state would wait in silence for our version.
+        let present = if lasted < LONGEST_SILENCE {
+            timeout(PROMPTLY, self.present_version(api)).await.ok()
+        } else {
+            None
+        };
+        match present {
+            Some(Ok(present)) if present >= number(version) => {
+                Ok(if was_cut && lasted >= SHORTEST_CUT_STREAM { End::Resumable } else { End::Early(error) })
+            }
+            Some(Err(absent)) if absent.is_not_found() => Err(absent),
+            _ => {
+                api.outages.send_replace(());
+                Err(error)
+            }
+        }
     }
 
     async fn present_version(&self, api: &Api) -> Result<u64, ApiError> {
@@ -91,7 +110,7 @@ impl Watch {
         api.objects(&self.resource, namespace).present_version().await
     }
 
-    fn failure(&self, error: kube::Error) -> ApiError {
+    pub(super) fn failure(&self, error: kube::Error) -> ApiError {
         ApiError::from_kube("watch", &self.resource.kind, "objects", error)
     }
 

@@ -86,7 +86,7 @@ impl Operator {
 
     /// The body of one of its pages, if it answers 200.
     pub fn fetch(&self, path: &str) -> io::Result<String> {
-        let mut connection = TcpStream::connect(("127.0.0.1", self.port))?;
+        let mut connection = self.connect()?;
         connection.set_read_timeout(Some(Duration::from_secs(70)))?;
         connection.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())?;
         let mut answer = String::new();
@@ -95,6 +95,11 @@ impl Operator {
             Some((head, body)) if head.contains(" 200 ") => Ok(body.to_owned()),
             _ => Err(io::Error::other(answer)),
         }
+    }
+
+    /// A connection to its HTTP port.
+    pub fn connect(&self) -> io::Result<TcpStream> {
+        TcpStream::connect(("127.0.0.1", self.port))
     }
 
     /// The sum of the counters or gauges whose name and labels contain every one of `parts`.

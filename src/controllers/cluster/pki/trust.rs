@@ -214,30 +214,38 @@ pub fn check(config: &Config, seen: &Observed, pki: &Pki) -> Result<(), Error> {
             |purpose: &CertificateType| config.pairs().contains(purpose) && pki.pair(*purpose).is_none();
         AUTHORITIES.into_iter().filter(move |purpose| !is_missing(purpose))
     };
-    let revived = judged().find(|purpose| trust.is_revived_by(&present, *purpose));
-    let broken = || judged().find(|purpose| trust.breaks_with(&present, *purpose));
-    let Some(purpose) = revived.or_else(broken) else { return Ok(()) };
+    let is_revived = |purpose: CertificateType| trust.is_revived_by(&present, purpose);
+    let held: Vec<_> =
+        judged().filter(|purpose| is_revived(*purpose) || trust.breaks_with(&present, *purpose)).collect();
+    let Some(&first) = held.first() else { return Ok(()) };
     let status = seen.cluster.parse::<ClusterStatus>("status").unwrap_or_default();
     let has_served =
         trust.has_past() || status.cluster_id.is_some() || seen.control_plane.pods.iter().any(Pod::is_ready);
     let Some(unaccepted) = present.unaccepted(seen).filter(|_| has_served && !has_keys_on_trial(seen)) else {
         return Ok(());
     };
-    let fault = match (revived, purpose) {
-        (_, Encryption) => "is not the one under which the hosted Secrets are stored, so none could be read",
-        (Some(_), _) => "was dropped earlier, so credentials that have been ended would work again",
-        (None, _) => "has replaced the earlier one at once, so every credential of that would be locked out",
+    // The annotation accepts them all, so each is named with what it would cost.
+    let fault = |purpose: &CertificateType| {
+        let fault = match purpose {
+            Encryption => "is not the one under which the hosted Secrets are stored, so none could be read",
+            _ if is_revived(*purpose) => {
+                "was dropped earlier, so credentials that have been ended would work again"
+            }
+            _ => "has replaced the earlier one at once, so every credential of that would be locked out",
+        };
+        format!("a key in Secret {} {fault}", config.secret(*purpose))
     };
-    let advice = if revived.is_some() {
+    let faults = held.iter().map(fault).collect::<Vec<_>>().join("; ");
+    let advice = if held.iter().copied().any(is_revived) {
         "take the old copy out of whatever has brought it back"
-    } else if pki.is_generated(purpose) && !config.is_provided(purpose) {
+    } else if pki.is_generated(first) && !config.is_provided(first) {
         "replace it with a KeyRotation"
     } else {
         "replace it in three steps, and let the pods restart after each: list the new certificate or public key after \
          the earlier one under tls.crt, put it first with its key under tls.key, and take the earlier one out. \
          docs/how-to/rotate-keys.md shows how, and what a CA also needs"
     };
-    Err(Error::KeyChangeHeld { secret: config.secret(purpose), fault, advice, id: unaccepted.acceptance })
+    Err(Error::KeyChangeHeld { faults, advice, id: unaccepted.acceptance })
 }
 
 #[cfg(test)]

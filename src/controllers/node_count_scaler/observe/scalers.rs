@@ -42,7 +42,6 @@ pub struct Memory {
     pub backoffs: BTreeMap<String, RevertBackoff>,
     pub loads: NodeLoads,
     pub reported: Option<Instant>,
-    pub awaits_nodes_since: Option<Instant>,
 }
 
 impl Scalers {

@@ -69,17 +69,6 @@ pub fn of_error(error: &Error, before: &Before) -> Outcome<Status> {
     }
 }
 
-/// The outcome while the nodes are being listed again. A list of the usual length goes unreported.
-pub fn of_listing(waited: Duration, before: &Before) -> Outcome<Status> {
-    const PATIENCE: Duration = Duration::from_secs(10);
-
-    if waited < PATIENCE {
-        return Outcome { requeue_after: Some(PATIENCE.saturating_sub(waited)), ..Outcome::default() };
-    }
-    let message = "nothing is scaled until the API server has listed all nodes again";
-    of_error(&Error::Failed(Problem::failure("CacheNotSynced", message)), before)
-}
-
 /// The outcome of carrying out `plan`, unless `refusal` stopped that.
 pub fn of_plan(plan: &Plan, refusal: Option<&Error>, before: &Before) -> Outcome<Status> {
     let (ready, progress) = scale_ready(plan, refusal);

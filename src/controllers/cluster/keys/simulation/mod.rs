@@ -241,17 +241,26 @@ impl History {
 
     /// Each Secret comes back as it was at the start, with no pod running, to a Cluster that has been made again.
     fn check_old_exports(&self, exports: &BTreeMap<String, Value>) {
+        let mut changed = (World { objects: self.world.objects.clone(), ..World::default() }, Vec::new());
         for purpose in AUTHORITIES {
             let (_, config, pki) = self.world.observe();
             let key = format!("Secret/{}", config.secret(purpose));
             let (Some(export), true) = (exports.get(&key), pki.pair(purpose).is_some()) else { continue };
             let mut world = World { objects: self.world.objects.clone(), ..World::default() };
             world.objects.remove(CONFIG_MAP);
-            world.objects.insert(key, export.clone());
+            world.objects.insert(key.clone(), export.clone());
             let (seen, config, old) = world.observe();
             let is_same = old.trusted_ids(purpose) == pki.trusted_ids(purpose);
             let verdict = trust::check(&config, &seen, &old);
             assert_eq!(verdict.is_ok(), is_same, "{purpose:?}:\n{}", self.world.log.join("\n"));
+            if !is_same {
+                // One annotation accepts all the keys that are held, so its message must name them all.
+                changed.0.objects.insert(key, export.clone());
+                changed.1.push(format!("Secret {} ", config.secret(purpose)));
+                let (seen, config, old) = changed.0.observe();
+                let message = trust::check(&config, &seen, &old).unwrap_err().to_string();
+                assert!(changed.1.iter().all(|secret| message.contains(secret)), "{message}");
+            }
             let (traces, pair) =
                 (dropped_keys::traces(&Trust::read(&seen).unwrap(), None), old.pair(purpose).unwrap());
             assert_eq!(

@@ -45,6 +45,9 @@ pub fn run(stays_up: bool) {
     step("What you saw");
     println!("{SIMULATED}");
     if stays_up {
-        stay_up(&lab, "kubectl trefoil status");
+        stay_up(
+            &lab,
+            "kubectl trefoil status  # only in the namespace default do etcd and API servers really run",
+        );
     }
 }
