@@ -61,7 +61,8 @@ fn the_runbook_ends_a_leaked_kubeconfig_and_no_restore_brings_it_back() {
     let record = site.get("secret", "demo-ca")["metadata"]["annotations"]["trefoil.dev/trusted-keys"].take();
     let signer =
         serde_json::from_str::<Value>(record.as_str().unwrap()).unwrap()["keys"]["admin-signer"][0].take();
-    let mark = site.archive(&before).with_file_name(format!("{}.dropped", signer.as_str().unwrap()));
+    let marks = site.archive(&before).parent().unwrap().with_extension("marks");
+    let mark = marks.join(format!("{}.dropped", signer.as_str().unwrap()));
     fs::write(&mark, "").unwrap();
     let refusal = site.restore("revived", &json!({"skipUndo": true}));
     assert_eq!(refusal["reason"], "DroppedKey");
