@@ -113,6 +113,9 @@ fn backup_step(cluster: &Object, health: &Health, request: &str) -> Result<Step<
         "NotConfigured" | "UnsupportedStorage" | "InvalidSpec" => Err(Failure::new(said)),
         _ if has_ended => Err(Failure::new(said)),
         _ if health.state == State::Paused => Err(Failure::with(Exit::Paused, said)),
+        "BackupStored" | "NoBackupYet" if health.state == State::Stalled => {
+            Ok(Step::Waiting(format!("the backup is due, but the Cluster is stalled: {}", health.cause())))
+        }
         "BackupStored" | "NoBackupYet" => Ok(Step::Waiting("the backup is being taken".into())),
         _ => Ok(Step::Waiting(said)),
     }
