@@ -107,11 +107,13 @@ fn on_real_k0s_all_five_keys_are_replaced_under_a_pod_and_a_backup_from_before_r
         check("rotated");
         let ask_etcd =
             "cat >/tmp/old.pem; ETCDCTL_CERT=/tmp/old.pem ETCDCTL_KEY=/tmp/old.pem etcdctl get health 2>&1";
-        let answer = site.try_kubectl(
-            &["exec", "-i", "kmc-demo-etcd-0", "--", "sh", "-c", &format!("{ask_etcd}; true")],
-            &etcd_client.concat(),
-        );
-        assert!(answer.as_ref().is_ok_and(|said| said.contains("tls:")), "{answer:?}");
+        let command = ["exec", "-i", "kmc-demo-etcd-0", "--", "sh", "-c", &format!("{ask_etcd}; true")];
+        // etcd refuses every try, but may close the connection before the client has read why.
+        eventually("etcd's reason", || {
+            let said = site.try_kubectl(&command, &etcd_client.concat()).unwrap();
+            assert!(said.contains("Error: "), "{said}");
+            if said.contains("tls:") { Ok(()) } else { Err(said) }
+        });
 
         assert_eq!(site.restore("back", &json!({"backup": backup}))["reason"], "Restored");
         site.wait_healthy_cluster(NAME);
@@ -131,7 +133,7 @@ fn on_real_k0s_neither_a_pods_restart_nor_a_move_brings_a_dropped_key_back() {
         store_secret(&site.hosted(NAME), "old");
         let signer = |name: &str| site.get("secret", &format!("{name}-admin-signer"))["data"].take();
         let (backup, export) = (site.back_up(), signer(NAME));
-        site.plugin("rotate kmc/demo admin encryption").ok();
+        site.plugin("rotate kmc/demo admin,encryption").ok();
         let present = signer(NAME);
 
         site.patch("secret", "demo-admin-signer", &json!({"data": export}));
