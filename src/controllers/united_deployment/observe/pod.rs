@@ -1,5 +1,6 @@
 //! What is kept of a subset's pod.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::PodStatus;
@@ -11,7 +12,6 @@ use crate::crd::keys::{NATIVE_REVISION_LABEL, RESERVED_LABEL, REVISION_LABEL};
 use crate::k8s::Object;
 use crate::k8s::pod::{PodFault, condition, fault, passed};
 use crate::runtime::{Cache, Cohorts, Projection};
-use std::ops::Deref;
 
 /// The pods of a workload that have neither finished nor begun to terminate.
 ///

@@ -8,9 +8,8 @@ use super::schedulability::{self, Clock, Schedulability, count};
 use super::standstill;
 use crate::controllers::united_deployment::config::{Config, Headroom};
 use crate::controllers::united_deployment::error::Error;
-use crate::controllers::united_deployment::observe::LiveWorkload;
-use crate::controllers::united_deployment::observe::PodSummary;
 use crate::controllers::united_deployment::observe::assignment::SubsetState;
+use crate::controllers::united_deployment::observe::{LiveWorkload, PodSummary};
 use crate::controllers::united_deployment::resources::companion::Bounds;
 use crate::crd::united_deployment::Status;
 

@@ -16,8 +16,7 @@ use crate::controllers::united_deployment::observe::{
 use crate::crd::ConditionStatus;
 use crate::crd::united_deployment::{Adaptive, Origin, Site, Spec, Status, SubsetStatus};
 use crate::k8s::Object;
-use crate::runtime::Cohorts;
-use crate::runtime::Problem;
+use crate::runtime::{Cohorts, Problem};
 
 /// The workload that Trefoil makes of a subset, with two ready pods.
 fn child_of(spec: &Spec, position: usize) -> LiveWorkload {

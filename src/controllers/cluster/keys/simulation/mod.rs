@@ -8,6 +8,7 @@ mod operator;
 mod tenant;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fastrand::Rng;
@@ -31,7 +32,6 @@ use crate::hosted::worker_commands;
 use crate::hosted::x509::key_ids;
 use crate::k8s::fixtures::object;
 use crate::k8s::secret;
-use std::process::Command;
 
 const KEYS: [(Key, CertificateType); 5] = [
     (Key::Admin, Admin),
