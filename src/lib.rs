@@ -16,3 +16,6 @@ pub use crate::backup::{
     store::s3::{S3, Surroundings},
 };
 pub use crate::cli::Cli;
+// For the test that generates the table of their fields.
+#[doc(hidden)]
+pub use crate::k8s::openapi::KINDS as VALIDATED_KINDS;

@@ -10,6 +10,7 @@ mod lab;
 mod leadership;
 mod manual;
 mod monitoring;
+mod openapi_table;
 mod start_up;
 mod structure;
 mod watches;

@@ -4,13 +4,11 @@
 //! values (ranges, formats, required fields) are left to the API server.
 
 mod fault;
-#[cfg(test)]
-mod generate;
 mod spelling;
 mod table;
 mod validate;
 
 pub use self::fault::{Fault, Path};
 pub use self::spelling::{misspelt_field, nearest};
-pub use self::table::{Shape, Strategy, Type};
+pub use self::table::{KINDS, Shape, Strategy, Type};
 pub use self::validate::{check_object, check_patch, check_shape, unknown_fields};

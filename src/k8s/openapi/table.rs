@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-pub(super) const GENERATED: &str = include_str!("fields.txt");
+const GENERATED: &str = include_str!("fields.txt");
 
 /// The part of CloneSet and Advanced StatefulSet that is made of built-in types. `*` is any other field.
 const KRUISE: &str = "\
@@ -20,7 +20,7 @@ KruiseWorkloadSpec template PodTemplateSpec
 KruiseWorkloadSpec volumeClaimTemplates []PersistentVolumeClaim";
 
 /// The kinds that the table is generated for: API version, kind, and the package that defines it.
-pub(super) const KINDS: [(&str, &str, &str); 9] = [
+pub const KINDS: [(&str, &str, &str); 9] = [
     ("apps/v1", "Deployment", "apps.v1"),
     ("apps/v1", "StatefulSet", "apps.v1"),
     ("autoscaling/v2", "HorizontalPodAutoscaler", "autoscaling.v2"),

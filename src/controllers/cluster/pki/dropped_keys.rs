@@ -12,25 +12,15 @@ use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::host::{Action, Child, Observed, Plan};
 use crate::hosted::names::Names;
-use crate::hosted::x509::public_keys;
 use crate::k8s::build::optional_variable;
 
 /// Defines the function `refuse_dropped_keys FILE...`.
 pub const SCRIPT: &str = include_str!("dropped_keys.sh");
 const TRACES_KEY: &str = "traces";
-/// Enough to tell public keys apart, even though RSA's all end in the same exponent.
-const TAIL_BYTES: usize = 16;
 
 /// What [`SCRIPT`] reads. The ConfigMap exists only once a key has been dropped, and no edit of it restarts a pod.
 pub fn variable(names: &Names) -> EnvVar {
     optional_variable("DROPPED_KEYS", &names.dropped_keys(), TRACES_KEY)
-}
-
-/// The end of each public key in `pki` as hex, after the key's ID.
-pub fn tails(pki: &Pki) -> impl Iterator<Item = (String, String)> {
-    let pairs = AUTHORITIES.into_iter().filter_map(|purpose| pki.pair(purpose));
-    let keys = pairs.flat_map(|pair| public_keys(&pair.certificate));
-    keys.filter_map(|(id, key)| Some((id, hex::encode(key.last_chunk::<TAIL_BYTES>()?))))
 }
 
 /// `allowed` has the keys that have passed the check of trust, among which a person may have taken one back.

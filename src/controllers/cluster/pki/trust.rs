@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::dropped_keys;
 use super::secrets::Pki;
 use crate::backup::at_rest::managed::PLAIN;
 use crate::backup::task::KeysInUse;
@@ -21,6 +20,7 @@ use crate::crd::cluster::CertificateType::{self, Admin, Ca, Encryption, Etcd, Pr
 use crate::crd::cluster::ClusterStatus;
 use crate::crd::keys::{ACCEPT_KEYS_ANNOTATION, TRUST_ANNOTATION};
 use crate::hosted::record::{Record, VERSION};
+use crate::hosted::x509::public_keys;
 use crate::k8s::Object;
 use crate::k8s::hash::digest;
 use crate::k8s::typed::Pod;
@@ -29,6 +29,8 @@ pub const AUTHORITIES: [CertificateType; 6] = [Ca, Proxy, Sa, Etcd, Admin, Encry
 /// Enough for ten rotations of every key. Later backups tell of earlier ones.
 const REMEMBERED_KEYS: usize = 60;
 const REMEMBERED_ROTATIONS: usize = 20;
+/// Enough to tell public keys apart, even though RSA's all end in the same exponent.
+const TAIL_BYTES: usize = 16;
 
 /// Whether every pod of each StatefulSet is ready, and started with the keys that the Secrets have now.
 #[derive(Clone, Copy, Debug, Default)]
@@ -74,7 +76,7 @@ impl Trust {
         let mut keys: BTreeMap<_, _> =
             AUTHORITIES.map(|purpose| (purpose.as_str().to_owned(), pki.trusted_ids(purpose))).into();
         keys.retain(|_, ids| !ids.is_empty());
-        let mut tails: BTreeMap<_, _> = dropped_keys::tails(pki).collect();
+        let mut tails: BTreeMap<_, _> = tails(pki).collect();
         tails.retain(|id, _| keys.values().flatten().any(|trusted| trusted == id));
         Self { version: VERSION, keys, tails, ..Self::default() }
     }
@@ -170,6 +172,13 @@ impl Trust {
         due.filter_map(|(kind, holder)| Action::patch(kind, holder, |patch| self.store(patch, holder)))
             .collect()
     }
+}
+
+/// The end of each public key in `pki` as hex, after the key's ID.
+fn tails(pki: &Pki) -> impl Iterator<Item = (String, String)> {
+    let pairs = AUTHORITIES.into_iter().filter_map(|purpose| pki.pair(purpose));
+    let keys = pairs.flat_map(|pair| public_keys(&pair.certificate));
+    keys.filter_map(|(id, key)| Some((id, hex::encode(key.last_chunk::<TAIL_BYTES>()?))))
 }
 
 fn holders(seen: &Observed) -> impl Iterator<Item = (Cached, &Object)> {

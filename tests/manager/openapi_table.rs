@@ -1,13 +1,15 @@
-//! Generates `fields.txt` from the OpenAPI document of the lab's API server, and checks that it is current.
+//! Generates `src/k8s/openapi/fields.txt` from the OpenAPI document of the lab's API server, and checks that it is current.
 //!
 //! To follow a new Kubernetes release, run this test against it with `TREFOIL_UPDATE=1`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    env, fs,
+};
 
 use serde_json::Value;
+use trefoil::VALIDATED_KINDS;
 use trefoil_lab::{Depth, Lab, Options, project_path};
-
-use super::table::{GENERATED, KINDS};
 
 /// Rows for fields that older supported releases still have, but only behind an alpha feature gate.
 const RETIRED: [&str; 2] = ["ClaimSource ", "PodResourceClaim source "];
@@ -20,19 +22,21 @@ fn the_table_matches_the_api_servers_document() {
     let release = document["info"]["version"].as_str().unwrap().trim_start_matches('v');
     let release = release.split('.').take(2).collect::<Vec<_>>().join(".");
     let generated = Generator::table(&release, &document["definitions"]);
-    if std::env::var_os("TREFOIL_UPDATE").is_some() {
-        return std::fs::write(project_path("src/k8s/openapi/fields.txt"), generated).unwrap();
+    let path = project_path("src/k8s/openapi/fields.txt");
+    if env::var_os("TREFOIL_UPDATE").is_some() {
+        return fs::write(path, generated).unwrap();
     }
 
+    let stored = fs::read_to_string(path).unwrap();
     let rows = |table: &str| table.lines().skip(1).map(str::to_owned).collect::<BTreeSet<_>>();
-    let (served, ours) = (rows(&generated), rows(GENERATED));
+    let (served, ours) = (rows(&generated), rows(&stored));
     let missing: Vec<_> = served
         .difference(&ours)
         .filter(|row| !RETIRED.iter().any(|retired| row.starts_with(retired)))
         .collect();
     assert!(missing.is_empty(), "Kubernetes {release} has rows that the table lacks: {missing:#?}");
     // An older release has fewer fields.
-    if generated.lines().next() == GENERATED.lines().next() {
+    if generated.lines().next() == stored.lines().next() {
         assert_eq!(ours.difference(&served).collect::<Vec<_>>(), Vec::<&String>::new());
     }
 }
@@ -47,11 +51,11 @@ struct Generator<'d> {
 impl<'d> Generator<'d> {
     fn table(release: &str, definitions: &'d Value) -> String {
         let mut generator = Self { definitions, named: BTreeMap::new(), rows: BTreeSet::new() };
-        for (_, kind, package) in KINDS {
+        for (_, kind, package) in VALIDATED_KINDS {
             generator.definition(&format!("io.k8s.api.{package}.{kind}"));
         }
         let header = format!(
-            "# Generated from the OpenAPI document of Kubernetes {release} by generate.rs. Do not edit.\n"
+            "# Generated from the OpenAPI document of Kubernetes {release} by a test. Do not edit.\n"
         );
         generator.rows.iter().fold(header, |table, row| table + row + "\n")
     }
