@@ -3,12 +3,12 @@
 //! The two differ in little but names and keys, so a child takes a fraction of its size.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::io::{self, Read};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, LazyLock, Weak};
 
-use flate2::bufread::{ZlibDecoder, ZlibEncoder};
-use flate2::{Compress, Compression, Decompress};
+use flate2::{
+    Compress, CompressError, Compression, Decompress, DecompressError, FlushCompress, FlushDecompress, Status,
+};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -26,6 +26,10 @@ const RECENT_OBJECTS: usize = 96;
 static SAMPLES: Mutex<BTreeMap<String, Weak<String>>> = Mutex::new(BTreeMap::new());
 static RECENT: Mutex<VecDeque<(u64, Arc<Object>)>> = Mutex::new(VecDeque::new());
 static COUNT: AtomicU64 = AtomicU64::new(0);
+/// These are large and aligned, and the allocator does not reuse such blocks well. So they are made once.
+static DEFLATE: LazyLock<Mutex<Compress>> =
+    LazyLock::new(|| Mutex::new(Compress::new(Compression::default(), false)));
+static INFLATE: LazyLock<Mutex<Decompress>> = LazyLock::new(|| Mutex::new(Decompress::new(false)));
 
 pub struct Packed {
     id: u64,
@@ -33,6 +37,7 @@ pub struct Packed {
     pub is_deleting: bool,
     keys: Box<[Box<str>]>,
     bytes: Box<[u8]>,
+    text_length: usize,
     sample: Arc<String>,
 }
 
@@ -53,7 +58,8 @@ impl Projection for Packed {
             version: object.version(),
             is_deleting: object.is_deleting(),
             keys: keys(object),
-            bytes: deflate(&text, &sample).expect("it reads from memory").as_slice().into(),
+            bytes: deflate(&text, &sample).expect("any text compresses").as_slice().into(),
+            text_length: text.len(),
             sample,
         })
     }
@@ -68,7 +74,7 @@ impl Whole for Packed {
         if let Some((_, object)) = RECENT.lock().iter().find(|(id, _)| *id == self.id) {
             return object.clone();
         }
-        let text = inflate(&self.bytes, &self.sample).unwrap_or_default();
+        let text = inflate(&self.bytes, &self.sample, self.text_length).unwrap_or_default();
         let object: Arc<Object> = serde_json::from_slice(&text).expect("it was made from an object");
         if text.len() <= LONGEST_SAMPLE {
             let mut recent = RECENT.lock();
@@ -85,16 +91,21 @@ impl Drop for Packed {
     }
 }
 
-fn deflate(text: &str, sample: &str) -> io::Result<Vec<u8>> {
-    let (mut state, mut bytes) = (Compress::new(Compression::default(), false), Vec::new());
+fn deflate(text: &str, sample: &str) -> Result<Vec<u8>, CompressError> {
+    // More room than text that does not compress at all would take.
+    let (mut state, mut bytes) = (DEFLATE.lock(), Vec::with_capacity(text.len() * 5 / 4 + 64));
+    state.reset();
     state.set_dictionary(sample.as_bytes())?;
-    ZlibEncoder::new_with_compress(text.as_bytes(), state).read_to_end(&mut bytes).map(|_| bytes)
+    let status = state.compress_vec(text.as_bytes(), &mut bytes, FlushCompress::Finish)?;
+    assert_eq!(status, Status::StreamEnd);
+    Ok(bytes)
 }
 
-fn inflate(bytes: &[u8], sample: &str) -> io::Result<Vec<u8>> {
-    let (mut state, mut text) = (Decompress::new(false), Vec::new());
+fn inflate(bytes: &[u8], sample: &str, length: usize) -> Result<Vec<u8>, DecompressError> {
+    let (mut state, mut text) = (INFLATE.lock(), Vec::with_capacity(length));
+    state.reset(false);
     state.set_dictionary(sample.as_bytes())?;
-    ZlibDecoder::new_with_decompress(bytes, state).read_to_end(&mut text).map(|_| text)
+    state.decompress_vec(bytes, &mut text, FlushDecompress::Finish).map(|_| text)
 }
 
 /// The Cluster of a KeyRotation, or the StatefulSets that a pod or a claim may belong to.
