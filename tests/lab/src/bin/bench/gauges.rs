@@ -62,7 +62,7 @@ pub trait Usage {
 
     fn bytes_sent(&self) -> u64;
     fn writes(&self) -> u32;
-    /// Waits until it has made `passes` passes and then nothing more for a second.
+    /// Waits until it has made `passes` passes and then, for a second, no write and no more passes than a resync.
     fn await_rest(&self, passes: usize);
 }
 
@@ -95,13 +95,17 @@ impl Usage for Operator {
     }
 
     fn await_rest(&self, passes: usize) {
-        let mut before = 0;
+        // A resync of the largest fleet here takes up to this many objects a second, and never ends.
+        const RESYNCED: usize = 10;
+        let mut before = None;
         eventually_within(PATIENCE, "Trefoil to rest", || {
             thread::sleep(Duration::from_secs(1));
             let done = usize::try_from(self.metric(&["trefoil_reconciles_total"])).unwrap();
-            (std::mem::replace(&mut before, done) == done && done >= passes)
-                .then_some(())
-                .ok_or(self.log_tail())
+            let writes = self.writes();
+            let is_quiet = before
+                .replace((done, writes))
+                .is_some_and(|(earlier, written)| done <= earlier + RESYNCED && writes == written);
+            (is_quiet && done >= passes).then_some(()).ok_or(self.log_tail())
         });
     }
 }
