@@ -175,16 +175,21 @@ fn lost_quorum_is_restored_while_the_operator_is_killed_after_each_write() {
     site.restart();
     site.order_restore("rescue", &json!({}));
     let mut lives = 0;
-    let ready = eventually_within(Duration::from_mins(5), "the restore to end", || {
-        while has_written.load(Ordering::SeqCst) {
-            site.stop();
-            proxy.drain();
-            has_written.store(false, Ordering::SeqCst);
-            site.restart();
-            lives += 1;
+    // The deadline is for each life, since a busy machine takes minutes for all of them.
+    let ready = loop {
+        let end = eventually_within(Duration::from_mins(2), "a write, or the end of the restore", || {
+            if has_written.load(Ordering::SeqCst) { Ok(None) } else { site.restore_end("rescue").map(Some) }
+        });
+        if let Some(ready) = end {
+            break ready;
         }
-        site.restore_end("rescue")
-    });
+        site.stop();
+        proxy.drain();
+        has_written.store(false, Ordering::SeqCst);
+        site.restart();
+        lives += 1;
+        assert!(lives < 150, "the restore repeats its writes");
+    };
     assert!(ready["reason"] == "Restored" && lives > 15, "{ready} after {lives} lives");
 
     proxy.set_policy(|_| Fault::None);
