@@ -18,6 +18,7 @@ pub enum Reason {
     Cancelled,
     CredentialsMissing,
     DroppedKey,
+    ReplacedKey,
     EncryptionKeyMissing,
     IncompatibleBackup,
     KeysDiffer,

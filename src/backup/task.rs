@@ -1,5 +1,7 @@
 //! What the operator asks of a Job, and what the Job answers in its termination message.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -59,6 +61,9 @@ pub struct Backup {
     pub replaces: Option<String>,
     pub encryption: Encryption,
     pub unaccepted: Option<KeysInUse>,
+    /// For each purpose, the IDs of the keys that the pods trust.
+    #[serde(default)]
+    pub trusted: BTreeMap<String, Vec<String>>,
 }
 
 /// Keys that a Job fails for if the store knows one as dropped. The Cluster's own record of that is lost with its

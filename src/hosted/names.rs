@@ -123,6 +123,11 @@ impl Names {
         self.child("-dropped-keys", WORKLOAD_LIMIT)
     }
 
+    /// The ConfigMap by which a pod knows the keys that it must have to start.
+    pub fn trusted_keys(&self) -> String {
+        self.child("-trusted-keys", WORKLOAD_LIMIT)
+    }
+
     /// The Secret with the keys that a restore has replaced, until there is no way back.
     pub fn earlier_keys(&self) -> String {
         self.child("-earlier-keys", WORKLOAD_LIMIT)

@@ -24,6 +24,8 @@ pub const BACKDATING: SignedDuration = SignedDuration::from_mins(5);
 const AUTHORITY_DAYS: i32 = 3650;
 const LEAF_DAYS: i32 = 365;
 const KEY_ID_DIGITS: usize = 16;
+/// Enough to tell public keys apart, even though RSA's all end in the same exponent.
+const TAIL_BYTES: usize = 16;
 
 /// A certificate, or a public key, with its private key. It has no `Debug`, so that no log can hold the key.
 #[derive(Clone, PartialEq, Eq)]
@@ -149,9 +151,29 @@ pub fn has_hosts(pem: &str, hosts: &[String]) -> bool {
 
 /// Whether the key is known not to be that of the first certificate.
 pub fn is_mismatched(pair: &Pair) -> bool {
-    let Ok(key) = read_key(&pair.key) else { return false };
-    let differs = |it: &X509Certificate| *it.public_key().subject_public_key.data != *key.public_key_raw();
-    inspect(&pair.certificate, differs).unwrap_or_default()
+    id_of_key(pair) != certificates(&pair.certificate).find_map(|block| key_id(&block))
+        && read_key(&pair.key).is_ok()
+}
+
+/// Whether the key is known to belong to none of the certificates or public keys.
+pub fn has_stray_key(pair: &Pair) -> bool {
+    id_of_key(pair).is_none() && read_key(&pair.key).is_ok()
+}
+
+/// The ID of the certificate or public key that belongs to the pair's key.
+pub fn id_of_key(pair: &Pair) -> Option<String> {
+    let find = |bytes: &[u8]| {
+        let is_within = |tail: &[u8]| bytes.windows(TAIL_BYTES).any(|part| part == tail);
+        public_keys(&pair.certificate).find(|(_, key)| tail(key).is_some_and(is_within)).map(|(id, _)| id)
+    };
+    // Most private keys hold their public half, and to work that out is slow.
+    find(blocks(&only_key(&pair.key)?).next()?.contents())
+        .or_else(|| find(read_key(&pair.key).ok()?.public_key_raw()))
+}
+
+/// The end of a public key, which is the same in a certificate and in most private keys.
+pub fn tail(public_key: &[u8]) -> Option<&[u8]> {
+    public_key.get(public_key.len().checked_sub(TAIL_BYTES)?..)
 }
 
 /// The IDs of the public keys in a file of certificates or public keys, in order. A renewed certificate keeps its ID.

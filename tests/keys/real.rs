@@ -8,7 +8,7 @@ use trefoil_lab::{Kube, condition, eventually, node_tier, s3::age_key};
 
 use crate::backups::disasters::open;
 use crate::backups::site::{NAME, Site, code};
-use crate::control_plane::fixture::Clusters;
+use crate::control_plane::fixture::{Clusters, authority};
 use crate::keys::fixture::*;
 
 struct Stop<'a>(&'a AtomicBool);
@@ -124,7 +124,7 @@ fn on_real_k0s_all_five_keys_are_replaced_under_a_pod_and_a_backup_from_before_r
 
 #[test]
 #[ignore = "needs root and TREFOIL_LAB_K0S"]
-fn on_real_k0s_neither_a_pods_restart_nor_a_move_brings_a_dropped_key_back() {
+fn on_real_k0s_neither_a_pods_restart_nor_a_move_brings_a_dropped_or_replaced_key_into_use() {
     node_tier::run_real(|node| {
         let site = open(node, &node.sandbox().path("s3"), age_key(&[]));
         let mut spec = json!({"encryption": {"enabled": true}});
@@ -136,15 +136,36 @@ fn on_real_k0s_neither_a_pods_restart_nor_a_move_brings_a_dropped_key_back() {
         site.plugin("rotate kmc/demo admin,encryption").ok();
         let present = signer(NAME);
 
-        site.patch("secret", "demo-admin-signer", &json!({"data": export}));
-        site.expect("Stalled=True/KeyChangeHeld");
-        site.kubectl(&["delete", "pod", "kmc-demo-0"]);
-        eventually("the pod to refuse the key", || {
-            let log = site.try_kubectl(&["logs", "kmc-demo-0", "--container=certs-init"], "")?;
-            if log.contains("has dropped") { Ok(()) } else { Err(log) }
-        });
-        site.patch("secret", "demo-admin-signer", &json!({"data": present}));
-        site.wait_healthy_cluster(NAME);
+        let (certificate, key) = authority("stranger");
+        let stranger = json!({"stringData": {"tls.crt": certificate, "tls.key": key}});
+        let keys = site.secret_text("demo-encryption-keys", "encryption.yaml");
+        let secret = keys.split('"').find(|word| word.ends_with('=')).unwrap();
+        let edited =
+            json!({"stringData": {"encryption.yaml": keys.replace(secret, &("A".repeat(43) + "="))}});
+        for (name, edit, reason, words, pod, container) in [
+            (
+                "demo-admin-signer",
+                json!({"data": export}),
+                "KeyChangeHeld",
+                "has dropped",
+                "kmc-demo-0",
+                "certs-init",
+            ),
+            ("demo-ca", stranger.clone(), "KeyChangeHeld", "no overlap", "kmc-demo-0", "certs-init"),
+            ("demo-encryption-keys", edited, "CertificateInvalid", "been edited", "kmc-demo-0", "certs-init"),
+            ("demo-etcd", stranger, "KeyChangeHeld", "no overlap", "kmc-demo-etcd-0", "etcd"),
+        ] {
+            let right = site.get("secret", name)["data"].take();
+            site.patch("secret", name, &edit);
+            site.expect(&format!("Stalled=True/{reason}"));
+            site.kubectl(&["delete", "pod", pod]);
+            eventually("the pod to refuse the key", || {
+                let log = site.try_kubectl(&["logs", pod, "--container", container], "")?;
+                if log.contains(words) { Ok(()) } else { Err(log) }
+            });
+            site.patch("secret", name, &json!({"data": right}));
+            site.wait_healthy_cluster(NAME);
+        }
 
         site.kubectl(&["delete", "kmc", NAME, "--cascade=foreground"]);
         spec["restoreFrom"] = site.restore_from(NAME);

@@ -71,6 +71,14 @@ fn the_runbook_ends_a_leaked_kubeconfig_and_no_restore_brings_it_back() {
     site.back_up();
     assert!(!mark.exists());
 
+    // A backup with a key that has replaced the Cluster's own would push out those with the right one.
+    let (certificate, key) = crate::control_plane::fixture::authority("stranger");
+    site.patch("secret", "demo-ca", &json!({"stringData": {"tls.crt": certificate, "tls.key": key}}));
+    site.expect("Stalled=True/KeyChangeHeld");
+    assert_eq!(condition(&site.request_backup(), "BackedUp")["reason"], "ReplacedKey");
+    site.patch("secret", "demo-ca", &json!({"data": authority}));
+    site.back_up();
+
     // The signer is lost, and the only backup that can be opened has the one that leaked.
     let kept = site.archive(&before);
     for archive in fs::read_dir(kept.parent().unwrap()).unwrap().flatten().filter(|it| it.path() != kept) {

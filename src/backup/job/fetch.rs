@@ -6,7 +6,7 @@ use std::path::Path;
 use age::Identity;
 
 use super::open::{open, open_front, present_encryption_config, scratch_failure, snapshot_path};
-use super::{dropped_keys, edits, stores};
+use super::{edits, held_keys, stores};
 use crate::backup::age_keys;
 use crate::backup::at_rest::managed::ManagedKeys;
 use crate::backup::at_rest::rekeying::Rekeying;
@@ -25,7 +25,7 @@ const NO_CONFIG: &str = "the API server's EncryptionConfiguration is missing";
 pub fn run(task: &Fetch) -> Report<Fetched> {
     let store = stores::open(&task.store)?;
     let catalogue = stores::catalogue(&*store, &task.source)?;
-    dropped_keys::check(task.unaccepted.as_ref(), &catalogue.dropped_keys)?;
+    held_keys::check(task.unaccepted.as_ref(), &catalogue.dropped_keys)?;
     let entry = catalogue.find(&task.backup, &task.superseded)?;
     let (mut manifest, mut keys) = open(&*store, &catalogue, entry, &identities())?;
     // The folder decides who gets the keys, so an archive that was copied there must not pass for its own.

@@ -1,8 +1,8 @@
 //! The three things that Trefoil's own image does in a Job.
 
-mod dropped_keys;
 mod edits;
 pub mod fetch;
+mod held_keys;
 pub mod list;
 mod open;
 mod stores;

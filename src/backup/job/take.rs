@@ -8,7 +8,7 @@ use age::Identity;
 use age::secrecy::ExposeSecret;
 
 use super::open::{open, present_encryption_config, snapshot_path};
-use super::{dropped_keys, stores};
+use super::{held_keys, stores};
 use crate::backup::age_keys;
 use crate::backup::archive::{self, Files};
 use crate::backup::at_rest::{self, Providers};
@@ -26,11 +26,9 @@ pub fn run(task: &Backup) -> Report<Stored> {
     let (store, source) = (stores::open(&task.store)?, task.manifest.source());
     let store = &*store;
     let catalogue = stores::catalogue(store, &source)?;
-    dropped_keys::check(task.unaccepted.as_ref(), &catalogue.dropped_keys)?;
+    held_keys::check(task.unaccepted.as_ref(), &catalogue.dropped_keys)?;
     let pairs = read_pairs().map_err(snapshot_failure)?;
-    if Keys::from(pairs.clone()).trusted_among(&task.manifest.retired_keys).next().is_some() {
-        return Err(dropped_keys::held());
-    }
+    held_keys::check_mounted(task, &Keys::from(pairs.clone()))?;
     let mut entry = catalogue.next(&task.name, !task.recipients.is_empty());
     let begun = catalogue.mark_key(&entry.name, entry.sequence, Mark::Begun);
     mark(store, &begun)?;

@@ -120,6 +120,12 @@ impl Operator {
         writes(&self.fetch("/metrics").unwrap())
     }
 
+    /// How many passes and how many writes this process has made, as of one moment.
+    pub fn work_done(&self) -> (i64, i64) {
+        let page = self.fetch("/metrics").unwrap();
+        (sum(&page, &["trefoil_reconciles_total"]), writes(&page))
+    }
+
     /// Waits until it has made at least `passes` passes over objects, is in none, and has stopped writing.
     pub fn wait_idle(&self, passes: usize) {
         let (mut quiet_since, mut quiet_answers) = ((Instant::now(), -1), 0);

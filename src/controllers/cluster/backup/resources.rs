@@ -86,5 +86,6 @@ pub fn backup_task(
         replaces: None,
         encryption: config.encryption(),
         unaccepted: trust.unaccepted(seen),
+        trusted: trust.keys,
     }
 }

@@ -61,15 +61,24 @@ pub fn bundle_file(pair: CertificateType) -> String {
     format!("{}-bundle.crt", pair.as_str())
 }
 
-fn pki_files(pair: CertificateType, secret: &str) -> VolumeProjection {
-    let stem = pair.as_str();
+/// The files that a pod has of a pair: the one with what is trusted, and the one with the key that signs.
+pub fn files_of(pair: CertificateType) -> (String, Option<String>) {
+    let both = |stem: &str| (format!("{stem}.crt"), Some(format!("{stem}.key")));
     match pair {
-        CertificateType::Sa => projected_pair(secret, "sa.pub", Some("sa.key")),
-        CertificateType::Proxy => projected_pair(secret, "front-proxy-ca.crt", Some("front-proxy-ca.key")),
+        CertificateType::Sa => ("sa.pub".into(), Some("sa.key".into())),
+        CertificateType::Proxy => both("front-proxy-ca"),
         // k0s signs nothing with the etcd CA, so it does not get the key.
-        CertificateType::Etcd => projected_pair(secret, "etcd-ca.crt", None),
-        CertificateType::Admin => projected_pair(secret, ADMIN_SIGNER_FILE, None),
-        CertificateType::Encryption => projected_keys(secret, &[(ENCRYPTION_FILE, ENCRYPTION_FILE)]),
-        _ => projected_pair(secret, &format!("{stem}.crt"), Some(&format!("{stem}.key"))),
+        CertificateType::Etcd => ("etcd-ca.crt".into(), None),
+        CertificateType::Admin => (ADMIN_SIGNER_FILE.into(), None),
+        CertificateType::Encryption => (ENCRYPTION_FILE.into(), Some(ENCRYPTION_FILE.into())),
+        _ => both(pair.as_str()),
     }
+}
+
+fn pki_files(pair: CertificateType, secret: &str) -> VolumeProjection {
+    if pair == CertificateType::Encryption {
+        return projected_keys(secret, &[(ENCRYPTION_FILE, ENCRYPTION_FILE)]);
+    }
+    let (certificate, key) = files_of(pair);
+    projected_pair(secret, &certificate, key.as_deref())
 }

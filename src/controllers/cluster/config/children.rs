@@ -141,12 +141,13 @@ pub struct ChildId {
 type Namer = fn(&Names) -> String;
 
 /// Every child that any spec can ask for. A new one is added here, and is then found and patched.
-pub const CHILDREN: [(ChildKind, Component, Namer); 25] = [
+pub const CHILDREN: [(ChildKind, Component, Namer); 26] = [
     (ChildKind::Service, Component::ControlPlane, |names| names.service(ServiceType::ClusterIP)),
     (ChildKind::Service, Component::ControlPlane, |names| names.service(ServiceType::NodePort)),
     (ChildKind::Service, Component::ControlPlane, |names| names.service(ServiceType::LoadBalancer)),
     (ChildKind::ConfigMap, Component::Config, Names::config),
     (ChildKind::ConfigMap, Component::Config, Names::dropped_keys),
+    (ChildKind::ConfigMap, Component::Config, Names::trusted_keys),
     (ChildKind::ConfigMap, Component::Entrypoint, Names::entrypoint),
     (ChildKind::ConfigMap, Component::Telemetry, Names::telemetry),
     (ChildKind::ConfigMap, Component::ControlPlane, Names::endpoint),

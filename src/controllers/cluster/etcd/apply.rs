@@ -14,7 +14,7 @@ use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::host::{Action, Cached, Executor, Host, Observed, Plan};
 use crate::controllers::cluster::pki::Pki;
 use crate::hosted::names::Names;
-use crate::k8s::builtin::{CLAIM, CONFIG_MAP, STATEFUL_SET};
+use crate::k8s::builtin::{CLAIM, CONFIG_MAP, POD, STATEFUL_SET};
 use crate::runtime::{ApiError, Event, Propagation};
 
 /// Publishes the step's Event, unless the step is skipped or etcd asks for patience.
@@ -102,9 +102,21 @@ async fn writes(
             deletion.map(|deletion| deletion.into_iter().chain(delete_pod(ordinal)).collect())
         }
         (Step::DeleteClaim(ordinal), _) => delete_claim(ordinal),
+        (Step::Restart(_), _) if has_missed_a_restart(host, members).await? => None,
         (Step::Restart(ordinal), _) => delete_pod(ordinal).map(|deletion| vec![deletion]),
         _ => Some(Vec::new()),
     })
+}
+
+/// Which pod is next depends on the leader, so after an election a cache that lags could take a second member down.
+async fn has_missed_a_restart(host: &Host<'_>, members: &Members) -> Result<bool, ApiError> {
+    for (ordinal, pod) in members.state.pods.iter().filter(|(_, pod)| !pod.deleting) {
+        let live = host.objects(&POD).get(&etcd_pod(&host.names, *ordinal)).await?;
+        if live.is_none_or(|live| live.uid() != pod.uid || live.is_deleting()) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 async fn change_members(

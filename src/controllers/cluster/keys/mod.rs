@@ -57,6 +57,11 @@ pub async fn write_secrets(executor: &mut Executor<'_>, config: &Config, holds: 
 /// Takes the next step, once the other features have had their turn.
 pub async fn advance(executor: &mut Executor<'_>, inputs: &Inputs<'_>) -> Report {
     let mut error = executor.run(pki::trust::plan(&executor.seen, inputs.pki, inputs.rollout)).await.err();
+    // A pod that restarts must be ready for the next step's keys before a Secret has them.
+    if error.is_none() && inputs.rollout.is_allowed {
+        error =
+            executor.run(pki::start_check::plan(inputs.config, &executor.seen, Some(inputs.pki))).await.err();
+    }
     let may_step = error.is_none() && executor.read_only.is_none() && !inputs.holds.backups;
     let (steps, encryption) = encryption::plan(inputs, &executor.seen);
     let mut rewrite = None;

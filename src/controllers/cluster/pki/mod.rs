@@ -1,7 +1,6 @@
 //! A Cluster's certificate authorities, its leaf certificates and its admin kubeconfig.
 
 mod authority;
-pub mod dropped_keys;
 pub mod issue;
 pub mod kubeconfig;
 pub mod overlap;
@@ -9,6 +8,7 @@ pub mod plan;
 pub mod renewal;
 pub mod resources;
 mod secrets;
+pub mod start_check;
 #[cfg(test)]
 mod tests;
 pub mod trust;

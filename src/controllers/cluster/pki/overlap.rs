@@ -2,15 +2,20 @@
 
 use crate::backup::at_rest::managed::ManagedKeys;
 use crate::crd::cluster::CertificateType;
-use crate::hosted::x509::{Pair, key_ids, only_keys};
+use crate::hosted::x509::{Pair, id_of_key, key_ids, only_keys};
 
-/// The IDs of a pair's keys, in order.
+/// The IDs of a pair's keys, the signer's first.
 pub fn ids(purpose: CertificateType, pair: &Pair) -> Vec<String> {
     if purpose == CertificateType::Encryption {
-        ManagedKeys::read(&pair.key).map(|keys| keys.names()).unwrap_or_default()
-    } else {
-        key_ids(&pair.certificate)
+        return ManagedKeys::read(&pair.key).map(|keys| keys.names()).unwrap_or_default();
     }
+    let mut ids = key_ids(&pair.certificate);
+    // The API server signs tokens with its private key, wherever the list has the public half.
+    if purpose == CertificateType::Sa && ids.len() > 1 {
+        let signer = id_of_key(pair);
+        ids.sort_by_key(|id| Some(id) != signer.as_ref());
+    }
+    ids
 }
 
 /// `signer`, which also trusts what `other` does.

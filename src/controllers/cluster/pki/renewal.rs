@@ -10,7 +10,9 @@ use crate::controllers::cluster::error::Error;
 use crate::crd::cluster::CertificateType::{self, Encryption, Etcd, EtcdPeer, EtcdServer, IngressProxy, Sa};
 use crate::crd::keys::TRUST_ALL_ANNOTATION;
 use crate::hosted::names::Names;
-use crate::hosted::x509::{DAY, Pair, Validity, has_hosts, is_mismatched, is_one_chain, only_key};
+use crate::hosted::x509::{
+    DAY, Pair, Validity, has_hosts, has_stray_key, is_mismatched, is_one_chain, only_key,
+};
 use crate::k8s::hash::digest;
 
 /// How long before a certificate that Trefoil cannot renew expires it starts to say so.
@@ -57,7 +59,7 @@ pub fn due(config: &Config, pki: &Pki, has_history: bool, now: Timestamp) -> Res
         };
         if !(found.is_generated && is_leaf(pair)) {
             check_usable(pair, &config.secret(pair), &found.pair, now)?;
-            if !found.is_generated && SIGNING_IN_K0S.contains(&pair) && is_mismatched(&found.pair) {
+            if SIGNING_IN_K0S.contains(&pair) && is_mismatched(&found.pair) {
                 return Err(Error::KeyMismatch(config.secret(pair)));
             }
             continue;
@@ -116,6 +118,11 @@ fn check_usable(purpose: CertificateType, name: &str, pair: &Pair, now: Timestam
         return Err(invalid("PEM that etcd can read: save it without the byte order mark"));
     }
     if purpose == Sa {
+        if pem::parse(&pair.certificate).is_ok() && has_stray_key(pair) {
+            return Err(invalid(
+                "public key under tls.crt that belongs to tls.key: put the earlier key back",
+            ));
+        }
         return pem::parse(&pair.certificate).map(drop).map_err(|_| invalid("PEM public key under tls.crt"));
     }
     let validity = Validity::of(&pair.certificate).ok_or_else(|| invalid("PEM certificate under tls.crt"))?;

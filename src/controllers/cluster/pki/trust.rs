@@ -20,7 +20,7 @@ use crate::crd::cluster::CertificateType::{self, Admin, Ca, Encryption, Etcd, Pr
 use crate::crd::cluster::ClusterStatus;
 use crate::crd::keys::{ACCEPT_KEYS_ANNOTATION, TRUST_ANNOTATION};
 use crate::hosted::record::{Record, VERSION};
-use crate::hosted::x509::public_keys;
+use crate::hosted::x509::{public_keys, tail};
 use crate::k8s::Object;
 use crate::k8s::hash::digest;
 use crate::k8s::typed::Pod;
@@ -29,8 +29,6 @@ pub const AUTHORITIES: [CertificateType; 6] = [Ca, Proxy, Sa, Etcd, Admin, Encry
 /// Enough for ten rotations of every key. Later backups tell of earlier ones.
 const REMEMBERED_KEYS: usize = 60;
 const REMEMBERED_ROTATIONS: usize = 20;
-/// Enough to tell public keys apart, even though RSA's all end in the same exponent.
-const TAIL_BYTES: usize = 16;
 
 /// Whether every pod of each StatefulSet is ready, and started with the keys that the Secrets have now.
 #[derive(Clone, Copy, Debug, Default)]
@@ -51,7 +49,7 @@ pub struct Trust {
     /// Counts its changes, and so tells the newest copy.
     serial: u64,
     /// The IDs of the keys for each purpose, as of the last finished rollout. The first signs.
-    keys: BTreeMap<String, Vec<String>>,
+    pub keys: BTreeMap<String, Vec<String>>,
     /// The keys that were dropped after an overlap.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub retired: Vec<String>,
@@ -117,7 +115,7 @@ impl Trust {
     }
 
     /// Whether one of the two does not trust the other's signer.
-    fn breaks_with(&self, later: &Self, purpose: CertificateType) -> bool {
+    pub fn breaks_with(&self, later: &Self, purpose: CertificateType) -> bool {
         let signers = self.signer(purpose).zip(later.signer(purpose));
         signers.is_some_and(|(own, next)| {
             !self.ids(purpose).contains(&next) || !later.ids(purpose).contains(&own)
@@ -132,6 +130,13 @@ impl Trust {
     /// Whether the data or a revocation depends on it.
     fn has_past(&self) -> bool {
         self.serial > 0 || self.signer(Encryption) != Some(PLAIN)
+    }
+
+    /// Whether any client or data may depend on the recorded keys.
+    pub fn has_served(&self, seen: &Observed) -> bool {
+        let status = || seen.cluster.parse::<ClusterStatus>("status").unwrap_or_default();
+        let has_run = || seen.control_plane.pods.iter().any(Pod::is_ready) || status().cluster_id.is_some();
+        !self.keys.is_empty() && (self.has_past() || has_run())
     }
 
     /// The record once the pods have the keys of `pki`. `None` while it stays as it is.
@@ -178,7 +183,7 @@ impl Trust {
 fn tails(pki: &Pki) -> impl Iterator<Item = (String, String)> {
     let pairs = AUTHORITIES.into_iter().filter_map(|purpose| pki.pair(purpose));
     let keys = pairs.flat_map(|pair| public_keys(&pair.certificate));
-    keys.filter_map(|(id, key)| Some((id, hex::encode(key.last_chunk::<TAIL_BYTES>()?))))
+    keys.filter_map(|(id, key)| Some((id, hex::encode(tail(&key)?))))
 }
 
 fn holders(seen: &Observed) -> impl Iterator<Item = (Cached, &Object)> {
@@ -227,12 +232,8 @@ pub fn check(config: &Config, seen: &Observed, pki: &Pki) -> Result<(), Error> {
     let held: Vec<_> =
         judged().filter(|purpose| is_revived(*purpose) || trust.breaks_with(&present, *purpose)).collect();
     let Some(&first) = held.first() else { return Ok(()) };
-    let status = seen.cluster.parse::<ClusterStatus>("status").unwrap_or_default();
-    let has_served =
-        trust.has_past() || status.cluster_id.is_some() || seen.control_plane.pods.iter().any(Pod::is_ready);
-    let Some(unaccepted) = present.unaccepted(seen).filter(|_| has_served && !has_keys_on_trial(seen)) else {
-        return Ok(());
-    };
+    let is_guarded = trust.has_served(seen) && !has_keys_on_trial(seen);
+    let Some(unaccepted) = present.unaccepted(seen).filter(|_| is_guarded) else { return Ok(()) };
     // The annotation accepts them all, so each is named with what it would cost.
     let fault = |purpose: &CertificateType| {
         let fault = match purpose {

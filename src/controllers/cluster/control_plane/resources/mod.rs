@@ -9,8 +9,8 @@ mod monitoring;
 pub mod nats;
 mod pod;
 #[cfg(test)]
-mod script_tests;
-mod scripts;
+pub mod script_tests;
+pub mod scripts;
 pub mod stacks;
 #[cfg(test)]
 mod tests;

@@ -12,7 +12,7 @@ use crate::controllers::cluster::config::built_in_volumes::{self, ENTRYPOINT_FIL
 use crate::controllers::cluster::config::children::{Component, K0S_CONTAINER};
 use crate::controllers::cluster::config::{Config, Kine, Monitoring, Storage, Volume};
 use crate::controllers::cluster::host::parts::spread_apart;
-use crate::controllers::cluster::pki::dropped_keys;
+use crate::controllers::cluster::pki::start_check;
 use crate::crd::keys::{
     CONTENTS_ANNOTATION, RENEWED_ANNOTATION, START_INPUTS_ANNOTATION, TEMPLATE_REVISION_ANNOTATION,
 };
@@ -59,7 +59,7 @@ pub fn template(config: &Config, selector: &StringMap, runtime: &RuntimeInputs, 
     containers.extend(config.monitoring.iter().flat_map(monitoring::containers));
     let certs_init = Container {
         command: Some(strings(&["/bin/sh", "-c", &install_certificates()])),
-        env: Some(vec![dropped_keys::variable(&config.names)]),
+        env: Some(start_check::variables(&config.names, Component::ControlPlane).into()),
         volume_mounts: Some(vec![mount_of(data), mount_of(certificates)]),
         ..container_of("certs-init", &config.image)
     };

@@ -27,13 +27,17 @@ impl Pod {
         self.root.path().join(path)
     }
 
-    fn write(&self, path: &str, text: &str) {
+    pub fn write(&self, path: &str, text: &str) {
         std::fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
         std::fs::write(self.path(path), text).unwrap();
     }
 
-    /// Runs `script` with its absolute paths moved under the root. As `exec k0s`, k0s prints its arguments.
     pub fn run(&mut self, script: &str, environment: &[(&str, &str)]) -> String {
+        self.try_run(script, environment).unwrap()
+    }
+
+    /// Runs `script` with its absolute paths moved under the root. As `exec k0s`, k0s prints its arguments.
+    pub fn try_run(&mut self, script: &str, environment: &[(&str, &str)]) -> Result<String, String> {
         let root = self.root.path().to_str().unwrap();
         let moved = [" /etc/k0s", ">/etc/k0s", "=/var/lib/k0s", " /var/lib/k0s", " /run/k0s", " /certs-init"]
             .iter()
@@ -45,8 +49,8 @@ impl Pod {
         let shell = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         self.groups.push(shell.id());
         let output = shell.wait_with_output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap()
+        let [said, complaint] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        if output.status.success() { Ok(said) } else { Err(complaint) }
     }
 
     /// The stacks that k0s can neither apply nor prune.

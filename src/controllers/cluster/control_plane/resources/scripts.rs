@@ -2,10 +2,11 @@
 
 use super::config::manages_external_etcd;
 use super::{RuntimeInputs, flags, nats, stacks};
-use crate::controllers::cluster::config::built_in_volumes::{CERTIFICATES_DIR, CONFIG_KEY};
+use crate::backup::at_rest::managed::NAME_DIGITS;
+use crate::controllers::cluster::config::built_in_volumes::{CERTIFICATES_DIR, CONFIG_KEY, ENCRYPTION_FILE};
 use crate::controllers::cluster::config::k0s_config::{DATA_SOURCE_KEY, DATA_SOURCE_PLACEHOLDER, PKI_DIR};
 use crate::controllers::cluster::config::{Config, Kine, Storage};
-use crate::controllers::cluster::pki::dropped_keys::SCRIPT;
+use crate::controllers::cluster::pki::start_check::SCRIPT;
 
 /// The certificates that k0s issues for itself, at start only.
 const K0S_LEAVES: &str =
@@ -93,6 +94,12 @@ for authority in ca front-proxy-ca; do
   printf '%s\n' "$key" >$authority.key
 done
 refuse_dropped_keys $(ls {CERTIFICATES_DIR})
+refuse_replaced_keys {CERTIFICATES_DIR}
+# The name of a key of the encryption has the key's digest.
+for secret in $(grep -so '[A-Za-z0-9+/]\{{43\}}=' {CERTIFICATES_DIR}/{ENCRYPTION_FILE}); do
+  grep -q "$(printf %s "$secret" | sha256sum | cut -c-{NAME_DIGITS})" {ENCRYPTION_FILE} ||
+    refuse "A key in {ENCRYPTION_FILE} has been edited."
+done
 "#
     )
 }

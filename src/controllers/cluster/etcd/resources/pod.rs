@@ -3,11 +3,11 @@
 use k8s_openapi::api::core::v1::{Container, PodSecurityContext, PodSpec, Volume};
 
 use super::{Builder, CLIENT_PORT, ETCD_ID, FOUNDER_KEY, PEER_PORT, PORTS, shell};
-use crate::controllers::cluster::config::children::ETCD_VOLUME;
+use crate::controllers::cluster::config::children::{Component, ETCD_VOLUME};
 use crate::controllers::cluster::config::etcd_arguments::{self, QUOTA_FLAG};
 use crate::controllers::cluster::config::{Defrag, images};
 use crate::controllers::cluster::host::parts::{projected, spread_apart};
-use crate::controllers::cluster::pki::dropped_keys;
+use crate::controllers::cluster::pki::start_check;
 use crate::k8s::build::{
     container_of, container_port, default, exec_probe, field_variable, literal, mount, optional_variable,
     strings, variable,
@@ -66,11 +66,12 @@ pub fn defrag(builder: &Builder, defrag: &Defrag, quota: u64) -> PodSpec {
 }
 
 pub fn start_script() -> String {
-    format!("{}\n{}", dropped_keys::SCRIPT, include_str!("start.sh"))
+    format!("{}\n{}", start_check::SCRIPT, include_str!("start.sh"))
 }
 
 fn etcd_container(builder: &Builder) -> Container {
     let names = &builder.config.names;
+    let [dropped_keys, trusted_keys] = start_check::variables(names, Component::Etcd);
     Container {
         command: Some(strings(&["/bin/sh", "-c", &start_script(), "start"])),
         args: Some(arguments(builder)),
@@ -79,7 +80,8 @@ fn etcd_container(builder: &Builder) -> Container {
             variable("SVC_NAME", names.etcd_service()),
             variable("DATA_DIR", DATA_DIR),
             optional_variable("FOUNDER", &names.etcd(), FOUNDER_KEY),
-            dropped_keys::variable(names),
+            dropped_keys,
+            trusted_keys,
             variable("ETCDCTL_ENDPOINTS", format!("https://127.0.0.1:{CLIENT_PORT}")),
             variable("ETCDCTL_CACERT", format!("{PKI}/ca.crt")),
             variable("ETCDCTL_CERT", format!("{PKI}/server.crt")),

@@ -2,7 +2,9 @@
 set -u
 trap 'exit 143' TERM
 peer_url="https://$POD_NAME.$SVC_NAME:2380"
-refuse_dropped_keys "${ETCDCTL_CACERT:-}"
+authority=${ETCDCTL_CACERT:-}
+refuse_dropped_keys "$authority"
+refuse_replaced_keys "${authority%/*}"
 
 has_data() {
   ls "$DATA_DIR"/member/wal/*.wal >/dev/null 2>&1

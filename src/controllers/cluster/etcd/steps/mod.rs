@@ -148,10 +148,11 @@ fn restart_idle_pod(state: &State) -> Option<Step> {
     Some(Step::Restart(*ordinal))
 }
 
-/// The choice depends on the pods alone, so a cache that has missed the last restart only repeats it.
+/// The leader goes last, so that it hands over only once: etcd may drop a write in that moment.
 fn restart_any_pod(state: &State) -> Option<Step> {
-    let (ordinal, _) = state.pods.iter().rfind(|(_, pod)| pod.outdated)?;
-    state.doomed_pods().next().is_none().then_some(Step::Restart(*ordinal))
+    let outdated = state.pods.iter().filter(|(_, pod)| pod.outdated).map(|(ordinal, _)| *ordinal);
+    let next = outdated.max_by_key(|ordinal| (state.leader() != Some(*ordinal), *ordinal))?;
+    state.doomed_pods().next().is_none().then_some(Step::Restart(next))
 }
 
 /// Removes a member that has lost its data, or that is unwanted and of no use to the quorum.

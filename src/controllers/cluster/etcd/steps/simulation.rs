@@ -227,6 +227,11 @@ impl World {
             }
             Step::Restart(ordinal) => {
                 assert!(!self.terminating.contains(&ordinal), "a restart took a claim with it");
+                let outdated = self.pods.values().filter(|pod| pod.revision != self.revision).count();
+                assert!(
+                    self.observe().leader() != Some(ordinal) || outdated == 1,
+                    "the leader did not go last"
+                );
                 self.kill(ordinal);
             }
         }

@@ -2,24 +2,26 @@
 //! any write, pods that restart at any moment, and requests that are deleted, paused or made again.
 //!
 //! After every step, no client that was told to work has stopped working, and no key exists only in a pod.
+//! A pod starts with the keys that Trefoil admits and with no others, whatever a person puts into a Secret.
 //! At the end, no old export of a Secret brings a dropped key back, through Trefoil or through a pod's restart.
 
 mod operator;
+mod start;
 mod tenant;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
 use self::operator::{CLUSTER, CONFIG_MAP, World};
+use self::start::Starts;
 use self::tenant::{Keys, Worker, signer_among};
 use super::stored;
 use crate::backup::at_rest::managed::PLAIN;
+use crate::controllers::cluster::pki::overlap;
 use crate::controllers::cluster::pki::trust::{self, AUTHORITIES};
-use crate::controllers::cluster::pki::{Trust, dropped_keys, overlap};
 use crate::crd::Condition;
 use crate::crd::cluster::CertificateType::{self, Admin, Ca, Encryption, Etcd, Sa};
 use crate::crd::key_rotation::{Key, RotationPhase};
@@ -48,6 +50,7 @@ struct History {
     /// The keys that were in use when each KeyRotation was created.
     earlier: Vec<(String, CertificateType, String)>,
     reasons: BTreeSet<String>,
+    starts: Starts,
 }
 
 impl History {
@@ -55,7 +58,8 @@ impl History {
         let encryption = (!seed.is_multiple_of(3)).then(|| json!({"enabled": true}));
         let mut world = World::new(&json!({"replicas": 3, "encryption": encryption}));
         world.log = vec![format!("seed {seed}")];
-        Self { world, random: Rng::with_seed(seed), earlier: Vec::new(), reasons: BTreeSet::new() }
+        let (reasons, starts) = Default::default();
+        Self { world, random: Rng::with_seed(seed), earlier: Vec::new(), reasons, starts }
     }
 
     fn step(&mut self, is_calm: bool) {
@@ -69,6 +73,8 @@ impl History {
             // This is when the Secrets are furthest from each other.
             let pod = self.random.usize(..6);
             self.restart(pod);
+        } else if !is_calm && self.random.u32(..4) == 0 {
+            self.reasons.insert(self.starts.check_edit(&self.world, &mut self.random));
         }
         self.check();
         for pod in self.world.tenant.stale_pods() {
@@ -91,6 +97,7 @@ impl History {
             pki.pairs.remove(&Encryption);
         }
         self.world.log.push(format!("!! pod {pod} restarts"));
+        assert_eq!(self.starts.try_pods(&self.world, &pki), [true; 2], "{}", self.world.log.join("\n"));
         self.world.tenant.restart(pod, Keys::of(&pki));
     }
 
@@ -240,7 +247,7 @@ impl History {
     }
 
     /// Each Secret comes back as it was at the start, with no pod running, to a Cluster that has been made again.
-    fn check_old_exports(&self, exports: &BTreeMap<String, Value>) {
+    fn check_old_exports(&mut self, exports: &BTreeMap<String, Value>) {
         let mut changed = (World { objects: self.world.objects.clone(), ..World::default() }, Vec::new());
         for purpose in AUTHORITIES {
             let (_, config, pki) = self.world.observe();
@@ -261,17 +268,8 @@ impl History {
                 let message = trust::check(&config, &seen, &old).unwrap_err().to_string();
                 assert!(changed.1.iter().all(|secret| message.contains(secret)), "{message}");
             }
-            let (traces, pair) =
-                (dropped_keys::traces(&Trust::read(&seen).unwrap(), None), old.pair(purpose).unwrap());
-            assert_eq!(
-                pod_starts(&traces, &format!("{}{}", pair.certificate, pair.key)),
-                is_same,
-                "{purpose:?}"
-            );
-            assert!(pod_starts(
-                &traces,
-                &pki.pairs.values().map(|it| it.pair.certificate.clone() + &it.pair.key).collect::<String>()
-            ));
+            let expected = [is_same, is_same || purpose != Etcd];
+            assert_eq!(self.starts.try_pods(&world, &old), expected, "{purpose:?}");
         }
     }
 
@@ -306,13 +304,6 @@ impl History {
     }
 }
 
-/// Runs the check by which a pod refuses dropped keys.
-fn pod_starts(traces: &str, mounted: &str) -> bool {
-    let script = format!("{}\nprintf %s \"$MOUNTED\" | refuse_dropped_keys", dropped_keys::SCRIPT);
-    let variables = [("DROPPED_KEYS", traces), ("MOUNTED", mounted)];
-    Command::new("sh").args(["-c", &script]).envs(variables).output().unwrap().status.success()
-}
-
 #[test]
 fn no_history_cuts_a_client_off_or_keeps_a_key_only_in_memory() {
     let seeds = std::env::var("TREFOIL_HISTORIES").map_or(4, |count| count.parse().unwrap());
@@ -326,7 +317,10 @@ fn no_history_cuts_a_client_off_or_keeps_a_key_only_in_memory() {
         history.check_old_exports(&exports);
         reasons.extend(history.reasons);
     }
-    for reason in ["Rotated", "Cancelled", "ClientsNotReady", "AwaitingTokenRefresh", "RewritingSecrets"] {
+    let of_edits = ["Admitted", "KeyChangeHeld", "CertificateInvalid"];
+    let of_rotations =
+        ["Rotated", "Cancelled", "ClientsNotReady", "AwaitingTokenRefresh", "RewritingSecrets"];
+    for reason in of_rotations.into_iter().chain(of_edits) {
         assert!(reasons.contains(reason), "no history reached {reason}: {reasons:?}");
     }
 }

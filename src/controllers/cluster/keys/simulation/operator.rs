@@ -13,13 +13,13 @@ use crate::controllers::cluster::data::Data;
 use crate::controllers::cluster::holds::{Holds, KeyHold};
 use crate::controllers::cluster::host::{Action, Cached, Observed, Plan, Workload};
 use crate::controllers::cluster::keys::{Inputs, encryption, plan};
-use crate::controllers::cluster::pki::{Pki, Rollout, Trust, issue, trust};
+use crate::controllers::cluster::pki::{Pki, Rollout, Trust, issue, start_check, trust};
 use crate::controllers::cluster::spec;
 use crate::crd::Condition;
 use crate::crd::keys::FOUNDED_ANNOTATION;
 use crate::hosted::record::Record;
-use crate::k8s::builtin;
 use crate::k8s::fixtures::object;
+use crate::k8s::{Object, builtin};
 use crate::runtime::child::owner::controller_reference;
 use crate::runtime::child::write::Write;
 
@@ -83,15 +83,20 @@ impl World {
             object(&json!({"metadata": {"uid": uid.to_string()}, "status": status})).into()
         };
         let cluster = get(CLUSTER).unwrap();
-        let id = ChildId {
-            kind: ChildKind::ConfigMap,
-            component: Component::Config,
-            name: "kmc-demo-config".into(),
+        let child = |live: Arc<Object>| {
+            (
+                ChildId {
+                    kind: ChildKind::ConfigMap,
+                    component: Component::Config,
+                    name: live.name().into(),
+                },
+                live,
+            )
         };
         let seen = Observed {
             owner: controller_reference(&builtin::POD, "demo", cluster.uid()),
             now: self.now(),
-            children: Vec::from_iter(get(CONFIG_MAP).map(|holder| (id, holder))),
+            children: list("ConfigMap/").into_iter().map(child).collect(),
             control_plane: Workload {
                 pods: self.tenant.servers.iter().map(|(uid, _)| pod(uid)).collect(),
                 ..Workload::default()
@@ -119,11 +124,13 @@ impl World {
         let (seen, _, pki) = self.observe();
         self.run(issue::certificates(&config, &seen, data, &pki, KeyHold::None).unwrap())?;
         let (seen, _, pki) = self.observe();
+        self.run(start_check::plan(&config, &seen, Some(&pki)))?;
         self.tenant.template = Keys::of(&pki);
         self.run(issue::kubeconfig(&config, &seen, &pki, "10.0.0.1").unwrap())?;
         let (control_plane, etcd) = self.tenant.is_rolled_out();
         let (rollout, seen) = (Rollout { control_plane, etcd, is_allowed: true }, self.observe().0);
         self.run(trust::plan(&seen, &pki, rollout))?;
+        self.run(start_check::plan(&config, &self.observe().0, Some(&pki)))?;
 
         let (seen, rewritten) = (self.observe().0, self.tenant.rewritten.clone());
         let inputs = &Inputs {
@@ -143,7 +150,7 @@ impl World {
         Some(())
     }
 
-    fn run(&mut self, plan: Plan) -> Option<()> {
+    pub fn run(&mut self, plan: Plan) -> Option<()> {
         let key = |kind, name: &str| match kind {
             Cached::Child(kind) => format!("{}/{name}", kind.name()),
             Cached::Rotation => format!("KeyRotation/{name}"),
@@ -161,6 +168,14 @@ impl World {
                     self.log.push(format!("patch {name}"));
                     json_patch::patch(self.objects.get_mut(&key(kind, &name)).unwrap(), patch.operations())
                         .unwrap();
+                }
+                Action::Apply(child) => {
+                    let key = key(Cached::Child(child.kind), &child.name);
+                    if self.objects.get(&key) != Some(&child.object) {
+                        self.writes_left = self.writes_left.checked_sub(1)?;
+                        self.log.push(format!("apply {key}"));
+                        self.objects.insert(key, child.object);
+                    }
                 }
                 Action::Delete { kind, name, .. } => drop(self.objects.remove(&key(kind, &name))),
                 Action::Publish(event) => self.log.push(event.note),

@@ -90,8 +90,7 @@ impl Usage for Operator {
     }
 
     fn writes(&self) -> u32 {
-        let count = |verb| self.metric(&["trefoil_api_requests_total", verb]);
-        ["create", "patch", "delete"].map(count).iter().sum::<i64>().try_into().unwrap()
+        self.work_done().1.try_into().unwrap()
     }
 
     fn await_rest(&self, passes: usize) {
@@ -100,8 +99,8 @@ impl Usage for Operator {
         let mut before = None;
         eventually_within(PATIENCE, "Trefoil to rest", || {
             thread::sleep(Duration::from_secs(1));
-            let done = usize::try_from(self.metric(&["trefoil_reconciles_total"])).unwrap();
-            let writes = self.writes();
+            let (done, writes) = self.work_done();
+            let done = usize::try_from(done).unwrap();
             let is_quiet = before
                 .replace((done, writes))
                 .is_some_and(|(earlier, written)| done <= earlier + RESYNCED && writes == written);

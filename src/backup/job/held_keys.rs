@@ -1,0 +1,60 @@
+//! Keeps a key that was dropped, or that has replaced another with no overlap, out of new backups and restored Clusters.
+
+use crate::backup::catalogue::UNDO;
+use crate::backup::failure::{Failure, Reason};
+use crate::backup::handover::Keys;
+use crate::backup::task::{ARCHIVED_PAIRS, Backup, KeysInUse};
+use crate::crd::cluster::CertificateType;
+use crate::crd::keys::ACCEPT_KEYS_ANNOTATION;
+use crate::hosted::x509::{has_stray_key, id_of_key};
+
+/// `dropped` has the IDs that the store has marked.
+pub fn check(keys: Option<&KeysInUse>, dropped: &[String]) -> Result<(), Failure> {
+    let Some(keys) = keys.filter(|keys| keys.ids.iter().any(|id| dropped.contains(id))) else {
+        return Ok(());
+    };
+    let message = format!(
+        "the Cluster's Secrets have a key that the store knows as dropped, as after an old export was applied: replace \
+         it as docs/troubleshooting/keys.md says, or let its credentials work with the annotation \
+         {ACCEPT_KEYS_ANNOTATION}={}",
+        keys.acceptance
+    );
+    Err(Failure::new(Reason::DroppedKey, message))
+}
+
+/// Holds the Secrets that the Job has mounted against the Cluster's record.
+pub fn check_mounted(task: &Backup, keys: &Keys) -> Result<(), Failure> {
+    if keys.trusted_among(&task.manifest.retired_keys).next().is_some() {
+        let message = "a Secret has a key back that the Cluster has dropped: see the condition Stalled";
+        return Err(Failure::new(Reason::DroppedKey, message));
+    }
+    let is_replaced = |purpose: &CertificateType| {
+        let known = keys.pair(*purpose).zip(task.trusted.get(purpose.as_str()));
+        known.is_some_and(|(pair, ids)| {
+            id_of_key(&pair).map_or_else(|| has_stray_key(&pair), |id| !ids.contains(&id))
+        })
+    };
+    // Such a backup would push out those that have the only copy of the earlier key. One for an undo prunes nothing.
+    match ARCHIVED_PAIRS.into_iter().chain([CertificateType::Admin]).find(is_replaced) {
+        Some(purpose) if !task.name.ends_with(UNDO) => {
+            let message = format!(
+                "the Secret for {} has a key that the Cluster does not trust: see the condition Stalled",
+                purpose.as_str()
+            );
+            Err(Failure::new(Reason::ReplacedKey, message))
+        }
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_that_the_store_has_marked_needs_a_persons_word() {
+        let keys = KeysInUse { ids: vec!["a".into(), "b".into()], acceptance: "1234".into() };
+        assert!(check(Some(&keys), &["b".into()]).unwrap_err().message.ends_with("accept-keys=1234"));
+        assert_eq!((check(Some(&keys), &["c".into()]), check(None, &["b".into()])), (Ok(()), Ok(())));
+    }
+}

@@ -1,0 +1,88 @@
+//! Runs the scripts with which the pods start, on the Secrets and ConfigMaps as they stand.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use fastrand::Rng;
+use serde_json::json;
+
+use super::operator::{CLUSTER, World};
+use crate::controllers::cluster::config::built_in_volumes::files_of;
+use crate::controllers::cluster::control_plane::resources::script_tests::Pod;
+use crate::controllers::cluster::control_plane::resources::scripts::install_certificates;
+use crate::controllers::cluster::data::Data;
+use crate::controllers::cluster::holds::KeyHold;
+use crate::controllers::cluster::host::Plan;
+use crate::controllers::cluster::pki::trust::AUTHORITIES;
+use crate::controllers::cluster::pki::{Pki, issue, overlap, plan, start_check, write_pair};
+use crate::crd::cluster::CertificateType::{Admin, Encryption, Etcd};
+use crate::hosted::x509::Pair;
+use crate::k8s::hash::digest;
+
+/// Remembers each outcome, since a shell is slow.
+#[derive(Default)]
+pub struct Starts(BTreeMap<String, [bool; 2]>);
+
+impl Starts {
+    /// Whether a pod of the control plane starts with the keys of `pki`, and whether one of etcd does.
+    pub fn try_pods(&mut self, world: &World, pki: &Pki) -> [bool; 2] {
+        let read = |name: &str, key: &str| {
+            let config_map = world.objects.get(&format!("ConfigMap/kmc-demo-{name}"));
+            config_map.map_or("", |it| it["data"][key].as_str().unwrap())
+        };
+        let variables = |pod| {
+            [("DROPPED_KEYS", read("dropped-keys", "traces")), ("TRUSTED_KEYS", read("trusted-keys", pod))]
+        };
+        let variables = ["control-plane", "etcd"].map(variables);
+        let inputs = digest([pki.digest(AUTHORITIES), json!(variables).to_string()]);
+        *self.0.entry(inputs).or_insert_with(|| {
+            let mut pod = Pod::new();
+            for (purpose, pair) in AUTHORITIES.into_iter().filter_map(|it| Some((it, pki.pair(it)?))) {
+                let (trusting, signing) = files_of(purpose);
+                pod.write(&format!("certs-init/{trusting}"), &pair.certificate);
+                signing.inspect(|file| pod.write(&format!("certs-init/{file}"), &pair.key));
+            }
+            pod.write("var/lib/k0s/etcd/ca.crt", &pki.pair(Etcd).unwrap().certificate);
+            let checks =
+                "refuse_dropped_keys /var/lib/k0s/etcd/ca.crt; refuse_replaced_keys /var/lib/k0s/etcd";
+            let scripts = [install_certificates(), format!("{}\n{checks}", start_check::SCRIPT)];
+            [0, 1].map(|which| {
+                let complaint = pod.try_run(&scripts[which], &variables[which]).err();
+                complaint.inspect(|text| assert!(text.contains("condition Stalled"), "{text}")).is_none()
+            })
+        })
+    }
+
+    /// While Trefoil is away, a person edits the Secret of a key and a pod restarts. Gives Trefoil's verdict.
+    pub fn check_edit(&mut self, world: &World, random: &mut Rng) -> String {
+        let (seen, config, pki) = world.observe();
+        let present: Vec<_> = AUTHORITIES.into_iter().filter(|it| pki.pair(*it).is_some()).collect();
+        let (purpose, edit) = (random.choice(present).unwrap(), random.u32(..4));
+        let (own, fresh) =
+            (pki.pair(purpose).unwrap(), issue::pair(purpose, &config, &pki, seen.now).unwrap());
+        let pair = match edit {
+            0 => overlap::join(purpose, own, &fresh),
+            // No pod signs with these, so a pod is right as long as it trusts the signer.
+            1 if ![Etcd, Admin].contains(&purpose) => overlap::join(purpose, &fresh, own),
+            2 if purpose == Encryption && own.key.contains("\"secret\"") => {
+                let secret = own.key.split('"').find(|word| word.ends_with('=')).unwrap();
+                Pair { key: own.key.replace(secret, &BASE64_STANDARD.encode([7; 32])), ..own.clone() }
+            }
+            2 if ![Etcd, Admin].contains(&purpose) => Pair { key: fresh.key, ..own.clone() },
+            _ => fresh,
+        };
+        let mut edited = World { objects: world.objects.clone(), writes_left: 1, ..World::default() };
+        edited.edit(CLUSTER, &json!({"status": {"clusterID": "served"}}));
+        edited.run(Plan::required([write_pair(&config, &seen, &pki, purpose, &pair, None)]));
+        let (seen, config, pki) = edited.observe();
+        let refusal = plan::due(&config, &seen, &Data::default(), &pki, KeyHold::None).err();
+        let expected = [refusal.is_none(), refusal.is_none() || purpose != Etcd];
+        assert_eq!(
+            self.try_pods(&edited, &pki),
+            expected,
+            "edit {edit} of {purpose:?}:\n{}",
+            world.log.join("\n")
+        );
+        refusal.map_or("Admitted".into(), |error| error.problem().reason.to_string())
+    }
+}

@@ -1,0 +1,110 @@
+//! Keeps a pod from starting with keys that `trust::check` would hold, even while Trefoil is away.
+//!
+//! A pod has only a shell, and so cannot work out a key's ID. It searches its files for traces instead: words that
+//! any file with that key has. The traces are in ConfigMaps, so that no change of them restarts a pod.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use k8s_openapi::api::core::v1::EnvVar;
+use serde_json::{Value, json};
+
+use super::secrets::Pki;
+use super::trust::{AUTHORITIES, Trust};
+use crate::backup::at_rest::managed::PLAIN;
+use crate::controllers::cluster::config::Config;
+use crate::controllers::cluster::config::built_in_volumes::files_of;
+use crate::controllers::cluster::config::children::{ChildKind, Component};
+use crate::controllers::cluster::host::{Action, Child, Observed, Plan};
+use crate::crd::cluster::CertificateType::{self, Encryption, Etcd};
+use crate::hosted::names::Names;
+use crate::k8s::build::optional_variable;
+
+/// Defines the functions `refuse_dropped_keys FILE...` and `refuse_replaced_keys DIRECTORY`.
+pub const SCRIPT: &str = include_str!("start_check.sh");
+const TRACES_KEY: &str = "traces";
+
+/// What [`SCRIPT`] reads in a pod of the control plane or of etcd.
+pub fn variables(names: &Names, pod: Component) -> [EnvVar; 2] {
+    [
+        optional_variable("DROPPED_KEYS", &names.dropped_keys(), TRACES_KEY),
+        optional_variable("TRUSTED_KEYS", &names.trusted_keys(), pod.name()),
+    ]
+}
+
+/// `allowed` has the keys that have passed the check of trust. A pod always starts with those.
+///
+/// The dropped keys have a ConfigMap of their own, so that an export from before the drop cannot overwrite it.
+pub fn plan(config: &Config, seen: &Observed, allowed: Option<&Pki>) -> Plan {
+    let (names, trust) = (&config.names, Trust::read(seen).unwrap_or_default());
+    let keep = |name: String, is_needed: bool, data: &dyn Fn() -> Value| {
+        (is_needed || seen.child(ChildKind::ConfigMap, &name).is_some()).then(|| {
+            let data = data();
+            Action::Apply(Child::new(
+                config,
+                ChildKind::ConfigMap,
+                Component::Config,
+                name,
+                &data,
+                data.clone(),
+            ))
+        })
+    };
+    let dropped = keep(
+        names.dropped_keys(),
+        !trust.retired.is_empty(),
+        &|| json!({TRACES_KEY: dropped(&trust, allowed)}),
+    );
+    let trusted = keep(names.trusted_keys(), trust.has_served(seen), &|| trusted(&trust, allowed));
+    Plan::optional(dropped.into_iter().chain(trusted))
+}
+
+/// A person may have taken a dropped key back.
+fn dropped(trust: &Trust, allowed: Option<&Pki>) -> String {
+    let allowed: Vec<_> = allowed
+        .iter()
+        .flat_map(|pki| AUTHORITIES.map(|purpose| pki.trusted_ids(purpose)))
+        .flatten()
+        .collect();
+    let dropped = trust.retired.iter().filter(|id| !allowed.contains(id));
+    dropped.flat_map(|id| traces(trust, id)).collect::<Vec<_>>().join(" ")
+}
+
+/// A pod must trust the key that the other pods sign with, and sign with one that they trust.
+fn trusted(trust: &Trust, allowed: Option<&Pki>) -> Value {
+    let present = allowed.map(Trust::new);
+    let rules = |purpose: CertificateType| {
+        // A restore may yet go back from the keys that it has brought, so both sets count.
+        let sides = || [trust].into_iter().chain(present.iter().filter(|it| trust.breaks_with(it, purpose)));
+        let signers = sides().filter_map(|side| side.signer(purpose).map(|id| traces(side, id))).flatten();
+        let known = sides().flat_map(|side| side.ids(purpose).into_iter().flat_map(|id| traces(side, id)));
+        let known = known.map(|trace| if purpose == Encryption { as_first_provider(&trace) } else { trace });
+        let ((trusting, signing), pair) = (files_of(purpose), allowed.and_then(|pki| pki.pair(purpose)));
+        let certificate = pair.map(|pair| if purpose == Encryption { &pair.key } else { &pair.certificate });
+        let for_key = signing.and_then(|file| rule(&file, known.collect(), pair.map(|pair| &pair.key)));
+        rule(&trusting, signers.collect(), certificate).into_iter().chain(for_key).collect::<String>()
+    };
+    json!({
+        Component::ControlPlane.name(): AUTHORITIES.map(rules).concat(),
+        Component::Etcd.name(): rules(Etcd).replace(&files_of(Etcd).0, "ca.crt"),
+    })
+}
+
+/// `None` if the `allowed` text of the file has no trace, as with a private key that leaves out its public half.
+fn rule(file: &str, traces: Vec<String>, allowed: Option<&String>) -> Option<String> {
+    let is_letter = |letter: &char| letter.is_ascii_alphanumeric() || "+/-".contains(*letter);
+    let letters = allowed.map(|text| text.chars().filter(is_letter).collect::<String>());
+    let can_be_met = |trace: &String| letters.as_ref().is_none_or(|letters| letters.contains(trace));
+    traces.iter().any(can_be_met).then(move || format!("{file} {}\n", traces.join(" ")))
+}
+
+/// A key of the encryption has its ID as its name. Of a tail, one of three offsets lines up with a file's base64.
+fn traces(trust: &Trust, id: &str) -> Vec<String> {
+    match trust.tails.get(id).and_then(|tail| hex::decode(tail).ok()) {
+        Some(tail) => tail.windows(12).take(3).map(|part| BASE64_STANDARD.encode(part)).collect(),
+        None => vec![id.to_owned()],
+    }
+}
+
+/// The letters of an EncryptionConfiguration in which the key with this name writes.
+fn as_first_provider(name: &str) -> String {
+    format!("providers{}{name}", if name == PLAIN { "" } else { "secretboxkeysname" })
+}
