@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use kube::api::ListParams;
+
 use super::observe::gateway::GatewayError;
 use super::observe::{Members, connect, views};
 use super::plan;
@@ -111,8 +113,11 @@ async fn writes(
 /// Which pod is next depends on the leader, so after an election a cache that lags could take a second member down.
 async fn has_missed_a_restart(host: &Host<'_>, members: &Members) -> Result<bool, ApiError> {
     for (ordinal, pod) in members.state.pods.iter().filter(|(_, pod)| !pod.deleting) {
-        let live = host.objects(&POD).get(&etcd_pod(&host.names, *ordinal)).await?;
-        if live.is_none_or(|live| live.uid() != pod.uid || live.is_deleting()) {
+        // Trefoil may list pods, but not get them.
+        let named =
+            ListParams::default().fields(&format!("metadata.name={}", etcd_pod(&host.names, *ordinal)));
+        let live = host.objects(&POD).list_matching(named).await?;
+        if !live.iter().any(|live| live.uid() == pod.uid && !live.is_deleting()) {
             return Ok(true);
         }
     }

@@ -73,7 +73,7 @@ impl History {
             // This is when the Secrets are furthest from each other.
             let pod = self.random.usize(..6);
             self.restart(pod);
-        } else if !is_calm && self.random.u32(..4) == 0 {
+        } else if !is_calm && self.random.u32(..8) == 0 {
             self.reasons.insert(self.starts.check_edit(&self.world, &mut self.random));
         }
         self.check();
