@@ -220,7 +220,10 @@ fn a_key_that_its_user_replaces_is_held_unless_it_comes_with_an_overlap() {
         s.expect("CertificatesAvailable=True");
     }
     let trusted = || {
-        s.get("configmap", "kmc-demo-config")["metadata"]["annotations"]["trefoil.dev/trusted-keys"].take()
+        let record =
+            s.get("configmap", "kmc-demo-config")["metadata"]["annotations"]["trefoil.dev/trusted-keys"]
+                .take();
+        serde_json::from_str::<Value>(record.as_str().unwrap()).unwrap()["keys"].take()
     };
     for (certificates, key) in [
         (vec![&first, &second], &first_key),
@@ -241,4 +244,24 @@ fn a_key_that_its_user_replaces_is_held_unless_it_comes_with_an_overlap() {
     s.annotate("trefoil.dev/accept-keys", &json!(id));
     s.wait("pod", "kmc-demo-0", |now| now["metadata"]["uid"] != pod);
     s.wait_rolled_out();
+
+    // The key of another Secret is accepted, but the pods cannot follow, and must still start with the earlier Secret.
+    let checks_ca = |is_wanted: bool| {
+        s.wait("configmap", "kmc-demo-trusted-keys", |it| {
+            it["data"]["control-plane"].as_str().unwrap().lines().any(|rule| rule.starts_with("ca."))
+                == is_wanted
+        })
+    };
+    checks_ca(true);
+    s.apply(&secret("other", &json!({"tls.crt": second, "tls.key": second_key})));
+    s.edit(&json!({"certificateRefs": [{"type": "ca", "name": "other"}], "audit": {"policyConfigMapName": "none"}}));
+    let held = s.expect("Stalled=True/KeyChangeHeld");
+    s.annotate(
+        "trefoil.dev/accept-keys",
+        &json!(message(&held, "Stalled").rsplit_once("accept-keys=").unwrap().1),
+    );
+    s.expect("Stalled=True/AuditPolicyRefused");
+    checks_ca(false);
+    s.edit(&json!({"audit": null}));
+    checks_ca(true);
 }

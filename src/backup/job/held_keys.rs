@@ -6,7 +6,7 @@ use crate::backup::handover::Keys;
 use crate::backup::task::{ARCHIVED_PAIRS, Backup, KeysInUse};
 use crate::crd::cluster::CertificateType;
 use crate::crd::keys::ACCEPT_KEYS_ANNOTATION;
-use crate::hosted::x509::{has_stray_key, id_of_key};
+use crate::hosted::x509::{Pair, has_stray_key, id_of_key, key_ids};
 
 /// `dropped` has the IDs that the store has marked.
 pub fn check(keys: Option<&KeysInUse>, dropped: &[String]) -> Result<(), Failure> {
@@ -30,15 +30,13 @@ pub fn check_mounted(task: &Backup, keys: &Keys) -> Result<(), Failure> {
     }
     let is_replaced = |purpose: &CertificateType| {
         let known = keys.pair(*purpose).zip(task.trusted.get(purpose.as_str()));
-        known.is_some_and(|(pair, ids)| {
-            id_of_key(&pair).map_or_else(|| has_stray_key(&pair), |id| !ids.contains(&id))
-        })
+        known.is_some_and(|(pair, ids)| breaks_with(&pair, ids))
     };
     // Such a backup would push out those that have the only copy of the earlier key. One for an undo prunes nothing.
     match ARCHIVED_PAIRS.into_iter().chain([CertificateType::Admin]).find(is_replaced) {
         Some(purpose) if !task.name.ends_with(UNDO) => {
             let message = format!(
-                "the Secret for {} has a key that the Cluster does not trust: see the condition Stalled",
+                "the Secret for {} has another key than the Cluster runs with: see the condition Stalled",
                 purpose.as_str()
             );
             Err(Failure::new(Reason::ReplacedKey, message))
@@ -47,9 +45,44 @@ pub fn check_mounted(task: &Backup, keys: &Keys) -> Result<(), Failure> {
     }
 }
 
+/// Whether the pair signs with a key that the pods do not trust, or does not trust their signer, which is first.
+fn breaks_with(pair: &Pair, trusted: &[String]) -> bool {
+    let is_stranger = id_of_key(pair).map_or_else(|| has_stray_key(pair), |id| !trusted.contains(&id));
+    is_stranger || trusted.first().is_some_and(|signer| !key_ids(&pair.certificate).contains(signer))
+}
+
 #[cfg(test)]
 mod tests {
+    use k8s_openapi::jiff::Timestamp;
+
     use super::*;
+    use crate::hosted::x509;
+
+    #[test]
+    fn no_backup_has_keys_that_break_with_those_of_the_pods() {
+        let [old, new] = [(); 2].map(|()| x509::authority("ca", Timestamp::now()).unwrap());
+        let ids =
+            |pairs: &[&Pair]| pairs.iter().flat_map(|pair| key_ids(&pair.certificate)).collect::<Vec<_>>();
+        for (recorded, listed, signer, is_taken) in [
+            (&[&old][..], &[&old, &new][..], &old, true),
+            (&[&old, &new], &[&new, &old], &new, true),
+            (&[&new, &old], &[&new], &new, true),
+            (&[&old], &[&new], &new, false),
+            (&[&old], &[&old], &new, false),
+            (&[&old], &[&new, &old], &new, false),
+            (&[&old, &new], &[&new], &new, false),
+        ] {
+            let certificate = listed.iter().map(|pair| &*pair.certificate).collect();
+            let mounted = Pair { certificate, key: signer.key.clone() };
+            assert_eq!(
+                breaks_with(&mounted, &ids(recorded)),
+                !is_taken,
+                "{:?} {:?}",
+                ids(recorded),
+                ids(listed)
+            );
+        }
+    }
 
     #[test]
     fn a_key_that_the_store_has_marked_needs_a_persons_word() {

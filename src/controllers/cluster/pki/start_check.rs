@@ -13,9 +13,10 @@ use crate::backup::at_rest::managed::PLAIN;
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::config::built_in_volumes::files_of;
 use crate::controllers::cluster::config::children::{ChildKind, Component};
-use crate::controllers::cluster::host::{Action, Child, Observed, Plan};
+use crate::controllers::cluster::host::{Action, Child, Observed, Plan, Workload};
 use crate::crd::cluster::CertificateType::{self, Encryption, Etcd};
 use crate::hosted::names::Names;
+use crate::hosted::x509::Pair;
 use crate::k8s::build::optional_variable;
 
 /// Defines the functions `refuse_dropped_keys FILE...` and `refuse_replaced_keys DIRECTORY`.
@@ -53,8 +54,12 @@ pub fn plan(config: &Config, seen: &Observed, allowed: Option<&Pki>) -> Plan {
         !trust.retired.is_empty(),
         &|| json!({TRACES_KEY: dropped(&trust, allowed)}),
     );
-    let trusted = keep(names.trusted_keys(), trust.has_served(seen), &|| trusted(&trust, allowed));
-    Plan::optional(dropped.into_iter().chain(trusted))
+    // Without `allowed`, the rules that are there are better than any that the record alone gives.
+    let is_kept = allowed.is_none() && seen.child(ChildKind::ConfigMap, &names.trusted_keys()).is_some();
+    let trusted = (!is_kept).then(|| {
+        keep(names.trusted_keys(), trust.has_served(seen), &|| trusted(config, seen, &trust, allowed))
+    });
+    Plan::optional(dropped.into_iter().chain(trusted.flatten()))
 }
 
 /// A person may have taken a dropped key back.
@@ -68,32 +73,56 @@ fn dropped(trust: &Trust, allowed: Option<&Pki>) -> String {
     dropped.flat_map(|id| traces(trust, id)).collect::<Vec<_>>().join(" ")
 }
 
-/// A pod must trust the key that the other pods sign with, and sign with one that they trust.
-fn trusted(trust: &Trust, allowed: Option<&Pki>) -> Value {
+/// A purpose has no rules while the pods still mount another Secret for it than the spec names.
+fn trusted(config: &Config, seen: &Observed, trust: &Trust, allowed: Option<&Pki>) -> Value {
     let present = allowed.map(Trust::new);
-    let rules = |purpose: CertificateType| {
-        // A restore may yet go back from the keys that it has brought, so both sets count.
-        let sides = || [trust].into_iter().chain(present.iter().filter(|it| trust.breaks_with(it, purpose)));
-        let signers = sides().filter_map(|side| side.signer(purpose).map(|id| traces(side, id))).flatten();
-        let known = sides().flat_map(|side| side.ids(purpose).into_iter().flat_map(|id| traces(side, id)));
-        let known = known.map(|trace| if purpose == Encryption { as_first_provider(&trace) } else { trace });
-        let ((trusting, signing), pair) = (files_of(purpose), allowed.and_then(|pki| pki.pair(purpose)));
-        let certificate = pair.map(|pair| if purpose == Encryption { &pair.key } else { &pair.certificate });
-        let for_key = signing.and_then(|file| rule(&file, known.collect(), pair.map(|pair| &pair.key)));
-        rule(&trusting, signers.collect(), certificate).into_iter().chain(for_key).collect::<String>()
+    let of_pods = |pods: &Workload, purposes: &[CertificateType]| -> String {
+        let mounted = purposes.iter().filter(|purpose| mounts(pods, &config.secret(**purpose)));
+        mounted
+            .map(|purpose| {
+                rules(*purpose, trust, present.as_ref(), allowed.and_then(|pki| pki.pair(*purpose)))
+            })
+            .collect()
     };
     json!({
-        Component::ControlPlane.name(): AUTHORITIES.map(rules).concat(),
-        Component::Etcd.name(): rules(Etcd).replace(&files_of(Etcd).0, "ca.crt"),
+        Component::ControlPlane.name(): of_pods(&seen.control_plane, &AUTHORITIES),
+        Component::Etcd.name(): of_pods(&seen.etcd, &[Etcd]).replace(&files_of(Etcd).0, "ca.crt"),
     })
 }
 
+/// Also true of pods that have no StatefulSet yet.
+fn mounts(pods: &Workload, secret: &str) -> bool {
+    pods.set.as_ref().is_none_or(|set| {
+        let volumes = set.spec.template.spec.iter().flat_map(|pod| pod.volumes.iter().flatten());
+        let mut sources = volumes.filter_map(|volume| volume.projected.as_ref()?.sources.as_ref()).flatten();
+        sources.any(|source| source.secret.as_ref().is_some_and(|source| source.name == secret))
+    })
+}
+
+/// A pod must trust each key that another pod may sign with, and sign with one that they all trust.
+fn rules(purpose: CertificateType, trust: &Trust, present: Option<&Trust>, allowed: Option<&Pair>) -> String {
+    // A restore may yet go back from the keys that it has brought, so either set will do.
+    let brought = present.filter(|present| trust.breaks_with(present, purpose));
+    let (trusting, signing) = files_of(purpose);
+    let trusted = allowed.map(|pair| if purpose == Encryption { &pair.key } else { &pair.certificate });
+    let or_brought = brought.and_then(|side| Some(traces(side, side.signer(purpose)?))).unwrap_or_default();
+    let for_signers = trust
+        .signers(purpose)
+        .filter_map(|id| rule(&trusting, &[traces(trust, id), or_brought.clone()].concat(), trusted));
+    let sides = [trust].into_iter().chain(brought);
+    let known = sides.flat_map(|side| side.ids(purpose).into_iter().flat_map(|id| traces(side, id)));
+    let known: Vec<_> =
+        known.map(|trace| if purpose == Encryption { as_first_provider(&trace) } else { trace }).collect();
+    let for_key = signing.zip(allowed).and_then(|(file, pair)| rule(&file, &known, Some(&pair.key)));
+    for_signers.chain(for_key).collect()
+}
+
 /// `None` if the `allowed` text of the file has no trace, as with a private key that leaves out its public half.
-fn rule(file: &str, traces: Vec<String>, allowed: Option<&String>) -> Option<String> {
+fn rule(file: &str, traces: &[String], allowed: Option<&String>) -> Option<String> {
     let is_letter = |letter: &char| letter.is_ascii_alphanumeric() || "+/-".contains(*letter);
     let letters = allowed.map(|text| text.chars().filter(is_letter).collect::<String>());
     let can_be_met = |trace: &String| letters.as_ref().is_none_or(|letters| letters.contains(trace));
-    traces.iter().any(can_be_met).then(move || format!("{file} {}\n", traces.join(" ")))
+    traces.iter().any(can_be_met).then(|| format!("{file} {}\n", traces.join(" ")))
 }
 
 /// A key of the encryption has its ID as its name. Of a tail, one of three offsets lines up with a file's base64.

@@ -3,7 +3,7 @@
 //! A pod signs with its first key for a purpose, and trusts all that it has. So pods with the recorded keys and pods
 //! with the Secrets' keys work together, and lock no client out, as long as each side trusts the other's signer.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -50,6 +50,9 @@ pub struct Trust {
     serial: u64,
     /// The IDs of the keys for each purpose, as of the last finished rollout. The first signs.
     pub keys: BTreeMap<String, Vec<String>>,
+    /// Those of `keys` that are not first, but with which a pod of the rollout under way may sign.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    switching: BTreeSet<String>,
     /// The keys that were dropped after an overlap.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub retired: Vec<String>,
@@ -95,6 +98,12 @@ impl Trust {
         self.ids(purpose).first().copied()
     }
 
+    /// The keys with which some pod may sign.
+    pub fn signers(&self, purpose: CertificateType) -> impl Iterator<Item = &str> {
+        let ids = self.ids(purpose).into_iter().enumerate();
+        ids.filter(|(place, id)| *place == 0 || self.switching.contains(*id)).map(|(_, id)| id)
+    }
+
     /// Whether the pods have the keys of `pki` for `purpose`.
     pub fn follows(&self, pki: &Pki, purpose: CertificateType) -> bool {
         self.keys.get(purpose.as_str()).cloned().unwrap_or_default() == pki.trusted_ids(purpose)
@@ -117,8 +126,9 @@ impl Trust {
     /// Whether one of the two does not trust the other's signer.
     pub fn breaks_with(&self, later: &Self, purpose: CertificateType) -> bool {
         let signers = self.signer(purpose).zip(later.signer(purpose));
-        signers.is_some_and(|(own, next)| {
-            !self.ids(purpose).contains(&next) || !later.ids(purpose).contains(&own)
+        signers.is_some_and(|(_, next)| {
+            !self.ids(purpose).contains(&next)
+                || self.signers(purpose).any(|own| !later.ids(purpose).contains(&own))
         })
     }
 
@@ -146,10 +156,22 @@ impl Trust {
         let is_break = AUTHORITIES
             .into_iter()
             .any(|purpose| self.breaks_with(&present, purpose) || self.is_revived_by(&present, purpose));
-        if !rollout.is_allowed || self.keys == present.keys || !is_rolled_out && !is_break {
+        if !rollout.is_allowed || is_break && self.keys == present.keys {
             return None;
         }
-        let mut next = Self { keys: present.keys.clone(), serial: self.serial + 1, ..self.clone() };
+        let mut next = Self { switching: BTreeSet::new(), serial: self.serial + 1, ..self.clone() };
+        if !is_break && !is_rolled_out {
+            let is_new = |purpose: &CertificateType| {
+                self.signer(*purpose).is_some_and(|own| present.signer(*purpose) != Some(own))
+            };
+            let signers =
+                AUTHORITIES.into_iter().filter(is_new).filter_map(|purpose| present.signer(purpose));
+            next.switching = signers.map(str::to_owned).chain(self.switching.clone()).collect();
+        }
+        if !is_break && (!is_rolled_out || self.keys == present.keys) {
+            return (next.switching != self.switching).then_some(next);
+        }
+        next.keys.clone_from(&present.keys);
         let is_kept = |id: &str| AUTHORITIES.iter().any(|purpose| present.ids(*purpose).contains(&id));
         if is_break {
             // With another Cluster's CA, as a restore may bring it, the past is that Cluster's too.
@@ -267,7 +289,7 @@ mod tests {
 
     #[test]
     fn the_record_is_read_and_written_as_pinned() {
-        let pinned = json!({"version": 3, "serial": 2, "keys": {"ca": ["b", "a"]}, "retired": ["c"], "tails": {"c": "00ff"}, "changed": "2027-01-01T00:00:00Z", "rotations": ["d"]});
+        let pinned = json!({"version": 3, "serial": 2, "keys": {"ca": ["b", "a"]}, "switching": ["a"], "retired": ["c"], "tails": {"c": "00ff"}, "changed": "2027-01-01T00:00:00Z", "rotations": ["d"]});
         let holder = object(&json!({"metadata": {"annotations": {TRUST_ANNOTATION: pinned.to_string()}}}));
         let trust = Trust::of(&holder).unwrap();
         assert_eq!(

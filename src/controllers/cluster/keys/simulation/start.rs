@@ -13,10 +13,12 @@ use crate::controllers::cluster::control_plane::resources::scripts::install_cert
 use crate::controllers::cluster::data::Data;
 use crate::controllers::cluster::holds::KeyHold;
 use crate::controllers::cluster::host::Plan;
+use crate::controllers::cluster::keys::stored;
 use crate::controllers::cluster::pki::trust::AUTHORITIES;
-use crate::controllers::cluster::pki::{Pki, issue, overlap, plan, start_check, write_pair};
-use crate::crd::cluster::CertificateType::{Admin, Encryption, Etcd};
-use crate::hosted::x509::Pair;
+use crate::controllers::cluster::pki::{Pki, Trust, issue, overlap, plan, start_check, write_pair};
+use crate::crd::cluster::CertificateType::{Admin, Encryption, Etcd, Proxy};
+use crate::crd::keys::ACCEPT_KEYS_ANNOTATION;
+use crate::hosted::x509::{self, Pair};
 use crate::k8s::hash::digest;
 
 /// Remembers each outcome, since a shell is slow.
@@ -58,9 +60,17 @@ impl Starts {
         let (seen, config, pki) = world.observe();
         let present: Vec<_> = AUTHORITIES.into_iter().filter(|it| pki.pair(*it).is_some()).collect();
         let (purpose, edit) = (random.choice(present).unwrap(), random.u32(..4));
+        // In the middle of a switch, an old export has only the key that is on its way out.
+        let switch = stored::changes(&seen).into_iter().find(|change| {
+            pki.trusted_ids(change.purpose).first() == overlap::ids(change.purpose, &change.new).first()
+                && pki.trusted_ids(change.purpose).len() > 1
+                && !change.old.key.is_empty()
+        });
+        let purpose = switch.as_ref().map_or(purpose, |change| change.purpose);
         let (own, fresh) =
             (pki.pair(purpose).unwrap(), issue::pair(purpose, &config, &pki, seen.now).unwrap());
         let pair = match edit {
+            _ if let Some(change) = &switch => change.old.clone(),
             0 => overlap::join(purpose, own, &fresh),
             // No pod signs with these, so a pod is right as long as it trusts the signer.
             1 if ![Etcd, Admin].contains(&purpose) => overlap::join(purpose, &fresh, own),
@@ -76,6 +86,7 @@ impl Starts {
         edited.run(Plan::required([write_pair(&config, &seen, &pki, purpose, &pair, None)]));
         let (seen, config, pki) = edited.observe();
         let refusal = plan::due(&config, &seen, &Data::default(), &pki, KeyHold::None).err();
+        assert!(switch.is_none() || refusal.is_some(), "{purpose:?}:\n{}", world.log.join("\n"));
         let expected = [refusal.is_none(), refusal.is_none() || purpose != Etcd];
         assert_eq!(
             self.try_pods(&edited, &pki),
@@ -84,5 +95,30 @@ impl Starts {
             world.log.join("\n")
         );
         refusal.map_or("Admitted".into(), |error| error.problem().reason.to_string())
+    }
+}
+
+#[test]
+fn a_key_without_its_public_half_starts_a_pod_even_while_another_secret_is_at_fault() {
+    let mut world = World::new(&json!({}));
+    let (seen, config, pki) = world.observe();
+    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ED25519).unwrap();
+    let certificate = rcgen::CertificateParams::default().self_signed(&key).unwrap().pem();
+    // PKCS #8 as OpenSSL writes it: the header, and the seed alone.
+    let private = &key.serialized_der()[16..48];
+    let bare = [&hex::decode("302e020100300506032b657004220420").unwrap(), private].concat();
+    let pair = Pair { certificate, key: pem::encode(&pem::Pem::new("PRIVATE KEY", bare)) };
+    assert!(x509::id_of_key(&pair).is_some());
+    world.run(Plan::required([write_pair(&config, &seen, &pki, Proxy, &pair, None)]));
+    let (seen, _, pki) = world.observe();
+    let acceptance = Trust::new(&pki).unaccepted(&seen).unwrap().acceptance;
+    world.edit(CLUSTER, &json!({"metadata": {"annotations": {ACCEPT_KEYS_ANNOTATION: acceptance}}}));
+    world.reconcile(usize::MAX);
+    for is_deleted in [false, true] {
+        if is_deleted {
+            world.objects.remove("ConfigMap/kmc-demo-trusted-keys").unwrap();
+        }
+        world.run(start_check::plan(&config, &world.observe().0, None));
+        assert_eq!(Starts::default().try_pods(&world, &pki), [true; 2]);
     }
 }
