@@ -64,7 +64,7 @@ fn unrelated_secrets_and_config_maps_are_never_read_and_a_settled_cluster_asks_n
     let before = s.requests().len();
     s.restart();
     s.operator().wait_idle(1);
-    assert_eq!(kinds(&s), [5, 4]);
+    assert_eq!(kinds(&s), [5, 5]);
     let is_single = |request: &&trefoil_lab::Request| !["list", "watch"].contains(&&*request.verb);
     assert_eq!(s.requests()[before..].iter().find(is_single), None);
 }

@@ -40,7 +40,8 @@ const KEPT: [(&str, &[&str]); 15] = [
     ("clusterrestores", &["/spec", "/status/phase", "/status/backup"]),
 ];
 
-/// `wait_taken_over` runs once today's build has seen every object. It may make nothing but `new_secrets`.
+/// `wait_taken_over` runs once today's build has seen every object. It may make nothing but `new_secrets`, and the
+/// ConfigMaps by which pods check their keys.
 pub fn upgrade(s: &mut Scenario, new_secrets: &[&str], wait_taken_over: impl FnOnce(&Scenario)) {
     eventually("the former pods to go", || {
         let going =
@@ -58,6 +59,7 @@ pub fn upgrade(s: &mut Scenario, new_secrets: &[&str], wait_taken_over: impl FnO
         s.get("secret", name);
         after.retain(|part, _| !part.starts_with(&format!("secret {name:?} ")));
     }
+    after.retain(|part, _| !(part.starts_with("cm ") && part.contains("-trusted-keys\" ")));
     assert_eq!(after.keys().collect::<Vec<_>>(), before.keys().collect::<Vec<_>>());
     // Named and not shown, since a part may be a key.
     let changed: Vec<_> = before.keys().filter(|part| before[*part] != after[*part]).collect();

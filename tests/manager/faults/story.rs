@@ -12,6 +12,8 @@ const CHILD_KINDS: [&str; 7] = ["deploy", "sts", "svc", "cm", "secret", "pdb", "
 /// Pod annotations that are digests of keys, addresses or the namespace's name.
 const DIGESTS: [&str; 2] = ["trefoil.dev/start-inputs", "trefoil.dev/certificates"];
 
+const TRUSTED_KEYS: &str = "kmc-story-trusted-keys";
+
 /// What must not depend on faults.
 #[derive(Debug, PartialEq)]
 pub struct Ending {
@@ -33,7 +35,7 @@ pub fn tell(scenario: &mut Scenario, mut meddle: impl FnMut(&mut Scenario)) -> E
         });
     };
     scenario.apply_yaml(MANIFESTS);
-    await_state(scenario, &has_converged);
+    await_state(scenario, &has_served);
     let (keys, created) = (authorities(scenario), generations(scenario));
 
     scenario.patch("ncs", "story", &json!({"spec": {"linear": {"nodesPerReplica": 2}}}));
@@ -44,7 +46,7 @@ pub fn tell(scenario: &mut Scenario, mut meddle: impl FnMut(&mut Scenario)) -> E
         {"op": "remove", "path": "/spec/topology/subsets/1"},
     ]);
     scenario.patch("ud", "story", &edits);
-    await_state(scenario, &has_converged);
+    await_state(scenario, &has_served);
     let edited = generations(scenario);
 
     // The first two come back at once, so that the operator may never see them gone.
@@ -56,7 +58,7 @@ pub fn tell(scenario: &mut Scenario, mut meddle: impl FnMut(&mut Scenario)) -> E
             scenario.try_create(&object).map(drop).map_err(|no| no.to_string())
         });
     }
-    await_state(scenario, &has_converged);
+    await_state(scenario, &has_served);
     assert!(authorities(scenario) == keys, "a CA or the service-account key was regenerated");
     ending(scenario, vec![created, edited, generations(scenario)])
 }
@@ -74,6 +76,15 @@ pub fn has_converged(scenario: &Scenario) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+/// The keys are guarded once a pod has been ready, and so a step that went on sooner might not create that child.
+fn has_served(scenario: &Scenario) -> Result<(), String> {
+    has_converged(scenario)?;
+    let owner =
+        scenario.find("cm", TRUSTED_KEYS).map(|it| it["metadata"]["ownerReferences"][0]["uid"].clone());
+    let is_own = owner == Some(scenario.get(CLUSTER, "story")["metadata"]["uid"].take());
+    is_own.then_some(()).ok_or(format!("{TRUSTED_KEYS} has the owner {owner:?}"))
 }
 
 fn authorities(scenario: &Scenario) -> [Value; 4] {
@@ -119,14 +130,20 @@ fn essence(object: &Value) -> Value {
             annotations.get_mut(digest).map(Value::take);
         }
     }
-    let is_secret = object["type"].is_string();
+    let mut data = if object["type"].is_string() { Value::Null } else { object["data"].clone() };
+    if metadata["name"] == TRUSTED_KEYS {
+        for rules in data.as_object_mut().unwrap().values_mut() {
+            let files = rules.as_str().unwrap().lines().map(|rule| rule.split(' ').next());
+            *rules = json!(files.collect::<Vec<_>>());
+        }
+    }
     json!({
         "labels": metadata["labels"],
         "owner": metadata["ownerReferences"][0]["name"],
         // Counted here, since a ReplicaSet's name depends on how soon its predecessor was collected.
         "rollouts": metadata["annotations"]["deployment.kubernetes.io/revision"],
         "spec": spec,
-        "data": if is_secret { &Value::Null } else { &object["data"] },
+        "data": data,
     })
 }
 
