@@ -54,6 +54,8 @@ fn the_runbook_ends_a_leaked_kubeconfig_and_no_restore_brings_it_back() {
     assert_eq!(site.restore("back", &json!({"backup": before, "skipUndo": true}))["reason"], "Restored");
     assert_eq!((notes(&site.hosted(NAME)), code(&leaked, SECRETS)), (vec!["kept".to_owned()], 401));
     site.wait_rest(NAME);
+    // The backup that follows the restore may not have its Job yet, and this one comes no sooner.
+    site.back_up();
     site.wait_gone("job", "kmc-demo-backup");
     site.assert_settled();
 
