@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::catalogue::{Listing, Source};
 use super::failure::Failure;
 use crate::crd::cluster::{CertificateType, Store};
+use crate::hosted::x509::only_certificates;
+use crate::k8s::hash::digest;
 
 /// Holds the [`Task`] as JSON.
 pub const TASK_VARIABLE: &str = "TREFOIL_TASK";
@@ -62,8 +64,9 @@ pub struct Backup {
     pub encryption: Encryption,
     pub unaccepted: Option<KeysInUse>,
     /// For each purpose, the IDs of the keys that the pods trust.
-    #[serde(default)]
     pub trusted: BTreeMap<String, Vec<String>>,
+    /// The IDs of the keys with which some pod may sign.
+    pub signers: Vec<String>,
 }
 
 /// Keys that a Job fails for if the store knows one as dropped. The Cluster's own record of that is lost with its
@@ -99,6 +102,12 @@ pub struct Fetch {
     pub may_decrypt: bool,
     /// The keys that the Cluster has already.
     pub unaccepted: Option<KeysInUse>,
+    /// The [`digest_of_cas`] that the Cluster is going to publish to its pods, if that is known yet.
+    pub published_cas: Option<String>,
+}
+
+pub fn digest_of_cas(pem: &str) -> String {
+    digest([only_certificates(pem)])
 }
 
 /// Whether the Cluster's API server encrypts what it writes to etcd.

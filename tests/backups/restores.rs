@@ -44,6 +44,7 @@ fn story_a_restore_brings_back_the_data_but_nothing_that_was_revoked_and_happens
     let mut site = Site::start(&json!({}));
     let guest = site.hosted(NAME);
     write_note(&guest, "before");
+    let published = publish_cas(&site);
     let [kept, revoked, banned] = ["kept", "revoked", "banned"].map(|name| site.grant(name, &json!({})));
     let [kept_token, _] = ["kept-token", "revoked-token"].map(|name| site.issue_join_token(name));
     runbook::follow(site.lab(), &site, "backups", "Take a backup now");
@@ -69,6 +70,7 @@ fn story_a_restore_brings_back_the_data_but_nothing_that_was_revoked_and_happens
     site.wait_rest(NAME);
 
     assert_eq!(notes(&guest), ["before"]);
+    assert_eq!(guest.get("configmap", ROOT_CA), published);
     assert_eq!(names(&guest, TOKENS), [format!("bootstrap-token-{kept_token}")]);
     assert_eq!(
         [&kept, &revoked, &banned, &later].map(|client| code(client, "/api/v1/namespaces")),

@@ -268,3 +268,13 @@ pub fn files(folder: &std::path::Path) -> Vec<String> {
     names.sort();
     names
 }
+
+pub const ROOT_CA: &str = "kube-root-ca.crt";
+
+/// Does so for the controller manager, which a simulated control plane lacks.
+pub fn publish_cas(site: &Site) -> Value {
+    let data = json!({"ca.crt": site.secret_text("demo-ca", "tls.crt")});
+    let object =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": ROOT_CA}, "data": data});
+    site.hosted(NAME).create(&object)
+}

@@ -72,7 +72,17 @@ fn assert_no_request_fails(tenant: &Kube, sandbox: &Sandbox, rollout: impl FnOnc
         let (mut count, mut failures) = (0, Vec::new());
         while end.recv_timeout(Duration::from_millis(100)) == Err(mpsc::RecvTimeoutError::Timeout) {
             let client = if is_kept { kept.clone() } else { Kube::connect(tenant.kubeconfig()) };
-            failures.extend(client.read("/api/v1/namespaces/default").err().map(|refusal| refusal.message));
+            let read = || client.read("/api/v1/namespaces/default");
+            // An API server says this, with `Retry-After: 1`, to a request that crosses its word that it closes.
+            // Kubernetes' own client then asks again, but its proxy only passes the answer on.
+            let answer = read().or_else(|refusal| {
+                if !is_kept || (refusal.code, &*refusal.message) != (503, "apiserver is shutting down") {
+                    return Err(refusal);
+                }
+                thread::sleep(Duration::from_secs(1));
+                read()
+            });
+            failures.extend(answer.err().map(|refusal| refusal.message));
             count += 1;
         }
         println!("{} of {count} requests failed, with a kept connection: {is_kept}", failures.len());

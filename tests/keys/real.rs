@@ -3,11 +3,12 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 use trefoil_lab::{Kube, condition, eventually, node_tier, s3::age_key};
 
 use crate::backups::disasters::open;
-use crate::backups::site::{NAME, Site, code};
+use crate::backups::site::{NAME, ROOT_CA, Site, code};
 use crate::control_plane::fixture::{Clusters, authority};
 use crate::keys::fixture::*;
 
@@ -33,7 +34,8 @@ fn under_load(site: &Site, work: impl FnOnce()) -> Vec<String> {
                     "application/merge-patch+json",
                     &change,
                 );
-                failures.extend(answer.err().map(|refusal| format!("request {count}: {refusal}")));
+                let failure = answer.err().map(|refusal| format!("{}: {refusal}", Timestamp::now()));
+                failures.extend(failure.inspect(|failure| eprintln!("{failure}")));
                 count += 1;
                 std::thread::sleep(Duration::from_millis(500));
             }
@@ -116,6 +118,15 @@ fn on_real_k0s_all_five_keys_are_replaced_under_a_pod_and_a_backup_from_before_r
         });
 
         assert_eq!(site.restore("back", &json!({"backup": backup}))["reason"], "Restored");
+        let published = eventually("the API server", || {
+            site.hosted(NAME).read(&format!("/api/v1/configmaps?fieldSelector=metadata.name={ROOT_CA}"))
+        });
+        let cas =
+            published["items"].as_array().unwrap().iter().map(|it| it["data"]["ca.crt"].as_str().unwrap());
+        assert!(
+            cas.map(str::trim).all(|ca| ca == site.secret_text("demo-ca", "tls.crt").trim()),
+            "{published}"
+        );
         site.wait_healthy_cluster(NAME);
         check("restored");
         assert_eq!(failures, [""; 0]);

@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 use trefoil_lab::{Scenario, condition, eventually, node, runbook};
 
-use crate::backups::site::{NAME, Site, code, notes, wait_code, write_note};
+use crate::backups::site::{NAME, ROOT_CA, Site, code, notes, publish_cas, wait_code, write_note};
 use crate::control_plane::fixture::{Clusters, authority, message, on_kine, secret};
 use crate::keys::fixture::*;
 
@@ -113,6 +113,7 @@ fn every_key_is_replaced_behind_its_gates_and_a_backup_from_before_restores_unde
     let keys = |site: &Site| secrets.map(|name| site.get("secret", &format!("demo-{name}"))["data"].take());
     let (keys_before, guest) = (keys(&site), site.hosted(NAME));
     store_secret(&guest, "old");
+    publish_cas(&site);
     let backup = site.back_up();
     guest.create(&node("worker", "none"));
 
@@ -154,6 +155,7 @@ fn every_key_is_replaced_behind_its_gates_and_a_backup_from_before_restores_unde
     assert_eq!(eventually("the restore", || site.restore_end("back"))["reason"], "Restored");
     site.wait_healthy_cluster(NAME);
     assert_readable(&site.hosted(NAME), "old");
+    assert_eq!(site.hosted(NAME).find("configmap", ROOT_CA), None);
     assert_eq!(
         (keys(&site), certificates(&site, "demo-ca"), cas_of_token(&site, "workers")),
         (keys_after, 1, 1)

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use trefoil_lab::{Scenario, eventually};
 
+use crate::control_plane::fixture::names;
 use crate::upgrade::release;
 
 const OWN_KINDS: [&str; 6] = ["kmc", "jtr", "ud", "ncs", "kcr", "clusterrestores"];
@@ -59,7 +60,9 @@ pub fn upgrade(s: &mut Scenario, new_secrets: &[&str], wait_taken_over: impl FnO
         s.get("secret", name);
         after.retain(|part, _| !part.starts_with(&format!("secret {name:?} ")));
     }
-    after.retain(|part, _| !(part.starts_with("cm ") && part.contains("-trusted-keys\" ")));
+    for name in names(&s.list("kmc", "")) {
+        after.retain(|part, _| !part.starts_with(&format!("cm \"kmc-{name}-trusted-keys\" ")));
+    }
     assert_eq!(after.keys().collect::<Vec<_>>(), before.keys().collect::<Vec<_>>());
     // Named and not shown, since a part may be a key.
     let changed: Vec<_> = before.keys().filter(|part| before[*part] != after[*part]).collect();

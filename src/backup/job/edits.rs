@@ -1,6 +1,6 @@
 //! Leaves the edits that give a backup other keys in the work folder, where the restore's script carries them out.
 //!
-//! `revoked` has a key to delete on each line. `rewrites-0`, `rewrites-1` and so on are input for `etcdctl txn`.
+//! `revoked` and `stale` have a key to delete on each line. `rewrites-0`, `rewrites-1` and so on are input for `etcdctl txn`.
 
 use std::fs;
 use std::io;
@@ -10,7 +10,7 @@ use super::open::{scratch_failure, snapshot_path};
 use crate::backup::at_rest::read_objects;
 use crate::backup::at_rest::rekeying::{Edit, Rekeying};
 use crate::backup::failure::Failure;
-use crate::backup::task::paths;
+use crate::backup::task::{digest_of_cas, paths};
 
 /// Within etcd's limits for one transaction, which are 128 operations and 1.5 MiB.
 const MOST_PUTS: usize = 100;
@@ -33,6 +33,23 @@ pub fn write(prefix: &str, rekeying: &Rekeying) -> Result<(), Failure> {
     })?;
     result?;
     rewrites.flush().and_then(|()| fs::write(work.join("revoked"), revoked)).map_err(scratch_failure)
+}
+
+/// Most pods read their CA once. Without its ConfigMap, a pod waits until the controller manager has made it again.
+pub fn write_stale(prefix: &str, published_cas: Option<&str>) -> Result<(), Failure> {
+    let mut stale = Vec::new();
+    read_objects(&snapshot_path(), prefix, |path, key, value| {
+        if is_stale(path, value, published_cas) {
+            stale.extend([key, b"\n"].concat());
+        }
+    })?;
+    fs::write(Path::new(paths::WORK).join("stale"), stale).map_err(scratch_failure)
+}
+
+fn is_stale(path: &str, value: &[u8], published_cas: Option<&str>) -> bool {
+    path.starts_with("configmaps/")
+        && path.ends_with("/kube-root-ca.crt")
+        && published_cas != Some(&digest_of_cas(&String::from_utf8_lossy(value)))
 }
 
 struct Rewrites<'a> {
@@ -78,7 +95,29 @@ fn quoted(bytes: &[u8]) -> String {
 
 #[cfg(test)]
 mod tests {
+    use k8s_openapi::jiff::Timestamp;
+
     use super::*;
+    use crate::hosted::x509;
+
+    #[test]
+    fn no_pod_starts_with_other_cas_than_the_cluster_has() {
+        let [old, new] = [(); 2].map(|()| x509::authority("ca", Timestamp::now()).unwrap().certificate);
+        let (path, both, present) =
+            ("configmaps/n/kube-root-ca.crt", new.clone() + &old, digest_of_cas(&new));
+        for (path, stored, published, expected) in [
+            (path, &*new, Some(&*present), false),
+            (path, &old, Some(&present), true),
+            (path, &both, Some(&present), true),
+            (path, "what a key has encrypted", Some(&present), true),
+            (path, &new, None, true),
+            ("configmaps/n/my-kube-root-ca.crt", &old, Some(&present), false),
+            ("secrets/n/kube-root-ca.crt", &old, Some(&present), false),
+        ] {
+            let value = [b"k8s\0\x0a\x06ca.crt\x12\xd3\x08", stored.as_bytes(), b"\x1a\0"].concat();
+            assert_eq!(is_stale(path, &value, published), expected, "{path}: {stored}");
+        }
+    }
 
     #[test]
     fn any_bytes_are_quoted_on_one_line() {

@@ -55,6 +55,7 @@ pub fn run(task: &Fetch) -> Report<Fetched> {
     let authority = own.as_ref().map(fingerprint).unwrap_or_default();
     let authority_id = own.and_then(|own| key_ids(&own.certificate).into_iter().next()).unwrap_or_default();
     let (readability, config) = prepare(task, &manifest.etcd_prefix, archived)?;
+    edits::write_stale(&manifest.etcd_prefix, task.published_cas.as_deref())?;
     fs::write(Path::new(paths::WORK).join("prefix"), &manifest.etcd_prefix).map_err(scratch_failure)?;
 
     if !task.hands_over_pairs {

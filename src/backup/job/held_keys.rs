@@ -30,7 +30,7 @@ pub fn check_mounted(task: &Backup, keys: &Keys) -> Result<(), Failure> {
     }
     let is_replaced = |purpose: &CertificateType| {
         let known = keys.pair(*purpose).zip(task.trusted.get(purpose.as_str()));
-        known.is_some_and(|(pair, ids)| breaks_with(&pair, ids))
+        known.is_some_and(|(pair, ids)| breaks_with(&pair, ids, &task.signers))
     };
     // Such a backup would push out those that have the only copy of the earlier key. One for an undo prunes nothing.
     match ARCHIVED_PAIRS.into_iter().chain([CertificateType::Admin]).find(is_replaced) {
@@ -45,10 +45,11 @@ pub fn check_mounted(task: &Backup, keys: &Keys) -> Result<(), Failure> {
     }
 }
 
-/// Whether the pair signs with a key that the pods do not trust, or does not trust their signer, which is first.
-fn breaks_with(pair: &Pair, trusted: &[String]) -> bool {
+/// Whether the pair signs with a key that the pods do not trust, or does not trust one of their signers.
+fn breaks_with(pair: &Pair, trusted: &[String], signers: &[String]) -> bool {
     let is_stranger = id_of_key(pair).map_or_else(|| has_stray_key(pair), |id| !trusted.contains(&id));
-    is_stranger || trusted.first().is_some_and(|signer| !key_ids(&pair.certificate).contains(signer))
+    let listed = key_ids(&pair.certificate);
+    is_stranger || trusted.iter().any(|id| signers.contains(id) && !listed.contains(id))
 }
 
 #[cfg(test)]
@@ -63,19 +64,21 @@ mod tests {
         let [old, new] = [(); 2].map(|()| x509::authority("ca", Timestamp::now()).unwrap());
         let ids =
             |pairs: &[&Pair]| pairs.iter().flat_map(|pair| key_ids(&pair.certificate)).collect::<Vec<_>>();
-        for (recorded, listed, signer, is_taken) in [
-            (&[&old][..], &[&old, &new][..], &old, true),
-            (&[&old, &new], &[&new, &old], &new, true),
-            (&[&new, &old], &[&new], &new, true),
-            (&[&old], &[&new], &new, false),
-            (&[&old], &[&old], &new, false),
-            (&[&old], &[&new, &old], &new, false),
-            (&[&old, &new], &[&new], &new, false),
+        for (recorded, signing, listed, signer, is_taken) in [
+            (&[&old][..], 1, &[&old, &new][..], &old, true),
+            (&[&old, &new], 1, &[&new, &old], &new, true),
+            (&[&old, &new], 1, &[&old], &old, true),
+            (&[&new, &old], 1, &[&new], &new, true),
+            (&[&old], 1, &[&new], &new, false),
+            (&[&old], 1, &[&old], &new, false),
+            (&[&old], 1, &[&new, &old], &new, false),
+            (&[&old, &new], 1, &[&new], &new, false),
+            (&[&old, &new], 2, &[&old], &old, false),
         ] {
             let certificate = listed.iter().map(|pair| &*pair.certificate).collect();
             let mounted = Pair { certificate, key: signer.key.clone() };
             assert_eq!(
-                breaks_with(&mounted, &ids(recorded)),
+                breaks_with(&mounted, &ids(recorded), &ids(&recorded[..signing])),
                 !is_taken,
                 "{:?} {:?}",
                 ids(recorded),

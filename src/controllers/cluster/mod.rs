@@ -162,8 +162,8 @@ impl Controller {
         executor.read_only = spec::read_only(config, &executor.seen, spec, holds.makes_claim);
         let rotation_error = keys::write_secrets(executor, config, holds).await.err();
         let (pki, certificates) = pki::keep(executor, config, data, holds.keys).await;
-        let allowed = certificates.error.is_none().then_some(&pki);
-        let traces_error = executor.run(pki::start_check::plan(config, &executor.seen, allowed)).await.err();
+        let traces = pki::start_check::plan(config, &executor.seen, &pki, certificates.error.is_none());
+        let traces_error = executor.run(traces).await.err();
         executor.read_only = spec::read_only_without_keys(
             executor.read_only.take(),
             &executor.seen,

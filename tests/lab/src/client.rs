@@ -1,6 +1,7 @@
 //! A blocking client on JSON values.
 
 use std::{
+    error::Error,
     fmt,
     path::{Path, PathBuf},
     process::Command,
@@ -43,7 +44,7 @@ impl fmt::Display for Refusal {
     }
 }
 
-impl std::error::Error for Refusal {}
+impl Error for Refusal {}
 
 #[derive(Clone)]
 struct ServedKind {
@@ -115,7 +116,13 @@ impl Kube {
         match block_on(async { tokio::time::timeout(std::time::Duration::from_secs(70), answer).await }) {
             Ok(Ok(text)) => Ok(serde_json::from_str(&text).unwrap_or(Value::String(text))),
             Ok(Err(kube::Error::Api(status))) => Err(Refusal { code: status.code, message: status.message }),
-            Ok(Err(error)) => Err(Refusal { code: 0, message: error.to_string() }),
+            Ok(Err(error)) => {
+                let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
+                Err(Refusal {
+                    code: 0,
+                    message: causes.map(ToString::to_string).collect::<Vec<_>>().join(": "),
+                })
+            }
             Err(error) => Err(Refusal { code: 0, message: error.to_string() }),
         }
     }

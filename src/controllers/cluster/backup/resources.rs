@@ -13,6 +13,7 @@ use crate::controllers::cluster::host::parts::projected;
 use crate::controllers::cluster::jobs::pods::{scratch, store_volume};
 use crate::controllers::cluster::jobs::{Jobs, etcd_url};
 use crate::controllers::cluster::pki::Trust;
+use crate::controllers::cluster::pki::trust::AUTHORITIES;
 use crate::crd::cluster::CertificateType;
 use crate::crd::cluster::ClusterStatus;
 use crate::k8s::secret::projected_pair;
@@ -86,6 +87,7 @@ pub fn backup_task(
         replaces: None,
         encryption: config.encryption(),
         unaccepted: trust.unaccepted(seen),
+        signers: AUTHORITIES.iter().flat_map(|purpose| trust.signers(*purpose)).map(str::to_owned).collect(),
         trusted: trust.keys,
     }
 }

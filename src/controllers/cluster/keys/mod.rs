@@ -60,7 +60,7 @@ pub async fn advance(executor: &mut Executor<'_>, inputs: &Inputs<'_>) -> Report
     // A pod that restarts must be ready for the next step's keys before a Secret has them.
     if error.is_none() && inputs.rollout.is_allowed {
         error =
-            executor.run(pki::start_check::plan(inputs.config, &executor.seen, Some(inputs.pki))).await.err();
+            executor.run(pki::start_check::plan(inputs.config, &executor.seen, inputs.pki, true)).await.err();
     }
     let may_step = error.is_none() && executor.read_only.is_none() && !inputs.holds.backups;
     let (steps, encryption) = encryption::plan(inputs, &executor.seen);

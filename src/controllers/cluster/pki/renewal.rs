@@ -118,12 +118,13 @@ fn check_usable(purpose: CertificateType, name: &str, pair: &Pair, now: Timestam
         return Err(invalid("PEM that etcd can read: save it without the byte order mark"));
     }
     if purpose == Sa {
-        if pem::parse(&pair.certificate).is_ok() && has_stray_key(pair) {
+        pem::parse(&pair.certificate).map_err(|_| invalid("PEM public key under tls.crt"))?;
+        if has_stray_key(pair) {
             return Err(invalid(
                 "public key under tls.crt that belongs to tls.key: put the earlier key back",
             ));
         }
-        return pem::parse(&pair.certificate).map(drop).map_err(|_| invalid("PEM public key under tls.crt"));
+        return Ok(());
     }
     let validity = Validity::of(&pair.certificate).ok_or_else(|| invalid("PEM certificate under tls.crt"))?;
     if validity.until <= now {

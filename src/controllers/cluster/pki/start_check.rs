@@ -16,7 +16,7 @@ use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::host::{Action, Child, Observed, Plan, Workload};
 use crate::crd::cluster::CertificateType::{self, Encryption, Etcd};
 use crate::hosted::names::Names;
-use crate::hosted::x509::Pair;
+use crate::hosted::x509::{Pair, id_of_key};
 use crate::k8s::build::optional_variable;
 
 /// Defines the functions `refuse_dropped_keys FILE...` and `refuse_replaced_keys DIRECTORY`.
@@ -31,10 +31,11 @@ pub fn variables(names: &Names, pod: Component) -> [EnvVar; 2] {
     ]
 }
 
-/// `allowed` has the keys that have passed the check of trust. A pod always starts with those.
+/// `is_allowed` says that the keys of `pki` have passed the check of trust. A pod always starts with such keys.
 ///
 /// The dropped keys have a ConfigMap of their own, so that an export from before the drop cannot overwrite it.
-pub fn plan(config: &Config, seen: &Observed, allowed: Option<&Pki>) -> Plan {
+pub fn plan(config: &Config, seen: &Observed, pki: &Pki, is_allowed: bool) -> Plan {
+    let allowed = is_allowed.then_some(pki);
     let (names, trust) = (&config.names, Trust::read(seen).unwrap_or_default());
     let keep = |name: String, is_needed: bool, data: &dyn Fn() -> Value| {
         (is_needed || seen.child(ChildKind::ConfigMap, &name).is_some()).then(|| {
@@ -57,7 +58,7 @@ pub fn plan(config: &Config, seen: &Observed, allowed: Option<&Pki>) -> Plan {
     // Without `allowed`, the rules that are there are better than any that the record alone gives.
     let is_kept = allowed.is_none() && seen.child(ChildKind::ConfigMap, &names.trusted_keys()).is_some();
     let trusted = (!is_kept).then(|| {
-        keep(names.trusted_keys(), trust.has_served(seen), &|| trusted(config, seen, &trust, allowed))
+        keep(names.trusted_keys(), trust.has_served(seen), &|| trusted(config, seen, &trust, pki, is_allowed))
     });
     Plan::optional(dropped.into_iter().chain(trusted.flatten()))
 }
@@ -74,15 +75,11 @@ fn dropped(trust: &Trust, allowed: Option<&Pki>) -> String {
 }
 
 /// A purpose has no rules while the pods still mount another Secret for it than the spec names.
-fn trusted(config: &Config, seen: &Observed, trust: &Trust, allowed: Option<&Pki>) -> Value {
-    let present = allowed.map(Trust::new);
+fn trusted(config: &Config, seen: &Observed, trust: &Trust, pki: &Pki, is_allowed: bool) -> Value {
+    let present = is_allowed.then(|| Trust::new(pki));
     let of_pods = |pods: &Workload, purposes: &[CertificateType]| -> String {
         let mounted = purposes.iter().filter(|purpose| mounts(pods, &config.secret(**purpose)));
-        mounted
-            .map(|purpose| {
-                rules(*purpose, trust, present.as_ref(), allowed.and_then(|pki| pki.pair(*purpose)))
-            })
-            .collect()
+        mounted.map(|purpose| rules(*purpose, trust, present.as_ref(), pki.pair(*purpose))).collect()
     };
     json!({
         Component::ControlPlane.name(): of_pods(&seen.control_plane, &AUTHORITIES),
@@ -100,7 +97,10 @@ fn mounts(pods: &Workload, secret: &str) -> bool {
 }
 
 /// A pod must trust each key that another pod may sign with, and sign with one that they all trust.
-fn rules(purpose: CertificateType, trust: &Trust, present: Option<&Trust>, allowed: Option<&Pair>) -> String {
+///
+/// `present` has the Secrets' keys, if they are allowed. `pair` is the Secret for `purpose` in any case.
+fn rules(purpose: CertificateType, trust: &Trust, present: Option<&Trust>, pair: Option<&Pair>) -> String {
+    let allowed = present.and(pair);
     // A restore may yet go back from the keys that it has brought, so either set will do.
     let brought = present.filter(|present| trust.breaks_with(present, purpose));
     let (trusting, signing) = files_of(purpose);
@@ -113,7 +113,11 @@ fn rules(purpose: CertificateType, trust: &Trust, present: Option<&Trust>, allow
     let known = sides.flat_map(|side| side.ids(purpose).into_iter().flat_map(|id| traces(side, id)));
     let known: Vec<_> =
         known.map(|trace| if purpose == Encryption { as_first_provider(&trace) } else { trace }).collect();
-    let for_key = signing.zip(allowed).and_then(|(file, pair)| rule(&file, &known, Some(&pair.key)));
+    let for_key = signing.zip(pair).and_then(|(file, pair)| {
+        let is_right =
+            present.is_some() || id_of_key(pair).is_some_and(|id| trust.ids(purpose).contains(&&*id));
+        rule(&file, &known, is_right.then_some(&pair.key))
+    });
     for_signers.chain(for_key).collect()
 }
 

@@ -149,6 +149,14 @@ impl Trust {
         !self.keys.is_empty() && (self.has_past() || has_run())
     }
 
+    /// The signers of `later` that take the place of another.
+    fn new_signers(&self, later: &Self) -> impl Iterator<Item = String> {
+        AUTHORITIES.into_iter().filter_map(|purpose| {
+            let (own, next) = self.signer(purpose).zip(later.signer(purpose))?;
+            (own != next).then(|| next.to_owned())
+        })
+    }
+
     /// The record once the pods have the keys of `pki`. `None` while it stays as it is.
     fn next(&self, pki: &Pki, rollout: Rollout, now: Timestamp) -> Option<Self> {
         let present = Self::new(pki);
@@ -156,20 +164,16 @@ impl Trust {
         let is_break = AUTHORITIES
             .into_iter()
             .any(|purpose| self.breaks_with(&present, purpose) || self.is_revived_by(&present, purpose));
-        if !rollout.is_allowed || is_break && self.keys == present.keys {
+        if !rollout.is_allowed {
             return None;
         }
         let mut next = Self { switching: BTreeSet::new(), serial: self.serial + 1, ..self.clone() };
         if !is_break && !is_rolled_out {
-            let is_new = |purpose: &CertificateType| {
-                self.signer(*purpose).is_some_and(|own| present.signer(*purpose) != Some(own))
-            };
-            let signers =
-                AUTHORITIES.into_iter().filter(is_new).filter_map(|purpose| present.signer(purpose));
-            next.switching = signers.map(str::to_owned).chain(self.switching.clone()).collect();
-        }
-        if !is_break && (!is_rolled_out || self.keys == present.keys) {
+            next.switching.extend(self.switching.iter().cloned().chain(self.new_signers(&present)));
             return (next.switching != self.switching).then_some(next);
+        }
+        if self.keys == present.keys {
+            return (!is_break && !self.switching.is_empty()).then_some(next);
         }
         next.keys.clone_from(&present.keys);
         let is_kept = |id: &str| AUTHORITIES.iter().any(|purpose| present.ids(*purpose).contains(&id));

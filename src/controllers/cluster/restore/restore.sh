@@ -83,6 +83,10 @@ prepare() {
       must ctl del "$key"
     done
   fi
+  # The ConfigMaps that would give pods other CAs than the Cluster has now.
+  for key in $(cat stale); do
+    must ctl del "$key"
+  done
   # The API server only adds to this, and add-ons would go on trusting a retired CA, or a clone's source's.
   must ctl del "$root/configmaps/kube-system/extension-apiserver-authentication"
   must ctl del trefoil-earlier-data

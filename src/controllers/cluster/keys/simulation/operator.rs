@@ -124,13 +124,13 @@ impl World {
         let (seen, _, pki) = self.observe();
         self.run(issue::certificates(&config, &seen, data, &pki, KeyHold::None).unwrap())?;
         let (seen, _, pki) = self.observe();
-        self.run(start_check::plan(&config, &seen, Some(&pki)))?;
+        self.run(start_check::plan(&config, &seen, &pki, true))?;
         self.tenant.template = Keys::of(&pki);
         self.run(issue::kubeconfig(&config, &seen, &pki, "10.0.0.1").unwrap())?;
         let (control_plane, etcd) = self.tenant.is_rolled_out();
         let (rollout, seen) = (Rollout { control_plane, etcd, is_allowed: true }, self.observe().0);
         self.run(trust::plan(&seen, &pki, rollout))?;
-        self.run(start_check::plan(&config, &self.observe().0, Some(&pki)))?;
+        self.run(start_check::plan(&config, &self.observe().0, &pki, true))?;
 
         let (seen, rewritten) = (self.observe().0, self.tenant.rewritten.clone());
         let inputs = &Inputs {

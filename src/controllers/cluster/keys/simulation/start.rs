@@ -87,6 +87,12 @@ impl Starts {
         let (seen, config, pki) = edited.observe();
         let refusal = plan::due(&config, &seen, &Data::default(), &pki, KeyHold::None).err();
         assert!(switch.is_none() || refusal.is_some(), "{purpose:?}:\n{}", world.log.join("\n"));
+        // Or Trefoil is back, and the ConfigMap with the rules has been pruned meanwhile.
+        if refusal.is_some() && random.bool() {
+            edited.objects.remove("ConfigMap/kmc-demo-trusted-keys");
+            edited.writes_left = usize::MAX;
+            edited.run(start_check::plan(&config, &edited.observe().0, &pki, false));
+        }
         let expected = [refusal.is_none(), refusal.is_none() || purpose != Etcd];
         assert_eq!(
             self.try_pods(&edited, &pki),
@@ -118,7 +124,7 @@ fn a_key_without_its_public_half_starts_a_pod_even_while_another_secret_is_at_fa
         if is_deleted {
             world.objects.remove("ConfigMap/kmc-demo-trusted-keys").unwrap();
         }
-        world.run(start_check::plan(&config, &world.observe().0, None));
+        world.run(start_check::plan(&config, &world.observe().0, &pki, false));
         assert_eq!(Starts::default().try_pods(&world, &pki), [true; 2]);
     }
 }

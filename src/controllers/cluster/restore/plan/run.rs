@@ -7,8 +7,7 @@ use super::{begin, keys};
 use crate::backup::failure::{Failure, Reason};
 use crate::backup::handover::recipient_of;
 use crate::backup::records::RestoreRecord;
-use crate::backup::task::Encryption;
-use crate::backup::task::Fetch;
+use crate::backup::task::{Encryption, Fetch, digest_of_cas};
 use crate::controllers::cluster::backup::{backup_record, own_source, superseded};
 use crate::controllers::cluster::config::backup::check_store;
 use crate::controllers::cluster::config::{Config, etcd_arguments};
@@ -94,6 +93,7 @@ impl<'a> Run<'a> {
         // Only a trial can lack it, since a missing key is generated before the data is written.
         let lacks_key =
             config.manages_encryption() && self.view.pki.pair(CertificateType::Encryption).is_none();
+        let kept_ca = self.view.pki.pair(CertificateType::Ca).filter(|_| !hands_over_pairs);
         let fetch = Fetch {
             store: store.clone(),
             source: verified.source.clone().unwrap_or(source),
@@ -107,6 +107,7 @@ impl<'a> Run<'a> {
             handover: handover.unwrap_or_default(),
             hands_over_pairs: hands_over_pairs && !is_clone,
             unaccepted: Trust::new(&self.view.pki).unaccepted(self.seen),
+            published_cas: kept_ca.map(|pair| digest_of_cas(&pair.certificate)),
         };
         let identity_secret = identity.as_deref().filter(|name| !name.is_empty());
         Ok(Load {

@@ -90,7 +90,7 @@ impl Usage for Operator {
     }
 
     fn writes(&self) -> u32 {
-        self.work_done().1.try_into().unwrap()
+        self.write_count().try_into().unwrap()
     }
 
     fn await_rest(&self, passes: usize) {
