@@ -1,4 +1,4 @@
-//! Whether a Cluster has data, which edits that data would survive, and what becomes of it when the Cluster goes.
+//! Whether a Cluster has data, which versions have written it, and what becomes of it when the Cluster goes.
 
 pub mod annotations;
 pub mod claims;
@@ -12,12 +12,12 @@ pub mod sqlite;
 mod state;
 mod store;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod track;
-pub mod versions;
 
 pub use self::restores::{History, remember};
 pub use self::state::Data;
+pub use self::track::Track;
 use super::config::Config;
 use super::config::children::etcd_claim;
 use super::error::Error;

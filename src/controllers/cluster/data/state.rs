@@ -55,7 +55,7 @@ impl Data {
     }
 
     /// `authority` is a generated Secret, which has the record when no claim holds the data.
-    pub(super) fn trace(
+    pub fn trace(
         cluster: &Object,
         control_plane: &Workload,
         etcd: &Workload,

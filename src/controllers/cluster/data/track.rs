@@ -2,8 +2,7 @@
 
 use k8s_openapi::api::core::v1::Container;
 
-use crate::controllers::cluster::config::version::{Release, SteppingStone, tag_of};
-use crate::controllers::cluster::error::Error;
+use crate::controllers::cluster::config::version::Release;
 use crate::controllers::cluster::host::Workload;
 use crate::crd::keys::{CERTIFICATES_ANNOTATION, IMAGE_ANNOTATION, START_INPUTS_ANNOTATION};
 use crate::k8s::pod::{container, fault};
@@ -125,59 +124,24 @@ impl Track {
             .map(String::as_str)
     }
 
-    /// `stones` are the releases that must have run before their minor version is left.
-    pub fn check(
-        &self,
-        program: &str,
-        wanted: &str,
-        rank: fn(Release) -> Release,
-        stones: &[SteppingStone],
-    ) -> Result<(), Error> {
+    pub fn intended(&self) -> Option<&str> {
+        self.intended.as_deref()
+    }
+
+    /// Those of the pods that run, whether they are ready or not.
+    pub fn running(&self) -> impl Iterator<Item = &String> {
+        self.ready.iter().chain(&self.starting)
+    }
+
+    /// Those that have been seen to run.
+    pub fn past(&self) -> impl Iterator<Item = &String> {
+        self.recorded.iter().chain(self.running())
+    }
+
+    /// The newest that may have written the data.
+    pub fn latest(&self) -> Option<&String> {
         let unseen =
             self.intended.iter().filter(|intended| self.may_run_unseen && !self.failing.contains(intended));
-        let running = || self.ready.iter().chain(&self.starting);
-        let past = self.recorded.iter().chain(running()).chain(unseen);
-        let Some(latest) = past.max_by_key(|version| Release::of_image(version)) else { return Ok(()) };
-        if self.intended.as_deref() == Some(wanted) {
-            return Ok(());
-        }
-        let (Some(release), Some(newest)) = (Release::of_image(wanted), Release::of_image(latest)) else {
-            let is_same =
-                |ran: &String| ran == wanted || tag_of(ran).is_some() && tag_of(ran) == tag_of(wanted);
-            if self.recorded.iter().chain(running()).any(is_same) {
-                return Ok(());
-            }
-            return Err(Error::VersionNotComparable {
-                wanted: format!("{program} {wanted}"),
-                present: latest.clone(),
-            });
-        };
-        let oldest = running().filter_map(|version| Release::of_image(version)).min().unwrap_or(newest);
-        let wanted = format!("{program} {release}");
-        // Once the next minor version has run, there is no way back to the stone.
-        let is_skipped = |stone: Release| {
-            let series = stone.series();
-            oldest < stone
-                && oldest.series() == series
-                && newest.series() == series
-                && release.series() > series
-        };
-        let skipped_stone = stones.iter().find(|stone| is_skipped(stone.release));
-        let way_to =
-            |stone: &SteppingStone| format!("{}, or another image of {}", stone.image, stone.release);
-        if rank(release) < rank(newest) {
-            Err(Error::Downgrade { wanted, newest: newest.to_string() })
-        } else if let Some(stone) = skipped_stone {
-            Err(Error::SkippedPatch { wanted, oldest: oldest.to_string(), next: way_to(stone) })
-        } else if release.skips_from(oldest) {
-            let stone = stones
-                .iter()
-                .find(|stone| stone.release.series() > oldest.series() && !stone.release.skips_from(oldest));
-            let next = stone
-                .map_or_else(|| oldest.next_series(), |stone| format!("{} or a later patch,", way_to(stone)));
-            Err(Error::SkippedMinor { wanted, oldest: oldest.to_string(), next })
-        } else {
-            Ok(())
-        }
+        self.past().chain(unseen).max_by_key(|version| Release::of_image(version))
     }
 }

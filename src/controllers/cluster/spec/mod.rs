@@ -1,6 +1,7 @@
 //! Turns a Cluster's spec into a config, and judges it before anything is written.
 
 mod plan;
+mod versions;
 
 use std::sync::Arc;
 

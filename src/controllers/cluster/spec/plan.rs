@@ -1,12 +1,13 @@
 //! The checks of a spec that need more than the spec itself.
 
+use super::versions;
 use crate::controllers::cluster::config::children::Component;
 use crate::controllers::cluster::config::k0s_config::DATA_SOURCE_KEY;
 use crate::controllers::cluster::config::{Config, Kine, Storage, is_sqlite};
 use crate::controllers::cluster::control_plane::nats;
 use crate::controllers::cluster::control_plane::resources::ingress::routes;
 use crate::controllers::cluster::control_plane::resources::{self, RuntimeInputs};
-use crate::controllers::cluster::data::{Data, pins, record, versions};
+use crate::controllers::cluster::data::{Data, pins, record};
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::etcd::resources::Builder;
 use crate::controllers::cluster::host::Observed;
