@@ -64,8 +64,10 @@ pub struct Backup {
     pub encryption: Encryption,
     pub unaccepted: Option<KeysInUse>,
     /// For each purpose, the IDs of the keys that the pods trust.
+    #[serde(default)]
     pub trusted: BTreeMap<String, Vec<String>>,
     /// The IDs of the keys with which some pod may sign.
+    #[serde(default)]
     pub signers: Vec<String>,
 }
 
@@ -102,12 +104,19 @@ pub struct Fetch {
     pub may_decrypt: bool,
     /// The keys that the Cluster has already.
     pub unaccepted: Option<KeysInUse>,
-    /// The [`digest_of_cas`] that the Cluster is going to publish to its pods, if that is known yet.
+    /// The [`digest_of_cas`] that the Cluster publishes to its pods, if it has a CA yet.
     pub published_cas: Option<String>,
 }
 
-pub fn digest_of_cas(pem: &str) -> String {
-    digest([only_certificates(pem)])
+/// Of a file that is no bundle, only the first certificate counts.
+pub fn digest_of_cas(pem: &str, is_bundle: bool) -> String {
+    let all = only_certificates(pem);
+    digest(
+        all.split_inclusive("-----END CERTIFICATE-----")
+            .take(if is_bundle { usize::MAX } else { 1 })
+            .map(str::trim)
+            .filter(|block| !block.is_empty()),
+    )
 }
 
 /// Whether the Cluster's API server encrypts what it writes to etcd.

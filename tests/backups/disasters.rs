@@ -137,6 +137,7 @@ fn on_a_node_a_tenant_that_is_lost_and_applied_again_empty_comes_back_by_what_st
         }
         guest.create(&secret("password", "kept"));
         write_note(&guest, "before");
+        let published = if worker.is_some() { guest.get("configmap", ROOT_CA) } else { publish_cas(&site) };
         site.back_up();
 
         // Nothing of the tenant is left but the store, and what makes its Secrets makes a new key.
@@ -163,6 +164,7 @@ fn on_a_node_a_tenant_that_is_lost_and_applied_again_empty_comes_back_by_what_st
             (vec!["before".into()], "kept".into())
         );
         assert_eq!(notes(&site.hosted(NAME)), ["before"]);
+        assert_eq!(guest.get("configmap", ROOT_CA), published);
         if let Some(worker) = worker {
             worker.run_pod(&guest, "after");
             worker.check_pod(&guest, "before");

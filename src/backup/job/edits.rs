@@ -49,7 +49,7 @@ pub fn write_stale(prefix: &str, published_cas: Option<&str>) -> Result<(), Fail
 fn is_stale(path: &str, value: &[u8], published_cas: Option<&str>) -> bool {
     path.starts_with("configmaps/")
         && path.ends_with("/kube-root-ca.crt")
-        && published_cas != Some(&digest_of_cas(&String::from_utf8_lossy(value)))
+        && published_cas != Some(&digest_of_cas(&String::from_utf8_lossy(value), true))
 }
 
 struct Rewrites<'a> {
@@ -103,8 +103,11 @@ mod tests {
     #[test]
     fn no_pod_starts_with_other_cas_than_the_cluster_has() {
         let [old, new] = [(); 2].map(|()| x509::authority("ca", Timestamp::now()).unwrap().certificate);
-        let (path, both, present) =
-            ("configmaps/n/kube-root-ca.crt", new.clone() + &old, digest_of_cas(&new));
+        let (path, both, present) = (
+            "configmaps/n/kube-root-ca.crt",
+            new.clone() + &old,
+            digest_of_cas(&(new.clone() + &old), false),
+        );
         for (path, stored, published, expected) in [
             (path, &*new, Some(&*present), false),
             (path, &old, Some(&present), true),

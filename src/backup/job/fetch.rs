@@ -15,10 +15,10 @@ use crate::backup::catalogue::{Catalogue, Entry};
 use crate::backup::failure::{Failure, Reason};
 use crate::backup::handover::{ENCRYPTION_CONFIG, Keys, fingerprint};
 use crate::backup::store::Store;
-use crate::backup::task::{Encryption, Fetch, Fetched, Readability, Report, paths};
+use crate::backup::task::{Encryption, Fetch, Fetched, Readability, Report, digest_of_cas, paths};
 use crate::backup::transport::read_text;
 use crate::crd::cluster::CertificateType;
-use crate::hosted::x509::key_ids;
+use crate::hosted::x509::{is_one_chain, key_ids};
 
 const NO_CONFIG: &str = "the API server's EncryptionConfiguration is missing";
 
@@ -55,7 +55,7 @@ pub fn run(task: &Fetch) -> Report<Fetched> {
     let authority = own.as_ref().map(fingerprint).unwrap_or_default();
     let authority_id = own.and_then(|own| key_ids(&own.certificate).into_iter().next()).unwrap_or_default();
     let (readability, config) = prepare(task, &manifest.etcd_prefix, archived)?;
-    edits::write_stale(&manifest.etcd_prefix, task.published_cas.as_deref())?;
+    edits::write_stale(&manifest.etcd_prefix, published_cas(task, &keys).as_deref())?;
     fs::write(Path::new(paths::WORK).join("prefix"), &manifest.etcd_prefix).map_err(scratch_failure)?;
 
     if !task.hands_over_pairs {
@@ -76,6 +76,13 @@ pub fn run(task: &Fetch) -> Report<Fetched> {
     manifest.retired_keys.clear();
     let name = entry.name.clone();
     Ok(Fetched { name, manifest, authority, authority_id, keys_from, head, readability, has_handed_over })
+}
+
+/// Those of the archive, if the Cluster is going to take its `keys`.
+fn published_cas(task: &Fetch, keys: &Keys) -> Option<String> {
+    let brought = keys.pair(CertificateType::Ca).filter(|_| task.hands_over_pairs);
+    let brought = brought.map(|ca| digest_of_cas(&ca.certificate, !is_one_chain(&ca.certificate)));
+    brought.or_else(|| task.published_cas.clone())
 }
 
 /// Puts the keys of a later backup in the place of those that it names as retired. Returns that backup's name.

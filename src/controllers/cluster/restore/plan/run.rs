@@ -93,7 +93,8 @@ impl<'a> Run<'a> {
         // Only a trial can lack it, since a missing key is generated before the data is written.
         let lacks_key =
             config.manages_encryption() && self.view.pki.pair(CertificateType::Encryption).is_none();
-        let kept_ca = self.view.pki.pair(CertificateType::Ca).filter(|_| !hands_over_pairs);
+        let (ca, is_bundle) =
+            (self.view.pki.pair(CertificateType::Ca), self.view.pki.trusts_all(CertificateType::Ca));
         let fetch = Fetch {
             store: store.clone(),
             source: verified.source.clone().unwrap_or(source),
@@ -107,7 +108,7 @@ impl<'a> Run<'a> {
             handover: handover.unwrap_or_default(),
             hands_over_pairs: hands_over_pairs && !is_clone,
             unaccepted: Trust::new(&self.view.pki).unaccepted(self.seen),
-            published_cas: kept_ca.map(|pair| digest_of_cas(&pair.certificate)),
+            published_cas: ca.map(|pair| digest_of_cas(&pair.certificate, is_bundle)),
         };
         let identity_secret = identity.as_deref().filter(|name| !name.is_empty());
         Ok(Load {
