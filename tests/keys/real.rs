@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
-use trefoil_lab::{Kube, condition, eventually, node_tier, s3::age_key};
+use trefoil_lab::node_tier::{self, NODE_ADDRESS, Worker};
+use trefoil_lab::{Kube, condition, eventually, ingress, s3::age_key};
 
 use crate::backups::disasters::open;
 use crate::backups::site::{NAME, ROOT_CA, Site, code};
@@ -49,6 +50,51 @@ fn under_load(site: &Site, work: impl FnOnce()) -> Vec<String> {
     })
 }
 
+/// Runs the commands that status gives for the worker, whose pod `steady` must work at each gate.
+fn pass_gates(site: &Site, rotation: &str, worker: &Worker) {
+    for phase in ["Trusting", "Switching"] {
+        let gate = wait_rotation(site, rotation, phase, "ClientsNotReady");
+        assert_eq!(gate["status"]["pending"][0], "Node worker");
+        worker.shell(&format!("echo {} >/etc/k0s/token", site.secret_text("demo-workers", "token")));
+        worker.shell(gate["status"]["workerCommands"].as_str().unwrap());
+        wait_rotation(site, rotation, phase, "AwaitingPromotion");
+        worker.check_pod(&site.hosted(NAME), "steady");
+        promote(site, &gate, "");
+    }
+    wait_rotation(site, rotation, "Succeeded", "Rotated");
+}
+
+#[test]
+#[ignore = "needs root and TREFOIL_LAB_K0S"]
+fn on_real_k0s_the_workers_proxies_follow_a_rotation_of_the_ca_and_a_restore_from_before() {
+    node_tier::run_real(|node| {
+        let site = open(node, &node.sandbox().path("s3"), age_key(&[]));
+        let mut spec = node_tier::spec_for_worker();
+        spec["ingress"] = ingress::hosts_on_node(node, NAME, 8443);
+        site.add_cluster(NAME, &spec);
+        site.wait("ingress", "kmc-demo", |_| true);
+        let _proxy = ingress::pass_through(node, site.namespace(), &format!("{NODE_ADDRESS}:8443"));
+        site.wait_healthy_cluster(NAME);
+        ingress::hosts_on_node(&site.hosted(NAME), NAME, 8443);
+        let worker = node.join_worker(&site.join_token(NAME));
+        worker.run_pod(&site.hosted(NAME), "steady");
+        let check = |pod: &str| {
+            worker.check_pod(&site.hosted(NAME), "steady");
+            worker.check_api_from_pod(&site.hosted(NAME), pod);
+        };
+        check("first");
+        let backup = site.back_up();
+
+        request_rotation(&site, "ca", &["ca"]);
+        pass_gates(&site, "ca", &worker);
+        check("rotated");
+
+        assert_eq!(site.restore("back", &json!({"backup": backup}))["reason"], "Restored");
+        site.wait_healthy_cluster(NAME);
+        check("restored");
+    });
+}
+
 #[test]
 #[ignore = "needs root and TREFOIL_LAB_K0S"]
 fn on_real_k0s_all_five_keys_are_replaced_under_a_pod_and_a_backup_from_before_restores() {
@@ -78,16 +124,7 @@ fn on_real_k0s_all_five_keys_are_replaced_under_a_pod_and_a_backup_from_before_r
 
         let failures = under_load(&site, || {
             request_rotation(&site, "all", &["admin", "serviceAccount", "etcd", "encryption", "ca"]);
-            for phase in ["Trusting", "Switching"] {
-                let gate = wait_rotation(&site, "all", phase, "ClientsNotReady");
-                assert_eq!(gate["status"]["pending"][0], "Node worker");
-                worker.shell(&format!("echo {} >/etc/k0s/token", site.secret_text("demo-workers", "token")));
-                worker.shell(gate["status"]["workerCommands"].as_str().unwrap());
-                wait_rotation(&site, "all", phase, "AwaitingPromotion");
-                worker.check_pod(&site.hosted(NAME), "steady");
-                promote(&site, &gate, "");
-            }
-            wait_rotation(&site, "all", "Succeeded", "Rotated");
+            pass_gates(&site, "all", &worker);
         });
 
         let check = |pod: &str| {

@@ -85,7 +85,8 @@ impl Rekeying {
         })
     }
 
-    fn open(&self, path: &str, key: &[u8], value: &[u8]) -> Result<Vec<u8>, Failure> {
+    /// The object that a stored value holds.
+    pub fn open(&self, path: &str, key: &[u8], value: &[u8]) -> Result<Vec<u8>, Failure> {
         let mut described = None;
         // Without any configuration, the empty one still says how the value is stored.
         for source in self.sources.iter().chain([&Providers::read(None)]) {

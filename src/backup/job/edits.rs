@@ -36,20 +36,21 @@ pub fn write(prefix: &str, rekeying: &Rekeying) -> Result<(), Failure> {
 }
 
 /// Most pods read their CA once. Without its ConfigMap, a pod waits until the controller manager has made it again.
-pub fn write_stale(prefix: &str, published_cas: Option<&str>) -> Result<(), Failure> {
+pub fn write_stale(prefix: &str, keys: &Rekeying, published_cas: Option<&str>) -> Result<(), Failure> {
     let mut stale = Vec::new();
     read_objects(&snapshot_path(), prefix, |path, key, value| {
-        if is_stale(path, value, published_cas) {
+        if is_stale(path, || keys.open(path, key, value).ok(), published_cas) {
             stale.extend([key, b"\n"].concat());
         }
     })?;
     fs::write(Path::new(paths::WORK).join("stale"), stale).map_err(scratch_failure)
 }
 
-fn is_stale(path: &str, value: &[u8], published_cas: Option<&str>) -> bool {
-    path.starts_with("configmaps/")
-        && path.ends_with("/kube-root-ca.crt")
-        && published_cas != Some(&digest_of_cas(&String::from_utf8_lossy(value), true))
+/// One that only a KMS plugin could `open` may have any CA.
+fn is_stale(path: &str, open: impl FnOnce() -> Option<Vec<u8>>, published_cas: Option<&str>) -> bool {
+    let is_right =
+        |object: Vec<u8>| published_cas == Some(&digest_of_cas(&String::from_utf8_lossy(&object), true));
+    path.starts_with("configmaps/") && path.ends_with("/kube-root-ca.crt") && !open().is_some_and(is_right)
 }
 
 struct Rewrites<'a> {
@@ -112,14 +113,14 @@ mod tests {
             (path, &*new, Some(&*present), false),
             (path, &old, Some(&present), true),
             (path, &both, Some(&present), true),
-            (path, "what a key has encrypted", Some(&present), true),
             (path, &new, None, true),
             ("configmaps/n/my-kube-root-ca.crt", &old, Some(&present), false),
             ("secrets/n/kube-root-ca.crt", &old, Some(&present), false),
         ] {
             let value = [b"k8s\0\x0a\x06ca.crt\x12\xd3\x08", stored.as_bytes(), b"\x1a\0"].concat();
-            assert_eq!(is_stale(path, &value, published), expected, "{path}: {stored}");
+            assert_eq!(is_stale(path, || Some(value), published), expected, "{path}: {stored}");
         }
+        assert!(is_stale(path, || None, Some(&present)));
     }
 
     #[test]

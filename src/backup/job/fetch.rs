@@ -54,8 +54,10 @@ pub fn run(task: &Fetch) -> Report<Fetched> {
     let own = keys.pair(CertificateType::Ca);
     let authority = own.as_ref().map(fingerprint).unwrap_or_default();
     let authority_id = own.and_then(|own| key_ids(&own.certificate).into_iter().next()).unwrap_or_default();
+    let every_key =
+        Rekeying::in_place(&source_configs(archived.clone()), present_encryption_config().as_deref());
+    edits::write_stale(&manifest.etcd_prefix, &every_key, published_cas(task, &keys).as_deref())?;
     let (readability, config) = prepare(task, &manifest.etcd_prefix, archived)?;
-    edits::write_stale(&manifest.etcd_prefix, published_cas(task, &keys).as_deref())?;
     fs::write(Path::new(paths::WORK).join("prefix"), &manifest.etcd_prefix).map_err(scratch_failure)?;
 
     if !task.hands_over_pairs {
