@@ -171,6 +171,11 @@ impl Objects<'_, Hosted> {
         self.api.read(self.request().list_metadata(params), |answer| answer.pick(pick)).await
     }
 
+    /// [`Self::pick_list`], with more than the metadata.
+    pub async fn pick_whole_list<T>(&self, params: &ListParams, pick: impl FnOnce(Value) -> T) -> Picked<T> {
+        self.api.read(self.request().list(params), |answer| answer.pick(pick)).await
+    }
+
     pub async fn exists(&self, name: &str) -> Result<bool, ApiError> {
         let request = self.request().get_metadata(name, &GetParams::default());
         Ok(self.api.read(request, |_| Ok(())).await?.is_some())

@@ -144,6 +144,16 @@ fn every_key_is_replaced_behind_its_gates_and_a_backup_from_before_restores_unde
         wait_code(&with_present_cas(&site, kubeconfig), 200);
     }
     assert_ne!(site.secret_text("ci", "value").split("token").last(), earlier[1].split("token").last());
+    // As from an export: the Secret is new, and its token is not.
+    let account = json!({"name": "legacy", "annotations": {"kubernetes.io/service-account.name": "default"}});
+    let token_of =
+        |text: &str| serde_saphyr::from_str::<Value>(text).unwrap()["users"][0]["user"]["token"].take();
+    let token = token_of(&earlier[1]);
+    let legacy = json!({"apiVersion": "v1", "kind": "Secret", "metadata": account, "type": "kubernetes.io/service-account-token", "stringData": {"token": token}});
+    site.hosted(NAME).create(&legacy);
+    site.wait(ROTATION, "all", |it| it["status"]["pending"].to_string().contains("Secret default/legacy"));
+    let token = token_of(&site.secret_text("ci", "value"));
+    site.hosted(NAME).patch("secret", "legacy", &json!({"stringData": {"token": token}}));
     site.kubectl(&["delete", ROTATION, "all", "--wait=false"]);
     site.wait(ROTATION, "all", |it| message(it, "Ready").contains("too late to go back"));
     assert_eq!(site.get("clusterrestores", "back")["status"]["phase"], "Pending");
@@ -188,7 +198,15 @@ fn a_rotation_that_is_deleted_at_its_first_gate_or_cannot_be_done_leaves_the_key
     let (guest, gate) = (s.hosted("demo"), s.plugin("rotate kmc/demo ca"));
     gate.fails(3, "trefoil.dev/promote=switch-");
     assert_eq!(certificates(&s, "demo-ca"), 2);
+    let added = s.secret_text("demo-ca", "tls.crt").replace(&authority, "");
+    let is_published = |is_wanted: bool| {
+        s.hosted("demo").within("kube-system").wait("configmap", "extension-apiserver-authentication", |it| {
+            it["data"]["client-ca-file"].as_str().unwrap().contains(added.trim()) == is_wanted
+        })
+    };
+    is_published(true);
     s.kubectl(&["delete", ROTATION, "--all", "--timeout=4m"]);
+    is_published(false);
     assert_eq!(s.secret_text("demo-ca", "tls.crt"), authority);
     wait_code(&guest, 200);
     s.wait_gone("secret", "kmc-demo-rotation");

@@ -16,6 +16,11 @@ use crate::crd::key_rotation::{Key, RotationPhase};
 /// The next write to the keys' Secret, and the condition `SecretsEncrypted`.
 pub fn plan(inputs: &Inputs, seen: &Observed) -> (Vec<Action>, Option<Condition>) {
     let Some(keys) = present(inputs) else { return (Vec::new(), None) };
+    // An old export has brought the Secret back, and no pod gets it.
+    let is_held_off = !inputs.config.wants_encryption && !inputs.rollout.is_allowed;
+    if is_held_off && Trust::read(seen).is_some_and(|trust| trust.is_plain()) {
+        return (Vec::new(), None);
+    }
     let next = if rotation(seen).is_some() { None } else { next_keys(inputs, seen, &keys) };
     let write = next
         .map(|next| write_pair(inputs.config, seen, inputs.pki, Encryption, &overlap::of_keys(&next), None));

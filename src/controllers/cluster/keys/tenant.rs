@@ -1,5 +1,6 @@
 //! Carries out a rotation's errand in the hosted cluster. Each list is read in pages, and ends with the first that has a finding.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ListParams;
 use kube::core::ApiResource;
@@ -15,13 +16,14 @@ use crate::hosted::answer::shortened;
 use crate::hosted::client::{ApiServer, Hosted};
 use crate::hosted::kubeconfig::administrator;
 use crate::hosted::requests::behind_signer;
-use crate::hosted::x509::{self, key_ids, only_keys};
+use crate::hosted::x509::{self, key_ids, only_keys, signer_of_token};
 use crate::k8s::{builtin, json};
 use crate::runtime::ApiError;
 
 const SYSTEM: &str = "kube-system";
-const PAGE: u32 = 100;
-const MOST_PAGES: u32 = 100;
+/// So many whole Secrets fit in the largest answer that Trefoil reads.
+const PAGE: u32 = 50;
+const MOST_PAGES: u32 = 200;
 /// k0s has fewer than ten.
 const MOST_ADD_ONS: u32 = 20;
 
@@ -48,12 +50,14 @@ async fn survey(
         let nodes = names(hosted, &builtin::NODE, "", unprepared, |_| true).await?;
         findings.stuck.extend(nodes.into_iter().map(|name| format!("Node {name}")));
     }
-    if let Some((id, since)) = &order.new_signer {
+    if let Some(id) = &order.new_signer {
         let tokens = all().fields("type=kubernetes.io/service-account-token").limit(PAGE);
-        let is_older = |metadata: &Value| {
-            metadata["creationTimestamp"].as_str().and_then(|time| time.parse().ok()) <= Some(*since)
+        // Its age proves nothing, since a Secret that is made from an export keeps its token.
+        let is_behind = |secret: &Value| {
+            let token = secret["data"]["token"].as_str().and_then(|text| BASE64_STANDARD.decode(text).ok());
+            token.is_some_and(|token| signer_of_token(&String::from_utf8_lossy(&token)).as_ref() != Some(id))
         };
-        let secrets = names(hosted, &builtin::SECRET, "", tokens, is_older).await?;
+        let secrets = names(hosted, &builtin::SECRET, "", tokens, is_behind).await?;
         findings.stuck.extend(
             secrets.into_iter().map(|name| format!("the token in Secret {name}, which must be made again")),
         );
@@ -117,6 +121,8 @@ fn is_rolled_out(workload: &Value) -> bool {
 }
 
 /// The wanted names on the first page of a list that has any, each after its namespace.
+///
+/// Only Secrets are read whole.
 async fn names(
     hosted: &Hosted,
     resource: &ApiResource,
@@ -124,19 +130,24 @@ async fn names(
     mut params: ListParams,
     is_wanted: impl Fn(&Value) -> bool,
 ) -> Result<Vec<String>, ApiError> {
-    let name = |metadata: &Value| {
+    let name = |item: &Value| {
         let parts: Vec<_> =
-            ["namespace", "name"].iter().filter_map(|field| metadata[field].as_str()).collect();
+            ["namespace", "name"].iter().filter_map(|field| item["metadata"][field].as_str()).collect();
         shortened(&parts.join("/"))
     };
     for _ in 0..MOST_PAGES {
         let pick = |list: Value| -> (Vec<_>, _) {
-            let items = json::items(&list, "items").iter().take(PAGE as usize).map(|item| &item["metadata"]);
+            let items = json::items(&list, "items").iter().take(PAGE as usize);
             let rest = list["metadata"]["continue"].as_str().filter(|token| !token.is_empty());
-            (items.filter(|metadata| is_wanted(metadata)).map(name).collect(), rest.map(str::to_owned))
+            (items.filter(|item| is_wanted(item)).map(name).collect(), rest.map(str::to_owned))
         };
-        let (found, rest) =
-            hosted.objects(resource, namespace).pick_list(&params, pick).await?.unwrap_or_default();
+        let objects = hosted.objects(resource, namespace);
+        let page = if *resource == *builtin::SECRET {
+            objects.pick_whole_list(&params, pick).await
+        } else {
+            objects.pick_list(&params, pick).await
+        };
+        let (found, rest) = page?.unwrap_or_default();
         if !found.is_empty() || rest.is_none() {
             return Ok(found);
         }

@@ -115,10 +115,11 @@ impl Trust {
     }
 
     /// What a Job needs to hold these keys against those that the store knows as dropped. `None` if a person has
-    /// accepted them.
+    /// accepted them since a key was last dropped: an annotation that stays in Git must not undo a later rotation.
     pub fn unaccepted(&self, seen: &Observed) -> Option<KeysInUse> {
         let ids: Vec<_> = self.keys.values().flatten().cloned().collect();
-        let acceptance = digest(&ids)[..8].to_owned();
+        let last_drop = Self::read(seen).and_then(|record| record.changed).map(|time| time.to_string());
+        let acceptance = digest(ids.iter().chain(&last_drop))[..8].to_owned();
         (seen.cluster.annotation(ACCEPT_KEYS_ANNOTATION) != Some(&acceptance))
             .then_some(KeysInUse { ids, acceptance })
     }
@@ -135,6 +136,11 @@ impl Trust {
     /// Whether `later` trusts a key that was dropped.
     fn is_revived_by(&self, later: &Self, purpose: CertificateType) -> bool {
         later.ids(purpose).iter().any(|id| self.retired.iter().any(|retired| retired == id))
+    }
+
+    /// Whether no pod reads or writes a Secret with a key of `spec.encryption`.
+    pub fn is_plain(&self) -> bool {
+        self.ids(Encryption) == [PLAIN]
     }
 
     /// Whether the data or a revocation depends on it.
@@ -263,6 +269,9 @@ pub fn check(config: &Config, seen: &Observed, pki: &Pki) -> Result<(), Error> {
     // The annotation accepts them all, so each is named with what it would cost.
     let fault = |purpose: &CertificateType| {
         let fault = match purpose {
+            Encryption if trust.is_plain() && is_revived(Encryption) => {
+                "has come back after the hosted Secrets were decrypted, so that Secret has to be deleted"
+            }
             Encryption => "is not the one under which the hosted Secrets are stored, so none could be read",
             _ if is_revived(*purpose) => {
                 "was dropped earlier, so credentials that have been ended would work again"
@@ -290,6 +299,27 @@ mod tests {
 
     use super::*;
     use crate::k8s::fixtures::object;
+
+    #[test]
+    fn an_acceptance_ends_when_a_key_is_next_dropped() {
+        let keys = Trust { keys: [("ca".into(), vec!["a".into()])].into(), ..Trust::default() };
+        let asked = |changed: Option<&str>, accepted: &str| {
+            let record = json!({"version": 3, "changed": changed}).to_string();
+            let seen = Observed {
+                cluster: object(&json!({"metadata": {"annotations": {ACCEPT_KEYS_ANNOTATION: accepted}}})),
+                generated_authorities: vec![object(
+                    &json!({"metadata": {"annotations": {TRUST_ANNOTATION: record}}}),
+                )],
+                ..Observed::default()
+            };
+            keys.unaccepted(&seen).map(|keys| keys.acceptance)
+        };
+        let drops = [None, Some("2027-01-01T00:00:00Z"), Some("2027-01-01T00:00:01Z")];
+        for given in drops {
+            let id = asked(given, "").unwrap();
+            assert_eq!(drops.map(|now| asked(now, &id).is_none()), drops.map(|now| now == given));
+        }
+    }
 
     #[test]
     fn the_record_is_read_and_written_as_pinned() {

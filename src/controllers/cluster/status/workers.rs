@@ -15,7 +15,7 @@ pub fn describe(
     match workers {
         _ if functional.reason == "ScaledToZero" => (None, None),
         _ if !functional.is_true() => {
-            let message = "the Nodes cannot be counted while the API server does not answer";
+            let message = "the Nodes have not been counted since the API server last failed to answer";
             let unknown = Condition::new(
                 WORKERS_HEALTHY,
                 ConditionStatus::Unknown,

@@ -120,7 +120,9 @@ async fn keep_probing(
                 (result.outage, connection, retry) = (None, Some(hosted), FIRST_RETRY);
             }
             Err(outage) => {
-                result.outage = Some(outage);
+                // What a server that was going away has said of its Nodes says nothing of the next.
+                (result.outage, result.workers, census) = (Some(outage), None, Census::default());
+                census_due = Instant::now();
                 (pause, retry) = (retry, INTERVAL.min(retry * 2));
             }
         }

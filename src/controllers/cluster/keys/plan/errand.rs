@@ -1,7 +1,5 @@
 //! What a rotation has done and asked in the hosted cluster.
 
-use k8s_openapi::jiff::Timestamp;
-
 use crate::hosted::x509::Pair;
 
 pub enum Errand {
@@ -16,13 +14,13 @@ pub struct Survey {
     pub needs_nodes: bool,
     /// The ID of a CA that the add-ons have to read anew, once it has been published to pods.
     pub new_ca: Option<String>,
-    /// The ID of the key that now signs every token, and since when it has.
-    pub new_signer: Option<(String, Timestamp)>,
+    /// The ID of the key that now signs every token.
+    pub new_signer: Option<String>,
     /// The hash that the workers' proxies must have.
     pub proxies: Option<String>,
 }
 
-/// Has add-ons forget the earlier authorities, and tries a certificate of each on the API server.
+/// Has add-ons forget the authorities that have gone, and tries a certificate of each on the API server.
 pub struct Proof {
     /// Those that could sign an administrator's certificate.
     pub signers: Vec<Pair>,

@@ -10,7 +10,7 @@ use crate::controllers::cluster::host::{Observed, Workload};
 use crate::controllers::cluster::keys::encryption;
 use crate::controllers::cluster::keys::inputs::Inputs;
 use crate::controllers::cluster::keys::stored::{self, Change};
-use crate::controllers::cluster::pki::{Pki, Trust, overlap};
+use crate::controllers::cluster::pki::{Pki, Trust};
 use crate::crd::Condition;
 use crate::crd::cluster::CertificateType::{self, Admin, Ca, Encryption, Etcd, Proxy, Sa};
 use crate::crd::cluster::{BACKED_UP, REWRITE_FAILED};
@@ -21,6 +21,7 @@ use crate::crd::key_rotation::{AWAITING_TOKEN_REFRESH, KeyRotationStatus};
 use crate::crd::keys::PROMOTE_ANNOTATION;
 use crate::hosted::record::VERSION;
 use crate::hosted::rotation::{Awaits, Report, RotationRecord};
+use crate::hosted::x509::key_ids;
 use crate::k8s::Object;
 use crate::k8s::object::conditions_of;
 use crate::k8s::wording::listed;
@@ -83,11 +84,17 @@ impl<'a> Run<'a> {
         if !self.is_rolled_out() {
             return self.await_pods();
         }
-        if phase == Reverting {
-            let message = "the KeyRotation was deleted, and the Cluster has its earlier keys again";
-            return Step::End(Failed, ending("Cancelled", message));
-        }
+        let cancelled = "the KeyRotation was deleted, and the Cluster has its earlier keys again";
+        let next = match phase {
+            Trusting => Step::Enter(Switching),
+            Switching => Step::Enter(Dropping),
+            Reverting => Step::End(Failed, ending("Cancelled", cancelled)),
+            _ => Step::Enter(BackingUp),
+        };
         if config.replicas == 0 {
+            if phase == Reverting {
+                return next;
+            }
             return self.wait(
                 Awaits::Person,
                 "ScaledToZero",
@@ -98,27 +105,22 @@ impl<'a> Run<'a> {
             return Step::NoteRollout;
         }
         let wait = match phase {
-            Dropping => self.await_proof(findings),
+            Dropping | Reverting => self.await_proof(findings),
             Switching => self.await_rewrite().or_else(|| self.await_tenant(findings)),
             _ => self.await_tenant(findings),
         };
-        wait.unwrap_or(Step::Enter(match phase {
-            Trusting => Switching,
-            Switching => Dropping,
-            _ => BackingUp,
-        }))
+        wait.unwrap_or(next)
     }
 
     pub fn errand(&self) -> Option<Errand> {
-        let since =
-            self.record.rolled_out.filter(|_| self.is_rolled_out() && self.inputs.config.replicas > 0)?;
+        self.record.rolled_out.filter(|_| self.is_rolled_out() && self.inputs.config.replicas > 0)?;
         let (phase, ca) = (self.record.phase, self.change(Ca));
-        if phase == Dropping {
-            let clients = [Ca, Admin].into_iter().filter_map(|purpose| self.change(purpose));
-            let signers: Vec<_> = clients.map(|change| change.old.clone()).collect();
-            let published = [Ca, Admin, Proxy].into_iter().filter_map(|purpose| self.change(purpose));
-            let retired_ids =
-                published.flat_map(|change| overlap::ids(change.purpose, &change.old)).collect();
+        if matches!(phase, Dropping | Reverting) {
+            let gone =
+                |purpose| self.change(purpose).map(|it| if phase == Dropping { &it.old } else { &it.new });
+            let signers: Vec<_> = [Ca, Admin].into_iter().filter_map(gone).cloned().collect();
+            let published = [Ca, Admin, Proxy].into_iter().filter_map(gone);
+            let retired_ids = published.flat_map(|pair| key_ids(&pair.certificate)).collect();
             // A Service picks a pod for each connection.
             let connections = 2 * self.seen.control_plane.pods.len();
             return (!signers.is_empty()).then_some(Errand::Proof(Proof {
@@ -127,8 +129,7 @@ impl<'a> Run<'a> {
                 connections,
             }));
         }
-        let new_signer =
-            self.change(Sa).filter(|_| phase == Switching).map(|change| (change.new_id(), since));
+        let new_signer = self.change(Sa).filter(|_| phase == Switching).map(Change::new_id);
         let is_due = matches!(phase, Trusting | Switching) && (ca.is_some() || new_signer.is_some());
         is_due.then(|| {
             Errand::Survey(Survey {
