@@ -115,11 +115,13 @@ impl Trust {
     }
 
     /// What a Job needs to hold these keys against those that the store knows as dropped. `None` if a person has
-    /// accepted them since a key was last dropped: an annotation that stays in Git must not undo a later rotation.
+    /// accepted them since the last rotation began: an annotation that stays in Git must not undo a later one.
     pub fn unaccepted(&self, seen: &Observed) -> Option<KeysInUse> {
         let ids: Vec<_> = self.keys.values().flatten().cloned().collect();
-        let last_drop = Self::read(seen).and_then(|record| record.changed).map(|time| time.to_string());
-        let acceptance = digest(ids.iter().chain(&last_drop))[..8].to_owned();
+        let record = Self::read(seen).unwrap_or_default();
+        let last_drop = record.changed.map(|time| time.to_string());
+        let overlap = record.keys.values().flat_map(|ids| ids.iter().skip(1));
+        let acceptance = digest(ids.iter().chain(&last_drop).chain(overlap))[..8].to_owned();
         (seen.cluster.annotation(ACCEPT_KEYS_ANNOTATION) != Some(&acceptance))
             .then_some(KeysInUse { ids, acceptance })
     }

@@ -21,12 +21,13 @@ use self::tenant::{Keys, Worker, signer_among};
 use super::stored;
 use crate::backup::at_rest::managed::PLAIN;
 use crate::controllers::cluster::pki::overlap;
-use crate::controllers::cluster::pki::trust::{self, AUTHORITIES};
+use crate::controllers::cluster::pki::trust::{self, AUTHORITIES, Trust};
 use crate::crd::Condition;
 use crate::crd::cluster::CertificateType::{self, Admin, Ca, Encryption, Etcd, Sa};
 use crate::crd::key_rotation::{Key, RotationPhase};
 use crate::crd::keys::{
-    PAUSED_ANNOTATION, PROMOTE_ANNOTATION, ROTATION_FINALIZER, ROTATION_REPORT_ANNOTATION,
+    ACCEPT_KEYS_ANNOTATION, PAUSED_ANNOTATION, PROMOTE_ANNOTATION, ROTATION_FINALIZER,
+    ROTATION_REPORT_ANNOTATION,
 };
 use crate::hosted::kubeconfig::Kubeconfig;
 use crate::hosted::rotation::{Report, has_ended};
@@ -57,6 +58,10 @@ impl History {
     fn new(seed: u64) -> Self {
         let encryption = (!seed.is_multiple_of(3)).then(|| json!({"enabled": true}));
         let mut world = World::new(&json!({"replicas": 3, "encryption": encryption}));
+        // It stays in Git, and must let no old export in once a rotation has begun.
+        let (seen, _, pki) = world.observe();
+        let acceptance = Trust::new(&pki).unaccepted(&seen).unwrap().acceptance;
+        world.edit(CLUSTER, &json!({"metadata": {"annotations": {ACCEPT_KEYS_ANNOTATION: acceptance}}}));
         world.log = vec![format!("seed {seed}")];
         let (reasons, starts) = Default::default();
         Self { world, random: Rng::with_seed(seed), earlier: Vec::new(), reasons, starts }
