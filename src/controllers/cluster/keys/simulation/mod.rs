@@ -59,8 +59,8 @@ impl History {
         let encryption = (!seed.is_multiple_of(3)).then(|| json!({"enabled": true}));
         let mut world = World::new(&json!({"replicas": 3, "encryption": encryption}));
         // It stays in Git, and must let no old export in once a rotation has begun.
-        let (seen, _, pki) = world.observe();
-        let acceptance = Trust::new(&pki).unaccepted(&seen).unwrap().acceptance;
+        let (observed, _, pki) = world.observe();
+        let acceptance = Trust::new(&pki).unaccepted(&observed).unwrap().acceptance;
         world.edit(CLUSTER, &json!({"metadata": {"annotations": {ACCEPT_KEYS_ANNOTATION: acceptance}}}));
         world.log = vec![format!("seed {seed}")];
         let (reasons, starts) = Default::default();
