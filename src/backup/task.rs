@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::catalogue::{Listing, Source};
 use super::failure::Failure;
 use crate::crd::cluster::{CertificateType, Store};
-use crate::hosted::x509::only_certificates;
+use crate::hosted::x509::certificates;
 use crate::k8s::hash::digest;
 
 /// Holds the [`Task`] as JSON.
@@ -110,13 +110,7 @@ pub struct Fetch {
 
 /// Of a file that is no bundle, only the first certificate counts.
 pub fn digest_of_cas(pem: &str, is_bundle: bool) -> String {
-    let all = only_certificates(pem);
-    digest(
-        all.split_inclusive("-----END CERTIFICATE-----")
-            .take(if is_bundle { usize::MAX } else { 1 })
-            .map(str::trim)
-            .filter(|block| !block.is_empty()),
-    )
+    digest(certificates(pem).take(if is_bundle { usize::MAX } else { 1 }).map(pem::Pem::into_contents))
 }
 
 /// Whether the Cluster's API server encrypts what it writes to etcd.

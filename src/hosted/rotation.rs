@@ -13,6 +13,8 @@ use crate::crd::keys::{ROTATION_RECORD_ANNOTATION, ROTATION_REPORT_ANNOTATION};
 use crate::k8s::Object;
 use crate::k8s::hash::hash;
 
+pub const NEEDS_A_SERVER: &str = "the rotation needs an API server: raise spec.replicas";
+
 /// What a KeyRotation asks for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Order {

@@ -66,6 +66,7 @@ fn three_members_outlast_outages_a_lost_claim_and_the_deletion_of_their_cluster(
     tenant.member(1).resume();
     tenant.await_storage("True");
     assert_ne!(uid(&tenant, "pod", &pod(0)), first);
+    tenant.wait_event(NAME, "EtcdLeaderMoved");
 
     (1..3).for_each(|ordinal| tenant.member(ordinal).halt());
     assert!(tenant.await_storage("False/QuorumLost").contains(&pod(2)));

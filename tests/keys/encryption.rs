@@ -2,7 +2,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::json;
-use trefoil_lab::{eventually, hosted_etcd};
+use trefoil_lab::{condition, eventually, hosted_etcd};
 
 use crate::backups::site::{NAME, Site};
 use crate::control_plane::fixture::{Clusters, backed_up, message};
@@ -61,7 +61,15 @@ fn secrets_are_rewritten_when_encryption_is_turned_on_and_off_and_no_clone_or_re
     assert!(![&*key, "plain"].contains(&&*stored_under(&site, "copy", "old")));
     site.delete("kmc", "copy");
 
+    let plain = site.wait("kmc", NAME, |it| condition(it, "SecretsEncrypted").is_null());
+    assert_eq!(plain["status"]["readyReplicas"], 1, "the last restart has yet to end");
     site.wait_gone("secret", "demo-encryption-keys");
+    site.create(&kept);
+    let held = site.expect("Stalled=True/KeyChangeHeld");
+    assert!(message(&held, "Stalled").contains("has to be deleted"), "{held}");
+    assert!(condition(&held, "SecretsEncrypted").is_null(), "{held}");
+    site.delete("secret", "demo-encryption-keys");
+    site.expect("CertificatesAvailable=True");
     assert_eq!(stored_under(&site, NAME, "old"), "plain");
     assert_eq!(site.restore("back", &json!({"backup": backup, "skipUndo": true}))["reason"], "Restored");
     assert_readable(&guest, "old");

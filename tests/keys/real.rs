@@ -122,10 +122,16 @@ fn on_real_k0s_all_five_keys_are_replaced_under_a_pod_and_a_backup_from_before_r
             |guest: &Kube| guest.get("pod", "steady")["status"]["containerStatuses"][0]["containerID"].take();
         let (backup, before) = (site.back_up(), container(&guest));
 
+        let versions = site.follow("kmc", NAME);
         let failures = under_load(&site, || {
             request_rotation(&site, "all", &["admin", "serviceAccount", "etcd", "encryption", "ca"]);
             pass_gates(&site, "all", &worker);
         });
+
+        let alarms = ["QuorumLost", "NoCertificates", "Unreachable", "NodesUnreachable"];
+        let told = versions.try_iter().flat_map(|it| it["status"]["conditions"].as_array().cloned().unwrap());
+        let false_alarms: Vec<_> =
+            told.filter(|it| alarms.iter().any(|alarm| it["reason"] == *alarm)).collect();
 
         let check = |pod: &str| {
             let guest = site.hosted(NAME);
@@ -166,7 +172,7 @@ fn on_real_k0s_all_five_keys_are_replaced_under_a_pod_and_a_backup_from_before_r
         );
         site.wait_healthy_cluster(NAME);
         check("restored");
-        assert_eq!(failures, [""; 0]);
+        assert_eq!((failures, false_alarms), (vec![], vec![]));
     });
 }
 

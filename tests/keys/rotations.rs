@@ -72,12 +72,27 @@ fn the_runbook_ends_a_leaked_kubeconfig_and_no_restore_brings_it_back() {
     site.annotate("trefoil.dev/accept-keys", &json!(id));
     site.back_up();
     assert!(!mark.exists());
+    let accepted = site.get("kmc", NAME);
+
+    // The key is dropped again, and Git brings the annotation to a Cluster that has forgotten that.
+    site.delete("kmc", NAME);
+    site.wait_gone("configmap", "kmc-demo-config");
+    fs::write(&mark, "").unwrap();
+    site.add_cluster(NAME, &accepted["spec"]);
+    site.annotate("trefoil.dev/accept-keys", &json!(id));
+    site.expect("StorageHealthy=True");
+    assert_eq!(condition(&site.request_backup(), "BackedUp")["reason"], "DroppedKey");
+    fs::remove_file(&mark).unwrap();
 
     // A backup with a key that has replaced the Cluster's own would push out those with the right one.
     let (certificate, key) = crate::control_plane::fixture::authority("stranger");
     site.patch("secret", "demo-ca", &json!({"stringData": {"tls.crt": certificate, "tls.key": key}}));
-    site.expect("Stalled=True/KeyChangeHeld");
+    assert_eq!(condition(&site.expect("Stalled=True/KeyChangeHeld"), "StorageHealthy")["status"], "True");
     assert_eq!(condition(&site.request_backup(), "BackedUp")["reason"], "ReplacedKey");
+    let of_etcd = site.get("secret", "demo-etcd")["data"].take();
+    site.patch("secret", "demo-etcd", &json!({"stringData": {"tls.crt": certificate, "tls.key": key}}));
+    site.expect("StorageHealthy=Unknown/NoCertificates");
+    site.patch("secret", "demo-etcd", &json!({"data": of_etcd}));
     site.patch("secret", "demo-ca", &json!({"data": authority}));
     site.back_up();
 
@@ -192,7 +207,14 @@ fn a_rotation_that_is_deleted_at_its_first_gate_or_cannot_be_done_leaves_the_key
         s.plugin(&format!("rotate kmc/demo {key}")).fails(1, reason);
     }
     s.plugin("rotate kmc/demo Admin").fails(2, "unknown key `Admin`");
-    s.edit(&json!({"k0sConfig": null}));
+    s.edit(&json!({"k0sConfig": null, "replicas": 0}));
+    s.expect("Available=False/ScaledToZero");
+    request_rotation(&s, "early", &["ca"]);
+    wait_rotation(&s, "early", "Pending", "ScaledToZero");
+    s.delete(ROTATION, "early");
+    s.wait_gone(ROTATION, "early");
+    s.edit(&json!({"replicas": 1}));
+    s.wait_healthy_cluster("demo");
 
     let authority = s.secret_text("demo-ca", "tls.crt");
     let (guest, gate) = (s.hosted("demo"), s.plugin("rotate kmc/demo ca"));
@@ -205,7 +227,13 @@ fn a_rotation_that_is_deleted_at_its_first_gate_or_cannot_be_done_leaves_the_key
         })
     };
     is_published(true);
-    s.kubectl(&["delete", ROTATION, "--all", "--timeout=4m"]);
+    let name = s.list(ROTATION, "")[0]["metadata"]["name"].as_str().unwrap().to_owned();
+    s.edit(&json!({"replicas": 0}));
+    s.wait_gone("pod", "kmc-demo-0");
+    s.delete(ROTATION, &name);
+    wait_rotation(&s, &name, "Reverting", "ScaledToZero");
+    s.edit(&json!({"replicas": 1}));
+    s.wait_gone(ROTATION, &name);
     is_published(false);
     assert_eq!(s.secret_text("demo-ca", "tls.crt"), authority);
     wait_code(&guest, 200);

@@ -1,9 +1,9 @@
 //! Leaves the edits that give a backup other keys in the work folder, where the restore's script carries them out.
 //!
-//! `revoked` and `stale` have a key to delete on each line. `rewrites-0`, `rewrites-1` and so on are input for `etcdctl txn`.
+//! `deletions` has a key to delete on each line. `rewrites-0`, `rewrites-1` and so on are input for `etcdctl txn`.
 
 use std::fs;
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 
 use super::open::{scratch_failure, snapshot_path};
@@ -12,19 +12,21 @@ use crate::backup::at_rest::rekeying::{Edit, Rekeying};
 use crate::backup::failure::Failure;
 use crate::backup::task::{digest_of_cas, paths};
 
+const DELETIONS: &str = "deletions";
 /// Within etcd's limits for one transaction, which are 128 operations and 1.5 MiB.
 const MOST_PUTS: usize = 100;
 const MOST_BYTES: usize = 1 << 20;
 
+/// It comes after [`write_stale`], which begins the list of deletions.
 pub fn write(prefix: &str, rekeying: &Rekeying) -> Result<(), Failure> {
     let work = Path::new(paths::WORK);
-    let (mut revoked, mut rewrites, mut result) = (Vec::new(), Rewrites::new(work), Ok(()));
+    let (mut deletions, mut rewrites, mut result) = (Vec::new(), Rewrites::new(work), Ok(()));
     read_objects(&snapshot_path(), prefix, |path, key, value| {
         if result.is_ok() {
             result = rekeying.edit(path, key, value).and_then(|fate| {
                 match fate {
                     Edit::Keep => {}
-                    Edit::Delete => revoked.extend([key, b"\n"].concat()),
+                    Edit::Delete => deletions.extend([key, b"\n"].concat()),
                     Edit::Replace(value) => rewrites.put(key, &value).map_err(scratch_failure)?,
                 }
                 Ok(())
@@ -32,7 +34,8 @@ pub fn write(prefix: &str, rekeying: &Rekeying) -> Result<(), Failure> {
         }
     })?;
     result?;
-    rewrites.flush().and_then(|()| fs::write(work.join("revoked"), revoked)).map_err(scratch_failure)
+    let list = || fs::File::options().append(true).open(work.join(DELETIONS));
+    rewrites.flush().and_then(|()| list()?.write_all(&deletions)).map_err(scratch_failure)
 }
 
 /// Most pods read their CA once. Without its ConfigMap, a pod waits until the controller manager has made it again.
@@ -43,7 +46,7 @@ pub fn write_stale(prefix: &str, keys: &Rekeying, published_cas: Option<&str>) -
             stale.extend([key, b"\n"].concat());
         }
     })?;
-    fs::write(Path::new(paths::WORK).join("stale"), stale).map_err(scratch_failure)
+    fs::write(Path::new(paths::WORK).join(DELETIONS), stale).map_err(scratch_failure)
 }
 
 /// One that only a KMS plugin could `open` may have any CA.

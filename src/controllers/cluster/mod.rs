@@ -174,12 +174,10 @@ impl Controller {
 
         let network_policies =
             async { executor.run(network_policy::plan(config, &executor.seen)?).await }.await.err();
-        let (etcd, nats_error) = match inputs {
-            Some(_) => (
-                etcd::keep(executor, config, &pki, holds).await,
-                control_plane::keep_nats_token(executor, config).await.err(),
-            ),
-            None => Default::default(),
+        let etcd = etcd::keep(executor, config, &pki, inputs.map(|_| holds)).await;
+        let nats_error = match inputs {
+            Some(_) => control_plane::keep_nats_token(executor, config).await.err(),
+            None => None,
         };
         let storage_error =
             nats_error.or(executor.run(etcd::plan::prune(config, &executor.seen)).await.err());
@@ -200,7 +198,7 @@ impl Controller {
             _ => None,
         };
         let upkeep = data::keep_records(executor, config, data).await;
-        let storage = status::storage::describe(config, &executor.seen, holds, inputs.map(|_| &etcd));
+        let storage = status::storage::describe(config, &executor.seen, holds, &etcd);
 
         let mut children = Children {
             certificates,

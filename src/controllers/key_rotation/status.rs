@@ -1,11 +1,11 @@
 //! A rotation's status, from the report of its Cluster's controller.
 
-use crate::crd::cluster::{KEYS_ROTATING, OVERLAP_REMAINS, RESTORING, STORAGE_HEALTHY};
+use crate::crd::cluster::{FUNCTIONAL, KEYS_ROTATING, OVERLAP_REMAINS, RESTORING, STORAGE_HEALTHY};
 use crate::crd::key_rotation::{KeyRotationStatus, RotationPhase};
 use crate::crd::{Condition, PAUSED, STALLED};
 use crate::hosted::clusters;
 use crate::hosted::names::Names;
-use crate::hosted::rotation::{Awaits, Report, has_ended};
+use crate::hosted::rotation::{Awaits, NEEDS_A_SERVER, Report, has_ended};
 use crate::k8s::Object;
 use crate::k8s::object::conditions_of;
 use crate::runtime::{Deadline, Outcome, Problem, Progress, Severity};
@@ -60,6 +60,9 @@ fn before_start(request: &Object, conditions: &[Condition]) -> Problem {
     };
     match Condition::find(conditions, KEYS_ROTATING).filter(is_other) {
         Some(other) => Problem::new(Severity::Queued, "WaitingForTurn", &other.message),
+        None if Condition::has_reason(conditions, FUNCTIONAL, "ScaledToZero") => {
+            Problem::new(Severity::Stalled, "ScaledToZero", NEEDS_A_SERVER)
+        }
         None => Problem::new(
             Severity::Waiting,
             "Pending",

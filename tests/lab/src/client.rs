@@ -5,9 +5,11 @@ use std::{
     fmt,
     path::{Path, PathBuf},
     process::Command,
-    sync::Arc,
+    sync::{Arc, mpsc},
+    thread,
 };
 
+use futures::{AsyncBufReadExt, StreamExt};
 use kube::{
     Client, Config,
     config::{KubeConfigOptions, Kubeconfig},
@@ -271,6 +273,21 @@ impl Kube {
                     .get("observedGeneration")
                     .is_none_or(|seen| *seen == object["metadata"]["generation"])
         })
+    }
+
+    /// Receives the object as it is now and after every write, for a state that lasts too briefly to be polled.
+    pub fn follow(&self, kind: &str, name: &str) -> mpsc::Receiver<Value> {
+        let url = format!("{}?watch=true&fieldSelector=metadata.name={name}", self.collection(kind));
+        let request = http::Request::get(url).body(Vec::new()).unwrap();
+        let mut lines = Box::pin(block_on(self.client.request_stream(request)).unwrap().lines());
+        let (sender, versions) = mpsc::channel();
+        thread::spawn(move || {
+            while let Some(Ok(line)) = block_on(lines.next())
+                && sender.send(serde_json::from_str::<Value>(&line).unwrap()["object"].take()).is_ok()
+            {
+            }
+        });
+        versions
     }
 
     /// Waits until the object does not exist.

@@ -15,8 +15,8 @@ use crate::crd::keys::{
     K0S_VERSION_ANNOTATION, NODE_PORTS_ANNOTATION,
 };
 use crate::hosted::names::Names;
-use crate::k8s::secret;
 use crate::k8s::{JsonPatch, json};
+use crate::k8s::{Object, secret};
 
 pub fn read(seen: &Observed, data: &Data) -> Pins {
     // The Cluster's annotation, else what ran before, else the default.
@@ -33,11 +33,8 @@ pub fn read(seen: &Observed, data: &Data) -> Pins {
         || !seen.generated_authorities.is_empty()
         || seen.cluster.annotation(DATA_CLAIMS_ANNOTATION).is_some();
     let signer = Names::of(&seen.cluster).generated_secret(CertificateType::Admin);
-    // A key that is missing or unreadable is still needed.
-    let encryption = seen.generated(CertificateType::Encryption).map(|secret| {
-        let keys = secret::text(secret, ENCRYPTION_FILE).as_deref().and_then(ManagedKeys::read);
-        keys.is_none_or(|keys| keys.has_key())
-    });
+    // A key that is missing is still needed.
+    let encryption = seen.generated(CertificateType::Encryption).map(may_have_key);
     Pins {
         k0s_version: version(K0S_VERSION_ANNOTATION, &data.k0s, DEFAULT_K0S_VERSION),
         etcd_image: version(ETCD_IMAGE_ANNOTATION, &data.etcd, DEFAULT_ETCD_IMAGE),
@@ -53,6 +50,12 @@ pub fn read(seen: &Observed, data: &Data) -> Pins {
             || seen.control_plane.mounts(&signer),
         has_encryption_key: encryption.or(data.is_encrypted).unwrap_or_default(),
     }
+}
+
+/// False only of the Secret that a decryption leaves, which names no key.
+pub fn may_have_key(secret: &Object) -> bool {
+    let keys = secret::text(secret, ENCRYPTION_FILE).as_deref().and_then(ManagedKeys::read);
+    keys.is_none_or(|keys| keys.has_key())
 }
 
 fn recorded_node_ports(seen: &Observed, data: &Data) -> Option<[i32; 2]> {

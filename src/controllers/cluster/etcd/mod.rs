@@ -36,7 +36,8 @@ pub struct Report {
     pub spread: Option<Condition>,
 }
 
-pub async fn keep(executor: &mut Executor<'_>, config: &Config, pki: &Pki, holds: &Holds) -> Report {
+/// `holds` is `None` while a fault of the certificates allows no change, and then the members are only asked.
+pub async fn keep(executor: &mut Executor<'_>, config: &Config, pki: &Pki, holds: Option<&Holds>) -> Report {
     let Some(etcd) = config.etcd() else { return Report::default() };
     let members = match observe::members(executor.host, config, etcd, &executor.seen, pki).await {
         Ok(members) => members,
@@ -44,13 +45,15 @@ pub async fn keep(executor: &mut Executor<'_>, config: &Config, pki: &Pki, holds
     };
     // Asking can take seconds, and pods must not be judged by what they were before.
     executor.refresh();
-    let (errors, pending) = match plan::decide(config, etcd, &executor.seen, pki, &members, holds) {
-        Ok(decision) => {
-            let pending = decision.pending;
-            (carry_out(executor, decision, &members, pki).await, pending)
-        }
-        Err(error) => (vec![error], Pending::default()),
-    };
+    let (errors, pending) =
+        match holds.map(|holds| plan::decide(config, etcd, &executor.seen, pki, &members, holds)) {
+            None => Default::default(),
+            Some(Ok(decision)) => {
+                let pending = decision.pending;
+                (carry_out(executor, decision, &members, pki).await, pending)
+            }
+            Some(Err(error)) => (vec![error], Pending::default()),
+        };
     let spread = spread::condition(&observe::places(executor.host, &executor.seen).await);
     Report { members: Some(members), errors, pending, spread }
 }

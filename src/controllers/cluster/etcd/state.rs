@@ -62,6 +62,8 @@ pub struct MemberPod {
     pub answer: Option<Answer>,
     /// Why a question to it went unanswered.
     pub silence: Option<String>,
+    /// The silence comes from its certificates or from Trefoil's, and so says nothing of its health.
+    pub mistrusted: bool,
 }
 
 /// Why the start script last refused to run etcd.

@@ -15,16 +15,11 @@ use crate::crd::key_rotation::{Key, RotationPhase};
 
 /// The next write to the keys' Secret, and the condition `SecretsEncrypted`.
 pub fn plan(inputs: &Inputs, seen: &Observed) -> (Vec<Action>, Option<Condition>) {
-    let Some(keys) = present(inputs) else { return (Vec::new(), None) };
-    // An old export has brought the Secret back, and no pod gets it.
-    let is_held_off = !inputs.config.wants_encryption && !inputs.rollout.is_allowed;
-    if is_held_off && Trust::read(seen).is_some_and(|trust| trust.is_plain()) {
-        return (Vec::new(), None);
-    }
-    let next = if rotation(seen).is_some() { None } else { next_keys(inputs, seen, &keys) };
-    let write = next
+    let keys = present(inputs).filter(|_| inputs.rollout.is_allowed && rotation(seen).is_none());
+    let write = keys
+        .and_then(|keys| next_keys(inputs, seen, &keys))
         .map(|next| write_pair(inputs.config, seen, inputs.pki, Encryption, &overlap::of_keys(&next), None));
-    (write.into_iter().flat_map(|write| [write, AGAIN]).collect(), Some(condition(inputs, seen, &keys)))
+    (write.into_iter().flat_map(|write| [write, AGAIN]).collect(), condition(inputs, seen))
 }
 
 fn next_keys(inputs: &Inputs, seen: &Observed, keys: &ManagedKeys) -> Option<ManagedKeys> {
@@ -80,20 +75,28 @@ fn rotation(seen: &Observed) -> Option<RotationPhase> {
     (record.phase.overlaps() && record.order.keys.contains(&Key::Encryption)).then_some(record.phase)
 }
 
-fn condition(inputs: &Inputs, seen: &Observed, keys: &ManagedKeys) -> Condition {
+/// It goes by what the pods have, and by the Secret only as far as they may get that.
+fn condition(inputs: &Inputs, seen: &Observed) -> Option<Condition> {
     let (is_wanted, trust) = (inputs.config.wants_encryption, Trust::read(seen).unwrap_or_default());
-    let reads_plain = keys.find(|name| name == PLAIN).is_some() || trust.ids(Encryption).contains(&PLAIN);
-    if is_wanted && !reads_plain {
-        return Condition::new(SECRETS_ENCRYPTED, true, "Encrypted", "");
+    let keys = present(inputs).filter(|_| is_wanted || inputs.rollout.is_allowed);
+    if keys.is_none() && trust.is_plain() {
+        return None;
+    }
+    let mut names = keys.iter().flat_map(ManagedKeys::names);
+    if is_wanted && !names.any(|name| name == PLAIN) && !trust.ids(Encryption).contains(&PLAIN) {
+        return Some(Condition::new(SECRETS_ENCRYPTED, true, "Encrypted", ""));
     }
     let (reason, how) = if is_wanted { ("Encrypting", "encrypted") } else { ("Decrypting", "decrypted") };
     let (reason, message) = match (rewrite(inputs, seen), rewritten(inputs, seen)) {
         (_, Some(Err(cause))) => (REWRITE_FAILED, format!("the stored Secrets cannot be {how}: {cause}")),
         (Some(_), _) => (reason, format!("the stored Secrets are being {how}")),
+        _ if !inputs.config.manages_encryption() => {
+            (reason, "the stored Secrets are decrypted, and the pods restart without the key".into())
+        }
         _ if inputs.config.replicas == 0 => {
             (reason, format!("the stored Secrets are {how} once a replica runs"))
         }
         _ => (reason, format!("the pods restart with the keys by which the stored Secrets are {how}")),
     };
-    Condition::new(SECRETS_ENCRYPTED, false, reason, message)
+    Some(Condition::new(SECRETS_ENCRYPTED, false, reason, message))
 }

@@ -115,13 +115,15 @@ impl Trust {
     }
 
     /// What a Job needs to hold these keys against those that the store knows as dropped. `None` if a person has
-    /// accepted them since the last rotation began: an annotation that stays in Git must not undo a later one.
+    /// accepted them since the last rotation began: an annotation that stays in Git must not undo a later one. A Cluster
+    /// that is made again may have forgotten that rotation, so it has to ask again.
     pub fn unaccepted(&self, seen: &Observed) -> Option<KeysInUse> {
         let ids: Vec<_> = self.keys.values().flatten().cloned().collect();
         let record = Self::read(seen).unwrap_or_default();
         let last_drop = record.changed.map(|time| time.to_string());
         let overlap = record.keys.values().flat_map(|ids| ids.iter().skip(1));
-        let acceptance = digest(ids.iter().chain(&last_drop).chain(overlap))[..8].to_owned();
+        let parts = ids.iter().chain(&last_drop).chain(overlap).map(String::as_str);
+        let acceptance = digest(parts.chain([seen.cluster.uid()]))[..8].to_owned();
         (seen.cluster.annotation(ACCEPT_KEYS_ANNOTATION) != Some(&acceptance))
             .then_some(KeysInUse { ids, acceptance })
     }
@@ -303,12 +305,13 @@ mod tests {
     use crate::k8s::fixtures::object;
 
     #[test]
-    fn an_acceptance_ends_when_a_key_is_next_dropped() {
+    fn an_acceptance_ends_with_the_next_drop_and_with_the_cluster_that_remembers_it() {
         let keys = Trust { keys: [("ca".into(), vec!["a".into()])].into(), ..Trust::default() };
-        let asked = |changed: Option<&str>, accepted: &str| {
+        let asked = |(uid, changed): (&str, Option<&str>), accepted: &str| {
             let record = json!({"version": 3, "changed": changed}).to_string();
+            let metadata = json!({"uid": uid, "annotations": {ACCEPT_KEYS_ANNOTATION: accepted}});
             let seen = Observed {
-                cluster: object(&json!({"metadata": {"annotations": {ACCEPT_KEYS_ANNOTATION: accepted}}})),
+                cluster: object(&json!({"metadata": metadata})),
                 generated_authorities: vec![object(
                     &json!({"metadata": {"annotations": {TRUST_ANNOTATION: record}}}),
                 )],
@@ -316,10 +319,11 @@ mod tests {
             };
             keys.unaccepted(&seen).map(|keys| keys.acceptance)
         };
-        let drops = [None, Some("2027-01-01T00:00:00Z"), Some("2027-01-01T00:00:01Z")];
-        for given in drops {
+        let (first, later) = (Some("2027-01-01T00:00:00Z"), Some("2027-01-01T00:00:01Z"));
+        let states = [("a", None), ("a", first), ("a", later), ("b", None), ("b", first)];
+        for given in states {
             let id = asked(given, "").unwrap();
-            assert_eq!(drops.map(|now| asked(now, &id).is_none()), drops.map(|now| now == given));
+            assert_eq!(states.map(|now| asked(now, &id).is_none()), states.map(|now| now == given));
         }
     }
 

@@ -78,13 +78,10 @@ prepare() {
     for resource in minions csinodes leases/kube-node-lease certificatesigningrequests; do
       must ctl del --prefix "$root/$resource/"
     done
-    # The tokens of service accounts, which the source has signed, and the leases of its API servers.
-    for key in $(cat revoked); do
-      must ctl del "$key"
-    done
   fi
-  # The ConfigMaps that would give pods other CAs than the Cluster has now.
-  for key in $(cat stale); do
+  # The ConfigMaps that would give pods other CAs than the Cluster has now. In a clone, also the tokens of service
+  # accounts, which the source has signed, and the leases of its API servers.
+  for key in $(cat deletions); do
     must ctl del "$key"
   done
   # The API server only adds to this, and add-ons would go on trusting a retired CA, or a clone's source's.

@@ -24,13 +24,8 @@ pub const NEEDS_A_PERSON: [&str; 7] = [
     "UnknownMember",
 ];
 
-/// `None` where there is nothing to say. `etcd` is `None` while the certificates are unusable.
-pub fn describe(
-    config: &Config,
-    seen: &Observed,
-    holds: &Holds,
-    etcd: Option<&etcd::Report>,
-) -> Option<Condition> {
+/// `None` where there is nothing to say.
+pub fn describe(config: &Config, seen: &Observed, holds: &Holds, etcd: &etcd::Report) -> Option<Condition> {
     if holds.data || holds.keys == KeyHold::AwaitBackup {
         return Some(unhealthy(RESTORING, "a backup is being restored"));
     }
@@ -50,10 +45,7 @@ pub fn describe(
     if config.stops_etcd() && seen.is_etcd_scaled_to_zero() {
         return Some(unknown("ScaledToZero", "etcd stops with the control plane, and keeps its claims"));
     }
-    match etcd {
-        Some(etcd) => of_etcd(config, seen, etcd),
-        None => Some(unknown("NoCertificates", "etcd cannot be asked until its certificates are usable")),
-    }
+    of_etcd(config, seen, etcd)
 }
 
 fn terminating_claim(seen: &Observed) -> Option<String> {

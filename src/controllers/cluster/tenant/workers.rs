@@ -2,8 +2,11 @@
 //!
 //! A look reads one page of a table, however many Nodes there are. So a large tenant's count takes several looks.
 
+use std::time::Duration;
+
 use kube::api::ListParams;
 use serde_json::Value;
+use tokio::time::Instant;
 
 use crate::crd::cluster::WorkersStatus;
 use crate::hosted::client::Hosted;
@@ -13,6 +16,8 @@ use crate::k8s::names::is_host;
 const PAGE: u32 = 200;
 /// One Node that has just gone down says nothing of the way to the others.
 const SAMPLES: usize = 3;
+/// konnectivity's agents take some seconds to find an API server that has just started.
+const GRACE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Workers {
@@ -27,14 +32,14 @@ pub struct Census {
     next_page: Option<String>,
     count: WorkersStatus,
     samples: Vec<String>,
-    /// konnectivity's agents take a moment to find a new API server, so the first failure is not told.
-    has_failed: bool,
+    /// Since when no look has reached a Node.
+    failing_since: Option<Instant>,
 }
 
 impl Census {
     /// Whether the next look should come as soon as it can.
     pub fn is_urgent(&self) -> bool {
-        self.next_page.is_some() || self.has_failed
+        self.next_page.is_some() || self.failing_since.is_some()
     }
 
     /// The result, if this look has ended the count.
@@ -56,8 +61,13 @@ impl Census {
                 break;
             }
         }
-        let had_failed = std::mem::replace(&mut self.has_failed, unreachable.is_some());
-        (had_failed || unreachable.is_none()).then_some(Workers { count: self.count, unreachable })
+        self.conclude(unreachable, Instant::now())
+    }
+
+    fn conclude(&mut self, unreachable: Option<String>, now: Instant) -> Option<Workers> {
+        self.failing_since = unreachable.as_ref().map(|_| self.failing_since.unwrap_or(now));
+        let is_certain = self.failing_since.is_none_or(|since| now >= since + GRACE);
+        is_certain.then_some(Workers { count: self.count, unreachable })
     }
 
     fn take_in(&mut self, table: &Value) -> Option<()> {
@@ -83,6 +93,23 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn nodes_are_unreachable_only_once_every_look_has_failed_for_half_a_minute() {
+        let (mut census, start) = (Census::default(), Instant::now());
+        for (second, has_failed, told) in [
+            (0, true, None),
+            (1, true, None),
+            (20, false, Some(false)),
+            (30, true, None),
+            (59, true, None),
+            (60, true, Some(true)),
+            (70, false, Some(false)),
+        ] {
+            let workers = census.conclude(has_failed.then(String::new), start + Duration::from_secs(second));
+            assert_eq!(workers.map(|workers| workers.unreachable.is_some()), told, "{second}");
+        }
+    }
 
     #[test]
     fn pages_add_up_and_only_ready_nodes_with_plain_names_are_tried() {

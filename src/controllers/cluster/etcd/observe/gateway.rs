@@ -26,11 +26,20 @@ pub enum GatewayError {
     Connection(String),
     #[error("{0}")]
     Refused(String),
+    #[error("there is no client certificate")]
+    NoCertificate,
     #[error("the pod's answer is not in etcd's format")]
     Malformed,
 }
 
 impl GatewayError {
+    /// Whether the certificates are at fault, and not the member or the way to it.
+    pub fn is_mistrust(&self) -> bool {
+        let phrases = ["invalid peer certificate", "received fatal alert"];
+        matches!(self, Self::NoCertificate)
+            || matches!(self, Self::Connection(message) if phrases.iter().any(|phrase| message.contains(phrase)))
+    }
+
     /// Whether etcd only asks for patience: it takes changes after five calm seconds, and promotes a
     /// learner once that has caught up.
     pub fn is_too_early(&self) -> bool {

@@ -109,7 +109,7 @@ pub fn connect(address: IpAddr, host: &Host<'_>, pki: &Pki) -> Result<Gateway, G
     let (authority, client) =
         (pki.authority(CertificateType::Etcd), pki.pair(CertificateType::ApiserverEtcdClient));
     let (Some(authority), Some(client)) = (authority, client) else {
-        return Err(GatewayError::Connection("there is no client certificate".into()));
+        return Err(GatewayError::NoCertificate);
     };
     Gateway::new(address, &host.names.etcd_service(), authority.trusted(), client, host.context.api().fence())
 }
@@ -125,7 +125,7 @@ impl Members {
                     pod.answer = Some(answer);
                     gateways.push((*ordinal, *address, gateway));
                 }
-                Err(error) => pod.silence = Some(error.to_string()),
+                Err(error) => (pod.silence, pod.mistrusted) = (Some(error.to_string()), error.is_mistrust()),
             }
         }
         let leader = self.state.leader();

@@ -60,29 +60,48 @@ impl Judge<'_> {
 
     fn without_leader(&self, set: Set) -> Condition {
         let pods = &self.state.pods;
-        // Readiness needs a quorum, so a ready pod that is silent is cut off, unless another sees no leader.
-        let is_leaderless = self.state.answers().any(|(_, answer)| answer.leader.is_none());
-        let mut cut_off = pods.iter().filter(|(_, pod)| pod.ready && !pod.deleting && !is_leaderless);
-        if let Some((ordinal, silence)) =
-            cut_off.find_map(|(ordinal, pod)| Some((ordinal, pod.silence.as_ref()?)))
-        {
-            let message = format!(
-                "Trefoil cannot reach ready pod {}-{ordinal} on port 2379 ({silence}) and changes no member \
-                 until it can. Check network policies",
-                self.name
-            );
-            return Condition::new(STORAGE_HEALTHY, ConditionStatus::Unknown, "Unreachable", message);
+        if let Some(unknown) = self.unasked() {
+            return unknown;
         }
         let details = self.describe((0..set.replicas.max(1)).filter(|ordinal| !self.is_up(*ordinal)));
         let details = as_detail(&details);
         let is_empty = |pod: &MemberPod| pod.empty_volume == Some(EmptyVolume::Alone) && pod.answer.is_none();
+        // They elect another leader within a second or two, or say that they have none.
+        let followers = self.state.answers().filter(|(_, answer)| answer.leader.is_some());
         if set.replicas > 0 && (0..set.replicas).all(|ordinal| pods.get(&ordinal).is_some_and(is_empty)) {
             Self::data_missing("every member's volume is empty")
+        } else if is_majority(followers.count(), set.replicas) {
+            unhealthy(
+                MEMBER_UNHEALTHY,
+                format!("the leader that most members follow does not answer{details}"),
+            )
         } else if self.state.bootstrapped {
             unhealthy(QUORUM_LOST, format!("etcd has no leader and cannot serve{details}"))
         } else {
             unhealthy("Founding", format!("etcd has not answered yet{details}"))
         }
+    }
+
+    /// Why Trefoil cannot tell whether there is a leader.
+    fn unasked(&self) -> Option<Condition> {
+        let staying = self.state.pods.iter().filter(|(_, pod)| !pod.deleting);
+        let mut silent = staying.filter_map(|(ordinal, pod)| Some((ordinal, pod, pod.silence.as_ref()?)));
+        let (name, unknown) = (&self.name, ConditionStatus::Unknown);
+        if let Some((ordinal, _, cause)) = silent.clone().find(|(_, pod, _)| pod.mistrusted) {
+            let message = format!(
+                "Trefoil cannot ask pod {name}-{ordinal} until both have usable certificates of the same CA ({cause})"
+            );
+            return Some(Condition::new(STORAGE_HEALTHY, unknown, "NoCertificates", message));
+        }
+        // Readiness needs a quorum, so a ready pod that is silent is cut off, unless another sees no leader.
+        let is_leaderless = self.state.answers().any(|(_, answer)| answer.leader.is_none());
+        let (ordinal, pod, cause) = silent.find(|(_, pod, _)| pod.ready && !is_leaderless)?;
+        let advice = if pod.outdated { "The pod has yet to be updated" } else { "Check network policies" };
+        let message = format!(
+            "Trefoil cannot reach ready pod {name}-{ordinal} on port 2379 ({cause}) and changes no member until it \
+             can. {advice}"
+        );
+        Some(Condition::new(STORAGE_HEALTHY, unknown, "Unreachable", message))
     }
 
     fn data_missing(cause: &str) -> Condition {

@@ -56,6 +56,14 @@ fn every_state_has_a_reason_and_a_message_that_names_the_cause() {
             *pod(state, 1) = empty.clone();
             state.pods.remove(&2);
         }),
+        after(|state| {
+            let silence = Some("received fatal alert: UnknownCA".into());
+            replace_all_pods(state, &MemberPod { silence, mistrusted: true, ..MemberPod::default() });
+        }),
+        after(|state| {
+            state.members = None;
+            *pod(state, 0) = MemberPod { deleting: true, ..silent.clone() };
+        }),
         after(|state| *pod(state, 1) = stuck),
         after(|state| answer(state, 2).cluster = 9),
         after(|state| answer(state, 2).corrupt = true),

@@ -152,7 +152,10 @@ fn restart_idle_pod(state: &State) -> Option<Step> {
 fn restart_any_pod(state: &State) -> Option<Step> {
     let outdated = state.pods.iter().filter(|(_, pod)| pod.outdated).map(|(ordinal, _)| *ordinal);
     let next = outdated.max_by_key(|ordinal| (state.leader() != Some(*ordinal), *ordinal))?;
-    state.doomed_pods().next().is_none().then_some(Step::Restart(next))
+    // A leader that is killed before it has handed over leaves the others to wait for an election.
+    let successor = state.voters().find(|voter| voter.ordinal != Some(next));
+    let hand_over = successor.filter(|_| state.leader() == Some(next)).map(Step::MoveLeaderTo);
+    state.doomed_pods().next().is_none().then_some(hand_over.unwrap_or(Step::Restart(next)))
 }
 
 /// Removes a member that has lost its data, or that is unwanted and of no use to the quorum.

@@ -227,11 +227,8 @@ impl World {
             }
             Step::Restart(ordinal) => {
                 assert!(!self.terminating.contains(&ordinal), "a restart took a claim with it");
-                let outdated = self.pods.values().filter(|pod| pod.revision != self.revision).count();
-                assert!(
-                    self.observe().leader() != Some(ordinal) || outdated == 1,
-                    "the leader did not go last"
-                );
+                let is_alone = self.voters().count() == 1;
+                assert!(self.observe().leader() != Some(ordinal) || is_alone, "the leader did not hand over");
                 self.kill(ordinal);
             }
         }

@@ -34,10 +34,10 @@ fn one_member_founds_the_cluster_and_the_rest_join_as_learners() {
 fn members_restart_one_by_one_and_leave_before_their_pods_and_claims() {
     let mut world = world(3);
     world.edit_template();
-    assert_eq!(story(&world.settle(Size::AtLeast(3))), "Restart(2) Restart(1) Restart(0)");
+    assert_eq!(story(&world.settle(Size::AtLeast(3))), "Restart(2) Restart(1) MoveLeaderTo(1) Restart(0)");
     assert_eq!(
         story(&world.settle(Size::Exactly(1))),
-        "MoveLeaderTo(0) Remove(2) Scale(2) DeleteClaim(2) Remove(1) Scale(1) DeleteClaim(1)"
+        "Remove(2) Scale(2) DeleteClaim(2) MoveLeaderTo(0) Remove(1) Scale(1) DeleteClaim(1)"
     );
 }
 

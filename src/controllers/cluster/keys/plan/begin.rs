@@ -54,7 +54,7 @@ pub fn next(inputs: &Inputs, seen: &Observed, open: &[(Order, &Object)]) -> Opti
     let is_changing = |purpose: &CertificateType| {
         !trust.follows(pki, *purpose) || *purpose == Encryption && pki.trusted_ids(Encryption).len() > 1
     };
-    if purposes.iter().any(is_changing) {
+    if config.replicas == 0 || purposes.iter().any(is_changing) {
         return None;
     }
     let change = |purpose| {

@@ -20,7 +20,7 @@ use crate::crd::key_rotation::RotationPhase::{
 use crate::crd::key_rotation::{AWAITING_TOKEN_REFRESH, KeyRotationStatus};
 use crate::crd::keys::PROMOTE_ANNOTATION;
 use crate::hosted::record::VERSION;
-use crate::hosted::rotation::{Awaits, Report, RotationRecord};
+use crate::hosted::rotation::{Awaits, NEEDS_A_SERVER, Report, RotationRecord};
 use crate::hosted::x509::key_ids;
 use crate::k8s::Object;
 use crate::k8s::object::conditions_of;
@@ -92,14 +92,11 @@ impl<'a> Run<'a> {
             _ => Step::Enter(BackingUp),
         };
         if config.replicas == 0 {
-            if phase == Reverting {
+            // An API server may have published the new CAs, and only an API server can take them back.
+            if phase == Reverting && self.change(Ca).or(self.change(Admin)).is_none() {
                 return next;
             }
-            return self.wait(
-                Awaits::Person,
-                "ScaledToZero",
-                "the rotation needs an API server: raise spec.replicas",
-            );
+            return self.wait(Awaits::Person, "ScaledToZero", NEEDS_A_SERVER);
         }
         if self.record.rolled_out.is_none() {
             return Step::NoteRollout;

@@ -78,8 +78,11 @@ impl History {
             // This is when the Secrets are furthest from each other.
             let pod = self.random.usize(..6);
             self.restart(pod);
-        } else if !is_calm && self.random.u32(..8) == 0 {
-            self.reasons.insert(self.starts.check_edit(&self.world, &mut self.random));
+        } else {
+            self.check_condition();
+            if !is_calm && self.random.u32(..8) == 0 {
+                self.reasons.insert(self.starts.check_edit(&self.world, &mut self.random));
+            }
         }
         self.check();
         for pod in self.world.tenant.stale_pods() {
@@ -214,6 +217,16 @@ impl History {
         if let Some(fault) = self.world.tenant.fault().or_else(|| self.fault_of_secrets()) {
             panic!("{fault}:\n{}", self.world.log.join("\n"));
         }
+    }
+
+    /// `SecretsEncrypted` is absent only if no server has a key, and True only if none reads a plain Secret.
+    fn check_condition(&self) {
+        let mut keys = self.world.tenant.servers.iter().flat_map(|(_, keys)| keys.all(Encryption));
+        let is_right = match &self.world.encrypted {
+            None => keys.all(|key| key == PLAIN),
+            Some(condition) => !condition.is_true() || keys.all(|key| key != PLAIN),
+        };
+        assert!(is_right, "{:?}:\n{}", self.world.encrypted, self.world.log.join("\n"));
     }
 
     fn fault_of_secrets(&self) -> Option<String> {
