@@ -66,7 +66,8 @@ fn secrets_are_rewritten_when_encryption_is_turned_on_and_off_and_no_clone_or_re
     site.wait_gone("secret", "demo-encryption-keys");
     site.create(&kept);
     let held = site.expect("Stalled=True/KeyChangeHeld");
-    assert!(message(&held, "Stalled").contains("has to be deleted"), "{held}");
+    let said = message(&held, "Stalled");
+    assert!(said.contains("were decrypted") && !said.contains("accept-keys"), "{said}");
     assert!(condition(&held, "SecretsEncrypted").is_null(), "{held}");
     site.delete("secret", "demo-encryption-keys");
     site.expect("CertificatesAvailable=True");

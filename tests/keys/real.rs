@@ -10,7 +10,7 @@ use trefoil_lab::{Kube, condition, eventually, ingress, s3::age_key};
 
 use crate::backups::disasters::open;
 use crate::backups::site::{NAME, ROOT_CA, Site, code};
-use crate::control_plane::fixture::{Clusters, authority};
+use crate::control_plane::fixture::{Clusters, authority, message};
 use crate::keys::fixture::*;
 
 struct Stop<'a>(&'a AtomicBool);
@@ -129,9 +129,11 @@ fn on_real_k0s_all_five_keys_are_replaced_under_a_pod_and_a_backup_from_before_r
         });
 
         let alarms = ["QuorumLost", "NoCertificates", "Unreachable", "NodesUnreachable"];
-        let told = versions.try_iter().flat_map(|it| it["status"]["conditions"].as_array().cloned().unwrap());
-        let false_alarms: Vec<_> =
-            told.filter(|it| alarms.iter().any(|alarm| it["reason"] == *alarm)).collect();
+        let conditions =
+            |it: Value| it["status"]["conditions"].as_array().unwrap_or_else(|| panic!("{it}")).clone();
+        let mut told: Vec<_> = versions.try_iter().flat_map(conditions).collect();
+        assert!(told.iter().any(|it| it["reason"] == "Dropping"), "the watch has ended early");
+        told.retain(|it| alarms.iter().any(|alarm| it["reason"] == *alarm));
 
         let check = |pod: &str| {
             let guest = site.hosted(NAME);
@@ -172,7 +174,7 @@ fn on_real_k0s_all_five_keys_are_replaced_under_a_pod_and_a_backup_from_before_r
         );
         site.wait_healthy_cluster(NAME);
         check("restored");
-        assert_eq!((failures, false_alarms), (vec![], vec![]));
+        assert_eq!((failures, told), (vec![], vec![]));
     });
 }
 
@@ -220,6 +222,25 @@ fn on_real_k0s_neither_a_pods_restart_nor_a_move_brings_a_dropped_or_replaced_ke
             site.patch("secret", name, &json!({"data": right}));
             site.wait_healthy_cluster(NAME);
         }
+
+        // Running members keep their certificates through a hold, and all follow once a person has accepted the CA.
+        site.edit(&json!({"storage": {"etcd": {"members": 3}}}));
+        site.wait_healthy_cluster(NAME);
+        let (certificate, key) = authority("stranger");
+        site.patch("secret", "demo-etcd", &json!({"stringData": {"tls.crt": certificate, "tls.key": key}}));
+        let held = site.expect("Stalled=True/KeyChangeHeld");
+        site.kubectl(&["annotate", "pod", "kmc-demo-etcd-0", "example.com/sync=now"]);
+        let run = |line: &str| site.try_kubectl(&["exec", "kmc-demo-etcd-0", "--", "sh", "-c", line], "");
+        eventually("the mounted Secret", || {
+            run("cat $MOUNTED_PKI/ca.crt")
+                .and_then(|ca| if ca.trim() == certificate.trim() { Ok(()) } else { Err(ca) })
+        });
+        run("etcdctl get health").unwrap();
+        let id = message(&held, "Stalled").rsplit_once("accept-keys=").unwrap().1;
+        site.annotate("trefoil.dev/accept-keys", &json!(id));
+        site.expect("CertificatesAvailable=True");
+        site.wait_healthy_cluster(NAME);
+        assert_readable(&site.hosted(NAME), "old");
 
         site.kubectl(&["delete", "kmc", NAME, "--cascade=foreground"]);
         spec["restoreFrom"] = site.restore_from(NAME);

@@ -288,12 +288,20 @@ fn a_key_that_its_user_replaces_is_held_unless_it_comes_with_an_overlap() {
         assert!(s.pod_uid() != pod && condition(&s.get("kmc", "demo"), "Stalled").is_null());
     }
 
-    mine(&[&first], &first_key);
-    let held = s.expect("Stalled=True/KeyChangeHeld");
-    let (pod, (_, id)) = (s.pod_uid(), message(&held, "Stalled").rsplit_once("accept-keys=").unwrap());
-    s.annotate("trefoil.dev/accept-keys", &json!(id));
-    s.wait("pod", "kmc-demo-0", |now| now["metadata"]["uid"] != pod);
-    s.wait_rolled_out();
+    let accept = |certificate: &String, key: &str| {
+        mine(&[certificate], key);
+        let held = s.expect("Stalled=True/KeyChangeHeld");
+        let (pod, (_, id)) = (s.pod_uid(), message(&held, "Stalled").rsplit_once("accept-keys=").unwrap());
+        s.annotate("trefoil.dev/accept-keys", &json!(id));
+        s.wait("pod", "kmc-demo-0", |now| now["metadata"]["uid"] != pod);
+        s.wait_rolled_out();
+        json!(id)
+    };
+    // An acceptance that was taken back accepts nothing when Git applies it again.
+    let in_git = accept(&first, &first_key);
+    accept(&second, &second_key);
+    s.annotate("trefoil.dev/accept-keys", &in_git);
+    accept(&first, &first_key);
 
     // The key of another Secret is accepted, but the pods cannot follow, and must still start with the earlier Secret.
     let checks_ca = |is_wanted: bool| {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::crd::keys::{
-    ACCEPT_KEYS_ANNOTATION, ANY_VERSION_ANNOTATION, DATA_CLAIMS_ANNOTATION, DISCARD_ANNOTATION,
-    PAUSED_ANNOTATION, PROTECTION_LABEL, REPLACEMENT_ANNOTATION,
+    ANY_VERSION_ANNOTATION, DATA_CLAIMS_ANNOTATION, DISCARD_ANNOTATION, PAUSED_ANNOTATION, PROTECTION_LABEL,
+    REPLACEMENT_ANNOTATION,
 };
 use crate::k8s::stateful_set::CLAIM_TERMINATING;
 use crate::runtime::child::owner::OwnerError;
@@ -132,11 +132,10 @@ pub enum Error {
     CertificateExpired { secret: String, until: Timestamp },
 
     #[error(
-        "{faults}. Trefoil starts no pod with such a key: put back what each Secret had before, at once, since a pod \
-         that restarts by itself reads it. Then {advice}. To use every such key all the same, give the Cluster the \
-         annotation {ACCEPT_KEYS_ANNOTATION}={id}"
+        "{faults}. Trefoil starts no pod with such a key: put back what each Secret had before, or delete the Secret \
+         if there was none. Do so at once, since a pod that restarts by itself reads it. Then {advice}"
     )]
-    KeyChangeHeld { faults: String, advice: &'static str, id: String },
+    KeyChangeHeld { faults: String, advice: String },
     #[error("the audit policy in ConfigMap {config_map} cannot be used, so no pod gets it: {cause}")]
     AuditPolicyRefused { config_map: String, cause: String },
     #[error("the load balancer of Service {0} has no address yet")]

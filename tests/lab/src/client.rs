@@ -275,9 +275,11 @@ impl Kube {
         })
     }
 
-    /// Receives the object as it is now and after every write, for a state that lasts too briefly to be polled.
+    /// Receives the object after every later write, for a state that lasts too briefly to be polled.
     pub fn follow(&self, kind: &str, name: &str) -> mpsc::Receiver<Value> {
-        let url = format!("{}?watch=true&fieldSelector=metadata.name={name}", self.collection(kind));
+        let named = format!("{}?fieldSelector=metadata.name={name}", self.collection(kind));
+        let version = self.read(&named).unwrap()["metadata"]["resourceVersion"].take();
+        let url = format!("{named}&watch=true&resourceVersion={}", version.as_str().unwrap());
         let request = http::Request::get(url).body(Vec::new()).unwrap();
         let mut lines = Box::pin(block_on(self.client.request_stream(request)).unwrap().lines());
         let (sender, versions) = mpsc::channel();

@@ -90,6 +90,7 @@ fn condition(inputs: &Inputs, seen: &Observed) -> Option<Condition> {
     let (reason, message) = match (rewrite(inputs, seen), rewritten(inputs, seen)) {
         (_, Some(Err(cause))) => (REWRITE_FAILED, format!("the stored Secrets cannot be {how}: {cause}")),
         (Some(_), _) => (reason, format!("the stored Secrets are being {how}")),
+        _ if !inputs.rollout.is_allowed => (reason, "the change waits while the Cluster is held up".into()),
         _ if !inputs.config.manages_encryption() => {
             (reason, "the stored Secrets are decrypted, and the pods restart without the key".into())
         }

@@ -5,6 +5,7 @@ use crate::controllers::cluster::host::Observed;
 use crate::controllers::cluster::pki::trust::AUTHORITIES;
 use crate::crd::Condition;
 use crate::crd::cluster::{CertificateType, KEYS_ROTATING, OVERLAP_REMAINS};
+use crate::crd::key_rotation::RotationPhase;
 
 pub fn condition(inputs: &Inputs, seen: &Observed) -> Option<Condition> {
     let Inputs { config, pki, .. } = inputs;
@@ -27,7 +28,8 @@ pub fn condition(inputs: &Inputs, seen: &Observed) -> Option<Condition> {
 pub fn of_rotation(seen: &Observed) -> Option<Condition> {
     let record = seen.rotation().filter(|record| record.phase.overlaps())?;
     let (name, keys) = (&record.order.name, record.order.keys_in_words());
-    let mut message = format!("KeyRotation {name} is replacing these keys: {keys}");
+    let doing = if record.phase == RotationPhase::Reverting { "putting back" } else { "replacing" };
+    let mut message = format!("KeyRotation {name} is {doing} these keys: {keys}");
     if seen.rotation_request(&record.order.id).is_none() {
         message.push_str(". It no longer exists, so create it again if the rotation does not end by itself");
     }

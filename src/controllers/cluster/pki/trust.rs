@@ -48,6 +48,9 @@ pub struct Trust {
     version: u32,
     /// Counts its changes, and so tells the newest copy.
     serial: u64,
+    /// How often keys have taken the place of others with no overlap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    breaks: Option<u64>,
     /// The IDs of the keys for each purpose, as of the last finished rollout. The first signs.
     pub keys: BTreeMap<String, Vec<String>>,
     /// Those of `keys` that are not first, but with which a pod of the rollout under way may sign.
@@ -115,15 +118,19 @@ impl Trust {
     }
 
     /// What a Job needs to hold these keys against those that the store knows as dropped. `None` if a person has
-    /// accepted them since the last rotation began: an annotation that stays in Git must not undo a later one. A Cluster
-    /// that is made again may have forgotten that rotation, so it has to ask again.
+    /// accepted them.
+    ///
+    /// An annotation that stays in Git must accept nothing later. So the ID lapses with any other change of the keys,
+    /// and with the Cluster, whose successor may have forgotten such a change.
     pub fn unaccepted(&self, seen: &Observed) -> Option<KeysInUse> {
         let ids: Vec<_> = self.keys.values().flatten().cloned().collect();
         let record = Self::read(seen).unwrap_or_default();
         let last_drop = record.changed.map(|time| time.to_string());
         let overlap = record.keys.values().flat_map(|ids| ids.iter().skip(1));
+        // The count once these keys are on record, so that the ID outlasts its own acceptance.
+        let breaks = (record.breaks.unwrap_or(0) + u64::from(record.keys != self.keys)).to_string();
         let parts = ids.iter().chain(&last_drop).chain(overlap).map(String::as_str);
-        let acceptance = digest(parts.chain([seen.cluster.uid()]))[..8].to_owned();
+        let acceptance = digest(parts.chain([seen.cluster.uid(), &breaks]))[..8].to_owned();
         (seen.cluster.annotation(ACCEPT_KEYS_ANNOTATION) != Some(&acceptance))
             .then_some(KeysInUse { ids, acceptance })
     }
@@ -188,6 +195,7 @@ impl Trust {
         next.keys.clone_from(&present.keys);
         let is_kept = |id: &str| AUTHORITIES.iter().any(|purpose| present.ids(*purpose).contains(&id));
         if is_break {
+            next.breaks = Some(self.breaks.unwrap_or(0) + 1);
             // With another Cluster's CA, as a restore may bring it, the past is that Cluster's too.
             let is_own = present.signer(Ca).is_some_and(|id| self.knows_ca(id));
             next.retired.retain(|id| is_own && !is_kept(id));
@@ -269,14 +277,25 @@ pub fn check(config: &Config, seen: &Observed, pki: &Pki) -> Result<(), Error> {
         judged().filter(|purpose| is_revived(*purpose) || trust.breaks_with(&present, *purpose)).collect();
     let Some(&first) = held.first() else { return Ok(()) };
     let is_guarded = trust.has_served(seen) && !has_keys_on_trial(seen);
-    let Some(unaccepted) = present.unaccepted(seen).filter(|_| is_guarded) else { return Ok(()) };
+    let acceptance = present.unaccepted(seen).map(|keys| keys.acceptance);
+    // No API server would start, so a person's word cannot help.
+    let hides_plain = held.contains(&Encryption)
+        && trust.signer(Encryption) == Some(PLAIN)
+        && !present.ids(Encryption).contains(&PLAIN);
+    if !is_guarded || acceptance.is_none() && !hides_plain {
+        return Ok(());
+    }
     // The annotation accepts them all, so each is named with what it would cost.
     let fault = |purpose: &CertificateType| {
         let fault = match purpose {
             Encryption if trust.is_plain() && is_revived(Encryption) => {
-                "has come back after the hosted Secrets were decrypted, so that Secret has to be deleted"
+                "has come back after the hosted Secrets were decrypted and that Secret was deleted"
             }
             Encryption => "is not the one under which the hosted Secrets are stored, so none could be read",
+            Etcd if is_revived(Etcd) => {
+                "was dropped earlier, so credentials that have been ended would work again, and the tenant's API would \
+                 stop while etcd restarts"
+            }
             _ if is_revived(*purpose) => {
                 "was dropped earlier, so credentials that have been ended would work again"
             }
@@ -294,7 +313,10 @@ pub fn check(config: &Config, seen: &Observed, pki: &Pki) -> Result<(), Error> {
          the earlier one under tls.crt, put it first with its key under tls.key, and take the earlier one out. \
          docs/how-to/rotate-keys.md shows how, and what a CA also needs"
     };
-    Err(Error::KeyChangeHeld { faults, advice, id: unaccepted.acceptance })
+    let offer = acceptance.filter(|_| !hides_plain).map(|id| {
+        format!(". To use every such key all the same, give the Cluster the annotation {ACCEPT_KEYS_ANNOTATION}={id}")
+    });
+    Err(Error::KeyChangeHeld { faults, advice: advice.to_owned() + &offer.unwrap_or_default() })
 }
 
 #[cfg(test)]
@@ -305,31 +327,37 @@ mod tests {
     use crate::k8s::fixtures::object;
 
     #[test]
-    fn an_acceptance_ends_with_the_next_drop_and_with_the_cluster_that_remembers_it() {
+    fn an_acceptance_ends_with_any_other_change_of_keys_and_with_the_cluster() {
         let keys = Trust { keys: [("ca".into(), vec!["a".into()])].into(), ..Trust::default() };
-        let asked = |(uid, changed): (&str, Option<&str>), accepted: &str| {
-            let record = json!({"version": 3, "changed": changed}).to_string();
+        let asked = |(uid, changed, breaks, in_use): (&str, Option<&str>, u64, &str), accepted: &str| {
+            let record =
+                json!({"version": 3, "changed": changed, "breaks": breaks, "keys": {"ca": [in_use]}});
             let metadata = json!({"uid": uid, "annotations": {ACCEPT_KEYS_ANNOTATION: accepted}});
+            let holder = json!({"metadata": {"annotations": {TRUST_ANNOTATION: record.to_string()}}});
             let seen = Observed {
                 cluster: object(&json!({"metadata": metadata})),
-                generated_authorities: vec![object(
-                    &json!({"metadata": {"annotations": {TRUST_ANNOTATION: record}}}),
-                )],
+                generated_authorities: vec![object(&holder)],
                 ..Observed::default()
             };
             keys.unaccepted(&seen).map(|keys| keys.acceptance)
         };
         let (first, later) = (Some("2027-01-01T00:00:00Z"), Some("2027-01-01T00:00:01Z"));
-        let states = [("a", None), ("a", first), ("a", later), ("b", None), ("b", first)];
-        for given in states {
-            let id = asked(given, "").unwrap();
-            assert_eq!(states.map(|now| asked(now, &id).is_none()), states.map(|now| now == given));
+        let id = asked(("x", first, 0, "b"), "").unwrap();
+        for (state, is_accepted) in [
+            (("x", first, 0, "b"), true),
+            (("x", first, 1, "a"), true),
+            (("x", first, 2, "b"), false),
+            (("x", later, 1, "b"), false),
+            (("x", later, 0, "b"), false),
+            (("y", first, 0, "b"), false),
+        ] {
+            assert_eq!(asked(state, &id).is_none(), is_accepted, "{state:?}");
         }
     }
 
     #[test]
     fn the_record_is_read_and_written_as_pinned() {
-        let pinned = json!({"version": 3, "serial": 2, "keys": {"ca": ["b", "a"]}, "switching": ["a"], "retired": ["c"], "tails": {"c": "00ff"}, "changed": "2027-01-01T00:00:00Z", "rotations": ["d"]});
+        let pinned = json!({"version": 3, "serial": 2, "breaks": 1, "keys": {"ca": ["b", "a"]}, "switching": ["a"], "retired": ["c"], "tails": {"c": "00ff"}, "changed": "2027-01-01T00:00:00Z", "rotations": ["d"]});
         let holder = object(&json!({"metadata": {"annotations": {TRUST_ANNOTATION: pinned.to_string()}}}));
         let trust = Trust::of(&holder).unwrap();
         assert_eq!(

@@ -16,12 +16,7 @@ pub fn describe(
         _ if functional.reason == "ScaledToZero" => (None, None),
         _ if !functional.is_true() => {
             let message = "the Nodes have not been counted since the API server last failed to answer";
-            let unknown = Condition::new(
-                WORKERS_HEALTHY,
-                ConditionStatus::Unknown,
-                "ControlPlaneNotFunctional",
-                message,
-            );
+            let unknown = Condition::new(WORKERS_HEALTHY, ConditionStatus::Unknown, "NotCounted", message);
             (before.0.map(|_| unknown), None)
         }
         Some(workers) => (Some(condition(workers)), Some(workers.count)),

@@ -1,6 +1,6 @@
 //! The pods of etcd's members, and of the job that defragments them.
 
-use k8s_openapi::api::core::v1::{Container, PodSecurityContext, PodSpec, Volume};
+use k8s_openapi::api::core::v1::{Container, EmptyDirVolumeSource, PodSecurityContext, PodSpec, Volume};
 
 use super::{Builder, CLIENT_PORT, ETCD_ID, FOUNDER_KEY, PEER_PORT, PORTS, shell};
 use crate::controllers::cluster::config::children::{Component, ETCD_VOLUME};
@@ -16,9 +16,13 @@ use crate::k8s::secret::projected_pair;
 
 const DATA_DIR: &str = "/var/lib/k0s/etcd";
 const PKI: &str = "/var/lib/k0s/pki/etcd";
+/// A member copies its certificates from here, since etcd and its probe would follow any edit of the Secrets at once.
+const MOUNTED_PKI: &str = "/var/lib/k0s/pki/etcd-secrets";
 
 pub fn member(builder: &Builder) -> PodSpec {
     let [ca, server, peer] = builder.secrets();
+    let in_memory = EmptyDirVolumeSource { medium: Some("Memory".into()), ..default() };
+    let copies = Volume { name: "certs-in-use".into(), empty_dir: Some(in_memory), ..default() };
     let mut pod = PodSpec {
         automount_service_account_token: Some(false),
         // etcd reads every variable that starts with ETCD_, as those of a Service called etcd do.
@@ -26,7 +30,7 @@ pub fn member(builder: &Builder) -> PodSpec {
         security_context: Some(PodSecurityContext { fs_group: Some(ETCD_ID), ..default() }),
         affinity: Some(spread_apart(builder.selector)),
         containers: vec![etcd_container(builder)],
-        volumes: Some(vec![certificates_volume(&ca, &[(&server, "server"), (&peer, "peer")])]),
+        volumes: Some(vec![certificates_volume(&ca, &[(&server, "server"), (&peer, "peer")]), copies]),
         service_account_name: builder.config.service_account.clone(),
         ..default()
     };
@@ -79,6 +83,7 @@ fn etcd_container(builder: &Builder) -> Container {
             field_variable("POD_NAME", "metadata.name"),
             variable("SVC_NAME", names.etcd_service()),
             variable("DATA_DIR", DATA_DIR),
+            variable("MOUNTED_PKI", MOUNTED_PKI),
             optional_variable("FOUNDER", &names.etcd(), FOUNDER_KEY),
             dropped_keys,
             trusted_keys,
@@ -91,7 +96,11 @@ fn etcd_container(builder: &Builder) -> Container {
         // A read needs a quorum. `endpoint health` also fails on a full database, which would hold up
         // the restart that raises the quota.
         readiness_probe: Some(exec_probe(&["etcdctl", "get", "health", "--command-timeout=4s"], 5, 5)),
-        volume_mounts: Some(vec![mount("certs", PKI, Some(true)), mount(ETCD_VOLUME, DATA_DIR, None)]),
+        volume_mounts: Some(vec![
+            mount("certs", MOUNTED_PKI, Some(true)),
+            mount(ETCD_VOLUME, DATA_DIR, None),
+            mount("certs-in-use", PKI, None),
+        ]),
         ..container_of("etcd", &builder.etcd.image)
     }
 }

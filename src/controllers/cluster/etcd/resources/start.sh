@@ -3,6 +3,7 @@ set -u
 trap 'exit 143' TERM
 peer_url="https://$POD_NAME.$SVC_NAME:2380"
 authority=${ETCDCTL_CACERT:-}
+[ -z "${MOUNTED_PKI:-}" ] || cp -f "$MOUNTED_PKI"/* "${authority%/*}" || exit 1
 refuse_dropped_keys "$authority"
 refuse_replaced_keys "${authority%/*}"
 

@@ -88,8 +88,11 @@ impl Judge<'_> {
         let mut silent = staying.filter_map(|(ordinal, pod)| Some((ordinal, pod, pod.silence.as_ref()?)));
         let (name, unknown) = (&self.name, ConditionStatus::Unknown);
         if let Some((ordinal, _, cause)) = silent.clone().find(|(_, pod, _)| pod.mistrusted) {
+            let stuck = self.state.pods.iter().filter(|(_, pod)| pod.problem.is_some());
+            let stuck = as_detail(&self.describe(stuck.map(|(ordinal, _)| *ordinal))).replacen(':', ";", 1);
             let message = format!(
-                "Trefoil cannot ask pod {name}-{ordinal} until both have usable certificates of the same CA ({cause})"
+                "Trefoil cannot ask pod {name}-{ordinal} until both have usable certificates of the same CA \
+                 ({cause}){stuck}"
             );
             return Some(Condition::new(STORAGE_HEALTHY, unknown, "NoCertificates", message));
         }

@@ -59,6 +59,7 @@ fn every_state_has_a_reason_and_a_message_that_names_the_cause() {
         after(|state| {
             let silence = Some("received fatal alert: UnknownCA".into());
             replace_all_pods(state, &MemberPod { silence, mistrusted: true, ..MemberPod::default() });
+            *pod(state, 1) = stuck.clone();
         }),
         after(|state| {
             state.members = None;

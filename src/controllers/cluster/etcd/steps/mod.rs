@@ -117,6 +117,15 @@ fn without_leader(state: &State, set: Set) -> Option<Step> {
         return Some(Step::Scale(state.span_of_claims()));
     }
     let cut_off = state.answers().next().is_none();
+    // After a change of CA with no overlap, a renewed member finds no peer until the others have followed.
+    let mut estranged = state.pods.iter().filter(|(_, pod)| pod.mistrusted && pod.outdated && !pod.deleting);
+    if let Some((ordinal, _)) = estranged.next_back()
+        && !cut_off
+        && state.answers().all(|(_, answer)| answer.leader.is_none())
+        && state.doomed_pods().next().is_none()
+    {
+        return Some(Step::Restart(*ordinal));
+    }
     (cut_off && ready == set.replicas && ready == state.pods.len()).then(|| restart_any_pod(state))?
 }
 

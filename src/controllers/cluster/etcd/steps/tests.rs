@@ -179,3 +179,19 @@ fn etcd_stops_only_while_every_member_is_well_and_keeps_its_data() {
         assert_eq!(stop(&state), expected, "case {position}");
     }
 }
+
+#[test]
+fn members_of_a_replaced_ca_follow_the_first_renewed_one_once_that_finds_no_peer() {
+    let mut state = world(3).observe();
+    let mut lonely = state.pods[&2].answer.clone();
+    state.members = None;
+    state.pods.values_mut().for_each(|pod| (pod.answer, pod.mistrusted, pod.outdated) = (None, true, true));
+    assert_eq!(next_step(&state, Size::Exactly(3)), Some(Step::Restart(2)));
+    state.pods.entry(2).and_modify(|pod| (pod.ready, pod.mistrusted, pod.outdated) = (false, false, false));
+    for (leader, expected) in [(Some(1), None), (None, Some(Step::Restart(1)))] {
+        assert_eq!(next_step(&state, Size::Exactly(3)), None);
+        lonely.as_mut().unwrap().leader = leader;
+        state.pods.entry(2).and_modify(|pod| pod.answer.clone_from(&lonely));
+        assert_eq!(next_step(&state, Size::Exactly(3)), expected);
+    }
+}

@@ -174,8 +174,11 @@ impl<'a> Run<'a> {
             _ => "without the earlier keys",
         };
         // All are ready also in the moment before their restart begins.
-        let message =
-            format!("the pods restart {aim}: {} of {all} are done", if current == all { 0 } else { current });
+        let done = if current == all { 0 } else { current };
+        let message = match all {
+            0 => "the Secrets and the StatefulSets get the keys of this phase".to_owned(),
+            _ => format!("the pods restart {aim}: {done} of {all} are done"),
+        };
         self.wait(Awaits::Work, &self.record.phase.to_string(), message)
     }
 
