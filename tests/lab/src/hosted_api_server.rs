@@ -254,7 +254,12 @@ impl Pod {
     }
 }
 
-const FLAGS: [&str; 8] = [
+/// Leaving out the API groups that no scenario uses, and the plugins that need them, saves a third of each start.
+const FLAGS: [&str; 10] = [
+    "--runtime-config=api/all=false,v1=true,admissionregistration.k8s.io/v1=true,apiextensions.k8s.io/v1=true,\
+     apiregistration.k8s.io/v1=true,apps/v1=true,authentication.k8s.io/v1=true,authorization.k8s.io/v1=true,\
+     coordination.k8s.io/v1=true,discovery.k8s.io/v1=true,networking.k8s.io/v1=true,rbac.authorization.k8s.io/v1=true",
+    "--disable-admission-plugins=DefaultStorageClass,PersistentVolumeClaimResize,Priority,RuntimeClass",
     "--anonymous-auth=false",
     "--authorization-mode=RBAC",
     "--enable-bootstrap-token-auth",

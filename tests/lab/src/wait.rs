@@ -29,6 +29,6 @@ pub fn eventually_within<T, E: Display>(
             Ok(value) => return value,
             Err(last) => assert!(started.elapsed() < patience, "gave up waiting for {awaited}: {last}"),
         }
-        sleep((started.elapsed() / 5).clamp(Duration::from_millis(25), Duration::from_millis(500)));
+        sleep((started.elapsed() / 4).clamp(Duration::from_millis(50), Duration::from_millis(500)));
     }
 }

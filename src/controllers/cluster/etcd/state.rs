@@ -62,8 +62,15 @@ pub struct MemberPod {
     pub answer: Option<Answer>,
     /// Why a question to it went unanswered.
     pub silence: Option<String>,
-    /// The silence comes from its certificates or from Trefoil's, and so says nothing of its health.
-    pub mistrusted: bool,
+    /// Set if the silence comes from its certificates or from Trefoil's, and so says nothing of its health.
+    pub mistrust: Option<Mistrust>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mistrust {
+    /// None of the Cluster's present CAs has signed the member's certificate.
+    OtherCa,
+    Unusable,
 }
 
 /// Why the start script last refused to run etcd.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use crate::controllers::cluster::etcd::resources::CLIENT_PORT;
-use crate::controllers::cluster::etcd::state::{Answer, MemberId};
+use crate::controllers::cluster::etcd::state::{Answer, MemberId, Mistrust};
 use crate::hosted::tls::Connection;
 use crate::hosted::x509::Pair;
 use crate::k8s::wording::root_cause;
@@ -33,11 +33,14 @@ pub enum GatewayError {
 }
 
 impl GatewayError {
-    /// Whether the certificates are at fault, and not the member or the way to it.
-    pub fn is_mistrust(&self) -> bool {
-        let phrases = ["invalid peer certificate", "received fatal alert"];
-        matches!(self, Self::NoCertificate)
-            || matches!(self, Self::Connection(message) if phrases.iter().any(|phrase| message.contains(phrase)))
+    /// `None` if the member or the way to it is at fault, and not a certificate.
+    pub fn mistrust(&self) -> Option<Mistrust> {
+        let says = |phrase: &str| matches!(self, Self::Connection(message) if message.contains(phrase));
+        if says("peer certificate: UnknownIssuer") || says("peer certificate: BadSignature") {
+            return Some(Mistrust::OtherCa);
+        }
+        (says("peer certificate") || says("fatal alert") || matches!(self, Self::NoCertificate))
+            .then_some(Mistrust::Unusable)
     }
 
     /// Whether etcd only asks for patience: it takes changes after five calm seconds, and promotes a

@@ -125,7 +125,7 @@ impl Members {
                     pod.answer = Some(answer);
                     gateways.push((*ordinal, *address, gateway));
                 }
-                Err(error) => (pod.silence, pod.mistrusted) = (Some(error.to_string()), error.is_mistrust()),
+                Err(error) => (pod.silence, pod.mistrust) = (Some(error.to_string()), error.mistrust()),
             }
         }
         let leader = self.state.leader();

@@ -87,7 +87,7 @@ impl Judge<'_> {
         let staying = self.state.pods.iter().filter(|(_, pod)| !pod.deleting);
         let mut silent = staying.filter_map(|(ordinal, pod)| Some((ordinal, pod, pod.silence.as_ref()?)));
         let (name, unknown) = (&self.name, ConditionStatus::Unknown);
-        if let Some((ordinal, _, cause)) = silent.clone().find(|(_, pod, _)| pod.mistrusted) {
+        if let Some((ordinal, _, cause)) = silent.clone().find(|(_, pod, _)| pod.mistrust.is_some()) {
             let stuck = self.state.pods.iter().filter(|(_, pod)| pod.problem.is_some());
             let stuck = as_detail(&self.describe(stuck.map(|(ordinal, _)| *ordinal))).replacen(':', ";", 1);
             let message = format!(

@@ -1,5 +1,5 @@
 use super::*;
-use crate::controllers::cluster::etcd::state::{Answer, Member, MemberClaim};
+use crate::controllers::cluster::etcd::state::{Answer, Member, MemberClaim, Mistrust};
 
 fn healthy() -> State {
     let pod = |member| MemberPod {
@@ -58,7 +58,10 @@ fn every_state_has_a_reason_and_a_message_that_names_the_cause() {
         }),
         after(|state| {
             let silence = Some("received fatal alert: UnknownCA".into());
-            replace_all_pods(state, &MemberPod { silence, mistrusted: true, ..MemberPod::default() });
+            replace_all_pods(
+                state,
+                &MemberPod { silence, mistrust: Some(Mistrust::Unusable), ..MemberPod::default() },
+            );
             *pod(state, 1) = stuck.clone();
         }),
         after(|state| {

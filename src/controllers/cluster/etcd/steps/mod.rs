@@ -8,7 +8,7 @@ mod simulation;
 #[cfg(test)]
 mod tests;
 
-use super::state::{EmptyVolume, Member, Set, Size, State, is_majority, span};
+use super::state::{EmptyVolume, Member, MemberPod, Mistrust, Set, Size, State, is_majority, span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -117,15 +117,6 @@ fn without_leader(state: &State, set: Set) -> Option<Step> {
         return Some(Step::Scale(state.span_of_claims()));
     }
     let cut_off = state.answers().next().is_none();
-    // After a change of CA with no overlap, a renewed member finds no peer until the others have followed.
-    let mut estranged = state.pods.iter().filter(|(_, pod)| pod.mistrusted && pod.outdated && !pod.deleting);
-    if let Some((ordinal, _)) = estranged.next_back()
-        && !cut_off
-        && state.answers().all(|(_, answer)| answer.leader.is_none())
-        && state.doomed_pods().next().is_none()
-    {
-        return Some(Step::Restart(*ordinal));
-    }
     (cut_off && ready == set.replicas && ready == state.pods.len()).then(|| restart_any_pod(state))?
 }
 
@@ -150,9 +141,11 @@ fn clear_space_alarm(state: &State, set: Set) -> Option<Step> {
 }
 
 /// A pod that serves nobody can be renewed at any time. This is how a corrected spec reaches a broken one.
+///
+/// So can a pod whose CA has been replaced with no overlap, since no renewed member or API server can talk to it.
 fn restart_idle_pod(state: &State) -> Option<Step> {
-    let mut idle =
-        state.pods.iter().filter(|(_, pod)| pod.outdated && !pod.deleting && !pod.may_be_serving());
+    let is_idle = |pod: &MemberPod| !pod.may_be_serving() || pod.mistrust == Some(Mistrust::OtherCa);
+    let mut idle = state.pods.iter().filter(|(_, pod)| pod.outdated && !pod.deleting && is_idle(pod));
     let (ordinal, _) = idle.rfind(|(ordinal, _)| state.doomed_pods().all(|doomed| doomed != **ordinal))?;
     Some(Step::Restart(*ordinal))
 }

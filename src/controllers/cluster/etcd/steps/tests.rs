@@ -1,6 +1,6 @@
 use super::simulation::World;
 use super::{Step, next_step, stop};
-use crate::controllers::cluster::etcd::state::{EmptyVolume, Size, State};
+use crate::controllers::cluster::etcd::state::{EmptyVolume, MemberPod, Mistrust, Size, State};
 
 fn world(members: usize) -> World {
     let mut world = World::default();
@@ -181,17 +181,14 @@ fn etcd_stops_only_while_every_member_is_well_and_keeps_its_data() {
 }
 
 #[test]
-fn members_of_a_replaced_ca_follow_the_first_renewed_one_once_that_finds_no_peer() {
-    let mut state = world(3).observe();
-    let mut lonely = state.pods[&2].answer.clone();
-    state.members = None;
-    state.pods.values_mut().for_each(|pod| (pod.answer, pod.mistrusted, pod.outdated) = (None, true, true));
-    assert_eq!(next_step(&state, Size::Exactly(3)), Some(Step::Restart(2)));
-    state.pods.entry(2).and_modify(|pod| (pod.ready, pod.mistrusted, pod.outdated) = (false, false, false));
-    for (leader, expected) in [(Some(1), None), (None, Some(Step::Restart(1)))] {
-        assert_eq!(next_step(&state, Size::Exactly(3)), None);
-        lonely.as_mut().unwrap().leader = leader;
-        state.pods.entry(2).and_modify(|pod| pod.answer.clone_from(&lonely));
+fn only_members_of_a_replaced_ca_restart_while_another_is_down() {
+    for (mistrust, expected) in [(Mistrust::OtherCa, Some(Step::Restart(1))), (Mistrust::Unusable, None)] {
+        let mut state = world(3).observe();
+        state.members = None;
+        for pod in state.pods.values_mut() {
+            (pod.answer, pod.mistrust, pod.outdated) = (None, Some(mistrust), true);
+        }
+        state.pods.insert(2, MemberPod::default());
         assert_eq!(next_step(&state, Size::Exactly(3)), expected);
     }
 }
