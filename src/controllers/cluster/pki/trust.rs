@@ -128,7 +128,8 @@ impl Trust {
         let last_drop = record.changed.map(|time| time.to_string());
         let overlap = record.keys.values().flat_map(|ids| ids.iter().skip(1));
         // The count once these keys are on record, so that the ID outlasts its own acceptance.
-        let breaks = (record.breaks.unwrap_or(0) + u64::from(record.keys != self.keys)).to_string();
+        let is_break = !record.keys.is_empty() && record.keys != self.keys;
+        let breaks = (record.breaks.unwrap_or(0) + u64::from(is_break)).to_string();
         let parts = ids.iter().chain(&last_drop).chain(overlap).map(String::as_str);
         let acceptance = digest(parts.chain([seen.cluster.uid(), &breaks]))[..8].to_owned();
         (seen.cluster.annotation(ACCEPT_KEYS_ANNOTATION) != Some(&acceptance))
@@ -278,9 +279,9 @@ pub fn check(config: &Config, seen: &Observed, pki: &Pki) -> Result<(), Error> {
     let Some(&first) = held.first() else { return Ok(()) };
     let is_guarded = trust.has_served(seen) && !has_keys_on_trial(seen);
     let acceptance = present.unaccepted(seen).map(|keys| keys.acceptance);
-    // No API server would start, so a person's word cannot help.
+    // No API server would start, so a person's word cannot help. A decryption under way adds the plain provider itself.
     let hides_plain = held.contains(&Encryption)
-        && trust.signer(Encryption) == Some(PLAIN)
+        && (trust.is_plain() || config.wants_encryption && trust.signer(Encryption) == Some(PLAIN))
         && !present.ids(Encryption).contains(&PLAIN);
     if !is_guarded || acceptance.is_none() && !hides_plain {
         return Ok(());
@@ -353,6 +354,9 @@ mod tests {
         ] {
             assert_eq!(asked(state, &id).is_none(), is_accepted, "{state:?}");
         }
+        let cluster = object(&json!({"metadata": {"uid": "x"}}));
+        let before_any_record = keys.unaccepted(&Observed { cluster, ..Observed::default() }).unwrap();
+        assert_eq!(asked(("x", None, 0, "a"), &before_any_record.acceptance), None);
     }
 
     #[test]

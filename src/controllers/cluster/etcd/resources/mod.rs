@@ -31,7 +31,7 @@ const PORTS: [(&str, u16); 2] = [("client", CLIENT_PORT), ("peer", PEER_PORT)];
 pub const ETCD_ID: i64 = 1001;
 pub const FOUNDER_KEY: &str = "founder";
 /// Rises with each fix to the members' pods that only a rollout brings.
-pub const TEMPLATE_REVISION: u32 = 1;
+pub const TEMPLATE_REVISION: u32 = 2;
 
 /// Everything that shapes the children, apart from the number of replicas.
 pub struct Builder<'a> {

@@ -1,6 +1,6 @@
 //! The pods of etcd's members, and of the job that defragments them.
 
-use k8s_openapi::api::core::v1::{Container, EmptyDirVolumeSource, PodSecurityContext, PodSpec, Volume};
+use k8s_openapi::api::core::v1::{Container, PodSecurityContext, PodSpec, Volume};
 
 use super::{Builder, CLIENT_PORT, ETCD_ID, FOUNDER_KEY, PEER_PORT, PORTS, shell};
 use crate::controllers::cluster::config::children::{Component, ETCD_VOLUME};
@@ -16,13 +16,12 @@ use crate::k8s::secret::projected_pair;
 
 const DATA_DIR: &str = "/var/lib/k0s/etcd";
 const PKI: &str = "/var/lib/k0s/pki/etcd";
-/// A member copies its certificates from here, since etcd and its probe would follow any edit of the Secrets at once.
-const MOUNTED_PKI: &str = "/var/lib/k0s/pki/etcd-secrets";
+/// A member works on a copy, since etcd and its probe would follow any edit of the Secrets at once. This folder is
+/// in memory and writable in any container, and unlike an emptyDir it does not stop `kubectl drain`.
+const COPY: &str = "/dev/shm/pki";
 
 pub fn member(builder: &Builder) -> PodSpec {
     let [ca, server, peer] = builder.secrets();
-    let in_memory = EmptyDirVolumeSource { medium: Some("Memory".into()), ..default() };
-    let copies = Volume { name: "certs-in-use".into(), empty_dir: Some(in_memory), ..default() };
     let mut pod = PodSpec {
         automount_service_account_token: Some(false),
         // etcd reads every variable that starts with ETCD_, as those of a Service called etcd do.
@@ -30,7 +29,7 @@ pub fn member(builder: &Builder) -> PodSpec {
         security_context: Some(PodSecurityContext { fs_group: Some(ETCD_ID), ..default() }),
         affinity: Some(spread_apart(builder.selector)),
         containers: vec![etcd_container(builder)],
-        volumes: Some(vec![certificates_volume(&ca, &[(&server, "server"), (&peer, "peer")]), copies]),
+        volumes: Some(vec![certificates_volume(&ca, &[(&server, "server"), (&peer, "peer")])]),
         service_account_name: builder.config.service_account.clone(),
         ..default()
     };
@@ -83,24 +82,20 @@ fn etcd_container(builder: &Builder) -> Container {
             field_variable("POD_NAME", "metadata.name"),
             variable("SVC_NAME", names.etcd_service()),
             variable("DATA_DIR", DATA_DIR),
-            variable("MOUNTED_PKI", MOUNTED_PKI),
+            variable("MOUNTED_PKI", PKI),
             optional_variable("FOUNDER", &names.etcd(), FOUNDER_KEY),
             dropped_keys,
             trusted_keys,
             variable("ETCDCTL_ENDPOINTS", format!("https://127.0.0.1:{CLIENT_PORT}")),
-            variable("ETCDCTL_CACERT", format!("{PKI}/ca.crt")),
-            variable("ETCDCTL_CERT", format!("{PKI}/server.crt")),
-            variable("ETCDCTL_KEY", format!("{PKI}/server.key")),
+            variable("ETCDCTL_CACERT", format!("{COPY}/ca.crt")),
+            variable("ETCDCTL_CERT", format!("{COPY}/server.crt")),
+            variable("ETCDCTL_KEY", format!("{COPY}/server.key")),
         ]),
         ports: Some(PORTS.map(|(name, port)| container_port(name, port.into())).into()),
         // A read needs a quorum. `endpoint health` also fails on a full database, which would hold up
         // the restart that raises the quota.
         readiness_probe: Some(exec_probe(&["etcdctl", "get", "health", "--command-timeout=4s"], 5, 5)),
-        volume_mounts: Some(vec![
-            mount("certs", MOUNTED_PKI, Some(true)),
-            mount(ETCD_VOLUME, DATA_DIR, None),
-            mount("certs-in-use", PKI, None),
-        ]),
+        volume_mounts: Some(vec![mount("certs", PKI, Some(true)), mount(ETCD_VOLUME, DATA_DIR, None)]),
         ..container_of("etcd", &builder.etcd.image)
     }
 }
@@ -115,13 +110,13 @@ fn arguments(builder: &Builder) -> Vec<String> {
         format!("--initial-advertise-peer-urls=https://$(POD_NAME).$(SVC_NAME):{PEER_PORT}"),
         format!("--advertise-client-urls=https://$(POD_NAME).$(SVC_NAME):{CLIENT_PORT}"),
         "--client-cert-auth=true".to_owned(),
-        format!("--trusted-ca-file={PKI}/ca.crt"),
-        format!("--cert-file={PKI}/server.crt"),
-        format!("--key-file={PKI}/server.key"),
+        format!("--trusted-ca-file={COPY}/ca.crt"),
+        format!("--cert-file={COPY}/server.crt"),
+        format!("--key-file={COPY}/server.key"),
         "--peer-client-cert-auth=true".to_owned(),
-        format!("--peer-trusted-ca-file={PKI}/ca.crt"),
-        format!("--peer-cert-file={PKI}/peer.crt"),
-        format!("--peer-key-file={PKI}/peer.key"),
+        format!("--peer-trusted-ca-file={COPY}/ca.crt"),
+        format!("--peer-cert-file={COPY}/peer.crt"),
+        format!("--peer-key-file={COPY}/peer.key"),
         "--pre-vote=true".to_owned(),
         "--auto-compaction-mode=periodic".to_owned(),
         "--auto-compaction-retention=5m".to_owned(),

@@ -3,9 +3,22 @@ set -u
 trap 'exit 143' TERM
 peer_url="https://$POD_NAME.$SVC_NAME:2380"
 authority=${ETCDCTL_CACERT:-}
-[ -z "${MOUNTED_PKI:-}" ] || cp -f "$MOUNTED_PKI"/* "${authority%/*}" || exit 1
+copy=${authority%/*}
+
+# The Secrets may be put right one by one. So until this member serves, it follows the certificates of its own CA.
+follow_certificates() {
+  while sleep 5 && ! etcdctl get health --command-timeout=4s; do
+    [ "$(cat "$MOUNTED_PKI/ca.crt")" != "$(cat "$authority")" ] ||
+      cp -f "$MOUNTED_PKI"/server.* "$MOUNTED_PKI"/peer.* "$copy"
+  done
+}
+
+if [ -n "${MOUNTED_PKI:-}" ]; then
+  (umask 077 && mkdir -p "$copy") && cp -f "$MOUNTED_PKI"/* "$copy" || exit 1
+  follow_certificates >/dev/null 2>&1 &
+fi
 refuse_dropped_keys "$authority"
-refuse_replaced_keys "${authority%/*}"
+refuse_replaced_keys "$copy"
 
 has_data() {
   ls "$DATA_DIR"/member/wal/*.wal >/dev/null 2>&1

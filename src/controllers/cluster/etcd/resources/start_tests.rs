@@ -88,3 +88,32 @@ fn the_data_from_before_a_restore_goes_only_once_the_restore_says_so() {
     });
     assert!(!earlier.exists() && present.exists());
 }
+
+#[test]
+fn a_member_follows_the_certificates_of_its_own_ca_until_it_serves() {
+    for (ca, serves, expected) in
+        [("first", false, "second"), ("other", false, "first"), ("first", true, "first")]
+    {
+        let sandbox = Sandbox::create();
+        let etcd = sandbox.write("bin/etcd", "#!/bin/sh\n");
+        fs::set_permissions(etcd, fs::Permissions::from_mode(0o755)).unwrap();
+        for file in ["ca.crt", "server.crt", "peer.crt"] {
+            sandbox.write(&format!("mounted/{file}"), "first");
+        }
+        // The Secrets change in the first pause, and the second is the last.
+        let stubs = format!(
+            r#"PATH="$PWD/bin:$PATH"; etcdctl() {{ {serves} && touch ended; }}; sleep() {{
+                [ ! -e paused ] || {{ touch ended; exit; }}
+                touch paused; echo {ca} >mounted/ca.crt; printf second >mounted/server.crt
+            }}"#
+        );
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("{stubs}\n{}", super::pod::start_script())]).current_dir(sandbox.path(""));
+        shell.envs([("POD_NAME", "e-0"), ("FOUNDER", "e-0"), ("SVC_NAME", "e"), ("DATA_DIR", "data")]);
+        shell.envs([("MOUNTED_PKI", "mounted"), ("ETCDCTL_CACERT", "copy/ca.crt")]).output().unwrap();
+        eventually("the end", || fs::metadata(sandbox.path("ended")));
+        let copies =
+            ["ca", "server"].map(|file| fs::read_to_string(sandbox.path(&format!("copy/{file}.crt"))));
+        assert_eq!(copies.map(Result::unwrap), ["first", expected], "{ca} {serves}");
+    }
+}

@@ -79,7 +79,7 @@ fn only_an_image_without_a_shell_borrows_one() {
         let pod = &set.object["spec"]["template"]["spec"];
         let found = [
             pod["initContainers"][0]["resources"] == etcd["resources"],
-            pod["containers"][0]["volumeMounts"][3]["mountPath"] == "/bin",
+            pod["containers"][0]["volumeMounts"][2]["mountPath"] == "/bin",
             pod["securityContext"]["runAsUser"] == ETCD_ID,
         ];
         assert_eq!(found, [borrows; 3], "{image}");

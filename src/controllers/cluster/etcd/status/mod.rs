@@ -87,7 +87,10 @@ impl Judge<'_> {
         let staying = self.state.pods.iter().filter(|(_, pod)| !pod.deleting);
         let mut silent = staying.filter_map(|(ordinal, pod)| Some((ordinal, pod, pod.silence.as_ref()?)));
         let (name, unknown) = (&self.name, ConditionStatus::Unknown);
-        if let Some((ordinal, _, cause)) = silent.clone().find(|(_, pod, _)| pod.mistrust.is_some()) {
+        let mistrusted = silent.clone().find(|(_, pod, _)| pod.mistrust.is_some());
+        if let Some((ordinal, _, cause)) = mistrusted
+            && !is_majority(self.state.answers().count(), self.state.pods.len())
+        {
             let stuck = self.state.pods.iter().filter(|(_, pod)| pod.problem.is_some());
             let stuck = as_detail(&self.describe(stuck.map(|(ordinal, _)| *ordinal))).replacen(':', ";", 1);
             let message = format!(
@@ -98,7 +101,8 @@ impl Judge<'_> {
         }
         // Readiness needs a quorum, so a ready pod that is silent is cut off, unless another sees no leader.
         let is_leaderless = self.state.answers().any(|(_, answer)| answer.leader.is_none());
-        let (ordinal, pod, cause) = silent.find(|(_, pod, _)| pod.ready && !is_leaderless)?;
+        let (ordinal, pod, cause) =
+            silent.find(|(_, pod, _)| pod.ready && pod.mistrust.is_none() && !is_leaderless)?;
         let advice = if pod.outdated { "The pod has yet to be updated" } else { "Check network policies" };
         let message = format!(
             "Trefoil cannot reach ready pod {name}-{ordinal} on port 2379 ({cause}) and changes no member until it \
