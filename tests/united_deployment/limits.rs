@@ -1,11 +1,13 @@
 //! Objects that are very large, and pods that never come.
 
 use serde_json::{Value, json};
-use trefoil_lab::{Lab, Scenario, condition};
+use trefoil_lab::{Lab, Options, Scenario, SharedLab, condition};
 
 use crate::united_deployment::support::*;
 
 const TEMPLATE: &str = "deploymentTemplate";
+/// Huge objects may hold up the API server's watch cache, from which other tests' `kubectl wait` reads.
+static LAB: SharedLab = SharedLab::new(|| Lab::start(&Options::default()));
 
 fn with_variables(subsets: usize, variables: Vec<Value>) -> Value {
     let subsets: Vec<_> = (0..subsets).map(|number| json!({"name": format!("s{number}")})).collect();
@@ -17,7 +19,7 @@ fn with_variables(subsets: usize, variables: Vec<Value>) -> Value {
 
 #[test]
 fn an_object_with_no_room_for_its_status_gets_a_smaller_one() {
-    let mut s = Scenario::prepare(&Lab::shared());
+    let mut s = Scenario::prepare(&LAB.get());
     let mut object = with_variables(3, Vec::new());
     // The template's name is not used, so the workloads stay small.
     let padded = |object: &mut Value, bytes| {
@@ -46,7 +48,7 @@ fn an_object_with_no_room_for_its_status_gets_a_smaller_one() {
 
 #[test]
 fn an_object_past_the_limits_gets_a_condition_and_no_workload() {
-    let s = Scenario::start();
+    let s = Scenario::start_in(&LAB.get());
     for (subsets, variables, limit) in [(256, 12_000, "limit of 512 MiB"), (1, 30_000, "limit of 12 MiB")] {
         s.create(&with_variables(
             subsets,
@@ -82,7 +84,7 @@ fn a_stateful_set_that_cannot_pull_or_get_ready_stalls() {
 
 #[test]
 fn an_object_that_is_larger_than_a_page_as_json_is_listed() {
-    let mut s = Scenario::prepare(&Lab::shared());
+    let mut s = Scenario::prepare(&LAB.get());
     s.create(&with_variables(1, Vec::new()));
     s.restart();
     s.ready();

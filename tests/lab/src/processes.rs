@@ -133,6 +133,12 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
+        // It may be why the test has failed, and its log is about to go.
+        if let Ok(Some(status)) = self.child.try_wait()
+            && std::thread::panicking()
+        {
+            eprintln!("{} had ended ({status}):\n{}", self.name, self.log_tail());
+        }
         self.kill();
     }
 }
