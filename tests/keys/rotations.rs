@@ -227,10 +227,11 @@ fn a_rotation_that_is_deleted_at_its_first_gate_or_cannot_be_done_leaves_the_key
         })
     };
     is_published(true);
-    let name = s.list(ROTATION, "")[0]["metadata"]["name"].as_str().unwrap().to_owned();
+    let running = s.list(ROTATION, "").into_iter().find(|it| it["status"]["phase"] == "Trusting").unwrap();
+    let name = running["metadata"]["name"].as_str().unwrap().to_owned();
     s.edit(&json!({"replicas": 0}));
     s.wait_gone("pod", "kmc-demo-0");
-    s.delete(ROTATION, &name);
+    s.kubectl(&["delete", ROTATION, "--all", "--wait=false"]);
     wait_rotation(&s, &name, "Reverting", "ScaledToZero");
     s.edit(&json!({"replicas": 1}));
     s.wait_gone(ROTATION, &name);
