@@ -343,6 +343,12 @@ mod tests {
             keys.unaccepted(&seen).map(|keys| keys.acceptance)
         };
         let (first, later) = (Some("2027-01-01T00:00:00Z"), Some("2027-01-01T00:00:01Z"));
+        let drops = [None, first, later];
+        for given in drops {
+            let id = asked(("x", given, 0, "a"), "").unwrap();
+            let accepted = drops.map(|now| asked(("x", now, 0, "a"), &id).is_none());
+            assert_eq!(accepted, drops.map(|now| now == given));
+        }
         let id = asked(("x", first, 0, "b"), "").unwrap();
         for (state, is_accepted) in [
             (("x", first, 0, "b"), true),

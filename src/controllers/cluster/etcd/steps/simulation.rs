@@ -206,7 +206,13 @@ impl World {
                 self.members.retain(|member| *member != learner);
                 self.members.push(Member { learner: false, ..learner });
             }
-            Step::MoveLeaderTo(member) => self.leader = Some(member.id),
+            Step::MoveLeaderTo(member) => {
+                let state = self.observe();
+                let outdated = self.pods.values().filter(|pod| pod.revision != self.revision).count();
+                let is_leaving = state.leader() >= Some(state.target(size));
+                assert!(is_leaving || outdated == 1, "the leader did not go last");
+                self.leader = Some(member.id);
+            }
             Step::Remove(gone) => {
                 let ordinal = gone.ordinal.unwrap();
                 let intact = self.claims[&ordinal] == Some(gone.id);
