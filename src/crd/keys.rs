@@ -278,5 +278,7 @@ pub const ROTATION_RECORD_ANNOTATION: &str = "trefoil.dev/rotation-record";
 pub const ROTATION_REPORT_ANNOTATION: &str = "trefoil.dev/rotation-report";
 /// On a KeyRotation in a host: the UID of the management cluster's KeyRotation that asked for it.
 pub const ROTATION_FOR_ANNOTATION: &str = "trefoil.dev/rotation-for";
+/// On a KeyRotation in a host: the ID of the key that has signed the tokens of the management cluster's KubeconfigRequests.
+pub const REQUESTS_SIGNER_ANNOTATION: &str = "trefoil.dev/requests-signer";
 /// The gate for which a hosted Node has been prepared. As an annotation of an add-on's pod template, it restarts that.
 pub const ROTATION_GATE_LABEL: &str = "trefoil.dev/key-rotation";

@@ -33,7 +33,7 @@ pub use self::metrics::readings::{Gauge, Reading, Readings};
 pub use self::printable::LogWriter;
 pub use self::problem::{Problem, Retry, Severity};
 pub use self::process::run;
-pub use self::progress::{Deadline, Progress};
+pub use self::progress::{Deadline, Progress, STANDSTILL};
 pub use self::sockets::SocketPermit;
 pub use self::task::{Task, TimeSlice, nap};
 pub use self::watch::{Unavailable, Watch};

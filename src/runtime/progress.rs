@@ -8,6 +8,8 @@ use super::problem::{Problem, Severity};
 const FAULT_DEADLINE: Duration = Duration::from_mins(5);
 /// How long something that is expected may take to come. It is the default of a Deployment.
 const WAIT_DEADLINE: Duration = Duration::from_mins(10);
+/// The reason of `Stalled` after a [`Deadline::Standstill`].
+pub const STANDSTILL: &str = "ProgressDeadlineExceeded";
 
 /// Becomes the `Reconciling` and `Stalled` conditions.
 #[derive(Debug, Clone, PartialEq, Eq)]

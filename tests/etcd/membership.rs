@@ -83,8 +83,12 @@ fn three_members_outlast_outages_a_lost_claim_and_the_deletion_of_their_cluster(
     tenant.delete("kmc", NAME);
     tenant.wait_gone("kmc", NAME);
     (0..3).for_each(|ordinal| tenant.wait_gone("pod", &pod(ordinal)));
+    let versions = tenant.follow("kmc", NAME);
     tenant.create(&cluster(&json!({})));
     tenant.await_storage("True");
+    for version in versions.try_iter() {
+        assert_ne!(trefoil_lab::condition(&version, "StorageHealthy")["reason"], "Founding", "{version}");
+    }
     assert_eq!(tenant.member(0).members().unwrap().len(), 3);
     assert!(tenant.has_key(0));
     let mut permits = tenant.writes();

@@ -1,9 +1,9 @@
 //! Remote Clusters, with two API servers and the fault proxy between them.
 
-use std::fs;
+use std::{fs, time::Duration};
 
 use serde_json::{Value, json};
-use trefoil_lab::{Depth, Fault, Lab, Options, Proxy, Scenario, condition, eventually};
+use trefoil_lab::{Depth, Fault, Lab, Options, Proxy, Scenario, condition, eventually, eventually_within};
 
 use crate::backups::site::{Site, notes, wait_code, write_note};
 use crate::fronts::fixture::*;
@@ -68,7 +68,27 @@ fn a_plane_in_a_host_is_served_backed_up_restored_and_given_new_keys_from_the_ma
     s.wait_healthy_cluster("demo");
     host.wait_rest("demo");
 
-    s.plugin("rotate demo-plane admin").ok();
+    // The host waits for a request that only the management cluster can see.
+    let pause = |value: Value| {
+        let patch = json!({"metadata": {"annotations": {"trefoil.dev/paused": value}}});
+        s.patch("kcr", names(&s.list("kcr", ""))[0], &patch)
+    };
+    let request = pause(json!("true"));
+    std::thread::scope(|scope| {
+        scope.spawn(|| s.plugin("rotate demo-plane admin,serviceAccount").ok());
+        eventually_within(Duration::from_mins(5), "the rotation to wait", || {
+            let rotations = json!(s.list("keyrotations", ""));
+            let pending = rotations[0]["status"]["pending"].to_string();
+            pending.contains("management cluster").then_some(()).ok_or(rotations)
+        });
+        wait_code(&holder, 200);
+        pause(Value::Null);
+    });
+    let renewed = s.secret_text(request["metadata"]["name"].as_str().unwrap(), "value");
+    let renewed =
+        trefoil_lab::Kube::connect(&s.lab().sandbox().write(&format!("{}-renewed", s.namespace()), renewed));
+    wait_code(&holder, 401);
+    wait_code(&renewed, 200);
     wait_code(&guest, 401);
     wait_code(&s.hosted("demo"), 200);
     eventually("the rotation's copy to go", || host.list("keyrotations", "").pop().map_or(Ok(()), Err));

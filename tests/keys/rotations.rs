@@ -19,7 +19,12 @@ fn the_runbook_ends_a_leaked_kubeconfig_and_no_restore_brings_it_back() {
     write_note(&leaked, "kept");
     let (before, export) = (site.back_up(), site.get("secret", "demo-admin-signer")["data"].take());
 
+    let versions = site.follow("kmc", NAME);
     runbook::follow(site.lab(), &site, "leaked-kubeconfig", "End the admin kubeconfig");
+    let rotating: Vec<_> =
+        versions.try_iter().filter(|it| !condition(it, "KeysRotating").is_null()).collect();
+    let settled = rotating.iter().find(|it| condition(it, "Reconciling").is_null());
+    assert!(!rotating.is_empty() && settled.is_none(), "{settled:?}");
     assert_eq!([&leaked, &holder, &site.hosted(NAME)].map(|client| code(client, SECRETS)), [401, 200, 200]);
     assert_eq!(site.get("secret", "demo-ca")["data"], authority);
     let (rotation, cluster) = (site.list(ROTATION, "").remove(0), site.wait_rest(NAME));
@@ -135,6 +140,7 @@ fn every_key_is_replaced_behind_its_gates_and_a_backup_from_before_restores_unde
     request_rotation(&site, "all", &["admin", "serviceAccount", "etcd", "encryption", "ca"]);
     let gate = wait_rotation(&site, "all", "Trusting", "ClientsNotReady");
     assert_eq!(gate["status"]["pending"][0], "Node worker");
+    site.wait("kmc", NAME, |it| condition(it, "Reconciling").is_null());
     let commands = gate["status"]["workerCommands"].as_str().unwrap();
     assert!(commands.ends_with(gate["status"]["gate"].as_str().unwrap()));
     assert!(
@@ -300,6 +306,7 @@ fn a_key_that_its_user_replaces_is_held_unless_it_comes_with_an_overlap() {
     };
     // An acceptance that was taken back accepts nothing when Git applies it again.
     let in_git = accept(&first, &first_key);
+    s.wait_event("demo", "KeysAccepted");
     accept(&second, &second_key);
     s.annotate("trefoil.dev/accept-keys", &in_git);
     accept(&first, &first_key);

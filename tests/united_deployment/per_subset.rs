@@ -1,7 +1,7 @@
 //! Subsets whose sizes belong to scalers: the real autoscaler controller, and one of the user's own.
 
 use serde_json::{Value, json};
-use trefoil_lab::{Lab, MetricsApi, Options, Scenario, documents, eventually, example};
+use trefoil_lab::{Fault, Lab, MetricsApi, Options, Proxy, Scenario, documents, eventually, example};
 
 use crate::united_deployment::support::*;
 
@@ -61,7 +61,21 @@ fn each_zone_follows_its_own_load_through_a_rollout_an_abort_and_a_drain() {
 fn a_switch_either_way_keeps_every_pod_and_a_users_own_scaler_is_not_fought() {
     let mut s = running(FIELD, &json!({}));
     let first = s.pod_uids("app=web");
+    // This failure ends the reconcile before it has a status to report.
+    let proxy = Proxy::start(s.lab());
+    proxy.set_policy(|call| {
+        if call.is_write && call.path.ends_with("/uniteddeployments/web") {
+            Fault::Refuse(500)
+        } else {
+            Fault::None
+        }
+    });
+    s.variables.push(("KUBECONFIG", proxy.kubeconfig().into()));
+    s.restart();
     s.set("/topology/sizing", "PerSubset".into());
+    s.wait(UD, "web", |web| trefoil_lab::condition(web, "Reconciling")["reason"] == "ServerError");
+    s.variables.clear();
+    s.restart();
     s.wait(UD, "web", |web| web["spec"].get("replicas").is_none());
     s.reports("ReplicasAllocated=True/SizedPerSubset");
     s.ready();

@@ -44,6 +44,7 @@ fn a_bad_image_is_seen_aborted_and_undone() {
     assert_mentions(&s.plugin("abort ud/web").ok(), &["again", "kubectl trefoil undo ud/web"]);
     assert_eq!(s.images(DEPLOYMENT), ["web:1"; 3]);
     s.plugin("status --wait").fails(1, "ud/web: Aborted");
+    assert_mentions(&s.plugin("preflight").ok(), &["keeps every pod"]);
     s.plugin("promote ud/web").fails(1, "no gate");
     s.plugin("restart ud/web").fails(1, "is aborted");
     let revert =

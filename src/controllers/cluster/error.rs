@@ -6,8 +6,8 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::crd::keys::{
-    ANY_VERSION_ANNOTATION, DATA_CLAIMS_ANNOTATION, DISCARD_ANNOTATION, PAUSED_ANNOTATION, PROTECTION_LABEL,
-    REPLACEMENT_ANNOTATION,
+    ACCEPT_KEYS_ANNOTATION, ANY_VERSION_ANNOTATION, DATA_CLAIMS_ANNOTATION, DISCARD_ANNOTATION,
+    PAUSED_ANNOTATION, PROTECTION_LABEL, REPLACEMENT_ANNOTATION,
 };
 use crate::k8s::stateful_set::CLAIM_TERMINATING;
 use crate::runtime::child::owner::OwnerError;
@@ -133,9 +133,12 @@ pub enum Error {
 
     #[error(
         "{faults}. Trefoil starts no pod with such a key: put back what each Secret had before, or delete the Secret \
-         if there was none. Do so at once, since a pod that restarts by itself reads it. Then {advice}"
+         if there was none. Do so at once, since a pod that restarts by itself reads it. Then {advice}{}",
+        acceptance.as_ref().map_or_else(String::new, |id| format!(
+            ". To use every such key all the same, give the Cluster the annotation {ACCEPT_KEYS_ANNOTATION}={id}"
+        ))
     )]
-    KeyChangeHeld { faults: String, advice: String },
+    KeyChangeHeld { faults: String, advice: &'static str, acceptance: Option<String> },
     #[error("the audit policy in ConfigMap {config_map} cannot be used, so no pod gets it: {cause}")]
     AuditPolicyRefused { config_map: String, cause: String },
     #[error("the load balancer of Service {0} has no address yet")]

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use super::Controller;
-use super::config::revision::Content;
 use super::config::workload::WorkloadKind;
 use super::config::{names, selector};
 use super::error::Error;
 use super::observe::Revision;
-use super::plan::rollout::Stored;
+use super::plan::rollout::{Rollout, Stored};
 use super::plan::topology::{self, Evidence, Topology};
 use crate::crd::united_deployment::{Spec, Status, UnitedDeployment};
 use crate::runtime::{Problem, Request};
@@ -49,16 +48,19 @@ impl Controller {
         self.expand(request, spec, previous, clone_set).await
     }
 
-    /// The spec that runs during an abort, in place of the resolved `wanted`. If the `stable` revision searched the
+    /// The spec that runs during an abort, in place of the resolved `wanted`. If the stable revision searched the
     /// nodes differently, its search takes the place of `discovery`.
     pub(super) async fn way_back(
         &self,
         request: &Request,
-        stable: Content,
+        rollout: &Rollout,
         wanted: &Spec,
         discovery: &mut Discovery,
         clone_set: WorkloadKind,
     ) -> Result<Option<Spec>, Problem> {
+        let stable =
+            if rollout.is_aborted() { self.stable_content(&request.object, rollout).await? } else { None };
+        let Some(stable) = stable else { return Ok(None) };
         let mut spec = stated_spec(request)?;
         if !stable.restore_discovery(&mut spec) {
             return Ok(stable.restore(wanted));

@@ -126,11 +126,7 @@ impl Controller {
         history.in_use.extend(rollout.needed_revisions().map(Box::from));
         history.earlier_stable = rollout.earlier().to_vec();
 
-        let stable = if rollout.is_aborted() { self.stable_content(&object, &rollout).await? } else { None };
-        let restored = match stable {
-            Some(stable) => self.way_back(request, stable, wanted.spec, &mut discovery, clone_set).await?,
-            None => None,
-        };
+        let restored = self.way_back(request, &rollout, wanted.spec, &mut discovery, clone_set).await?;
         if let Some(refusal) = discovery.refusal() {
             return Ok(self.refuse(request, &refusal, previous.clone(), clone_set));
         }

@@ -7,6 +7,7 @@ use super::error::Error;
 use super::observe::LiveWorkload;
 use super::observe::assignment::Assignment;
 use super::plan::history::Revisions;
+use super::plan::rollout::Rollout;
 use super::plan::schedulability::Clock;
 use super::plan::{self, SubsetPlan, WorkloadChange, adoption, allocation, changes, sizing};
 use crate::crd::united_deployment::UnitedDeployment;
@@ -24,15 +25,21 @@ impl Preflight for Controller {
         if let Some(refusal) = resolved.discovery.refusal() {
             return Ok(Takeover::refused(refusal));
         }
-        let config = match Config::new(object.name(), &spec, Some(clone_set)) {
+        let wanted = match Config::new(object.name(), &spec, Some(clone_set)) {
             Ok(config) => config,
             Err(fault) => return Ok(Takeover::refused(fault)),
         };
+        let history = Revisions::new(&wanted, resolved.revisions, Vec::new());
+        let rollout = Rollout::new(object, &history, resolved.stored, &status, request.now.as_second());
+        let restored = self.way_back(request, &rollout, &spec, &mut resolved.discovery, clone_set).await?;
+        let restored =
+            restored.as_ref().and_then(|spec| Config::new(wanted.name, spec, Some(clone_set)).ok());
+        let config = restored.as_ref().unwrap_or(&wanted);
+        let spec = config.spec;
         self.caches.ready_for(config.kind).await?;
-        let Assignment { mut subsets, leftovers, .. } = self.caches.assign(object, &config, clone_set);
-        self.caches.claims.add_to(object.namespace(), &config, &mut subsets).await?;
-        let history = Revisions::new(&config, resolved.revisions, Vec::new());
-        let revisions = history.with_template_of(&history.target);
+        let Assignment { mut subsets, leftovers, .. } = self.caches.assign(object, config, clone_set);
+        self.caches.claims.add_to(object.namespace(), config, &mut subsets).await?;
+        let revisions = history.with_template_of(rollout.running());
 
         let mut templates = Vec::new();
         for state in &mut subsets {
@@ -44,17 +51,17 @@ impl Preflight for Controller {
                 && state.child.as_ref().is_some_and(|child| child.hashes.inputs.is_none())
             {
                 live.metadata.annotations =
-                    Some(adoption::adopt(&config, state.subset, &revisions, Body::of(&live)).annotations);
+                    Some(adoption::adopt(config, state.subset, &revisions, Body::of(&live)).annotations);
                 state.child = LiveWorkload::of(config.kind, &live);
             }
         }
         let present = sizing::present_total(&subsets, &leftovers.retiring);
         let total =
-            allocation::stated_total(&spec).unwrap_or_else(|| allocation::assumed_total(&spec, present));
+            allocation::stated_total(spec).unwrap_or_else(|| allocation::assumed_total(spec, present));
         let clock = spec.adaptive().map(|adaptive| Clock::new(adaptive, request.now.as_second(), None));
         let ledger = &mut resolved.discovery.topology.ledger;
         let (planned, mismatch) =
-            plan::plan(&config, subsets, &leftovers.retiring, total, &status, clock.as_ref(), ledger);
+            plan::plan(config, subsets, &leftovers.retiring, total, &status, clock.as_ref(), ledger);
 
         let mut takeover = Takeover { notes: config.ineffective_settings(), ..Takeover::default() };
         takeover.notes.extend(mismatch.map(|mismatch| mismatch.to_string()));
@@ -66,7 +73,7 @@ impl Preflight for Controller {
             takeover.refusals.push(duplicate.to_string());
         }
         for (planned, pods) in planned.zip(templates) {
-            judge(&config, &planned, &pods, &mut takeover);
+            judge(config, &planned, &pods, &mut takeover);
         }
         if config.kind.is_kruises() {
             takeover.notes.push(

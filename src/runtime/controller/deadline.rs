@@ -8,9 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::status::Stamp;
 use crate::crd::{Condition, RECONCILING, STALLED};
-use crate::runtime::progress::{Deadline, Progress};
-
-const STANDSTILL: &str = "ProgressDeadlineExceeded";
+use crate::runtime::progress::{Deadline, Progress, STANDSTILL};
 
 /// The condition that reports `progress`, and the time that is left until it would change by itself.
 ///

@@ -142,21 +142,31 @@ impl<R: Reconciler> Runner<R> {
             })
         };
         let is_outdated = outcome.failure.as_ref().is_some_and(|failure| history.is_routine(failure));
-        if let Some(fields) = outcome.status
-            && !is_outdated
-        {
+        let fields = outcome.status.map(|fields| json!(fields));
+        // A failure that has left nothing to report must still not pass for a settled object.
+        let progress = if fields.is_some() {
+            Some(outcome.progress)
+        } else {
+            outcome.failure.as_ref().map(Problem::progress)
+        };
+        if let Some(progress) = progress.filter(|_| !is_outdated) {
             let stamp = Stamp {
                 generation: request.object.generation(),
                 is_paused: request.is_paused(),
                 previous: &request.conditions,
                 now: request.now,
             };
-            let (fields, stored) = (json!(fields), request.object.field("status"));
+            let stored = request.object.field("status");
             let forms = |summary| {
-                status::forms(status::compose(fields.clone(), outcome.conditions.clone(), summary, &stamp))
+                status::forms(match &fields {
+                    Some(fields) => {
+                        status::compose(fields.clone(), outcome.conditions.clone(), summary, &stamp)
+                    }
+                    None => status::with_summary(stored.clone(), summary, &stamp),
+                })
             };
             let is_stored = |summary| forms(summary).any(|form| self.pruned.lock().is_stored(&form, &stored));
-            let (summary, left) = deadline::judge(outcome.progress, &stamp, is_stored);
+            let (summary, left) = deadline::judge(progress, &stamp, is_stored);
             outcome.requeue_after = sooner(outcome.requeue_after, left);
             if !is_stored(summary.clone())
                 && let Err(error) = self.store_status(&request, forms(summary), history).await

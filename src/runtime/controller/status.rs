@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::crd::keys::PAUSED_ANNOTATION;
 use crate::crd::{Condition, PAUSED, RECONCILING, STALLED};
+use crate::k8s::json::items;
 use crate::runtime::printable::{clean, printable};
 
 /// Well under the 32 KiB that the standard condition allows.
@@ -46,6 +47,15 @@ pub fn compose(
     status["conditions"] = json!(conditions);
     status["observedGeneration"] = json!(stamp.generation);
     status
+}
+
+/// The `stored` status with another summary. The rest still names the generation that it describes.
+pub fn with_summary(mut stored: Value, summary: Option<Condition>, stamp: &Stamp) -> Value {
+    let stamped = compose(json!({}), Vec::new(), summary, stamp);
+    let is_own = |it: &&Value| [RECONCILING, STALLED, PAUSED].into_iter().all(|name| it["type"] != name);
+    let conditions = items(&stored, "conditions").iter().filter(is_own).chain(items(&stamped, "conditions"));
+    stored["conditions"] = conditions.cloned().collect();
+    stored
 }
 
 /// The whole status, and then ever smaller ones for an object that is near the server's limit on size.
@@ -100,6 +110,19 @@ mod tests {
             conditions[0].last_transition_time.clone().unwrap().0.as_second()
         });
         assert_eq!(since, [10, 10, 30]);
+    }
+
+    #[test]
+    fn a_summary_alone_claims_nothing_else_for_the_new_generation() {
+        let [ready, reconciling, stalled] =
+            ["Ready", RECONCILING, STALLED].map(|name| Condition::new(name, true, "A", ""));
+        let stored = composed(&[], &[ready, reconciling], 1);
+        let stamp = Stamp { generation: 5, is_paused: false, previous: &[], now: Timestamp::UNIX_EPOCH };
+        let status = with_summary(stored.clone(), Some(stalled.clone()), &stamp);
+        let [own, summary] = items(&status, "conditions") else { panic!("{status}") };
+        assert_eq!((own, &status["observedGeneration"]), (&stored["conditions"][0], &json!(4)));
+        assert_eq!((&summary["type"], &summary["observedGeneration"]), (&json!(STALLED), &json!(5)));
+        assert_eq!(with_summary(Value::Null, Some(stalled), &stamp), json!({"conditions": [summary]}));
     }
 
     #[test]

@@ -278,18 +278,29 @@ impl Kube {
     /// Receives the object after every later write, for a state that lasts too briefly to be polled.
     pub fn follow(&self, kind: &str, name: &str) -> mpsc::Receiver<Value> {
         let named = format!("{}?fieldSelector=metadata.name={name}", self.collection(kind));
-        let version = self.read(&named).unwrap()["metadata"]["resourceVersion"].take();
-        let url = format!("{named}&watch=true&resourceVersion={}", version.as_str().unwrap());
-        let request = http::Request::get(url).body(Vec::new()).unwrap();
+        self.watch(&named, "application/json", |line| {
+            serde_json::from_str::<Value>(line).unwrap()["object"].take()
+        })
+    }
+
+    /// Receives what `read` makes of each later event of a `list`, which is a path with a query.
+    pub fn watch<T: Send + 'static>(
+        &self,
+        list: &str,
+        accept: &str,
+        read: fn(&str) -> T,
+    ) -> mpsc::Receiver<T> {
+        let version = self.read(&format!("{list}&limit=1")).unwrap()["metadata"]["resourceVersion"].take();
+        let url = format!("{list}&watch=true&resourceVersion={}", version.as_str().unwrap());
+        let request = http::Request::get(url).header("accept", accept).body(Vec::new()).unwrap();
         let mut lines = Box::pin(block_on(self.client.request_stream(request)).unwrap().lines());
-        let (sender, versions) = mpsc::channel();
+        let (sender, events) = mpsc::channel();
         thread::spawn(move || {
             while let Some(Ok(line)) = block_on(lines.next())
-                && sender.send(serde_json::from_str::<Value>(&line).unwrap()["object"].take()).is_ok()
-            {
-            }
+                && sender.send(read(&line)).is_ok()
+            {}
         });
-        versions
+        events
     }
 
     /// Waits until the object does not exist.

@@ -11,6 +11,8 @@ pub type MemberId = u64;
 pub struct State {
     /// Whether the Cluster bears the mark of an etcd that has run.
     pub bootstrapped: bool,
+    /// Whether the first pod may start an empty etcd. A Cluster that is made again on its data has neither.
+    pub is_founding: bool,
     pub set: Option<Set>,
     pub pods: BTreeMap<usize, MemberPod>,
     pub claims: BTreeMap<usize, MemberClaim>,

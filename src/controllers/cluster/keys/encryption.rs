@@ -4,10 +4,11 @@
 
 use super::inputs::Inputs;
 use crate::backup::at_rest::managed::{ManagedKeys, PLAIN, RESOURCE};
+use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::control_plane::hosted_spec::Rewrite;
 use crate::controllers::cluster::host::{Action, Observed};
 use crate::controllers::cluster::jobs::AGAIN;
-use crate::controllers::cluster::pki::{Trust, overlap, write_pair};
+use crate::controllers::cluster::pki::{Pki, Trust, overlap, write_pair};
 use crate::crd::Condition;
 use crate::crd::cluster::CertificateType::Encryption;
 use crate::crd::cluster::{REWRITE_FAILED, SECRETS_ENCRYPTED};
@@ -20,6 +21,24 @@ pub fn plan(inputs: &Inputs, seen: &Observed) -> (Vec<Action>, Option<Condition>
         .and_then(|keys| next_keys(inputs, seen, &keys))
         .map(|next| write_pair(inputs.config, seen, inputs.pki, Encryption, &overlap::of_keys(&next), None));
     (write.into_iter().flat_map(|write| [write, AGAIN]).collect(), condition(inputs, seen))
+}
+
+/// The record, if the pods have a key while some of them store Secrets plain.
+pub fn has_both_kinds(seen: &Observed) -> Option<Trust> {
+    Trust::read(seen).filter(|trust| trust.writes_plain() && !trust.is_plain())
+}
+
+/// An old export has only a key, and with that alone no API server would start while some Secrets are plain.
+pub fn put_back_plain(config: &Config, seen: &Observed, pki: &Pki) -> Option<Action> {
+    let (trust, keys) = (has_both_kinds(seen)?, ManagedKeys::read(&pki.pair(Encryption)?.key)?);
+    let (names, plain) = (keys.names(), ManagedKeys::plain());
+    if names.iter().any(|name| name == PLAIN) {
+        return None;
+    }
+    // A strange key stays first, and so is held.
+    let is_known = names.iter().all(|name| trust.ids(Encryption).contains(&&**name));
+    let keys = if is_known { plain.followed_by(&keys) } else { keys.followed_by(&plain) };
+    Some(write_pair(config, seen, pki, Encryption, &overlap::of_keys(&keys), None))
 }
 
 fn next_keys(inputs: &Inputs, seen: &Observed, keys: &ManagedKeys) -> Option<ManagedKeys> {

@@ -40,18 +40,24 @@ use crate::crd::Condition;
 #[derive(Default)]
 pub struct Report {
     pub conditions: Vec<Condition>,
+    /// Whether a rotation is about to restart the pods again.
+    pub is_moving: bool,
     /// The Secrets that have to be stored anew before a key of the encryption can go.
     pub rewrite: Option<Rewrite>,
     pub error: Option<Error>,
 }
 
-/// Gives the authorities' Secrets the keys of the rotation's phase. It comes before anything reads them.
+/// Gives the authorities' Secrets the keys that the change under way needs. It comes before anything reads them.
 pub async fn write_secrets(executor: &mut Executor<'_>, config: &Config, holds: &Holds) -> Result<(), Error> {
-    if executor.seen.rotation().is_none() || holds.backups {
+    let is_changing =
+        executor.seen.rotation().is_some() || encryption::has_both_kinds(&executor.seen).is_some();
+    if !is_changing || holds.backups {
         return Ok(());
     }
     let pki = pki::observe(executor.host, config, &executor.seen.cluster).await?;
-    executor.run(Plan::optional(plan::write_secrets(config, &executor.seen, &pki))).await.map(drop)
+    let writes = plan::write_secrets(config, &executor.seen, &pki);
+    let plain = encryption::put_back_plain(config, &executor.seen, &pki);
+    executor.run(Plan::optional(writes.into_iter().chain(plain))).await.map(drop)
 }
 
 /// Takes the next step, once the other features have had their turn.
@@ -75,7 +81,7 @@ pub async fn advance(executor: &mut Executor<'_>, inputs: &Inputs<'_>) -> Report
         error = executor.run(Plan::optional(steps)).await.err();
     }
     let conditions = encryption.into_iter().chain(status::condition(inputs, &executor.seen)).collect();
-    Report { conditions, rewrite, error }
+    Report { conditions, is_moving: status::is_moving(&executor.seen), rewrite, error }
 }
 
 /// For a Cluster whose spec cannot be read.

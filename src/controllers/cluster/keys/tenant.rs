@@ -63,6 +63,9 @@ async fn survey(
         );
         let requests = behind_signer(host.context, &seen.cluster, id).await?;
         findings.following.extend(requests.into_iter().map(|name| format!("KubeconfigRequest {name}")));
+        findings
+            .following
+            .extend(order.awaits_management.then(|| "the management cluster's KubeconfigRequests".into()));
     }
     if findings.has_nodes {
         findings.following.extend(add_ons(hosted, order).await?);

@@ -24,6 +24,7 @@ use crate::hosted::x509::{public_keys, tail};
 use crate::k8s::Object;
 use crate::k8s::hash::digest;
 use crate::k8s::typed::Pod;
+use crate::runtime::Event;
 
 pub const AUTHORITIES: [CertificateType; 6] = [Ca, Proxy, Sa, Etcd, Admin, Encryption];
 /// Enough for ten rotations of every key. Later backups tell of earlier ones.
@@ -155,6 +156,11 @@ impl Trust {
         self.ids(Encryption) == [PLAIN]
     }
 
+    /// Whether some pod may store a Secret with no key.
+    pub fn writes_plain(&self) -> bool {
+        self.signers(Encryption).any(|id| id == PLAIN)
+    }
+
     /// Whether the data or a revocation depends on it.
     fn has_past(&self) -> bool {
         self.serial > 0 || self.signer(Encryption) != Some(PLAIN)
@@ -242,7 +248,11 @@ fn holders(seen: &Observed) -> impl Iterator<Item = (Cached, &Object)> {
 /// Notes the keys that every pod has, once `rollout` says that they have those of `pki`.
 pub fn plan(seen: &Observed, pki: &Pki, rollout: Rollout) -> Plan {
     let Some(trust) = Trust::read(seen).filter(|_| !has_keys_on_trial(seen)) else { return Plan::default() };
-    Plan::optional(trust.next(pki, rollout, seen.now).unwrap_or(trust).write(seen))
+    let next = trust.next(pki, rollout, seen.now);
+    let is_accepted = trust.has_served(seen) && next.as_ref().is_some_and(|next| next.breaks != trust.breaks);
+    let note = format!("the annotation {ACCEPT_KEYS_ANNOTATION} has put keys into use that Trefoil had held");
+    let event = is_accepted.then(|| Action::Publish(Event::warning("KeysAccepted", note)));
+    Plan::optional(next.unwrap_or(trust).write(seen).into_iter().chain(event))
 }
 
 /// Whether a restore has replaced the keys, and may yet put the earlier ones back.
@@ -279,10 +289,9 @@ pub fn check(config: &Config, seen: &Observed, pki: &Pki) -> Result<(), Error> {
     let Some(&first) = held.first() else { return Ok(()) };
     let is_guarded = trust.has_served(seen) && !has_keys_on_trial(seen);
     let acceptance = present.unaccepted(seen).map(|keys| keys.acceptance);
-    // No API server would start, so a person's word cannot help. A decryption under way adds the plain provider itself.
-    let hides_plain = held.contains(&Encryption)
-        && (trust.is_plain() || config.wants_encryption && trust.signer(Encryption) == Some(PLAIN))
-        && !present.ids(Encryption).contains(&PLAIN);
+    // No API server would start, so a person's word cannot help.
+    let hides_plain =
+        held.contains(&Encryption) && trust.writes_plain() && !present.ids(Encryption).contains(&PLAIN);
     if !is_guarded || acceptance.is_none() && !hides_plain {
         return Ok(());
     }
@@ -314,10 +323,7 @@ pub fn check(config: &Config, seen: &Observed, pki: &Pki) -> Result<(), Error> {
          the earlier one under tls.crt, put it first with its key under tls.key, and take the earlier one out. \
          docs/how-to/rotate-keys.md shows how, and what a CA also needs"
     };
-    let offer = acceptance.filter(|_| !hides_plain).map(|id| {
-        format!(". To use every such key all the same, give the Cluster the annotation {ACCEPT_KEYS_ANNOTATION}={id}")
-    });
-    Err(Error::KeyChangeHeld { faults, advice: advice.to_owned() + &offer.unwrap_or_default() })
+    Err(Error::KeyChangeHeld { faults, advice, acceptance: acceptance.filter(|_| !hides_plain) })
 }
 
 #[cfg(test)]

@@ -22,8 +22,8 @@ use super::etcd::status::{MEMBER_UNHEALTHY, QUORUM_LOST};
 use crate::controllers::cluster::host::pods::is_fault;
 use crate::crd::cluster::{
     AVAILABLE, BACKED_UP, CERTIFICATES, Cluster, ClusterStatus, DELETING, Deprecated, EARLIER_BACKUPS,
-    FUNCTIONAL, REWRITE_FAILED, SCALING, SECRETS_ENCRYPTED, SPEC_ACCEPTED, Summary, UP_TO_DATE,
-    WORKERS_HEALTHY,
+    FUNCTIONAL, KEYS_ROTATING, REWRITE_FAILED, SCALING, SECRETS_ENCRYPTED, SPEC_ACCEPTED, Summary,
+    UP_TO_DATE, WORKERS_HEALTHY,
 };
 use crate::crd::{Condition, ConditionStatus, PAUSED, RECONCILING, STALLED};
 use crate::k8s::Object;
@@ -182,12 +182,19 @@ fn progress(evidence: &Evidence, conditions: &[Condition]) -> Progress {
         let message = "waiting to hear whether the store has backups of an earlier Cluster of this name";
         findings.backup.as_ref()?.awaits_listing.then(|| Progress::reconciling("ListingBackups", message))
     };
+    // The pods are up to date for a moment between two phases.
+    let rotation = || {
+        let rotating =
+            Condition::find(conditions, KEYS_ROTATING).filter(|_| findings.children.keys.is_moving)?;
+        Some(Problem::new(Severity::Queued, "RotatingKeys", &rotating.message).progress())
+    };
     awaited(SCALING, false)
         .or_else(|| awaited(UP_TO_DATE, true))
         .or_else(|| if *wanted > 0 { awaited(FUNCTIONAL, true) } else { None })
         .or_else(unready)
         .or_else(|| storage.map(of))
         .or_else(|| if *wanted > 0 { awaited(SECRETS_ENCRYPTED, true) } else { None })
+        .or_else(rotation)
         .or_else(listing)
         .unwrap_or(Progress::Settled)
 }

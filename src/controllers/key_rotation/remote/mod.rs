@@ -1,11 +1,16 @@
 //! The rotation of a remote Cluster: a KeyRotation of the same name in the host does the work.
 
 use super::status;
+use crate::crd::cluster::ClusterStatus;
 use crate::crd::key_rotation::{KeyRotation, KeyRotationStatus};
-use crate::crd::keys::{PAUSED_ANNOTATION, PROMOTE_ANNOTATION, ROTATION_FINALIZER, ROTATION_FOR_ANNOTATION};
+use crate::crd::keys::{
+    PAUSED_ANNOTATION, PROMOTE_ANNOTATION, REQUESTS_SIGNER_ANNOTATION, ROTATION_FINALIZER,
+    ROTATION_FOR_ANNOTATION,
+};
 use crate::hosted::names::Names;
 use crate::hosted::record::Record;
 use crate::hosted::remote::{Delegation, delegation};
+use crate::hosted::requests::behind_signer;
 use crate::hosted::rotation::{Report, has_ended};
 use crate::k8s::patch::ANNOTATIONS;
 use crate::k8s::{JsonPatch, Object};
@@ -27,7 +32,11 @@ pub async fn converge(
     match copy {
         Some(copy) if is_done && !copy.is_deleting() => delegation.delete(copy).await?,
         Some(copy) => {
-            let commands = JsonPatch::if_any(copy, |patch| pass_commands(patch, &own, copy));
+            let signer = signer_of_requests(context, cluster).await?;
+            let commands = JsonPatch::if_any(copy, |patch| match &signer {
+                Some(id) => pass_commands(patch, &own, copy).annotate(copy, REQUESTS_SIGNER_ANNOTATION, id),
+                None => pass_commands(patch, &own, copy),
+            });
             delegation.patch(copy, commands).await?;
         }
         None => {}
@@ -49,6 +58,13 @@ pub async fn converge(
     }
     let outcome = copy.and_then(delegation::mirrored).unwrap_or(own_account);
     Ok(Outcome { requeue_after: Some(delegation::poll(&outcome)), ..outcome })
+}
+
+/// The Cluster's key for service accounts, once the KubeconfigRequests follow it. The host cannot see those.
+async fn signer_of_requests(context: &Context, cluster: &Object) -> Result<Option<String>, Problem> {
+    let status: ClusterStatus = cluster.parse("status").unwrap_or_default();
+    let Some(id) = status.service_account_key_id else { return Ok(None) };
+    Ok(behind_signer(context, cluster, &id).await?.is_empty().then_some(id))
 }
 
 fn pass_commands(patch: JsonPatch, own: &Object, copy: &Object) -> JsonPatch {

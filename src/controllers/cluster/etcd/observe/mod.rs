@@ -49,7 +49,10 @@ pub async fn members(
     let size = Size::of(etcd.members, config.replicas);
     let set = live.set.as_ref().map(|set| SetView::new(set, etcd));
     let bootstrapped = cluster.annotation(FOUNDED_ANNOTATION).is_some();
-    let mut state = State { bootstrapped, set: set.as_ref().map(|view| view.set), ..State::default() };
+    let permit = seen.child(ChildKind::ConfigMap, &names.etcd());
+    let is_founding = !bootstrapped && permit.is_some_and(|permit| views::is_bootstrap_config_map(permit));
+    let mut state =
+        State { bootstrapped, is_founding, set: set.as_ref().map(|view| view.set), ..State::default() };
 
     // The caches may lag, and miss a claim without labels. Neither may lead to a second bootstrap.
     let mut uncached = Vec::new();

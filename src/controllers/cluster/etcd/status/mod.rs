@@ -75,10 +75,10 @@ impl Judge<'_> {
                 MEMBER_UNHEALTHY,
                 format!("the leader that most members follow does not answer{details}"),
             )
-        } else if self.state.bootstrapped {
-            unhealthy(QUORUM_LOST, format!("etcd has no leader and cannot serve{details}"))
-        } else {
+        } else if self.state.is_founding {
             unhealthy("Founding", format!("etcd has not answered yet{details}"))
+        } else {
+            unhealthy(QUORUM_LOST, format!("etcd has no leader and cannot serve{details}"))
         }
     }
 
@@ -92,10 +92,11 @@ impl Judge<'_> {
             && !is_majority(self.state.answers().count(), self.state.pods.len())
         {
             let stuck = self.state.pods.iter().filter(|(_, pod)| pod.problem.is_some());
-            let stuck = as_detail(&self.describe(stuck.map(|(ordinal, _)| *ordinal))).replacen(':', ";", 1);
+            let stuck = self.describe(stuck.map(|(ordinal, _)| *ordinal));
+            let separator = if stuck.is_empty() { "" } else { "; " };
             let message = format!(
                 "Trefoil cannot ask pod {name}-{ordinal} until both have usable certificates of the same CA \
-                 ({cause}){stuck}"
+                 ({cause}){separator}{stuck}"
             );
             return Some(Condition::new(STORAGE_HEALTHY, unknown, "NoCertificates", message));
         }

@@ -11,6 +11,7 @@ fn healthy() -> State {
     let member = |(ordinal, id)| Member { id, ordinal: Some(ordinal), learner: false };
     State {
         bootstrapped: true,
+        is_founding: false,
         set: Some(Set { replicas: 3, ..Set::default() }),
         pods: (1..=3).map(pod).enumerate().collect(),
         claims: (0..3).map(|ordinal| (ordinal, MemberClaim::default())).collect(),
@@ -78,4 +79,17 @@ fn every_state_has_a_reason_and_a_message_that_names_the_cause() {
         after(|state| state.claims.get_mut(&1).unwrap().wrong_class = true),
     ];
     insta::assert_snapshot!(reports.join("\n"));
+}
+
+#[test]
+fn only_an_etcd_that_may_start_empty_is_founding() {
+    for (bootstrapped, is_founding, reason) in
+        [(false, true, "Founding"), (false, false, QUORUM_LOST), (true, false, QUORUM_LOST)]
+    {
+        let report = after(|state| {
+            (state.bootstrapped, state.is_founding) = (bootstrapped, is_founding);
+            replace_all_pods(state, &MemberPod::default());
+        });
+        assert!(report.starts_with(&format!("False {reason}:")), "{report}");
+    }
 }

@@ -71,6 +71,7 @@ impl World {
             pods: self.pods.iter().map(|(ordinal, model)| (*ordinal, pod(model))).collect(),
             claims: self.claims.keys().map(claim).collect(),
             members: leader.map(|_| self.members.clone()),
+            ..State::default()
         }
     }
 

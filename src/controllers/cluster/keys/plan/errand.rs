@@ -16,6 +16,8 @@ pub struct Survey {
     pub new_ca: Option<String>,
     /// The ID of the key that now signs every token.
     pub new_signer: Option<String>,
+    /// Whether the management cluster of a remote Cluster has yet to say that its requests follow `new_signer`.
+    pub awaits_management: bool,
     /// The hash that the workers' proxies must have.
     pub proxies: Option<String>,
 }

@@ -18,7 +18,7 @@ use crate::crd::key_rotation::RotationPhase::{
     self, BackingUp, Dropping, Failed, Reverting, Succeeded, Switching, Trusting,
 };
 use crate::crd::key_rotation::{AWAITING_TOKEN_REFRESH, KeyRotationStatus};
-use crate::crd::keys::PROMOTE_ANNOTATION;
+use crate::crd::keys::{PROMOTE_ANNOTATION, REQUESTS_SIGNER_ANNOTATION, ROTATION_FOR_ANNOTATION};
 use crate::hosted::record::VERSION;
 use crate::hosted::rotation::{Awaits, NEEDS_A_SERVER, Report, RotationRecord};
 use crate::hosted::x509::key_ids;
@@ -133,6 +133,10 @@ impl<'a> Run<'a> {
                 gate: self.gate(),
                 needs_nodes: ca.is_some(),
                 new_ca: ca.filter(|_| phase == Trusting).map(Change::new_id),
+                awaits_management: self.request().is_some_and(|request| {
+                    request.annotation(ROTATION_FOR_ANNOTATION).is_some()
+                        && request.annotation(REQUESTS_SIGNER_ANNOTATION) != new_signer.as_deref()
+                }),
                 new_signer,
                 proxies: ca.and(self.inputs.proxies.clone()),
             })

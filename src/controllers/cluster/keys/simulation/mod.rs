@@ -342,3 +342,20 @@ fn no_history_cuts_a_client_off_or_keeps_a_key_only_in_memory() {
         assert!(reasons.contains(reason), "no history reached {reason}: {reasons:?}");
     }
 }
+
+#[test]
+fn a_decryption_ends_though_an_old_export_brings_back_the_key_alone_at_any_step() {
+    const SECRET: &str = "Secret/demo-encryption-keys";
+    for steps in 1.. {
+        let mut history = History::new(1);
+        let export = history.world.objects[SECRET]["data"].clone();
+        history.world.edit(CLUSTER, &json!({"spec": {"encryption": null}}));
+        (0..steps).for_each(|_| history.step(true));
+        if Trust::read(&history.world.observe().0).unwrap().is_plain() {
+            assert!(steps > 3);
+            return;
+        }
+        history.world.edit(SECRET, &json!({"data": export}));
+        history.settle();
+    }
+}

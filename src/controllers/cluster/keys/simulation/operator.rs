@@ -121,6 +121,7 @@ impl World {
         let (data, holds) = (&Data::default(), &Holds::default());
         let (seen, config, pki) = self.observe();
         self.run(Plan::optional(plan::write_secrets(&config, &seen, &pki)))?;
+        self.run(Plan::optional(encryption::put_back_plain(&config, &seen, &pki)))?;
         let (seen, _, pki) = self.observe();
         self.run(issue::certificates(&config, &seen, data, &pki, KeyHold::None).unwrap())?;
         let (seen, _, pki) = self.observe();

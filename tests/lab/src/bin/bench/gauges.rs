@@ -8,9 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::{AsyncBufReadExt, StreamExt};
-use serde_json::Value;
-use trefoil_lab::{Kube, Operator, block_on, eventually_within};
+use trefoil_lab::{Kube, Operator, eventually_within};
 
 const CLIENTS: usize = 4;
 pub const PATIENCE: Duration = Duration::from_mins(15);
@@ -119,19 +117,7 @@ pub struct Changes(mpsc::Receiver<Instant>);
 
 impl Changes {
     pub fn watch(kube: &Kube, kind: &str) -> Self {
-        let collection = kube.collection(kind);
-        let list: Value = kube.read(&format!("{collection}?limit=1")).unwrap();
-        let url = format!(
-            "{collection}?watch=true&resourceVersion={}",
-            list["metadata"]["resourceVersion"].as_str().unwrap()
-        );
-        let request = http::Request::get(url).header("accept", METADATA_ONLY).body(Vec::new()).unwrap();
-        let mut lines = Box::pin(block_on(kube.client().request_stream(request)).unwrap().lines());
-        let (sender, arrivals) = mpsc::channel();
-        thread::spawn(
-            move || while block_on(lines.next()).is_some() && sender.send(Instant::now()).is_ok() {},
-        );
-        Self(arrivals)
+        Self(kube.watch(&format!("{}?", kube.collection(kind)), METADATA_ONLY, |_| Instant::now()))
     }
 
     /// When the last of the next `count` events arrived.
