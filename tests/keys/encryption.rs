@@ -56,6 +56,12 @@ fn secrets_are_rewritten_when_encryption_is_turned_on_and_off_and_no_clone_or_re
     site.wait("kmc", "copy", |it| it["status"].to_string().contains("set spec.encryption.enabled"));
     site.patch("kmc", "copy", &json!({"spec": {"encryption": {"enabled": true}}}));
     site.edit(&json!({"encryption": null}));
+    // An old export comes back once pods store Secrets plain.
+    site.wait("configmap", "kmc-demo-config", |it| {
+        let record = it["metadata"]["annotations"]["trefoil.dev/trusted-keys"].as_str().unwrap();
+        record.contains(r#"["identity""#)
+    });
+    site.patch("secret", "demo-encryption-keys", &json!({"data": kept["data"]}));
     site.wait_healthy_cluster("copy");
     assert_readable(&site.hosted("copy"), "old");
     assert!(![&*key, "plain"].contains(&&*stored_under(&site, "copy", "old")));

@@ -20,7 +20,7 @@ use super::{Event, Outcome, Reconciler, Request, deadline, sooner};
 use crate::k8s::object::conditions_of;
 use crate::k8s::{JsonPatch, Object};
 use crate::runtime::printable::printable;
-use crate::runtime::{ApiError, Context, Problem};
+use crate::runtime::{ApiError, Context, Problem, Progress};
 
 /// Covers whatever no watch reports. A reconcile of a settled object makes no request.
 pub const RESYNC: Duration = Duration::from_mins(10);
@@ -143,11 +143,11 @@ impl<R: Reconciler> Runner<R> {
         };
         let is_outdated = outcome.failure.as_ref().is_some_and(|failure| history.is_routine(failure));
         let fields = outcome.status.map(|fields| json!(fields));
-        // A failure that has left nothing to report must still not pass for a settled object.
-        let progress = if fields.is_some() {
-            Some(outcome.progress)
-        } else {
-            outcome.failure.as_ref().map(Problem::progress)
+        let progress = match (&fields, outcome.progress) {
+            (Some(_), progress) => Some(progress),
+            // A failure that has left nothing to report must still not pass for a settled object.
+            (None, Progress::Settled) => outcome.failure.as_ref().map(Problem::progress),
+            (None, _) => None,
         };
         if let Some(progress) = progress.filter(|_| !is_outdated) {
             let stamp = Stamp {
