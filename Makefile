@@ -7,7 +7,8 @@ export RUST_TEST_THREADS ?= 7
 NODE_THREADS ?= 4
 
 TEST := cargo test --locked --workspace --no-fail-fast
-SCENARIOS := $(TEST) --test scenarios --
+# Every Go program has a thread that wakes thousands of times a second. Timers that may be 2 ms late spare most of that.
+SCENARIOS := echo 2000000 >/proc/self/timerslack_ns; $(TEST) --test scenarios --
 # They take long, and would come last.
 UPGRADES := upgrade::from_
 # A scenario's tier is the start of its name. These are the tiers that lack what they need, and show as ignored.
