@@ -62,6 +62,7 @@ fn secrets_are_rewritten_when_encryption_is_turned_on_and_off_and_no_clone_or_re
         record.contains(r#"["identity""#)
     });
     site.patch("secret", "demo-encryption-keys", &json!({"data": kept["data"]}));
+    site.wait_event(NAME, "KeysOverwritten");
     site.wait_healthy_cluster("copy");
     assert_readable(&site.hosted("copy"), "old");
     assert!(![&*key, "plain"].contains(&&*stored_under(&site, "copy", "old")));

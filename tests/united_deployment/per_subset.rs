@@ -73,7 +73,8 @@ fn a_switch_either_way_keeps_every_pod_and_a_users_own_scaler_is_not_fought() {
     s.variables.push(("KUBECONFIG", proxy.kubeconfig().into()));
     s.restart();
     s.set("/topology/sizing", "PerSubset".into());
-    s.wait(UD, "web", |web| trefoil_lab::condition(web, "Reconciling")["reason"] == "ServerError");
+    s.reports("Reconciling=True/ServerError");
+    s.reports("Ready=Unknown/ServerError");
     s.variables.clear();
     s.restart();
     s.wait(UD, "web", |web| web["spec"].get("replicas").is_none());

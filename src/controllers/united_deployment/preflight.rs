@@ -22,16 +22,21 @@ impl Preflight for Controller {
             Err(problem) if problem.retry == Retry::OnChange => return Ok(Takeover::refused(problem)),
             Err(failure) => return Err(failure),
         };
-        if let Some(refusal) = resolved.discovery.refusal() {
-            return Ok(Takeover::refused(refusal));
-        }
         let wanted = match Config::new(object.name(), &spec, Some(clone_set)) {
             Ok(config) => config,
-            Err(fault) => return Ok(Takeover::refused(fault)),
+            Err(fault) => {
+                return Ok(resolved
+                    .discovery
+                    .refusal()
+                    .map_or_else(|| Takeover::refused(fault), Takeover::refused));
+            }
         };
         let history = Revisions::new(&wanted, resolved.revisions, Vec::new());
         let rollout = Rollout::new(object, &history, resolved.stored, &status, request.now.as_second());
         let restored = self.way_back(request, &rollout, &spec, &mut resolved.discovery, clone_set).await?;
+        if let Some(refusal) = resolved.discovery.refusal() {
+            return Ok(Takeover::refused(refusal));
+        }
         let restored =
             restored.as_ref().and_then(|spec| Config::new(wanted.name, spec, Some(clone_set)).ok());
         let config = restored.as_ref().unwrap_or(&wanted);

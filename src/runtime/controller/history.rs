@@ -43,7 +43,11 @@ impl Memory {
 
     /// Whether the failure is one that the next reconcile will very likely not have.
     pub fn is_routine(&self, failure: &Problem) -> bool {
-        failure.is_stale() && self.failures < STALE_PASSES
+        failure.is_stale() && !self.keeps_failing()
+    }
+
+    pub fn keeps_failing(&self) -> bool {
+        self.failures >= STALE_PASSES
     }
 
     /// True once for each run of the same failure.

@@ -130,7 +130,7 @@ impl Request {
 /// What a reconcile found and did.
 #[derive(Debug)]
 pub struct Outcome<Status> {
-    /// The kind's own status fields. `None` leaves the whole status as it is, except that a `failure` with no `progress` is reported.
+    /// The kind's own status fields. `None` leaves the whole status as it is, until a `failure` lasts.
     pub status: Option<Status>,
     /// All of the kind's own conditions; those left out are removed.
     pub conditions: Vec<Condition>,

@@ -142,14 +142,20 @@ impl<R: Reconciler> Runner<R> {
             })
         };
         let is_outdated = outcome.failure.as_ref().is_some_and(|failure| history.is_routine(failure));
-        let fields = outcome.status.map(|fields| json!(fields));
-        let progress = match (&fields, outcome.progress) {
-            (Some(_), progress) => Some(progress),
-            // A failure that has left nothing to report must still not pass for a settled object.
-            (None, Progress::Settled) => outcome.failure.as_ref().map(Problem::progress),
-            (None, _) => None,
-        };
-        if let Some(progress) = progress.filter(|_| !is_outdated) {
+        let mut fields = outcome.status.map(|fields| json!(fields));
+        // A lasting failure that has left nothing to report must still not pass for a settled object.
+        if let Some(failure) = &outcome.failure
+            && fields.is_none()
+            && outcome.progress == Progress::Settled
+            && history.keeps_failing()
+            && let Some(conditions) = status::left_standing(&request.object, &request.conditions, failure)
+        {
+            fields = Some(request.object.field("status"));
+            (outcome.conditions, outcome.progress) = (conditions, failure.progress());
+        }
+        if let Some(fields) = fields
+            && !is_outdated
+        {
             let stamp = Stamp {
                 generation: request.object.generation(),
                 is_paused: request.is_paused(),
@@ -158,15 +164,10 @@ impl<R: Reconciler> Runner<R> {
             };
             let stored = request.object.field("status");
             let forms = |summary| {
-                status::forms(match &fields {
-                    Some(fields) => {
-                        status::compose(fields.clone(), outcome.conditions.clone(), summary, &stamp)
-                    }
-                    None => status::with_summary(stored.clone(), summary, &stamp),
-                })
+                status::forms(status::compose(fields.clone(), outcome.conditions.clone(), summary, &stamp))
             };
             let is_stored = |summary| forms(summary).any(|form| self.pruned.lock().is_stored(&form, &stored));
-            let (summary, left) = deadline::judge(progress, &stamp, is_stored);
+            let (summary, left) = deadline::judge(outcome.progress, &stamp, is_stored);
             outcome.requeue_after = sooner(outcome.requeue_after, left);
             if !is_stored(summary.clone())
                 && let Err(error) = self.store_status(&request, forms(summary), history).await

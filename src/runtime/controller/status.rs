@@ -5,9 +5,11 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::crd::ConditionStatus::Unknown;
 use crate::crd::keys::PAUSED_ANNOTATION;
 use crate::crd::{Condition, PAUSED, RECONCILING, STALLED};
-use crate::k8s::json::items;
+use crate::k8s::Object;
+use crate::runtime::Problem;
 use crate::runtime::printable::{clean, printable};
 
 /// Well under the 32 KiB that the standard condition allows.
@@ -30,6 +32,7 @@ pub fn compose(
     stamp: &Stamp,
 ) -> Value {
     if stamp.is_paused {
+        conditions.retain(|condition| condition.r#type != PAUSED);
         let message = format!("changes are stopped until the annotation {PAUSED_ANNOTATION} is removed");
         conditions.push(Condition::new(PAUSED, true, PAUSED, message));
     }
@@ -49,13 +52,22 @@ pub fn compose(
     status
 }
 
-/// The `stored` status with another summary. The rest still names the generation that it describes.
-pub fn with_summary(mut stored: Value, summary: Option<Condition>, stamp: &Stamp) -> Value {
-    let stamped = compose(json!({}), Vec::new(), summary, stamp);
-    let is_own = |it: &&Value| [RECONCILING, STALLED, PAUSED].into_iter().all(|name| it["type"] != name);
-    let conditions = items(&stored, "conditions").iter().filter(is_own).chain(items(&stamped, "conditions"));
-    stored["conditions"] = conditions.cloned().collect();
-    stored
+/// The kind's own conditions while `failure` keeps them from being found out. They say nothing of a later spec.
+///
+/// `None` if the object is `Stalled` for its present spec, which the failure must not undo.
+pub fn left_standing(object: &Object, previous: &[Condition], failure: &Problem) -> Option<Vec<Condition>> {
+    let is_current = object.field("status")["observedGeneration"] == object.generation();
+    if is_current && Condition::find(previous, STALLED).is_some() {
+        return None;
+    }
+    let is_own = |it: &&Condition| ![RECONCILING, STALLED].contains(&&*it.r#type) && it.reason != PAUSED;
+    let unknown = |it: &Condition| Condition::new(&it.r#type, Unknown, failure.reason, &failure.message);
+    let own = previous.iter().filter(is_own);
+    Some(if is_current {
+        own.cloned().collect()
+    } else {
+        own.filter(|it| it.r#type != PAUSED).map(unknown).collect()
+    })
 }
 
 /// The whole status, and then ever smaller ones for an object that is near the server's limit on size.
@@ -113,16 +125,22 @@ mod tests {
     }
 
     #[test]
-    fn a_summary_alone_claims_nothing_else_for_the_new_generation() {
-        let [ready, reconciling, stalled] =
-            ["Ready", RECONCILING, STALLED].map(|name| Condition::new(name, true, "A", ""));
-        let stored = composed(&[], &[ready, reconciling], 1);
-        let stamp = Stamp { generation: 5, is_paused: false, previous: &[], now: Timestamp::UNIX_EPOCH };
-        let status = with_summary(stored.clone(), Some(stalled.clone()), &stamp);
-        let [own, summary] = items(&status, "conditions") else { panic!("{status}") };
-        assert_eq!((own, &status["observedGeneration"]), (&stored["conditions"][0], &json!(4)));
-        assert_eq!((&summary["type"], &summary["observedGeneration"]), (&json!(STALLED), &json!(5)));
-        assert_eq!(with_summary(Value::Null, Some(stalled), &stamp), json!({"conditions": [summary]}));
+    fn a_failure_claims_nothing_for_a_new_spec_and_undoes_no_stall() {
+        let failure = Problem::failure("InternalError", "m");
+        for (generation, summary, expected) in [
+            (4, RECONCILING, Some("Ready True, Paused True")),
+            (4, STALLED, None),
+            (5, RECONCILING, Some("Ready Unknown")),
+            (5, STALLED, Some("Ready Unknown")),
+        ] {
+            let previous = ["Ready", PAUSED, summary].map(|name| Condition::new(name, true, "A", ""));
+            let stored =
+                json!({"metadata": {"generation": generation}, "status": composed(&[], &previous, 1)});
+            let left = left_standing(&crate::k8s::fixtures::object(&stored), &previous, &failure);
+            let words = |it: &Condition| format!("{} {:?}", it.r#type, it.status);
+            let left = left.map(|left| left.iter().map(words).collect::<Vec<_>>().join(", "));
+            assert_eq!(left.as_deref(), expected);
+        }
     }
 
     #[test]

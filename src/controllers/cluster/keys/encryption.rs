@@ -13,6 +13,7 @@ use crate::crd::Condition;
 use crate::crd::cluster::CertificateType::Encryption;
 use crate::crd::cluster::{REWRITE_FAILED, SECRETS_ENCRYPTED};
 use crate::crd::key_rotation::{Key, RotationPhase};
+use crate::runtime::Event;
 
 /// The next write to the keys' Secret, and the condition `SecretsEncrypted`.
 pub fn plan(inputs: &Inputs, seen: &Observed) -> (Vec<Action>, Option<Condition>) {
@@ -29,16 +30,23 @@ pub fn has_both_kinds(seen: &Observed) -> Option<Trust> {
 }
 
 /// An old export has only a key, and with that alone no API server would start while some Secrets are plain.
-pub fn put_back_plain(config: &Config, seen: &Observed, pki: &Pki) -> Option<Action> {
-    let (trust, keys) = (has_both_kinds(seen)?, ManagedKeys::read(&pki.pair(Encryption)?.key)?);
+pub fn put_back_plain(config: &Config, seen: &Observed, pki: &Pki) -> Vec<Action> {
+    let keys = pki.pair(Encryption).and_then(|pair| ManagedKeys::read(&pair.key));
+    let Some((trust, keys)) = has_both_kinds(seen).zip(keys) else { return Vec::new() };
     let (names, plain) = (keys.names(), ManagedKeys::plain());
     if names.iter().any(|name| name == PLAIN) {
-        return None;
+        return Vec::new();
     }
     // A strange key stays first, and so is held.
     let is_known = names.iter().all(|name| trust.ids(Encryption).contains(&&**name));
     let keys = if is_known { plain.followed_by(&keys) } else { keys.followed_by(&plain) };
-    Some(write_pair(config, seen, pki, Encryption, &overlap::of_keys(&keys), None))
+    let note = format!(
+        "Secret {} was overwritten while some hosted Secrets are plain, so Trefoil has added the provider {PLAIN} again: \
+         take the old copy out of whatever has brought it back",
+        config.secret(Encryption)
+    );
+    let write = write_pair(config, seen, pki, Encryption, &overlap::of_keys(&keys), None);
+    vec![write, Action::Publish(Event::warning("KeysOverwritten", note))]
 }
 
 fn next_keys(inputs: &Inputs, seen: &Observed, keys: &ManagedKeys) -> Option<ManagedKeys> {

@@ -28,6 +28,8 @@ mod status;
 mod stored;
 mod tenant;
 
+use std::time::Instant;
+
 pub use self::inputs::Inputs;
 use super::config::Config;
 use super::control_plane::hosted_spec::Rewrite;
@@ -36,6 +38,8 @@ use super::holds::Holds;
 use super::host::{Executor, Plan};
 use super::pki;
 use crate::crd::Condition;
+use crate::crd::cluster::CertificateType;
+use crate::k8s::Object;
 
 #[derive(Default)]
 pub struct Report {
@@ -55,9 +59,16 @@ pub async fn write_secrets(executor: &mut Executor<'_>, config: &Config, holds: 
         return Ok(());
     }
     let pki = pki::observe(executor.host, config, &executor.seen.cluster).await?;
-    let writes = plan::write_secrets(config, &executor.seen, &pki);
-    let plain = encryption::put_back_plain(config, &executor.seen, &pki);
-    executor.run(Plan::optional(writes.into_iter().chain(plain))).await.map(drop)
+    executor.run(Plan::optional(plan::write_secrets(config, &executor.seen, &pki))).await?;
+    let repair = encryption::put_back_plain(config, &executor.seen, &pki);
+    if !repair.is_empty() && executor.read_only.is_none() {
+        // Each round may restart the pods, so a tool that keeps bringing the export back gets the key held.
+        let title = format!("Secret {}", config.secret(CertificateType::Encryption));
+        executor.request.repairs.check(&title, &Object::default(), Instant::now())?;
+        executor.run(Plan::optional(repair)).await?;
+        executor.request.repairs.note(&title, Instant::now());
+    }
+    Ok(())
 }
 
 /// Takes the next step, once the other features have had their turn.

@@ -2,7 +2,7 @@
 
 use super::status;
 use crate::crd::cluster::ClusterStatus;
-use crate::crd::key_rotation::{KeyRotation, KeyRotationStatus};
+use crate::crd::key_rotation::{Key, KeyRotation, KeyRotationStatus, RotationPhase};
 use crate::crd::keys::{
     PAUSED_ANNOTATION, PROMOTE_ANNOTATION, REQUESTS_SIGNER_ANNOTATION, ROTATION_FINALIZER,
     ROTATION_FOR_ANNOTATION,
@@ -32,12 +32,16 @@ pub async fn converge(
     match copy {
         Some(copy) if is_done && !copy.is_deleting() => delegation.delete(copy).await?,
         Some(copy) => {
-            let signer = signer_of_requests(context, cluster).await?;
+            let signer = signer_of_requests(context, cluster, copy).await;
             let commands = JsonPatch::if_any(copy, |patch| match &signer {
-                Some(id) => pass_commands(patch, &own, copy).annotate(copy, REQUESTS_SIGNER_ANNOTATION, id),
-                None => pass_commands(patch, &own, copy),
+                Ok(Some(id)) => {
+                    pass_commands(patch, &own, copy).annotate(copy, REQUESTS_SIGNER_ANNOTATION, id)
+                }
+                _ => pass_commands(patch, &own, copy),
             });
             delegation.patch(copy, commands).await?;
+            // Only now, since a pause must reach the host in any case.
+            signer?;
         }
         None => {}
     }
@@ -60,10 +64,20 @@ pub async fn converge(
     Ok(Outcome { requeue_after: Some(delegation::poll(&outcome)), ..outcome })
 }
 
-/// The Cluster's key for service accounts, once the KubeconfigRequests follow it. The host cannot see those.
-async fn signer_of_requests(context: &Context, cluster: &Object) -> Result<Option<String>, Problem> {
-    let status: ClusterStatus = cluster.parse("status").unwrap_or_default();
-    let Some(id) = status.service_account_key_id else { return Ok(None) };
+/// The Cluster's key for service accounts, once the KubeconfigRequests follow it and if the host has yet to hear that.
+async fn signer_of_requests(
+    context: &Context,
+    cluster: &Object,
+    copy: &Object,
+) -> Result<Option<String>, Problem> {
+    let is_awaited = Report::on(copy).is_some_and(|report| {
+        report.phase() == RotationPhase::Switching && report.order.keys.contains(&Key::ServiceAccount)
+    });
+    let id = cluster.parse::<ClusterStatus>("status").unwrap_or_default().service_account_key_id;
+    let Some(id) = id.filter(|id| is_awaited && copy.annotation(REQUESTS_SIGNER_ANNOTATION) != Some(id))
+    else {
+        return Ok(None);
+    };
     Ok(behind_signer(context, cluster, &id).await?.is_empty().then_some(id))
 }
 
