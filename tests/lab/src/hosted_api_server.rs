@@ -171,7 +171,7 @@ impl Pod {
 
         let mut command = programs::command("kube-apiserver");
         command.args([format!("--bind-address={address}"), format!("--advertise-address={address}")]);
-        command.arg(format!("--secure-port={}", api["port"])).args(FLAGS).args(FEWER_GROUPS);
+        command.arg(format!("--secure-port={}", api["port"])).args(FLAGS);
         let mut files = FILES.to_vec();
         if storage["type"] == "etcd" {
             let etcd = format!("{}-etcd", self.name.trim_end_matches("-0"));
@@ -255,13 +255,11 @@ impl Pod {
 }
 
 /// Leaving out the API groups that no scenario uses, and the plugins that need them, saves a third of each start.
-pub(crate) const FEWER_GROUPS: [&str; 2] = [
+const FLAGS: [&str; 10] = [
     "--runtime-config=api/all=false,v1=true,admissionregistration.k8s.io/v1=true,apiextensions.k8s.io/v1=true,\
      apiregistration.k8s.io/v1=true,apps/v1=true,authentication.k8s.io/v1=true,authorization.k8s.io/v1=true,\
      coordination.k8s.io/v1=true,discovery.k8s.io/v1=true,networking.k8s.io/v1=true,rbac.authorization.k8s.io/v1=true",
     "--disable-admission-plugins=DefaultStorageClass,PersistentVolumeClaimResize,Priority,RuntimeClass",
-];
-const FLAGS: [&str; 8] = [
     "--anonymous-auth=false",
     "--authorization-mode=RBAC",
     "--enable-bootstrap-token-auth",

@@ -162,8 +162,7 @@ fn api_server_flags(config: &Config) -> Vec<String> {
     }
     flags.extend(config.external_address.as_ref().map(|_| ("endpoint-reconciler-type", "none".to_owned())));
     flags.extend(config.extra_args.iter().map(|(flag, value)| (flag.as_str(), value.clone())));
-    let flags = flags.iter().map(|(flag, value)| format!("--{flag}={value}"));
-    crate::hosted_api_server::FEWER_GROUPS.map(String::from).into_iter().chain(flags).collect()
+    flags.iter().map(|(flag, value)| format!("--{flag}={value}")).collect()
 }
 
 /// Opens the status socket once the API server has been ready, and keeps it open whatever happens later.
