@@ -58,7 +58,8 @@ fn only_the_leader_reconciles_and_a_stopped_standby_leaves_the_lease_alone() {
     let replicas = Replicas::prepare();
     let (leader, mut standby) = replicas.start_pair();
     replicas.scenario.apply_yaml(&trefoil_lab::example("united-deployment"));
-    leader.wait_idle(1);
+    replicas.scenario.wait_condition("uniteddeployment", "web", "Ready=True");
+    assert!(leader.metric(&["trefoil_reconciles_total"]) > 0);
     assert_eq!(standby.metric(&["trefoil_reconciles_total"]), 0);
     let holder = || replicas.scenario.get("lease", "trefoil")["spec"]["holderIdentity"].take();
     let before = holder();

@@ -128,6 +128,7 @@ impl Operator {
 
     /// Waits until it has made at least `passes` passes over objects, is in none, and has stopped writing.
     pub fn wait_idle(&self, passes: usize) {
+        assert!(!self.log().contains("elected leader"), "a leader renews its Lease, and so is never idle");
         let (mut quiet_since, mut quiet_answers) = ((Instant::now(), -1), 0);
         eventually("Trefoil to be idle", || {
             let page = self.fetch("/metrics").unwrap();
