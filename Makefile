@@ -6,9 +6,11 @@ export RUST_TEST_THREADS ?= 7
 # The pods of more would request more than a node with two cores has.
 NODE_THREADS ?= 4
 
-TEST := cargo test --locked --workspace --no-fail-fast
+# An optimised Trefoil takes minutes longer to build, so only `test-all` asks for one.
+OPT_LEVEL ?= 0
+TEST = cargo test --locked --workspace --no-fail-fast --config profile.dev.opt-level=$(OPT_LEVEL)
 # Every Go program has a thread that wakes thousands of times a second. Timers that may be 2 ms late spare most of that.
-SCENARIOS := echo 2000000 >/proc/self/timerslack_ns; $(TEST) --test scenarios --
+SCENARIOS = echo 2000000 >/proc/self/timerslack_ns; $(TEST) --test scenarios --
 # They take long, and would come last.
 UPGRADES := upgrade::from_
 # A scenario's tier is the start of its name. These are the tiers that lack what they need, and show as ignored.
@@ -26,6 +28,7 @@ test: test-unit ## Run the unit tests, the simulations and one story of each kin
 	$(SCENARIOS) ::story_ $(LACKING)
 
 # The upgrades follow the node tier, and the unit tests take the processor time that the scenarios leave.
+test-all: export OPT_LEVEL = 1
 test-all: ## Run every test, in three lanes. It needs root
 	$(TEST) --no-run
 	$(if $(strip $(LACKING)),$(SCENARIOS) $(LACKING))
