@@ -166,7 +166,13 @@ fn forty_servers_with_a_bloated_cluster_config_cost_little_memory() {
         let probes = others.operator().fetch("/metrics").unwrap().matches("probe_duration_seconds{").count();
         (probes == names.len()).then_some(()).ok_or(probes)
     });
-    hosted.patch(CONFIGS, "k0s", &json!({"metadata": {"annotations": null}}));
+    // One server does the work of forty, and may time a request out meanwhile.
+    eventually("the server to take the edit", || {
+        match hosted.try_patch(CONFIGS, "k0s", &json!({"metadata": {"annotations": null}})) {
+            Err(refusal) if refusal.code == 504 => Err(refusal),
+            answer => Ok(answer.unwrap()),
+        }
+    });
     hosted.wait(CONFIGS, "k0s", |config| config["metadata"]["annotations"].is_object());
     let peak = others.operator().kibibytes("VmHWM").unwrap() >> 10;
     println!("the operator's memory peaked at {peak} MiB");
