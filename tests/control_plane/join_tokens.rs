@@ -4,7 +4,7 @@ use std::io::Read;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
-use trefoil_lab::{Fault, Kube, Lab, Proxy, Request, Scenario, eventually};
+use trefoil_lab::{Kube, Lab, Proxy, Request, Scenario, eventually};
 
 use crate::control_plane::fixture::*;
 
@@ -182,17 +182,18 @@ fn an_orphan_delete_is_not_undone_from_a_stale_cache() {
     s.patch("secret", "workers", &json!({"metadata": {"ownerReferences": null}}));
     s.wait("secret", "workers", |secret| secret["metadata"]["ownerReferences"].is_array());
 
-    // Of all its watches, only those of Clusters fall behind.
-    proxy.set_policy(|call| if call.path.ends_with("/clusters") { Fault::Swallow } else { Fault::None });
-    proxy.cut_watches();
-    s.delete_with(KMC, "demo", &json!({"propagationPolicy": "Orphan"}));
+    // Only the watches of Clusters fall behind. After a cut, Trefoil would distrust that cache within two seconds,
+    // and ask nothing.
+    s.operator().wait_idle(2);
+    proxy.hold_events_of("/clusters");
     let is_confirmation = |request: &Request| request.verb == "get" && request.resource == "clusters";
     let before = s.requests().into_iter().filter(is_confirmation).count();
+    s.delete_with(KMC, "demo", &json!({"propagationPolicy": "Orphan"}));
     s.wait(JTR, "workers", |request| request["metadata"]["ownerReferences"].is_null());
     eventually("Trefoil to ask after the Cluster", || {
         (s.requests().into_iter().filter(is_confirmation).count() > before).then_some(()).ok_or("it has not")
     });
-    proxy.set_policy(|_| Fault::None);
+    proxy.hold_events(false);
     s.restart();
     s.wait_gone(KMC, "demo");
     assert_eq!(s.get(JTR, "workers")["metadata"].get("ownerReferences"), None);

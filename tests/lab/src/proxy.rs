@@ -65,7 +65,8 @@ struct State {
     policy: Mutex<Policy>,
     /// Each change ends the watches that are open.
     cuts: watch::Sender<()>,
-    is_holding_events: watch::Sender<bool>,
+    /// The end of the paths whose watches deliver nothing.
+    held: watch::Sender<Option<&'static str>>,
     /// Has a receiver for each request that the server has not answered yet.
     in_flight: watch::Sender<()>,
     /// The paths whose next watch is told that its version is too old.
@@ -85,7 +86,7 @@ impl Proxy {
             upstream: Kube::connect(kubeconfig).client(),
             policy: Mutex::new(Box::new(|_| Fault::None)),
             cuts: watch::Sender::new(()),
-            is_holding_events: watch::Sender::new(false),
+            held: watch::Sender::new(None),
             in_flight: watch::Sender::new(()),
             expired: Mutex::default(),
             watched: Mutex::default(),
@@ -127,7 +128,12 @@ impl Proxy {
 
     /// While true, watches deliver nothing, so that the operator's caches go stale.
     pub fn hold_events(&self, hold: bool) {
-        self.state.is_holding_events.send_replace(hold);
+        self.state.held.send_replace(hold.then_some(""));
+    }
+
+    /// Likewise for the watches whose path ends in `resource`, until `hold_events(false)`.
+    pub fn hold_events_of(&self, resource: &'static str) {
+        self.state.held.send_replace(Some(resource));
     }
 }
 
@@ -193,16 +199,16 @@ impl State {
         if !is_watch {
             return Ok(response);
         }
-        self.watched.lock().insert(path);
-        Ok(response.map(|events| self.interruptible(events)))
+        self.watched.lock().insert(path.clone());
+        Ok(response.map(|events| self.interruptible(path, events)))
     }
 
-    fn interruptible(&self, events: Body) -> Body {
-        let (mut cuts, is_holding) = (self.cuts.subscribe(), self.is_holding_events.subscribe());
+    fn interruptible(&self, path: String, events: Body) -> Body {
+        let (mut cuts, held) = (self.cuts.subscribe(), self.held.subscribe());
         let delayed = events.into_data_stream().then(move |chunk| {
-            let mut is_holding = is_holding.clone();
+            let (mut held, path) = (held.clone(), path.clone());
             async move {
-                let _ = is_holding.wait_for(|is_holding| !is_holding).await;
+                let _ = held.wait_for(|held| held.is_none_or(|end| !path.ends_with(end))).await;
                 chunk.map(Frame::data)
             }
         });
