@@ -5,6 +5,8 @@ IMAGE ?= trefoil:$(shell sed -n 's/^appVersion: //p' charts/trefoil/Chart.yaml)
 export RUST_TEST_THREADS ?= 7
 # The pods of more would request more than a node with two cores has.
 NODE_THREADS ?= 4
+# These run beside the node tier, whose pods are probed for as long as it lasts.
+WORKLOAD_THREADS ?= 4
 
 # An optimised Trefoil takes minutes longer to build, so only `test-all` asks for one.
 OPT_LEVEL ?= 0
@@ -13,12 +15,15 @@ TEST = cargo test --locked --workspace --no-fail-fast --config profile.dev.opt-l
 SCENARIOS = echo 2000000 >/proc/self/timerslack_ns; $(TEST) --test scenarios --
 # They take long, and would come last.
 UPGRADES := upgrade::from_
+# Their scenarios wait more than they compute, since few of them host a control plane.
+WORKLOADS := manager:: node_count_scaler:: render:: united_deployment::
 # A scenario's tier is the start of its name. These are the tiers that lack what they need, and show as ignored.
 LACKING := $(if $(TREFOIL_LAB_K0S),,::on_real_k0s_) $(if $(TREFOIL_UPSTREAM),,upstream_) \
 	$(if $(filter 1.30% 1.31% 1.32% 1.33%,$(KUBERNETES_VERSION)),::since_1_34_)
 SKIP_LACKING := $(addprefix --skip ,$(LACKING))
+API_TIER := --include-ignored --skip ::on_a_node_ --skip ::on_real_k0s_ --skip $(UPGRADES) $(SKIP_LACKING)
 
-.PHONY: demo test test-all test-unit test-api test-node test-upgrade lint crds image bench
+.PHONY: demo test test-all test-unit test-api test-workloads test-clusters test-node test-upgrade lint crds image bench
 
 demo: ## Run Trefoil and the examples on a throwaway local cluster
 	@cargo build --locked --workspace --bins
@@ -27,18 +32,25 @@ demo: ## Run Trefoil and the examples on a throwaway local cluster
 test: test-unit ## Run the unit tests, the simulations and one story of each kind. It needs no root
 	$(SCENARIOS) ::story_ $(LACKING)
 
-# The upgrades follow the node tier, and the unit tests take the processor time that the scenarios leave.
+# Hosted control planes cost processor time for as long as they run, so those of the two tiers do not run together.
+# The unit tests take the time that the scenarios leave.
 test-all: export OPT_LEVEL = 1
 test-all: ## Run every test, in three lanes. It needs root
 	$(TEST) --no-run
 	$(if $(strip $(LACKING)),$(SCENARIOS) $(LACKING))
-	$(MAKE) --jobs=3 --keep-going test-api test-node test-unit test-upgrade
+	$(MAKE) --jobs=3 --keep-going test-node test-workloads test-unit test-clusters test-upgrade
 
 test-unit: ## Run the unit tests and the simulations
 	nice -n 19 $(TEST) --lib --bins
 
 test-api: ## Run the scenarios that need no root, apart from the upgrades
-	$(SCENARIOS) --include-ignored --skip ::on_a_node_ --skip ::on_real_k0s_ --skip $(UPGRADES) $(SKIP_LACKING)
+	$(SCENARIOS) $(API_TIER)
+
+test-workloads: ## Run the part of test-api that is about scalers, UnitedDeployments and the manager
+	$(SCENARIOS) $(API_TIER) --test-threads=$(WORKLOAD_THREADS) $(WORKLOADS)
+
+test-clusters: ## Run the rest of test-api
+	$(SCENARIOS) $(API_TIER) $(addprefix --skip ,$(WORKLOADS))
 
 test-node: ## Run the scenarios that have a real node
 	$(SCENARIOS) --ignored --test-threads=$(NODE_THREADS) ::on_a_node_ ::on_real_k0s_ $(SKIP_LACKING)

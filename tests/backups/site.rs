@@ -3,8 +3,7 @@
 use std::{
     fs,
     ops::{Deref, DerefMut},
-    path::PathBuf,
-    process::Command,
+    path::{Path, PathBuf},
     sync::atomic::{AtomicUsize, Ordering},
     time::Duration,
 };
@@ -153,10 +152,7 @@ impl Site {
     /// Runs a command that a message gives.
     #[track_caller]
     pub fn follow_advice(&self, command: &str) -> Run {
-        let mut shell = Command::new("sh");
-        shell.args(["-ec", &command.replace("SECRET", "key")]);
-        shell.envs(self.kubectl_with_plugin().get_envs().filter_map(|(name, value)| Some((name, value?))));
-        Run::of(&mut shell)
+        Run::of(self.with_plugin(Path::new("sh")).args(["-ec", &command.replace("SECRET", "key")]))
     }
 
     /// The commands of `EarlierBackups`: to bring the data back, and to go on without it.
@@ -262,7 +258,7 @@ pub fn wait_code(client: &Kube, expected: u16) {
     eventually("the answer", || Some(code(client, NOTES)).filter(|it| *it != expected).map_or(Ok(()), Err));
 }
 
-pub fn files(folder: &std::path::Path) -> Vec<String> {
+pub fn files(folder: &Path) -> Vec<String> {
     let mut names: Vec<_> =
         fs::read_dir(folder).unwrap().map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
     names.sort();

@@ -128,13 +128,10 @@ fn forty_servers_with_a_bloated_cluster_config_cost_little_memory() {
     s.expect("Available=True");
     let hosted = s.hosted("demo").within("kube-system");
     hosted.apply_yaml(include_str!("cluster_config.yaml"));
-    // As a tree, this is just under the 8 MiB that are parsed at all.
-    let ballast = vec![json!({"key": "value"}); 11_000];
     hosted.create(&json!({
         "apiVersion": "k0s.k0sproject.io/v1beta1", "kind": "ClusterConfig", "metadata": {"name": "k0s"},
-        "spec": {"ballast": ballast},
+        "spec": {},
     }));
-
     s.stop();
 
     // They have the first one's CA and address, so its server answers for them all.
@@ -160,6 +157,10 @@ fn forty_servers_with_a_bloated_cluster_config_cost_little_memory() {
             others.wait_condition(KMC, name, "ControlPlaneFunctional=True");
         }
     }
+    others.stop();
+    // As a tree, this is just under the 8 MiB that are parsed at all.
+    let ballast = vec![json!({"key": "value"}); 11_000];
+    hosted.patch(CONFIGS, "k0s", &json!({"spec": {"ballast": ballast}}));
     // After a restart, all are asked at once.
     others.restart();
     eventually("every probe", || {

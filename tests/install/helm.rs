@@ -2,7 +2,6 @@
 
 use std::{
     path::{Path, PathBuf},
-    process::Command,
     sync::Arc,
 };
 
@@ -38,13 +37,7 @@ impl Helm {
 
     /// Runs `helm LINE`, on `chart` if there is one.
     pub fn run(&self, line: &str, chart: Option<&Path>) -> Result<String, String> {
-        let mut command = Command::new(&self.program);
-        for (variable, value) in self.kube.command("helm").get_envs() {
-            match value {
-                Some(value) => command.env(variable, value),
-                None => command.env_remove(variable),
-            };
-        }
+        let mut command = self.kube.command_at(&self.program);
         command.args(line.split_whitespace()).args(chart).args(["--namespace", self.kube.namespace()]);
         output_of(&mut command, "")
     }

@@ -1,6 +1,6 @@
 //! The verbs that hold, drain and pause, and dry runs.
 
-use std::process::Command;
+use std::path::Path;
 
 use serde_json::json;
 use trefoil_lab::{Run, eventually, programs::require};
@@ -107,8 +107,7 @@ fn status_says_once_why_subsets_wait_and_breaks_no_word() {
     assert_mentions(&piped, &["each of subsets b, c: "]);
     assert!(piped.lines().any(|line| line.chars().count() > 80), "{piped}");
     require(&["script"]);
-    let mut terminal = Command::new("script");
-    terminal.envs(s.kubectl_with_plugin().get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let mut terminal = s.with_plugin(Path::new("script"));
     let line = format!("stty cols 80 rows 24; kubectl trefoil status ud web -n {}", s.namespace());
     let shown = Run::of(terminal.env("NO_COLOR", "1").args(["-qec", &line, "/dev/null"])).ok();
     assert!(shown.lines().all(|line| line.chars().count() <= 80), "{shown}");

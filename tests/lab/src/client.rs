@@ -353,9 +353,15 @@ impl Kube {
 
     /// kubectl or helm, aimed at this cluster and kept away from the user's own files.
     pub fn command(&self, program: &str) -> Command {
-        let mut command = programs::command(program);
+        self.command_at(&programs::path(program))
+    }
+
+    /// [`Kube::command`], for a program that is elsewhere.
+    pub fn command_at(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
         let home = self.kubeconfig.with_extension("home");
         command
+            .envs(programs::GO_SETTINGS)
             .env("KUBECONFIG", &self.kubeconfig)
             .env("HOME", &home)
             .env("KUBECACHEDIR", home.join("cache"));

@@ -1,6 +1,13 @@
 //! `kubectl trefoil`, as kubectl finds and runs it.
 
-use std::{env, ffi::OsString, fs, os::unix::fs::symlink, path::PathBuf, process::Command};
+use std::{
+    env,
+    ffi::OsString,
+    fs,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use serde_json::Value;
 
@@ -57,25 +64,31 @@ impl Kube {
         folder
     }
 
-    pub(crate) fn search_path(&self) -> OsString {
+    fn search_path(&self) -> OsString {
         let own = [self.plugin_folder(), programs::path("kubectl").parent().unwrap().to_owned()];
         env::join_paths(own.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap()
     }
 
     /// kubectl, with the plugin installed.
     pub fn kubectl_with_plugin(&self) -> Command {
-        let mut command = self.command("kubectl");
+        self.with_plugin(&programs::path("kubectl"))
+    }
+
+    /// What `kubectl trefoil LINE` runs, in the default namespace. Only runbooks and the tests of the connection
+    /// go through kubectl, whose start costs more than most verbs.
+    pub fn plugin_command(&self, line: &str) -> Command {
+        let mut command = self.with_plugin(&self.plugin_folder().join("kubectl-trefoil"));
+        command.args(["-n", self.namespace()]).args(line.split_whitespace());
+        command
+    }
+
+    /// Any program, in surroundings where kubectl is aimed at this cluster and finds the plugin.
+    pub fn with_plugin(&self, program: &Path) -> Command {
+        let mut command = self.command_at(program);
         command.env("PATH", self.search_path());
         for variable in ["TREFOIL_API_GROUP", "KUBERNETES_SERVICE_HOST", "NO_COLOR", "CLICOLOR_FORCE"] {
             command.env_remove(variable);
         }
-        command
-    }
-
-    /// `kubectl trefoil LINE`, in the default namespace.
-    pub fn plugin_command(&self, line: &str) -> Command {
-        let mut command = self.kubectl_with_plugin();
-        command.args(["trefoil", "-n", self.namespace()]).args(line.split_whitespace());
         command
     }
 

@@ -1,6 +1,6 @@
 //! Runs the commands of a page in `docs/` as they are printed there.
 
-use std::{fs, process::Command};
+use std::{fs, path::Path};
 
 use crate::{Kube, Lab, Run, project_path};
 
@@ -26,9 +26,8 @@ pub fn run(lab: &Lab, kube: &Kube, script: &str) -> String {
     // kubectl takes no flag ahead of a plugin's name.
     let prelude =
         format!(r#"kubectl() {{ first=$1; shift; command kubectl "$first" --namespace {namespace} "$@"; }}"#);
-    let mut shell = Command::new("sh");
+    let mut shell = kube.with_plugin(Path::new("sh"));
     shell.args(["-ec", &format!("{prelude}\n{script}")]).current_dir(lab.sandbox().path(""));
-    shell.envs(kube.kubectl_with_plugin().get_envs().filter_map(|(name, value)| Some((name, value?))));
     Run::of(&mut shell).ok()
 }
 

@@ -11,7 +11,7 @@ use std::{
         process::CommandExt,
     },
     path::Path,
-    process::{Child, Command, Stdio},
+    process::{Child, Command},
     sync::mpsc::{self, Sender},
     thread,
     time::{Duration, Instant},
@@ -25,6 +25,7 @@ use super::{
     flags::Flags,
     hosted, members, pki, stacks,
 };
+use crate::Kube;
 
 const START_LIMIT: Duration = Duration::from_mins(2);
 const STOP_LIMIT: Duration = Duration::from_secs(2);
@@ -185,8 +186,6 @@ fn serve(config: &Config, flags: &Flags, version: Version) -> Result {
 }
 
 fn is_ready(port: u16) -> bool {
-    let mut readyz = super::kubectl();
-    readyz.args(["get", "--raw=/readyz", "--request-timeout=20s", &format!("--kubeconfig={PKI}/admin.conf")]);
     TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok()
-        && readyz.stderr(Stdio::null()).status().is_ok_and(|status| status.success())
+        && Kube::connect(Path::new(&format!("{PKI}/admin.conf"))).read("/readyz").is_ok()
 }

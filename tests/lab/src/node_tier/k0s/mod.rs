@@ -67,7 +67,8 @@ fn dispatch(arguments: &[String]) -> Result<i32> {
     match arguments.split_first().map(|(command, rest)| (command.as_str(), rest)) {
         Some(("controller", flags)) => controller::run(flags, Version::parse(&tag)?)?,
         Some(("kubectl" | "kc", rest)) => {
-            return Ok(kubectl().args(rest).stdout(output()?).status()?.code().unwrap_or(1));
+            let mut kubectl = Command::new(format!("{EMBEDDED}/kubectl"));
+            return Ok(kubectl.args(rest).stdout(output()?).status()?.code().unwrap_or(1));
         }
         Some(("status", _)) => {
             let mut socket = UnixStream::connect(STATUS_SOCKET).context("k0s is not running")?;
@@ -77,10 +78,6 @@ fn dispatch(arguments: &[String]) -> Result<i32> {
         _ => return Err(format!("unknown command {arguments:?}").into()),
     }
     Ok(0)
-}
-
-fn kubectl() -> Command {
-    Command::new(format!("{EMBEDDED}/kubectl"))
 }
 
 /// Says which step an error came from.
