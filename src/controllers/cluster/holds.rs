@@ -1,6 +1,6 @@
 //! What an operation that spans many reconciles keeps the Cluster's other features from doing.
 //!
-//! `restore/holds.rs` fills this in, and a restore holds nothing else back. A rotation holds back only a restore.
+//! `restore/holds.rs` fills this in, and lists all that a restore holds back. A rotation holds back only a restore.
 
 #[derive(Clone, Copy, Debug, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]

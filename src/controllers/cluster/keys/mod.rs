@@ -13,7 +13,7 @@
 //!    +-----------> Failed
 //! ```
 //!
-//! The first key of a list signs, and all are trusted. Two things hold throughout, and `simulation.rs` tests both:
+//! The first key of a list signs, and all are trusted. Two things hold throughout, and `simulation/` tests both:
 //!
 //! - No phase begins until every pod, and every client that Trefoil can see, has what that phase needs.
 //! - A key is stored before anything uses it. The rotation's Secret gets both keys with its first record, and the

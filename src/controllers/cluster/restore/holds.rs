@@ -13,11 +13,12 @@
 //! | Growing | runs | as many as before | as usual | held |
 //! | a record in doubt | held, if it is stopped | as they are | as usual | no snapshot |
 //!
-//! More is suspended. Throughout, no key is rotated, etcd runs although `members` is 0, and the Cluster does not
-//! wait for missing claims. From Stopping to the
-//! end, status judges neither the storage nor earlier backups, and a stopped etcd takes this release's template.
-//! After a restore that set the etcd prefix, a stopped
-//! control plane does not start on the template that it has.
+//! - Throughout, no key is rotated, etcd runs although `members` is 0, and no missing claim is waited for.
+//! - From Stopping to the end, status judges neither the storage nor earlier backups, and a stopped etcd takes this
+//!   release's template. Join tokens and kubeconfigs see `Restoring` in that status, and wait.
+//! - While the earlier keys may yet be put back, `pki/trust.rs` neither records nor holds a change of keys.
+//! - For a remote Cluster, a revocation is not done until its ClusterRestore has ended.
+//! - After a restore that set the etcd prefix, a stopped control plane does not start on the template that it has.
 
 use super::members::{self, earlier_claims, first_member};
 use super::state::State;

@@ -9,6 +9,9 @@
 //!     +----------+----------+---------+--------+---> Failed
 //! ```
 //!
+//! A trial succeeds after Verifying, and `restoreFrom` skips Saving. If the first claim goes, Starting returns to
+//! Loading, and Cleaning or Growing fails.
+//!
 //! Each step follows from the record and from what the last one left, so an operator that stops at any point carries
 //! on. Two things hold throughout, and `simulation/` tests both:
 //!
