@@ -6,7 +6,7 @@ export RUST_TEST_THREADS ?= 7
 # The pods of more would request more than a node with two cores has.
 NODE_THREADS ?= 4
 # These run beside the node tier, whose pods are probed for as long as it lasts.
-WORKLOAD_THREADS ?= 4
+WORKLOAD_THREADS ?= 5
 
 # An optimised Trefoil takes minutes longer to build, so only `test-all` asks for one.
 OPT_LEVEL ?= 0
@@ -33,12 +33,12 @@ test: test-unit ## Run the unit tests, the simulations and one story of each kin
 	$(SCENARIOS) ::story_ $(LACKING)
 
 # Hosted control planes cost processor time for as long as they run, so those of the two tiers do not run together.
-# The unit tests take the time that the scenarios leave.
+# The unit tests take the time that the last scenarios leave.
 test-all: export OPT_LEVEL = 1
-test-all: ## Run every test, in three lanes. It needs root
+test-all: ## Run every test, in two lanes. It needs root
 	$(TEST) --no-run
 	$(if $(strip $(LACKING)),$(SCENARIOS) $(LACKING))
-	$(MAKE) --jobs=3 --keep-going test-node test-workloads test-unit test-clusters test-upgrade
+	$(MAKE) --jobs=2 --keep-going test-node test-workloads test-clusters test-upgrade test-unit
 
 test-unit: ## Run the unit tests and the simulations
 	nice -n 19 $(TEST) --lib --bins
