@@ -169,7 +169,9 @@ impl Controller {
             &executor.seen,
             certificates.error.as_ref(),
         );
-        let inputs = certificates.error.is_none().then_some(Inputs { config, data, pki: &pki, holds });
+        let writer = keys::writer(config, &executor.seen, &pki);
+        let inputs = Inputs { config, data, pki: &pki, holds, writer: writer.as_deref() };
+        let inputs = certificates.error.is_none().then_some(inputs);
         let exposure = service::expose(executor, config, data, inputs).await;
 
         let network_policies =

@@ -10,7 +10,7 @@ use super::error::Error;
 use super::holds::Holds;
 use super::host::Observed;
 use super::restore::State;
-use super::{Controller, pki, remote, spec, takeover};
+use super::{Controller, keys, pki, remote, spec, takeover};
 use crate::hosted::remote::{is_remote, reference};
 use crate::k8s::Object;
 use crate::runtime::{Preflight, Problem, Request, Takeover, dry_run};
@@ -37,7 +37,9 @@ impl Preflight for Controller {
             let of_node = node_address(&host, &config, &seen).await?;
             let holds =
                 &Holds { stopped_template: State::read(&seen, &data).has_set_prefix, ..Holds::default() };
-            takeover::judge(Inputs { config: &config, data: &data, pki: &pki, holds }, &seen, of_node)
+            let writer = keys::writer(&config, &seen, &pki);
+            let inputs = Inputs { config: &config, data: &data, pki: &pki, holds, writer: writer.as_deref() };
+            takeover::judge(inputs, &seen, of_node)
         };
         match judged.await {
             Err(Error::Failed(failure)) if !failure.is_stale() => Err(failure),

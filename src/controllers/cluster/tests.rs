@@ -187,7 +187,7 @@ impl World {
         self.read_only =
             spec::read_only_without_keys(self.read_only.take(), &self.observe(), issued.as_ref().err());
         let (pki, holds) = (&self.pki(config), &Holds::default());
-        let inputs = issued.is_ok().then_some(Inputs { config, data, pki, holds });
+        let inputs = issued.is_ok().then_some(Inputs { config, data, pki, holds, writer: None });
         let exposed = self.expose(config, data, inputs);
         let mut results = vec![issued, exposed.clone().map(drop)];
         if let Some(inputs) = inputs {

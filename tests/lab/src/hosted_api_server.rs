@@ -181,6 +181,7 @@ impl Pod {
         } else {
             command.arg(format!("--etcd-servers={}", runner.database(self)));
         }
+        self.check_writer()?;
         self.join_client_cas()?;
         for (flag, value) in api["extraArgs"].as_object().into_iter().flatten() {
             files.retain(|(own, _)| own != flag);
@@ -209,8 +210,19 @@ impl Pod {
         let entrypoint = self.read("configmap", name.ok_or("no entrypoint")?)?;
         let script = text(&entrypoint["data"]["k0smotron-entrypoint.sh"]);
         let Some(line) = script.lines().find(|line| line.starts_with("awk 1 ")) else { return Ok(()) };
-        output_of(Command::new("sh").args(["-ec", &line.replace(PKI, "")]).current_dir(self.path("")), "")
-            .map(drop)
+        self.run(&line.replace(PKI, ""))
+    }
+
+    /// Runs the line by which the init container refuses a stale EncryptionConfiguration, with the functions above it.
+    fn check_writer(&self) -> Result<(), String> {
+        let init = items(&self.spec["initContainers"]).find(|container| container["name"] == "certs-init");
+        let script = init.and_then(|container| container["command"][2].as_str()).unwrap_or_default();
+        let Some(line) = script.lines().find(|line| line.starts_with("has_trace ")) else { return Ok(()) };
+        self.run(&format!("{}\n{line}", script.split("\nmkdir ").next().unwrap()))
+    }
+
+    fn run(&self, script: &str) -> Result<(), String> {
+        output_of(Command::new("sh").args(["-ec", script]).current_dir(self.path("")), "").map(drop)
     }
 
     /// Writes the file that the volume of a Secret or a ConfigMap puts at `path`. Returns where it is here.

@@ -3,6 +3,7 @@
 //! It needs no record: each step follows from the order of the keys in their Secret.
 
 use super::inputs::Inputs;
+use super::stored;
 use crate::backup::at_rest::managed::{ManagedKeys, PLAIN, RESOURCE};
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::control_plane::hosted_spec::Rewrite;
@@ -17,7 +18,7 @@ use crate::runtime::Event;
 
 /// The next write to the keys' Secret, and the condition `SecretsEncrypted`.
 pub fn plan(inputs: &Inputs, seen: &Observed) -> (Vec<Action>, Option<Condition>) {
-    let keys = present(inputs).filter(|_| inputs.rollout.is_allowed && rotation(seen).is_none());
+    let keys = present(inputs.pki).filter(|_| inputs.rollout.is_allowed && rotation(seen).is_none());
     let write = keys
         .and_then(|keys| next_keys(inputs, seen, &keys))
         .map(|next| write_pair(inputs.config, seen, inputs.pki, Encryption, &overlap::of_keys(&next), None));
@@ -31,8 +32,7 @@ pub fn has_both_kinds(seen: &Observed) -> Option<Trust> {
 
 /// An old export has only a key, and with that alone no API server would start while some Secrets are plain.
 pub fn put_back_plain(config: &Config, seen: &Observed, pki: &Pki) -> Vec<Action> {
-    let keys = pki.pair(Encryption).and_then(|pair| ManagedKeys::read(&pair.key));
-    let Some((trust, keys)) = has_both_kinds(seen).zip(keys) else { return Vec::new() };
+    let Some((trust, keys)) = has_both_kinds(seen).zip(present(pki)) else { return Vec::new() };
     let (names, plain) = (keys.names(), ManagedKeys::plain());
     if names.iter().any(|name| name == PLAIN) {
         return Vec::new();
@@ -50,7 +50,7 @@ pub fn put_back_plain(config: &Config, seen: &Observed, pki: &Pki) -> Vec<Action
 }
 
 fn next_keys(inputs: &Inputs, seen: &Observed, keys: &ManagedKeys) -> Option<ManagedKeys> {
-    let Some(wanted) = wanted(inputs, keys) else {
+    let Some(wanted) = wanted(inputs.config, keys) else {
         let added =
             if inputs.config.wants_encryption { ManagedKeys::generate()? } else { ManagedKeys::plain() };
         return Some(keys.followed_by(&added));
@@ -65,14 +65,27 @@ fn next_keys(inputs: &Inputs, seen: &Observed, keys: &ManagedKeys) -> Option<Man
     }
 }
 
+/// The provider with which every new pod must write, unless a switch to another lies ahead.
+///
+/// The pod template names it, since a pod may mount an earlier version of the Secret than Trefoil has seen. Such a pod
+/// would rewrite the tenant's Secrets under the key that is about to go.
+pub fn writer(config: &Config, seen: &Observed, pki: &Pki) -> Option<String> {
+    let keys = present(pki).filter(|_| config.manages_encryption())?;
+    let names = keys.names();
+    let staying = match rotation(seen) {
+        _ if names.len() == 1 => return names.into_iter().next(),
+        Some(RotationPhase::Trusting | RotationPhase::Reverting) => return None,
+        Some(_) => stored::changes(seen).iter().find(|change| change.purpose == Encryption)?.new_id(),
+        None => wanted(config, &keys)?.names().concat(),
+    };
+    (names[0] == staying).then_some(staying)
+}
+
 /// The rewrite after which every Secret is under the key that is to stay, once every API server writes with that.
 pub fn rewrite(inputs: &Inputs, seen: &Observed) -> Option<Rewrite> {
-    let keys = present(inputs)?;
-    let is_switched = match rotation(seen) {
-        Some(phase) => phase == RotationPhase::Switching,
-        None => wanted(inputs, &keys)?.followed_by(&keys) == keys,
-    };
-    let (names, pods) = (keys.names(), &seen.control_plane.pods);
+    let (names, pods) = (present(inputs.pki)?.names(), &seen.control_plane.pods);
+    let is_switched = writer(inputs.config, seen, inputs.pki).is_some()
+        && rotation(seen).is_none_or(|phase| phase == RotationPhase::Switching);
     let is_due = is_switched && names.len() > 1 && !pods.is_empty() && inputs.is_rolled_out(seen, Encryption);
     is_due.then(|| Rewrite {
         resources: [RESOURCE.to_owned()].into(),
@@ -87,13 +100,13 @@ pub fn rewritten<'a>(inputs: &Inputs<'a>, seen: &Observed) -> Option<&'a Result<
     (rewrite(inputs, seen)? == *done).then_some(outcome)
 }
 
-fn present(inputs: &Inputs) -> Option<ManagedKeys> {
-    ManagedKeys::read(&inputs.pki.pair(Encryption)?.key)
+fn present(pki: &Pki) -> Option<ManagedKeys> {
+    ManagedKeys::read(&pki.pair(Encryption)?.key)
 }
 
 /// The one key that is to remain, if the Secret has it yet.
-fn wanted(inputs: &Inputs, keys: &ManagedKeys) -> Option<ManagedKeys> {
-    keys.find(|name| (name != PLAIN) == inputs.config.wants_encryption)
+fn wanted(config: &Config, keys: &ManagedKeys) -> Option<ManagedKeys> {
+    keys.find(|name| (name != PLAIN) == config.wants_encryption)
 }
 
 /// The phase of a rotation that has these keys in hand.
@@ -105,7 +118,7 @@ fn rotation(seen: &Observed) -> Option<RotationPhase> {
 /// It goes by what the pods have, and by the Secret only as far as they may get that.
 fn condition(inputs: &Inputs, seen: &Observed) -> Option<Condition> {
     let (is_wanted, trust) = (inputs.config.wants_encryption, Trust::read(seen).unwrap_or_default());
-    let keys = present(inputs).filter(|_| is_wanted || inputs.rollout.is_allowed);
+    let keys = present(inputs.pki).filter(|_| is_wanted || inputs.rollout.is_allowed);
     if keys.is_none() && trust.is_plain() {
         return None;
     }

@@ -30,6 +30,7 @@ mod tenant;
 
 use std::time::Instant;
 
+pub use self::encryption::writer;
 pub use self::inputs::Inputs;
 use super::config::Config;
 use super::control_plane::hosted_spec::Rewrite;

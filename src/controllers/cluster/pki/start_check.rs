@@ -11,7 +11,7 @@ use super::secrets::Pki;
 use super::trust::{AUTHORITIES, Trust};
 use crate::backup::at_rest::managed::PLAIN;
 use crate::controllers::cluster::config::Config;
-use crate::controllers::cluster::config::built_in_volumes::files_of;
+use crate::controllers::cluster::config::built_in_volumes::{ENCRYPTION_FILE, files_of};
 use crate::controllers::cluster::config::children::{ChildKind, Component};
 use crate::controllers::cluster::host::{Action, Child, Observed, Plan, Workload};
 use crate::crd::cluster::CertificateType::{self, Encryption, Etcd};
@@ -61,6 +61,16 @@ pub fn plan(config: &Config, seen: &Observed, pki: &Pki, is_allowed: bool) -> Pl
         keep(names.trusted_keys(), trust.has_served(seen), &|| trusted(config, seen, &trust, pki, is_allowed))
     });
     Plan::optional(dropped.into_iter().chain(trusted.flatten()))
+}
+
+/// For the pod template, and to be run among the copies that the API server reads. Unlike the ConfigMaps, it cannot be
+/// as stale as the Secret. `None` if a person has put the Secret's fields in an order that hides the trace.
+pub fn of_writer(name: &str, pki: &Pki) -> Option<String> {
+    let trace = as_first_provider(name);
+    has_trace(&pki.pair(Encryption)?.key, &trace).then(|| {
+        let complaint = format!("The provider {name} is not the first in {ENCRYPTION_FILE}.");
+        format!("has_trace \"$(letters_of {ENCRYPTION_FILE})\" {trace} || refuse '{complaint}'\n")
+    })
 }
 
 /// A person may have taken a dropped key back.
@@ -123,10 +133,13 @@ fn rules(purpose: CertificateType, trust: &Trust, present: Option<&Trust>, pair:
 
 /// `None` if the `allowed` text of the file has no trace, as with a private key that leaves out its public half.
 fn rule(file: &str, traces: &[String], allowed: Option<&String>) -> Option<String> {
-    let is_letter = |letter: &char| letter.is_ascii_alphanumeric() || "+/-".contains(*letter);
-    let letters = allowed.map(|text| text.chars().filter(is_letter).collect::<String>());
-    let can_be_met = |trace: &String| letters.as_ref().is_none_or(|letters| letters.contains(trace));
+    let can_be_met = |trace: &String| allowed.is_none_or(|text| has_trace(text, trace));
     traces.iter().any(can_be_met).then(|| format!("{file} {}\n", traces.join(" ")))
+}
+
+fn has_trace(text: &str, trace: &str) -> bool {
+    let is_letter = |letter: &char| letter.is_ascii_alphanumeric() || "+/-".contains(*letter);
+    text.chars().filter(is_letter).collect::<String>().contains(trace)
 }
 
 /// A key of the encryption has its ID as its name. Of a tail, one of three offsets lines up with a file's base64.

@@ -16,7 +16,8 @@ use crate::controllers::cluster::data::Data;
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::holds::Holds;
 use crate::controllers::cluster::host::{Child, Observed, update};
-use crate::controllers::cluster::pki::{Pki, Trust};
+use crate::controllers::cluster::pki::{Pki, Trust, start_check};
+use crate::crd::cluster::CertificateType::Encryption;
 use crate::crd::keys::{
     ADDRESS_ANNOTATION, API_PORTS_ANNOTATION, CLUSTER_IPS_ANNOTATION, START_INPUTS_ANNOTATION,
     TRUST_ANNOTATION,
@@ -33,6 +34,8 @@ pub struct Inputs<'a> {
     pub data: &'a Data,
     pub pki: &'a Pki,
     pub holds: &'a Holds,
+    /// The provider of `spec.encryption` with which every new pod must write.
+    pub writer: Option<&'a str>,
 }
 
 /// Where the API server is reached.
@@ -119,18 +122,21 @@ impl<'a> Renderer<'a> {
     }
 
     fn runtime_inputs(&self, host: &str, service_ips: Vec<String>) -> Result<RuntimeInputs, Error> {
-        let Inputs { config, pki, .. } = self.inputs;
+        let Inputs { config, pki, writer, .. } = self.inputs;
         let mut data_source = "";
         if let Storage::Kine(Kine::Secret(name)) = &config.storage {
             let missing = || Error::DataSourceMissing { secret: name.clone(), key: DATA_SOURCE_KEY };
             data_source = config.data_source.as_deref().ok_or_else(missing)?;
             check_data_source(name, data_source, config.replicas)?;
         }
+        // A lone key is the writer anyway. Of two, the pods that may have started with either first must go.
+        let chosen = writer.filter(|_| pki.trusted_ids(Encryption).len() > 1);
         Ok(RuntimeInputs {
             address: host.to_owned(),
             service_ips,
             // Hashed with the private keys, so that the digest is no help in guessing a database password.
-            secrets: digest([&pki.digest(config.mounted_pairs()), data_source]),
+            secrets: digest([&pki.digest(config.mounted_pairs()), data_source].into_iter().chain(chosen)),
+            writer_check: writer.and_then(|name| start_check::of_writer(name, pki)),
             renewed_at: rollout::renewed_at(config, &self.seen.control_plane, self.seen.now),
             contents: self.contents.digest(),
             bundles: pki.bundles(),

@@ -40,6 +40,8 @@ pub struct RuntimeInputs {
     pub service_ips: Vec<String>,
     /// A digest of the Secrets that k0s reads at start.
     pub secrets: String,
+    /// The command by which a pod refuses an EncryptionConfiguration in which another provider writes.
+    pub writer_check: Option<String>,
     /// When the pods were last restarted so that k0s reissues its own certificates.
     pub renewed_at: Option<String>,
     /// A digest of the files of `manifests` and `mounts`, once they have been edited.

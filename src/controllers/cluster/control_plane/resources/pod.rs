@@ -58,7 +58,7 @@ pub fn template(config: &Config, selector: &StringMap, runtime: &RuntimeInputs, 
     }
     containers.extend(config.monitoring.iter().flat_map(monitoring::containers));
     let certs_init = Container {
-        command: Some(strings(&["/bin/sh", "-c", &install_certificates()])),
+        command: Some(strings(&["/bin/sh", "-c", &install_certificates(runtime.writer_check.as_deref())])),
         env: Some(start_check::variables(&config.names, Component::ControlPlane).into()),
         volume_mounts: Some(vec![mount_of(data), mount_of(certificates)]),
         ..container_of("certs-init", &config.image)

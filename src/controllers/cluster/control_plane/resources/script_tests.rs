@@ -214,7 +214,7 @@ fn the_init_container_replaces_the_keys_and_clears_k0ss_own_certificates() {
         }
     }
     std::os::unix::fs::symlink(".key", mounted.join("client.key")).unwrap();
-    pod.run(&scripts::install_certificates(), &[]);
+    pod.run(&scripts::install_certificates(None), &[]);
     assert_eq!(std::fs::read_dir(&pki).unwrap().count(), 5);
     assert_eq!(std::fs::read_to_string(pki.join("ca.key")).unwrap(), key);
     for authority in ["ca.crt", "front-proxy-ca.crt"] {

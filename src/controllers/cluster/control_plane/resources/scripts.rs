@@ -73,7 +73,8 @@ fn data_source_program() -> String {
 /// The copies are world-readable because the API server does not run as root; k0s tightens the keys it owns.
 /// They lose what stands before a PEM header on its line, such as a byte order mark, which would hide it from Go.
 /// Of a CA it keeps the first certificate and the key alone, since k0s cannot sign with a file that holds more.
-pub fn install_certificates() -> String {
+pub fn install_certificates(writer_check: Option<&str>) -> String {
+    let writer_check = writer_check.unwrap_or_default();
     format!(
         r#"set -eu
 {SCRIPT}
@@ -100,7 +101,7 @@ for secret in $(grep -so '[A-Za-z0-9+/]\{{43\}}=' {CERTIFICATES_DIR}/{ENCRYPTION
   grep -q "$(printf %s "$secret" | sha256sum | cut -c-{NAME_DIGITS})" {ENCRYPTION_FILE} ||
     refuse "A key in {ENCRYPTION_FILE} has been edited."
 done
-"#
+{writer_check}"#
     )
 }
 

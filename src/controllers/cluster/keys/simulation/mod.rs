@@ -3,6 +3,7 @@
 //!
 //! After every step, no client that was told to work has stopped working, and no key exists only in a pod.
 //! A pod starts with the keys that Trefoil admits and with no others, whatever a person puts into a Secret.
+//! From the rewrite of the tenant's Secrets on, no earlier version of the key's Secret lets a pod write with another key.
 //! At the end, no old export of a Secret brings a dropped key back, through Trefoil or through a pod's restart.
 
 mod operator;
@@ -44,6 +45,7 @@ const KEYS: [(Key, CertificateType); 5] = [
     (Key::Ca, Ca),
 ];
 const STEPS: usize = 150;
+const ENCRYPTION_SECRET: &str = "Secret/demo-encryption-keys";
 
 struct History {
     world: World,
@@ -52,6 +54,8 @@ struct History {
     earlier: Vec<(String, CertificateType, String)>,
     reasons: BTreeSet<String>,
     starts: Starts,
+    /// Each version that the Secret of the encryption has had.
+    exports: Vec<Value>,
 }
 
 impl History {
@@ -63,8 +67,8 @@ impl History {
         let acceptance = Trust::new(&pki).unaccepted(&observed).unwrap().acceptance;
         world.edit(CLUSTER, &json!({"metadata": {"annotations": {ACCEPT_KEYS_ANNOTATION: acceptance}}}));
         world.log = vec![format!("seed {seed}")];
-        let (reasons, starts) = Default::default();
-        Self { world, random: Rng::with_seed(seed), earlier: Vec::new(), reasons, starts }
+        let (reasons, starts, exports) = Default::default();
+        Self { world, random: Rng::with_seed(seed), earlier: Vec::new(), reasons, starts, exports }
     }
 
     fn step(&mut self, is_calm: bool) {
@@ -80,6 +84,7 @@ impl History {
             self.restart(pod);
         } else {
             self.check_condition();
+            self.check_writer();
             if !is_calm && self.random.u32(..8) == 0 {
                 self.reasons.insert(self.starts.check_edit(&self.world, &mut self.random));
             }
@@ -106,7 +111,7 @@ impl History {
         }
         self.world.log.push(format!("!! pod {pod} restarts"));
         assert_eq!(self.starts.try_pods(&self.world, &pki), [true; 2], "{}", self.world.log.join("\n"));
-        self.world.tenant.restart(pod, Keys::of(&pki));
+        self.world.tenant.restart(pod, Keys::of(&pki, self.world.tenant.template.writer_check.clone()));
     }
 
     fn disturb(&mut self) {
@@ -229,6 +234,20 @@ impl History {
         assert!(is_right, "{:?}:\n{}", self.world.encrypted, self.world.log.join("\n"));
     }
 
+    fn check_writer(&mut self) {
+        let Some(secret) = self.world.objects.get(ENCRYPTION_SECRET) else { return };
+        if self.exports.last().is_none_or(|last| last["data"] != secret["data"]) {
+            self.exports.push(secret.clone());
+        }
+        let tenant = &self.world.tenant;
+        let has_one_key = matches!(tenant.template.all(Encryption), [key] if key != PLAIN);
+        if (tenant.rewrite.is_some() || has_one_key)
+            && self.starts.check_stale_keys(&self.world, &self.exports)
+        {
+            self.reasons.insert("StaleKeysRefused".into());
+        }
+    }
+
     fn fault_of_secrets(&self) -> Option<String> {
         let ((seen, _, pki), tenant) = (self.world.observe(), &self.world.tenant);
         let aside = stored::changes(&seen);
@@ -335,7 +354,7 @@ fn no_history_cuts_a_client_off_or_keeps_a_key_only_in_memory() {
         history.check_old_exports(&exports);
         reasons.extend(history.reasons);
     }
-    let of_edits = ["Admitted", "KeyChangeHeld", "CertificateInvalid"];
+    let of_edits = ["Admitted", "KeyChangeHeld", "CertificateInvalid", "StaleKeysRefused"];
     let of_rotations =
         ["Rotated", "Cancelled", "ClientsNotReady", "AwaitingTokenRefresh", "RewritingSecrets"];
     for reason in of_rotations.into_iter().chain(of_edits) {
@@ -345,17 +364,16 @@ fn no_history_cuts_a_client_off_or_keeps_a_key_only_in_memory() {
 
 #[test]
 fn a_decryption_ends_though_an_old_export_brings_back_the_key_alone_at_any_step() {
-    const SECRET: &str = "Secret/demo-encryption-keys";
     for steps in 1.. {
         let mut history = History::new(1);
-        let export = history.world.objects[SECRET]["data"].clone();
+        let export = history.world.objects[ENCRYPTION_SECRET]["data"].clone();
         history.world.edit(CLUSTER, &json!({"spec": {"encryption": null}}));
         (0..steps).for_each(|_| history.step(true));
         if Trust::read(&history.world.observe().0).unwrap().is_plain() {
             assert!(steps > 3);
             return;
         }
-        history.world.edit(SECRET, &json!({"data": export}));
+        history.world.edit(ENCRYPTION_SECRET, &json!({"data": export}));
         history.settle();
     }
 }

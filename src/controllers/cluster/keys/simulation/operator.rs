@@ -49,7 +49,7 @@ impl World {
         let annotations = json!({Trust::ANNOTATION: Trust::new(&pki).text()});
         world.create(CONFIG_MAP, json!({"metadata": {"annotations": annotations}}));
         world.edit(CLUSTER, &json!({"metadata": {"annotations": {FOUNDED_ANNOTATION: "true"}}}));
-        world.tenant = Tenant::new(&Keys::of(&pki));
+        world.tenant = Tenant::new(&world.template());
         world.reconcile(usize::MAX);
         world
     }
@@ -115,6 +115,12 @@ impl World {
         (seen, config, pki)
     }
 
+    fn template(&self) -> Keys {
+        let (seen, config, pki) = self.observe();
+        let writer = encryption::writer(&config, &seen, &pki);
+        Keys::of(&pki, writer.and_then(|name| start_check::of_writer(&name, &pki)))
+    }
+
     /// In the order of the controller. `None` if the operator was killed.
     pub fn reconcile(&mut self, writes: usize) -> Option<()> {
         self.writes_left = writes;
@@ -126,7 +132,7 @@ impl World {
         self.run(issue::certificates(&config, &seen, data, &pki, KeyHold::None).unwrap())?;
         let (seen, _, pki) = self.observe();
         self.run(start_check::plan(&config, &seen, &pki, true))?;
-        self.tenant.template = Keys::of(&pki);
+        self.tenant.template = self.template();
         self.run(issue::kubeconfig(&config, &seen, &pki, "10.0.0.1").unwrap())?;
         let (control_plane, etcd) = self.tenant.is_rolled_out();
         let (rollout, seen) = (Rollout { control_plane, etcd, is_allowed: true }, self.observe().0);

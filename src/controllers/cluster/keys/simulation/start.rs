@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fastrand::Rng;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::operator::{CLUSTER, World};
+use crate::backup::at_rest::managed::ManagedKeys;
 use crate::controllers::cluster::config::built_in_volumes::files_of;
 use crate::controllers::cluster::control_plane::resources::script_tests::Pod;
 use crate::controllers::cluster::control_plane::resources::scripts::install_certificates;
@@ -36,9 +37,14 @@ impl Starts {
             [("DROPPED_KEYS", read("dropped-keys", "traces")), ("TRUSTED_KEYS", read("trusted-keys", pod))]
         };
         let variables = ["control-plane", "etcd"].map(variables);
-        let inputs = digest([pki.digest(AUTHORITIES), json!(variables).to_string()]);
+        let writer_check = &world.tenant.template.writer_check;
+        let inputs = digest([pki.digest(AUTHORITIES), json!([variables, writer_check]).to_string()]);
         *self.0.entry(inputs).or_insert_with(|| {
             let mut pod = Pod::new();
+            if writer_check.is_some() {
+                // Once the Secret has no key, it is no part of `pki`, but such a template still mounts it.
+                pod.write(&format!("certs-init/{}", files_of(Encryption).0), &ManagedKeys::plain().text());
+            }
             for (purpose, pair) in AUTHORITIES.into_iter().filter_map(|it| Some((it, pki.pair(it)?))) {
                 let (trusting, signing) = files_of(purpose);
                 pod.write(&format!("certs-init/{trusting}"), &pair.certificate);
@@ -47,11 +53,29 @@ impl Starts {
             pod.write("var/lib/k0s/etcd/ca.crt", &pki.pair(Etcd).unwrap().certificate);
             let checks =
                 "refuse_dropped_keys /var/lib/k0s/etcd/ca.crt; refuse_replaced_keys /var/lib/k0s/etcd";
-            let scripts = [install_certificates(), format!("{}\n{checks}", start_check::SCRIPT)];
+            let scripts =
+                [install_certificates(writer_check.as_deref()), format!("{}\n{checks}", start_check::SCRIPT)];
             [0, 1].map(|which| {
                 let complaint = pod.try_run(&scripts[which], &variables[which]).err();
                 complaint.inspect(|text| assert!(text.contains("condition Stalled"), "{text}")).is_none()
             })
+        })
+    }
+
+    /// A pod mounts the last of `versions` of the encryption's Secret in which another provider writes than now. An old
+    /// export has brought it back for a moment, with ConfigMaps that have no rules. Says whether there is one.
+    pub fn check_stale_keys(&mut self, world: &World, versions: &[Value]) -> bool {
+        let (config, writer) = (world.observe().1, world.tenant.template.first(Encryption));
+        let [mut present, mut stale] =
+            [(); 2].map(|()| World { objects: world.objects.clone(), ..World::default() });
+        present.objects.retain(|key, _| !key.starts_with("ConfigMap/") || !key.ends_with("-keys"));
+        present.tenant.template = world.tenant.template.clone();
+        versions.iter().rev().any(|version| {
+            stale.objects.insert(format!("Secret/{}", config.secret(Encryption)), version.clone());
+            let mounted = stale.observe().2;
+            let differs = mounted.trusted_ids(Encryption).first().is_some_and(|first| *first != writer);
+            assert!(!differs || !self.try_pods(&present, &mounted)[0], "{}", world.log.join("\n"));
+            differs
         })
     }
 

@@ -17,10 +17,14 @@ const TOKEN_MINUTES: i64 = 49;
 
 /// The IDs of the keys that a pod has read. Under a leaf is the authority that signed it.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Keys(BTreeMap<CertificateType, Vec<String>>);
+pub struct Keys {
+    ids: BTreeMap<CertificateType, Vec<String>>,
+    /// What the pod's template demands of the encryption.
+    pub writer_check: Option<String>,
+}
 
 impl Keys {
-    pub fn of(pki: &Pki) -> Self {
+    pub fn of(pki: &Pki, writer_check: Option<String>) -> Self {
         let mut keys: BTreeMap<_, _> = AUTHORITIES.map(|purpose| (purpose, pki.trusted_ids(purpose))).into();
         for leaf in [EtcdServer, EtcdPeer, ApiserverEtcdClient] {
             let (own, authority) = (pki.pair(leaf).unwrap(), pki.pair(Etcd).unwrap());
@@ -28,11 +32,11 @@ impl Keys {
         }
         let encryption = keys.get_mut(&Encryption).unwrap();
         encryption.extend(encryption.is_empty().then(|| PLAIN.to_owned()));
-        Self(keys)
+        Self { ids: keys, writer_check }
     }
 
     pub fn all(&self, purpose: CertificateType) -> &[String] {
-        &self.0[&purpose]
+        &self.ids[&purpose]
     }
 
     pub fn first(&self, purpose: CertificateType) -> String {
