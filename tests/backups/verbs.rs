@@ -17,7 +17,18 @@ fn backups_are_taken_listed_and_tried_and_each_failure_is_named() {
 
     let (pods, older) = (site.pod_uids(), older.as_str().unwrap());
     site.plugin("restore kmc/demo").fails(2, "add --yes");
-    site.plugin("restore kmc/demo yesterday --yes --identity-secret key").fails(1, "BackupNotFound");
+    let ended = site.plugin("restore kmc/demo yesterday --yes --identity-secret key");
+    ended.fails(1, "BackupNotFound");
+    assert!(!ended.err.contains("has not ended"), "{ended:?}");
+    site.edit(&json!({"version": "v1.33.1-k0s.0"}));
+    site.wait_condition("kmc", NAME, "SpecAccepted=False");
+    let blocked = site.plugin("restore kmc/demo --yes --identity-secret key");
+    blocked.fails(1, "The restore has not ended");
+    let cancel = blocked.err.trim().rsplit_once("To cancel it: ").unwrap().1;
+    site.follow_advice(&format!("{cancel} --wait=false")).ok();
+    site.edit(&json!({"version": null}));
+    site.follow_advice(&format!("{cancel} --ignore-not-found --timeout=4m")).ok();
+    site.wait_rest(NAME);
     let trial = site.plugin(&format!("restore kmc/demo {older} --trial --identity-secret key")).ok();
     assert!(trial.contains(&format!("{older} can be restored")), "{trial}");
     assert_eq!(site.pod_uids(), pods);

@@ -14,6 +14,7 @@ use crate::backup::catalogue::{LATEST, UNDO, is_by, time_of};
 use crate::controllers::{CLUSTER, CLUSTER_RESTORE};
 use crate::crd::Condition;
 use crate::crd::cluster::{BACKED_UP, BackupStatus, ClusterStatus, RESTORING, STORAGE_HEALTHY};
+use crate::crd::cluster_restore::Phase;
 use crate::crd::keys::{BACKUP_REQUESTED_ANNOTATION, LIST_REQUESTED_ANNOTATION};
 use crate::hosted::remote::known_host;
 use crate::k8s::Object;
@@ -214,10 +215,22 @@ pub async fn restore(session: &Session, args: RestoreArgs) -> Result<(), Failure
         let action = if trial { "trying" } else { "restoring" };
         return wait.end_dry_run(session, &target, &format!("{action} backup {backup} of {target}")).await;
     };
-    let written =
-        format!("to cancel before it ends: kubectl delete --namespace {} {restore}", session.namespace);
+    let cancel = format!("kubectl delete --namespace {} {restore}", session.namespace);
+    let written = format!("to cancel before it ends: {cancel}");
     let end = async {
-        let object = wait.timeout.ready(session, &restore).await?;
+        let object = match wait.timeout.ready(session, &restore).await {
+            Ok(object) => object,
+            Err(mut failure) => {
+                let has_failed = |object: Object| object.field("status")["phase"] == json!(Phase::Failed);
+                if !trial && !session.get(&restore).await.is_ok_and(has_failed) {
+                    failure.message = format!(
+                        "{}. The restore has not ended, and replaces the data as soon as it can. To cancel it: {cancel}",
+                        failure.message.trim_end_matches('.')
+                    );
+                }
+                return Err(failure);
+            }
+        };
         let text = Health::of(&CLUSTER_RESTORE, &object).message;
         Ok((object, text))
     };

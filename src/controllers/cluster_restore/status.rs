@@ -73,7 +73,9 @@ fn under_way(config: &Config, seen: &Observed, record: &RestoreRecord) -> (Strin
     let refusal = Condition::find(&conditions, SPEC_ACCEPTED).filter(|accepted| !accepted.is_true());
     let is_refusal = |stalled: &&Condition| refusal.is_some_and(|refusal| refusal.reason == stalled.reason);
     if let Some(obstacle) = cluster_is(PAUSED).or(cluster_is(STALLED).filter(is_refusal)) {
-        let message = format!("Cluster {} is {}: {}", cluster.name(), obstacle.r#type, obstacle.message);
+        let what = if seen.restore.is_deleting() { "the cancellation" } else { "the restore" };
+        let (name, state, cause) = (cluster.name(), &obstacle.r#type, &obstacle.message);
+        let message = format!("{what} waits while Cluster {name} is {state}: {cause}");
         return of(Problem::new(Severity::Stalled, "ClusterBlocked", message));
     }
     let rotation = cluster_is(KEYS_ROTATING)
