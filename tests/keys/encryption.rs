@@ -43,6 +43,8 @@ fn secrets_are_rewritten_when_encryption_is_turned_on_and_off_and_no_clone_or_re
     site.expect("SecretsEncrypted=True");
     let key = stored_under(&site, NAME, "old");
     assert!(key.starts_with("trefoil-"));
+    let init = site.get("pod", "kmc-demo-0")["spec"]["initContainers"][0]["command"].to_string();
+    assert!(init.contains(&format!("The provider {key} is not the first")), "{init}");
     let backup = site.expect("BackedUp=True")["status"]["backup"]["name"].take();
 
     let (kept, pods) = (backed_up(&site.get("secret", "demo-encryption-keys")), site.pod_uids());
