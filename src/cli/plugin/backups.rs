@@ -14,7 +14,7 @@ use crate::backup::catalogue::{LATEST, UNDO, is_by, time_of};
 use crate::controllers::{CLUSTER, CLUSTER_RESTORE};
 use crate::crd::Condition;
 use crate::crd::cluster::{BACKED_UP, BackupStatus, ClusterStatus, RESTORING, STORAGE_HEALTHY};
-use crate::crd::cluster_restore::Phase;
+use crate::crd::cluster_restore::{ClusterRestoreStatus, Phase};
 use crate::crd::keys::{BACKUP_REQUESTED_ANNOTATION, LIST_REQUESTED_ANNOTATION};
 use crate::hosted::remote::known_host;
 use crate::k8s::Object;
@@ -221,8 +221,11 @@ pub async fn restore(session: &Session, args: RestoreArgs) -> Result<(), Failure
         let object = match wait.timeout.ready(session, &restore).await {
             Ok(object) => object,
             Err(mut failure) => {
-                let has_failed = |object: Object| object.field("status")["phase"] == json!(Phase::Failed);
-                if !trial && !session.get(&restore).await.is_ok_and(has_failed) {
+                let goes_on = |object: Object| {
+                    let phase = object.parse::<ClusterRestoreStatus>("status").unwrap_or_default().phase;
+                    !object.is_deleting() && !phase.is_some_and(Phase::is_over)
+                };
+                if !trial && session.get(&restore).await.is_ok_and(goes_on) {
                     failure.message = format!(
                         "{}. The restore has not ended, and replaces the data as soon as it can. To cancel it: {cancel}",
                         failure.message.trim_end_matches('.')
