@@ -186,9 +186,9 @@ fn an_orphan_delete_is_not_undone_from_a_stale_cache() {
     // and ask nothing.
     s.operator().wait_idle(2);
     proxy.hold_events_of("/clusters");
+    s.delete_with(KMC, "demo", &json!({"propagationPolicy": "Orphan"}));
     let is_confirmation = |request: &Request| request.verb == "get" && request.resource == "clusters";
     let before = s.requests().into_iter().filter(is_confirmation).count();
-    s.delete_with(KMC, "demo", &json!({"propagationPolicy": "Orphan"}));
     s.wait(JTR, "workers", |request| request["metadata"]["ownerReferences"].is_null());
     eventually("Trefoil to ask after the Cluster", || {
         (s.requests().into_iter().filter(is_confirmation).count() > before).then_some(()).ok_or("it has not")
