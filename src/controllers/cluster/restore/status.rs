@@ -41,8 +41,7 @@ pub fn report(
 pub fn outage(state: &State, holds: &Holds, wait: Option<&Error>) -> Option<Error> {
     match state.active() {
         Some(record) if keeps_cluster_down(record, holds) => wait.cloned(),
-        Some(_) => None,
-        None => state.doubt.clone().map(Error::from),
+        _ => state.doubt.clone().map(Error::from),
     }
 }
 

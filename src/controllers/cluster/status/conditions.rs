@@ -196,12 +196,7 @@ impl Evidence<'_> {
             } else {
                 "the StatefulSet has yet to act on the edit".to_owned()
             };
-            return Condition::new(
-                UP_TO_DATE,
-                false,
-                "NotAllReplicasUpToDate",
-                self.with_pod_problem(message),
-            );
+            return Condition::new(UP_TO_DATE, false, "NotAllReplicasUpToDate", self.with_delays(message));
         }
         let refusal = match &self.running.probe {
             Some(ProbeResult { drift, .. }) => [
@@ -293,12 +288,15 @@ impl Evidence<'_> {
             Ordering::Less => "ScalingUp",
             Ordering::Greater => "ScalingDown",
         };
-        let mut message =
-            self.with_pod_problem(format!("scaling from {} to {} replicas", replicas.existing, self.wanted));
-        message.extend(
-            self.findings.obstacles().next().map(|obstacle| format!("; {}", obstacle.problem().message)),
-        );
-        Condition::new(SCALING, true, reason, message)
+        let message = format!("scaling from {} to {} replicas", replicas.existing, self.wanted);
+        Condition::new(SCALING, true, reason, self.with_delays(message))
+    }
+
+    /// Adds what keeps the pods from becoming what the spec says.
+    fn with_delays(&self, message: String) -> String {
+        let obstacle = self.findings.obstacles().next().map(|obstacle| obstacle.problem().message);
+        let cause = obstacle.or_else(|| Some(self.findings.restoring()?.message.clone()));
+        self.with_pod_problem(message) + &cause.map(|cause| format!("; {cause}")).unwrap_or_default()
     }
 
     fn deleting(&self) -> Condition {

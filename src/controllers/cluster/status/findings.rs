@@ -9,6 +9,7 @@ use crate::controllers::cluster::keys;
 use crate::controllers::cluster::pki::Rollout;
 use crate::controllers::cluster::spec::Verdict;
 use crate::controllers::cluster::{backup, control_plane, etcd, pki};
+use crate::crd::cluster::RESTORING;
 use crate::crd::{Condition, ConditionStatus};
 
 #[derive(Default)]
@@ -70,6 +71,11 @@ impl Findings {
             storage.status == ConditionStatus::False
                 && ![EPHEMERAL_STORAGE, REPLICATED_NATS].contains(&&*storage.reason)
         })
+    }
+
+    /// `StorageHealthy`, while a restore decides which pods run.
+    pub fn restoring(&self) -> Option<&Condition> {
+        self.children.storage.as_ref().filter(|storage| storage.reason == RESTORING)
     }
 
     /// Whatever keeps the pods from following the spec, root causes first.

@@ -67,7 +67,7 @@ fn awaits_only_pods(findings: &Findings, running: &Running) -> bool {
         && (findings.unsettled_storage().is_none() || asked.next().is_none())
 }
 
-fn describe(
+pub fn describe(
     cluster: &Object,
     previous: &[Condition],
     findings: &Findings,
@@ -143,10 +143,10 @@ fn progress(evidence: &Evidence, conditions: &[Condition]) -> Progress {
         return error.problem().progress();
     }
     let storage = findings.unsettled_storage();
-    // A restore may bring the claims after the Cluster.
-    let is_restoring = findings.errors().any(|error| matches!(error, Error::AwaitingClaims { .. }));
+    // A backup tool may bring the claims after the Cluster.
+    let awaits_claims = findings.errors().any(|error| matches!(error, Error::AwaitingClaims { .. }));
     let damage =
-        storage.filter(|storage| storage::NEEDS_A_PERSON.contains(&&*storage.reason) && !is_restoring);
+        storage.filter(|storage| storage::NEEDS_A_PERSON.contains(&&*storage.reason) && !awaits_claims);
     // A member takes a while to say that its claim is empty, and that is the cause to report.
     let has_no_quorum = storage.is_some_and(|storage| storage.reason == QUORUM_LOST);
     let backups = if has_no_quorum { None } else { findings.backup.as_ref() };
@@ -188,7 +188,9 @@ fn progress(evidence: &Evidence, conditions: &[Condition]) -> Progress {
             Condition::find(conditions, KEYS_ROTATING).filter(|_| findings.children.keys.is_moving)?;
         Some(Problem::new(Severity::Queued, "RotatingKeys", &rotating.message).progress())
     };
-    awaited(SCALING, false)
+    // Between two of its steps a restore waits for nothing, and still decides the number of pods.
+    (findings.restoring().map(of))
+        .or_else(|| awaited(SCALING, false))
         .or_else(|| awaited(UP_TO_DATE, true))
         .or_else(|| if *wanted > 0 { awaited(FUNCTIONAL, true) } else { None })
         .or_else(unready)

@@ -108,7 +108,7 @@ fn a_healthy_cluster_has_the_reasons_that_k0smotron_gives() {
 
 type Change = fn(&mut Case);
 
-const SITUATIONS: [(&str, Change); 25] = [
+const SITUATIONS: [(&str, Change); 26] = [
     ("before the keys", |case| {
         (case.running, case.findings.children.certificates.error) =
             (Running::default(), Some(Error::AwaitingBackup));
@@ -149,6 +149,11 @@ const SITUATIONS: [(&str, Change); 25] = [
     ("rollout", |case| case.replicas().updated = 1),
     ("scaling up", |case| case.cluster["spec"]["replicas"] = json!(5)),
     ("scaling down", |case| case.cluster["spec"]["replicas"] = json!(1)),
+    ("stopped by a restore, between two of its steps", |case| {
+        *case.replicas() = Replicas { are_current: true, are_stopped: true, ..Replicas::default() };
+        case.findings.children.storage =
+            Some(Condition::new("StorageHealthy", false, "Restoring", "<restore>"));
+    }),
     ("scaled to zero", |case| {
         case.cluster["spec"]["replicas"] = json!(0);
         *case.replicas() = Replicas { are_current: true, ..Replicas::default() };

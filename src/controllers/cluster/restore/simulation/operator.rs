@@ -6,12 +6,15 @@ use super::world::*;
 use crate::controllers::cluster::backup::{self, Settings};
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::holds::Holds;
-use crate::controllers::cluster::host::{Action, Cached, Plan};
+use crate::controllers::cluster::host::{Action, Cached, Observed, Plan};
 use crate::controllers::cluster::restore::state::State;
 use crate::controllers::cluster::restore::{holds, plan, status};
-use crate::controllers::cluster::{data, pki};
+use crate::controllers::cluster::status::{Children, Findings, Running, describe, storage};
+use crate::controllers::cluster::{data, etcd, pki};
+use crate::crd::cluster::RESTORING;
 use crate::crd::keys::FOUNDED_ANNOTATION;
 use crate::k8s::JsonPatch;
+use crate::runtime::Progress;
 use crate::runtime::child::write::Write;
 
 pub struct Reconcile<'a> {
@@ -42,6 +45,9 @@ impl Reconcile<'_> {
         }
         self.carry_out(status::report(&state, holds, &requests, None, Vec::new()))?;
         let seen = self.world.cached();
+        if !is_refused && (holds.control_plane || holds.etcd_replicas.is_some()) {
+            self.check_status(&seen, data, &state, holds);
+        }
         if let Some(settings) = &Settings::choose(accepted, is_refused, &seen, data) {
             let inputs =
                 backup::Inputs { settings, data, holds, restore: state.latest.as_ref(), leader: None };
@@ -50,6 +56,21 @@ impl Reconcile<'_> {
             )?;
         }
         Some(!is_refused && holds.etcd_replicas.is_none())
+    }
+
+    /// While a restore decides which pods run, status names it, even if its step waits for nothing.
+    fn check_status(&self, seen: &Observed, data: &data::Data, state: &State, holds: &Holds) {
+        let storage = storage::describe(self.config, seen, holds, &etcd::Report::default());
+        let (children, restore) =
+            (Children { storage, ..Children::default() }, status::outage(state, holds, None));
+        let findings = Findings { children, restore, ..Findings::default() };
+        let (.., progress) = describe(&seen.cluster, &[], &findings, &Running::of(seen, data), seen.now);
+        let names_it = match &progress {
+            Progress::Reconciling { reason, .. } => reason == RESTORING,
+            Progress::Stalled { reason, .. } => reason == "RestoreRecordUntrusted",
+            Progress::Settled => false,
+        };
+        assert!(names_it, "status says {progress:?}:\n{}", self.log.join("\n"));
     }
 
     /// What the plans of the certificates, of etcd and of the control plane do, as far as a restore can hold it.
