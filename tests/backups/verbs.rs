@@ -1,7 +1,7 @@
 //! `kubectl trefoil` on a Cluster. The tutorial takes the good path.
 
 use serde_json::json;
-use trefoil_lab::Kube;
+use trefoil_lab::{Kube, Run, kubelet::State};
 
 use crate::backups::site::*;
 
@@ -60,9 +60,10 @@ fn backups_are_taken_listed_and_tried_and_each_failure_is_named() {
 }
 
 #[test]
-fn the_cached_listing_has_what_a_restore_replaced() {
+fn a_restore_is_cancelled_and_the_cached_listing_has_what_the_next_one_replaced() {
     let site = Site::start(&json!({}));
     site.plugin("backup kmc demo").ok();
+    cancel_under_a_waiting_command(&site);
     site.plugin("restore kmc demo --yes --identity-secret key").ok();
     site.wait_rest(NAME);
     site.kubectl(&["delete", "clusterrestores", "--all"]);
@@ -70,4 +71,17 @@ fn the_cached_listing_has_what_a_restore_replaced() {
     assert_eq!(cached[0]["note"], "what a restore replaced");
     assert_eq!(site.plugin("backups kmc demo -o json").json(), cached);
     assert_eq!(site.plugin("backups kmc demo --cached -o json").json(), cached);
+}
+
+fn cancel_under_a_waiting_command(site: &Site) {
+    site.lab().kubelet().set_rule(site.namespace(), |pod| {
+        pod["metadata"]["name"].as_str()?.starts_with("kmc-demo-restore").then_some(State::Unready)
+    });
+    let mut command = site.plugin_command("restore kmc demo --yes --identity-secret key");
+    let waiting = std::thread::spawn(move || Run::of(&mut command));
+    site.wait("job", "kmc-demo-restore", |_| true);
+    site.kubectl(&["delete", "clusterrestores", "--all", "--timeout=4m"]);
+    let cancelled = waiting.join().unwrap();
+    assert!(cancelled.code == 1 && !cancelled.err.contains("has not ended"), "{cancelled:?}");
+    site.lab().kubelet().set_rule(site.namespace(), |_| None);
 }
