@@ -13,7 +13,7 @@ OPT_LEVEL ?= 0
 TEST = cargo test --locked --workspace --no-fail-fast --config profile.dev.opt-level=$(OPT_LEVEL)
 # Every Go program has a thread that wakes thousands of times a second. Timers that may be 2 ms late spare most of that.
 SCENARIOS = echo 2000000 >/proc/self/timerslack_ns; $(TEST) --test scenarios --
-# They take long, and would come last.
+# They take long, so they start together instead of at the end of a longer list.
 UPGRADES := upgrade::from_
 # Their scenarios wait more than they compute, since few of them host a control plane.
 WORKLOADS := manager:: node_count_scaler:: render:: united_deployment::
