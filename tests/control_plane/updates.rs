@@ -101,6 +101,19 @@ fn content_that_k0s_cannot_use_restarts_no_pod_until_it_is_corrected() {
         s.wait_rolled_out();
     }
     s.assert_settled();
+
+    // While Trefoil is away, a pod starts on a file in which the earlier key writes, and then that key is taken out.
+    s.stop();
+    let earlier = s.pod_uid();
+    s.patch("secret", "keys", &json!({"stringData": {"config": keys(&["a", "b"])}}));
+    s.delete("pod", "kmc-demo-0");
+    let pod =
+        s.wait("pod", "kmc-demo-0", |now| uid(now) != earlier && condition(now, "Ready")["status"] == "True");
+    s.patch("secret", "keys", &json!({"stringData": {"config": keys(&["b"])}}));
+    s.restart();
+    let stalled = s.expect("Stalled=True/MountedContentRefused");
+    assert!(message(&stalled, "Stalled").contains("pods may still write"), "{stalled}");
+    assert_eq!(s.pod_uid(), uid(&pod));
 }
 
 #[test]

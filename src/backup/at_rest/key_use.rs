@@ -16,6 +16,22 @@ pub struct KeyUse {
     /// The digest of the newest pod template, and the keys with which its pods write.
     template: String,
     next: KeyRing,
+    /// The UIDs of the pods that may have read a file with other writers than `next`, whatever their template.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    suspects: BTreeSet<String>,
+    /// The resource version of the object with the file, and the starts that had served when it was last seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    version: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    starts: BTreeSet<String>,
+}
+
+/// A pod. Each time that its API server starts, it reads the file as it is then.
+pub struct Reader<'a> {
+    pub uid: &'a str,
+    pub template: Option<&'a str>,
+    /// Tells its present start from all others, once that has served.
+    pub start: Option<String>,
 }
 
 /// The keys that a configuration lacks, and that stored objects may need.
@@ -36,6 +52,9 @@ impl KeyUse {
             writing: keys.writers(),
             template: template.into(),
             next: keys.writers(),
+            suspects: BTreeSet::new(),
+            version: None,
+            starts: BTreeSet::new(),
         }
     }
 
@@ -43,13 +62,22 @@ impl KeyUse {
         self.stored.is_comparable(keys)
     }
 
-    /// Forgets the earlier writers once every pod is of the newest template. `pods` has the template of each.
+    /// Forgets the earlier writers once every pod is known to have read the newest ones.
+    ///
+    /// Between two `version`s the file may have been anything, so a start in between may write with any key.
     #[must_use]
-    pub fn with_pods<'a>(mut self, mut pods: impl Iterator<Item = Option<&'a str>>) -> Self {
-        if pods.all(|template| template == Some(&self.template)) {
+    pub fn with_pods(mut self, pods: &[Reader], version: Option<&str>) -> Self {
+        self.suspects.retain(|uid| pods.iter().any(|pod| pod.uid == uid));
+        let is_new = |pod: &&Reader| pod.start.as_ref().is_none_or(|start| !self.starts.contains(start));
+        for pod in pods.iter().filter(is_new).filter(|_| self.version.as_deref() != version) {
+            self.suspects.insert(pod.uid.to_owned());
+            self.writing = self.writing.union(&self.stored);
+        }
+        if self.suspects.is_empty() && pods.iter().all(|pod| pod.template == Some(&self.template)) {
             self.writing = self.next.clone();
         }
-        self
+        let starts = pods.iter().filter_map(|pod| pod.start.clone()).collect();
+        Self { version: version.map(str::to_owned), starts, ..self }
     }
 
     pub fn removal(&self, keys: &KeyRing) -> Option<Removal> {
@@ -64,12 +92,18 @@ impl KeyUse {
 
     /// The record once the pods of `template` get `keys`. `is_rewritten` says that no object needs a key that `keys` lacks.
     #[must_use]
-    pub fn after(&self, keys: &KeyRing, template: &str, is_rewritten: bool) -> Self {
-        let is_enough = is_rewritten || self.removal(keys).is_none();
+    pub fn after(mut self, keys: &KeyRing, template: &str, pods: &[Reader], is_rewritten: bool) -> Self {
+        let (is_enough, next) = (is_rewritten || self.removal(keys).is_none(), keys.writers());
+        // An edit that is undone brings the earlier template back, so that alone proves nothing.
+        if next != self.next {
+            self.suspects.extend(pods.iter().map(|pod| pod.uid.to_owned()));
+        }
         Self {
             stored: if is_enough { keys.clone() } else { self.stored.union(keys) },
-            writing: self.writing.union(&keys.writers()),
-            ..Self::new(keys, template)
+            writing: self.writing.union(&next),
+            template: template.into(),
+            next,
+            ..self
         }
     }
 }
@@ -104,39 +138,68 @@ mod tests {
         }
     }
 
-    /// Three pods follow random edits one at a time, and write four objects meanwhile.
+    #[derive(Debug)]
+    struct Pod {
+        uid: String,
+        template: String,
+        /// The number of its start, and the key with which that writes.
+        serves: Option<(u32, String)>,
+    }
+
+    fn readers(pods: &[Pod]) -> Vec<Reader<'_>> {
+        let start = |pod: &Pod| pod.serves.as_ref().map(|(start, _)| start.to_string());
+        pods.iter()
+            .map(|pod| Reader { uid: &pod.uid, template: Some(&pod.template), start: start(pod) })
+            .collect()
+    }
+
+    /// Pods are replaced, restart and write while the file goes back and forth. Trefoil misses some of it.
     #[test]
     fn no_configuration_reaches_the_pods_without_the_key_of_each_stored_object() {
         let read = |keys: &str| ring("secrets", keys, "s").unwrap();
-        let writer = |keys: &str| keys[..3].to_owned();
         let mut removals = 0;
-        for seed in 0..40 {
+        for seed in 0..120 {
             let (mut random, mut given) = (Rng::with_seed(seed), "a=a".to_owned());
-            let (mut pods, mut objects) = (vec![given.clone(); 3], vec![writer(&given); 4]);
-            let mut record = KeyUse::new(&read(&given), &given);
-            for _ in 0..60 {
-                objects[random.usize(..4)] = writer(&pods[random.usize(..3)]);
-                for _ in 0..random.u8(..4) {
-                    pods[random.usize(..3)].clone_from(&given);
+            let (mut file, mut version) = (given.clone(), "first".to_owned());
+            let new_pod = |uid: String, template: &str| Pod { uid, template: template.into(), serves: None };
+            let mut pods: Vec<_> =
+                (0..=seed % 3).map(|index| new_pod(format!("first {index}"), &given)).collect();
+            let (mut record, mut objects) = (KeyUse::new(&read(&given), &given), vec![given.clone(); 2]);
+            for step in 0..300 {
+                let pod = random.choice(&mut pods).unwrap();
+                match random.u8(..8) {
+                    0 | 1 => {
+                        let keys = &mut ["a=a", "b=b", "c=c"][..if seed % 4 == 0 { 3 } else { 2 }];
+                        random.shuffle(keys);
+                        let count = if random.bool() { keys.len() } else { random.usize(1..=keys.len()) };
+                        (file, version) = (keys[..count].join(" "), step.to_string());
+                    }
+                    2 => *pod = new_pod(step.to_string(), &given),
+                    // Nothing can be known of a key that Trefoil has never seen, or has seen go.
+                    choice if (choice == 3 || pod.serves.is_none()) && given.contains(&file[..3]) => {
+                        pod.serves = Some((step, file[..3].to_owned()));
+                    }
+                    _ => {}
                 }
-                let mut keys = ["a=a", "b=b", "c=c"];
-                random.shuffle(&mut keys);
-                let edit = keys[..random.usize(1..=3)].join(" ");
-                record = record.with_pods(pods.iter().map(|pod| Some(&**pod)));
-                let removal = record.removal(&read(&edit));
+                let writers: Vec<_> = pods.iter().filter_map(|pod| Some(pod.serves.clone()?.1)).collect();
+                let Some(writer) = random.choice(&writers) else { continue };
+                objects[random.usize(..2)].clone_from(writer);
+                if random.u8(..5) == 0 {
+                    continue;
+                }
+                let (keys, readers) = (read(&file), readers(&pods));
+                let looked = record.clone().with_pods(&readers, Some(&version));
+                let removal = looked.removal(&keys);
                 if removal.as_ref().is_some_and(|removal| removal.is_written) {
                     continue;
                 }
                 if removal.is_some() {
-                    objects.fill_with(|| writer(&pods[random.usize(..3)]));
+                    objects.fill_with(|| random.choice(&writers).unwrap().clone());
                     removals += 1;
                 }
-                (record, given) = (record.after(&read(&edit), &edit, removal.is_some()), edit);
-                let mut needed = objects.iter().cloned().chain(pods.iter().map(|pod| writer(pod)));
-                assert!(
-                    needed.all(|key| given.contains(&key)),
-                    "seed {seed}: {given}, {objects:?}, {pods:?}"
-                );
+                (record, given) = (looked.after(&keys, &file, &readers, removal.is_some()), file.clone());
+                let mut needed = objects.iter().chain(&writers);
+                assert!(needed.all(|key| given.contains(key)), "seed {seed}: {given}, {objects:?}, {pods:?}");
             }
         }
         assert!(removals > 40, "only {removals} keys were ever removed");
@@ -152,6 +215,11 @@ mod tests {
         let stored = format!(
             r#"{{"next":{{{key},{rest}}},"stored":{{{key},{names},{rest}}},"template":"t","writing":{{{key},{rest}}}}}"#
         );
-        assert_eq!(json!(KeyUse::new(&ring("secrets", "one=a", "s").unwrap(), "t")).to_string(), stored);
+        let record = KeyUse::new(&ring("secrets", "one=a", "s").unwrap(), "t");
+        assert_eq!(json!(record).to_string(), stored);
+        assert_eq!(serde_json::from_str::<KeyUse>(&stored).unwrap(), record);
+        let pod = Reader { uid: "u", template: None, start: Some("s".into()) };
+        let later = json!(record.with_pods(&[pod], Some("1")));
+        assert_eq!(json!([later["suspects"], later["version"], later["starts"]]), json!([["u"], "1", ["s"]]));
     }
 }

@@ -44,8 +44,9 @@ pub struct Mounted {
     pub objects: Vec<String>,
     /// The kind and name of those that have changed since the pods were last given them.
     pub edited: Vec<String>,
-    /// The keys of the EncryptionConfiguration.
+    /// The keys of the EncryptionConfiguration, and the resource version of the object that has it.
     pub keys: Option<KeyRing>,
+    pub keys_version: Option<String>,
     /// Why an edited EncryptionConfiguration would keep an API server from getting ready.
     pub encryption_fault: Option<String>,
     /// Why k0s could not apply an edited manifest.
@@ -115,6 +116,7 @@ impl Mounted {
         let is_this = |file: &File| file.is_secret == reference.is_secret && file.name == reference.name;
         if let Some(File { key, .. }) = config.encryption_file().filter(is_this) {
             let text = contents(reference, object, |name| name == key).pop().map(|(_, text)| text);
+            self.keys_version = object.map(|object| object.resource_version().to_owned());
             self.encryption_fault = match self.read_keys(given, text.as_deref()) {
                 Err(fault) if is_edited => Some(format!("{key} in {name}: {fault}")),
                 _ => None,

@@ -41,7 +41,7 @@ impl<'a> Contents<'a> {
         rewritten: Option<&'a Rewritten>,
     ) -> Self {
         let (live, salt) = (&seen.control_plane, pki.salt());
-        let keys = KeyRemoval::new(config, seen, &salt, mounted.keys.as_ref(), rewritten);
+        let keys = KeyRemoval::new(config, seen, &salt, mounted, rewritten);
         // While no pod serves, any edit may be the cure.
         let refusal = if live.set.is_some() && live.pods.iter().any(Pod::is_ready) {
             let of_keys = mounted.encryption_fault.clone().map(Error::EncryptionConfigRefused);

@@ -7,10 +7,11 @@ use k8s_openapi::jiff::SignedDuration;
 use serde_json::json;
 
 use crate::backup::at_rest::key_ring::KeyRing;
-use crate::backup::at_rest::key_use::{KeyUse, Removal};
+use crate::backup::at_rest::key_use::{KeyUse, Reader, Removal};
 use crate::backup::task::Encryption;
 use crate::controllers::cluster::config::Config;
 use crate::controllers::cluster::control_plane::hosted_spec::{Rewrite, Rewritten};
+use crate::controllers::cluster::control_plane::observe::Mounted;
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::host::{Observed, pods};
 use crate::crd::keys::{KEYS_IN_USE_ANNOTATION, START_INPUTS_ANNOTATION};
@@ -29,6 +30,8 @@ pub struct KeyRemoval<'a> {
     key_use: Option<KeyUse>,
     /// What a pod would start with now, if that is known, and small enough for an annotation.
     keys: Option<KeyRing>,
+    /// The resource version of the object that has them.
+    version: Option<&'a str>,
     /// The keys of the record that `keys` lacks.
     removal: Option<Removal>,
     rewritten: Option<&'a Rewritten>,
@@ -39,25 +42,25 @@ impl<'a> KeyRemoval<'a> {
         config: &'a Config,
         seen: &'a Observed,
         salt: &str,
-        mounted: Option<&KeyRing>,
+        mounted: &'a Mounted,
         rewritten: Option<&'a Rewritten>,
     ) -> Self {
         let pods = &seen.control_plane.pods;
         let text = seen.config_map().and_then(|config_map| config_map.annotation(KEYS_IN_USE_ANNOTATION));
-        let templates = pods.iter().map(|pod| pod.annotation(START_INPUTS_ANNOTATION));
+        let version = mounted.keys_version.as_deref();
         let key_use = text
             .and_then(|text| serde_json::from_str::<KeyUse>(text).ok())
-            .map(|record| record.with_pods(templates));
+            .map(|record| record.with_pods(&readers(pods), version));
         let keys = if matches!(config.encryption(), Encryption::Off | Encryption::Managed) {
             Some(KeyRing::plain(salt))
         } else {
-            mounted.filter(|keys| json!(keys).to_string().len() <= KeyRing::MOST_BYTES).cloned()
+            mounted.keys.clone().filter(|keys| json!(keys).to_string().len() <= KeyRing::MOST_BYTES)
         };
         let removal = match (&key_use, &keys) {
             (Some(record), Some(keys)) if record.is_comparable(keys) => record.removal(keys),
             _ => None,
         };
-        Self { names: &config.names, pods, text, key_use, keys, removal, rewritten }
+        Self { names: &config.names, pods, text, key_use, keys, version, removal, rewritten }
     }
 
     /// Why no pod may restart. Without a pod that has served there is no key to keep, and any edit may be the cure.
@@ -87,8 +90,8 @@ impl<'a> KeyRemoval<'a> {
         let advice = "Put the key back before a pod restarts by itself";
         match self.outcome() {
             _ if removal.is_written => refuse(&format!(
-                "{lack}, and with which pods still write. {advice}, list it after another key, and take it out once \
-                 every pod has restarted"
+                "{lack}, and with which pods may still write. {advice}, list it after another key, and take it out \
+                 once every pod has been replaced since that edit"
             )),
             None => Some(Error::RewritingObjects { keys, resources }),
             Some(Ok(())) => None,
@@ -124,9 +127,10 @@ impl<'a> KeyRemoval<'a> {
         let (Some(keys), Some(template)) = (&self.keys, template) else {
             return self.text.map(str::to_owned);
         };
+        let pods = &readers(self.pods);
         let record = match self.key_use.clone().filter(|earlier| earlier.is_comparable(keys)) {
-            Some(earlier) => earlier.after(keys, template, self.outcome() == Some(&Ok(()))),
-            None => KeyUse::new(keys, template),
+            Some(earlier) => earlier.after(keys, template, pods, self.outcome() == Some(&Ok(()))),
+            None => KeyUse::new(keys, template).with_pods(pods, self.version),
         };
         let is_needed = !keys.is_plain() || record.removal(keys).is_some();
         is_needed.then(|| json!(record).to_string())
@@ -141,6 +145,17 @@ impl<'a> KeyRemoval<'a> {
 /// The keys, and the resources that may need them.
 fn in_words(removal: &Removal) -> [String; 2] {
     [&removal.names, &removal.resources].map(|all| listed(all.iter().cloned()))
+}
+
+fn readers(pods: &[Pod]) -> Vec<Reader<'_>> {
+    let start =
+        |pod: &Pod| Some(format!("{} {}", pod.uid(), pods::k0s_started(pod).filter(|_| has_served(pod))?));
+    let readers = pods.iter().map(|pod| Reader {
+        uid: pod.uid(),
+        template: pod.annotation(START_INPUTS_ANNOTATION),
+        start: start(pod),
+    });
+    readers.collect()
 }
 
 /// Whether its present k0s has been ready. One that is unready for want of its database still has its keys.
@@ -186,8 +201,9 @@ mod tests {
             ("two=b one=a", "two=b", "denied", "cannot rewrite them: denied", true),
             ("two=b one=a", "two=b", "rewritten", "", false),
             ("two=b one=a", "two=b", "never ready", "", true),
-            ("one=a two=b", "two=b", "ready", "pods still write", true),
-            ("one=a", "off", "ready", "pods still write", true),
+            ("two=b one=a", "two=b", "started during the edit", "pods may still write", true),
+            ("one=a two=b", "two=b", "ready", "pods may still write", true),
+            ("one=a", "off", "ready", "pods may still write", true),
             ("identity one=a", "off", "ready", "keep the aescbc key one until", true),
             ("identity one=a", "off", "rewritten", "", false),
             ("one=a", "", "ready", "is missing", true),
@@ -197,7 +213,17 @@ mod tests {
             let spec =
                 json!({"k0sConfig": {"spec": {"api": if after == "off" { Value::Null } else { api }}}});
             let (config, mut seen) = (fixture(spec), Observed::default());
-            let text = json!(KeyUse::new(&read(before).unwrap(), "t")).to_string();
+            let pod = match state {
+                "fell unready" => pod("False", "13:00:00"),
+                "never ready" => pod("False", "12:00:01"),
+                _ => pod("True", "12:01:00"),
+            };
+            let mut record = KeyUse::new(&read(before).unwrap(), "t").with_pods(&[], Some("1"));
+            seen.control_plane.pods.push(pod.into());
+            if state != "started during the edit" {
+                record = record.with_pods(&readers(&seen.control_plane.pods), Some("1"));
+            }
+            let text = json!(record).to_string();
             let annotations = json!({KEYS_IN_USE_ANNOTATION: if state == "garbled" { "{}" } else { &text }});
             let id = ChildId {
                 kind: ChildKind::ConfigMap,
@@ -206,14 +232,8 @@ mod tests {
             };
             seen.children.push((id, object(&json!({"metadata": {"annotations": annotations}}))));
             seen.cluster = object(&json!({"metadata": {"name": "demo"}}));
-            let mounted = read(after);
-            let pod = match state {
-                "fell unready" => pod("False", "13:00:00"),
-                "never ready" => pod("False", "12:00:01"),
-                _ => pod("True", "12:01:00"),
-            };
-            seen.control_plane.pods.push(pod.into());
-            let asked = KeyRemoval::new(&config, &seen, &salt, mounted.as_ref(), None).rewrite();
+            let mounted = Mounted { keys: read(after), keys_version: Some("2".into()), ..Mounted::default() };
+            let asked = KeyRemoval::new(&config, &seen, &salt, &mounted, None).rewrite();
             let rewritten = asked.and_then(|asked| match state {
                 "rewritten" => Some((asked, Ok(()))),
                 "rewritten on other pods" => Some((Rewrite { pods: ["2".into()].into(), ..asked }, Ok(()))),
@@ -221,7 +241,7 @@ mod tests {
                 _ => None,
             });
 
-            let removal = KeyRemoval::new(&config, &seen, &salt, mounted.as_ref(), rewritten.as_ref());
+            let removal = KeyRemoval::new(&config, &seen, &salt, &mounted, rewritten.as_ref());
             let case = format!("{before}, then {after}, {state}");
             let said = removal.refusal().map(|error| error.to_string()).unwrap_or_default();
             assert!(said.contains(expected) && said.is_empty() == expected.is_empty(), "{case}: {said}");
