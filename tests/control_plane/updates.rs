@@ -113,7 +113,13 @@ fn content_that_k0s_cannot_use_restarts_no_pod_until_it_is_corrected() {
     s.restart();
     let stalled = s.expect("Stalled=True/MountedContentRefused");
     assert!(message(&stalled, "Stalled").contains("pods may still write"), "{stalled}");
+    s.patch("secret", "keys", &json!({"stringData": {"config": keys(&["b", "a"])}}));
+    let doubtful = s.expect("Reconciling=True/KeyMayBeMissing");
     assert_eq!(s.pod_uid(), uid(&pod));
+    let restart = message(&doubtful, "Reconciling").split('`').nth(1).unwrap().to_owned();
+    s.kubectl(&restart.split(' ').skip(1).collect::<Vec<_>>());
+    s.wait_rolled_out();
+    assert_ne!(s.pod_uid(), uid(&pod));
 }
 
 #[test]

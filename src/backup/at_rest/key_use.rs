@@ -19,7 +19,10 @@ pub struct KeyUse {
     /// The UIDs of the pods that may have read a file with other writers than `next`, whatever their template.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     suspects: BTreeSet<String>,
-    /// The resource version of the object with the file, and the starts that had served when it was last seen.
+    /// Those of them that started wholly unseen, and so may have keys that no record has.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    unseen: BTreeSet<String>,
+    /// The resource version of the object with the file, and each pod's start at that time, or else its UID.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     version: Option<String>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -53,6 +56,7 @@ impl KeyUse {
             template: template.into(),
             next: keys.writers(),
             suspects: BTreeSet::new(),
+            unseen: BTreeSet::new(),
             version: None,
             starts: BTreeSet::new(),
         }
@@ -68,16 +72,24 @@ impl KeyUse {
     #[must_use]
     pub fn with_pods(mut self, pods: &[Reader], version: Option<&str>) -> Self {
         self.suspects.retain(|uid| pods.iter().any(|pod| pod.uid == uid));
+        self.unseen.retain(|uid| self.suspects.contains(uid));
         let is_new = |pod: &&Reader| pod.start.as_ref().is_none_or(|start| !self.starts.contains(start));
         for pod in pods.iter().filter(is_new).filter(|_| self.version.as_deref() != version) {
             self.suspects.insert(pod.uid.to_owned());
             self.writing = self.writing.union(&self.stored);
+            if self.version.is_some() && pod.start.is_some() && !self.starts.contains(pod.uid) {
+                self.unseen.insert(pod.uid.to_owned());
+            }
         }
         if self.suspects.is_empty() && pods.iter().all(|pod| pod.template == Some(&self.template)) {
             self.writing = self.next.clone();
         }
-        let starts = pods.iter().filter_map(|pod| pod.start.clone()).collect();
+        let starts = pods.iter().map(|pod| pod.start.as_deref().unwrap_or(pod.uid).to_owned()).collect();
         Self { version: version.map(str::to_owned), starts, ..self }
+    }
+
+    pub fn has_missed_start(&self, uid: &str) -> bool {
+        self.unseen.contains(uid)
     }
 
     pub fn removal(&self, keys: &KeyRing) -> Option<Removal> {
@@ -219,7 +231,8 @@ mod tests {
         assert_eq!(json!(record).to_string(), stored);
         assert_eq!(serde_json::from_str::<KeyUse>(&stored).unwrap(), record);
         let pod = Reader { uid: "u", template: None, start: Some("s".into()) };
-        let later = json!(record.with_pods(&[pod], Some("1")));
-        assert_eq!(json!([later["suspects"], later["version"], later["starts"]]), json!([["u"], "1", ["s"]]));
+        let later = json!(record.with_pods(&[], Some("1")).with_pods(&[pod], Some("2")));
+        let added = ["suspects", "unseen", "version", "starts"].map(|key| &later[key]);
+        assert_eq!(json!(added), json!([["u"], ["u"], "2", ["s"]]));
     }
 }

@@ -64,10 +64,8 @@ pub enum Error {
     KeyInUse(String),
     #[error("the pods keep {keys} until Trefoil has rewritten all {resources} with the key that writes now")]
     RewritingObjects { keys: String, resources: String },
-    #[error(
-        "the EncryptionConfiguration lacks {keys}, which stored {resources} may need: if no pod gets ready, put that back"
-    )]
-    KeyMayBeMissing { keys: String, resources: String },
+    #[error("{0}")]
+    KeyMayBeMissing(String),
     #[error("{0}. k0s could not apply this manifest, so Trefoil restarts no pod for it: correct the file")]
     ManifestRefused(String),
     #[error(
@@ -191,7 +189,7 @@ impl Error {
             Self::EncryptionConfigRefused(_) | Self::KeyInUse(_) | Self::ManifestRefused(_) => {
                 stalled("MountedContentRefused")
             }
-            Self::KeyMayBeMissing { .. } => waiting("KeyMayBeMissing"),
+            Self::KeyMayBeMissing(_) => waiting("KeyMayBeMissing"),
             Self::RewritingObjects { .. } => waiting("RewritingObjects"),
             Self::ClaimReplaced(_) => stalled("DataMissing"),
             Self::DeletionProtected => stalled("DeletionProtected"),

@@ -15,7 +15,6 @@ use crate::controllers::cluster::control_plane::observe::Mounted;
 use crate::controllers::cluster::error::Error;
 use crate::controllers::cluster::host::{Observed, pods};
 use crate::crd::keys::{KEYS_IN_USE_ANNOTATION, START_INPUTS_ANNOTATION};
-use crate::hosted::names::Names;
 use crate::k8s::typed::Pod;
 use crate::k8s::wording::listed;
 
@@ -23,7 +22,7 @@ use crate::k8s::wording::listed;
 const STATUS_LAG: SignedDuration = SignedDuration::from_secs(10);
 
 pub struct KeyRemoval<'a> {
-    names: &'a Names,
+    config: &'a Config,
     pods: &'a [Pod],
     /// The config ConfigMap's record of the keys that stored objects may need, as it is stored and as it was read.
     text: Option<&'a str>,
@@ -60,7 +59,7 @@ impl<'a> KeyRemoval<'a> {
             (Some(record), Some(keys)) if record.is_comparable(keys) => record.removal(keys),
             _ => None,
         };
-        Self { names: &config.names, pods, text, key_use, keys, version, removal, rewritten }
+        Self { config, pods, text, key_use, keys, version, removal, rewritten }
     }
 
     /// Why no pod may restart. Without a pod that has served there is no key to keep, and any edit may be the cure.
@@ -69,7 +68,7 @@ impl<'a> KeyRemoval<'a> {
             return None;
         }
         let refuse = |cause: &str| {
-            let (namespace, name) = (&self.names.namespace, self.names.config());
+            let (namespace, name) = (&self.config.names.namespace, self.config.names.config());
             Some(Error::KeyInUse(format!(
                 "{cause}. Trefoil restarts no pod meanwhile. To give up whatever needs a missing key, run \
                  `kubectl annotate -n {namespace} configmap {name} {KEYS_IN_USE_ANNOTATION}-`"
@@ -86,12 +85,17 @@ impl<'a> KeyRemoval<'a> {
         }
         let removal = self.removal.as_ref()?;
         let [keys, resources] = in_words(removal);
-        let lack = format!("the EncryptionConfiguration lacks {keys}, which stored {resources} may need");
-        let advice = "Put the key back before a pod restarts by itself";
+        let (lack, advice) = if self.config.encryption_path().is_some() {
+            ("the EncryptionConfiguration lacks", "Put the key back before a pod restarts by itself")
+        } else {
+            ("the spec no longer names the EncryptionConfiguration with", "Undo that edit")
+        };
+        let lack = format!("{lack} {keys}, which stored {resources} may need");
         match self.outcome() {
             _ if removal.is_written => refuse(&format!(
-                "{lack}, and with which pods may still write. {advice}, list it after another key, and take it out \
-                 once every pod has been replaced since that edit"
+                "{lack}, and with which pods may still write. {advice}, and list the key after another. If that replaces \
+                 no pod, {}. Take the key out once every pod has been replaced",
+                self.restart()
             )),
             None => Some(Error::RewritingObjects { keys, resources }),
             Some(Ok(())) => None,
@@ -103,13 +107,32 @@ impl<'a> KeyRemoval<'a> {
         }
     }
 
-    /// Why pods that started without a key, as after a stop, may be unable to get ready.
+    /// Why the next pod, or one that started without a key as after a stop, may be unable to get ready.
     pub fn suspicion(&self) -> Option<Error> {
+        let record = self.key_use.as_ref()?;
+        if let Some(pod) = self.pods.iter().find(|pod| record.has_missed_start(pod.uid())) {
+            return Some(Error::KeyMayBeMissing(format!(
+                "pod {} started on an EncryptionConfiguration of which Trefoil has no record, so it may use a key \
+                 that the file lacks. First put back any key that the file had meanwhile. If that replaces no pod, {}",
+                pod.name(),
+                self.restart()
+            )));
+        }
         if self.pods.is_empty() || self.pods.iter().any(has_served) {
             return None;
         }
         let [keys, resources] = in_words(self.removal.as_ref()?);
-        Some(Error::KeyMayBeMissing { keys, resources })
+        Some(Error::KeyMayBeMissing(format!(
+            "the EncryptionConfiguration lacks {keys}, which stored {resources} may need: if no pod gets ready, put that back"
+        )))
+    }
+
+    fn restart(&self) -> String {
+        if self.config.is_ephemeral() {
+            return "move the data to a claim, as docs/how-to/sqlite.md shows".into();
+        }
+        let names = &self.config.names;
+        format!("run `kubectl -n {} rollout restart statefulset/{}`", names.namespace, names.control_plane())
     }
 
     /// The rewrite that would free the keys which the configuration lacks.
@@ -201,17 +224,20 @@ mod tests {
             ("two=b one=a", "two=b", "denied", "cannot rewrite them: denied", true),
             ("two=b one=a", "two=b", "rewritten", "", false),
             ("two=b one=a", "two=b", "never ready", "", true),
-            ("two=b one=a", "two=b", "started during the edit", "pods may still write", true),
+            ("two=b one=a", "two=b", "was starting", "rollout restart", true),
+            ("two=b one=a", "two=b", "started unseen", "pods may still write", true),
+            ("two=b one=a", "two=b one=a", "was starting", "", true),
+            ("two=b one=a", "two=b one=a", "started unseen", "", true),
             ("one=a two=b", "two=b", "ready", "pods may still write", true),
-            ("one=a", "off", "ready", "pods may still write", true),
+            ("one=a", "off", "ready", "pods may still write. Undo that edit", true),
             ("identity one=a", "off", "ready", "keep the aescbc key one until", true),
             ("identity one=a", "off", "rewritten", "", false),
             ("one=a", "", "ready", "is missing", true),
             ("one=a", "one=a", "garbled", "cannot be read", false),
         ] {
             let api = json!({"extraArgs": {"encryption-provider-config": "/keys/config"}});
-            let spec =
-                json!({"k0sConfig": {"spec": {"api": if after == "off" { Value::Null } else { api }}}});
+            let api = if after == "off" { Value::Null } else { api };
+            let spec = json!({"k0sConfig": {"spec": {"api": api}}});
             let (config, mut seen) = (fixture(spec), Observed::default());
             let pod = match state {
                 "fell unready" => pod("False", "13:00:00"),
@@ -220,8 +246,10 @@ mod tests {
             };
             let mut record = KeyUse::new(&read(before).unwrap(), "t").with_pods(&[], Some("1"));
             seen.control_plane.pods.push(pod.into());
-            if state != "started during the edit" {
-                record = record.with_pods(&readers(&seen.control_plane.pods), Some("1"));
+            let mut earlier = readers(&seen.control_plane.pods);
+            earlier[0].start.take_if(|_| state == "was starting");
+            if state != "started unseen" {
+                record = record.with_pods(&earlier, Some("1"));
             }
             let text = json!(record).to_string();
             let annotations = json!({KEYS_IN_USE_ANNOTATION: if state == "garbled" { "{}" } else { &text }});
@@ -245,8 +273,13 @@ mod tests {
             let case = format!("{before}, then {after}, {state}");
             let said = removal.refusal().map(|error| error.to_string()).unwrap_or_default();
             assert!(said.contains(expected) && said.is_empty() == expected.is_empty(), "{case}: {said}");
-            let suspected = removal.suspicion().map(|error| error.to_string().contains("key one"));
-            assert_eq!(suspected, (state == "never ready").then_some(true), "{case}");
+            let words = if state == "never ready" { "key one" } else { "no record" };
+            let suspected = removal.suspicion().map(|error| error.to_string().contains(words));
+            assert_eq!(
+                suspected,
+                ["never ready", "started unseen"].contains(&state).then_some(true),
+                "{case}"
+            );
             let next = removal.record(said.is_empty().then_some("u")).unwrap_or_default();
             assert_eq!(next.contains("key one"), is_remembered, "{case}");
         }
