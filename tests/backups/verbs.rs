@@ -1,7 +1,7 @@
 //! `kubectl trefoil` on a Cluster. The tutorial takes the good path.
 
 use serde_json::json;
-use trefoil_lab::{Kube, Run, kubelet::State};
+use trefoil_lab::{Kube, Run, condition, kubelet::State};
 
 use crate::backups::site::*;
 
@@ -51,12 +51,19 @@ fn backups_are_taken_listed_and_tried_and_each_failure_is_named() {
     site.kubectl(&revocation.split(' ').collect::<Vec<_>>());
     wait_code(&holder, 401);
 
+    let settings = site.get("kmc", NAME)["spec"]["backup"].take();
     // The condition is True when this asks, and must not pass for the answer.
     site.edit(&json!({"backup": {"store": {"s3": {"bucket": "absent"}}}}));
     site.plugin("backup kmc/demo").fails(1, "BucketNotFound");
     assert!(site.plugin("status kmc").ok().contains("Ready   1/1     BucketNotFound"));
     site.edit(&json!({"backup": null}));
     site.plugin("backup kmc/demo").fails(1, "set spec.backup");
+
+    site.wait_condition("kmc", NAME, "BackedUp=False/NotConfigured");
+    site.patch("kmc", NAME, &json!({"metadata": {"annotations": {"trefoil.dev/backup-requested": null}}}));
+    site.edit(&json!({"backup": settings}));
+    let remembers = format!("though the store has {}", newer.as_str().unwrap());
+    site.wait("kmc", NAME, |it| condition(it, "BackedUp")["message"].to_string().contains(&remembers));
 }
 
 #[test]
@@ -83,5 +90,7 @@ fn cancel_under_a_waiting_command(site: &Site) {
     site.kubectl(&["delete", "clusterrestores", "--all", "--timeout=4m"]);
     let cancelled = waiting.join().unwrap();
     assert!(cancelled.code == 1 && !cancelled.err.contains("has not ended"), "{cancelled:?}");
+    // It may see the restore's last status before the object goes.
+    assert!(["CancelTooLate", "Cancelled"].iter().any(|word| cancelled.err.contains(word)), "{cancelled:?}");
     site.lab().kubelet().set_rule(site.namespace(), |_| None);
 }

@@ -220,22 +220,31 @@ pub async fn restore(session: &Session, args: RestoreArgs) -> Result<(), Failure
     let end = async {
         let object = match wait.timeout.ready(session, &restore).await {
             Ok(object) => object,
-            Err(mut failure) => {
-                let goes_on = |object: Object| {
-                    let phase = object.parse::<ClusterRestoreStatus>("status").unwrap_or_default().phase;
-                    !object.is_deleting() && !phase.is_some_and(Phase::is_over)
-                };
-                if !trial && session.get(&restore).await.is_ok_and(goes_on) {
-                    failure.message = format!(
+            Err(failure) if trial => return Err(failure),
+            Err(failure) => {
+                let message = match session.get_if_any(&restore).await {
+                    Ok(Some(object)) if goes_on(&object) => format!(
                         "{}. The restore has not ended, and replaces the data as soon as it can. To cancel it: {cancel}",
                         failure.message.trim_end_matches('.')
-                    );
-                }
-                return Err(failure);
+                    ),
+                    Ok(None) => format!(
+                        "{restore} has been deleted. That cancels a restore, unless the restored data has served. In \
+                         that case the Event CancelTooLate names the backup of the earlier data: \
+                         kubectl describe --namespace {} {target}",
+                        session.namespace
+                    ),
+                    _ => failure.message,
+                };
+                return Err(Failure { message, ..failure });
             }
         };
         let text = Health::of(&CLUSTER_RESTORE, &object).message;
         Ok((object, text))
     };
     wait.follow(session, &restore, &written, end).await
+}
+
+fn goes_on(restore: &Object) -> bool {
+    let phase = restore.parse::<ClusterRestoreStatus>("status").unwrap_or_default().phase;
+    !restore.is_deleting() && !phase.is_some_and(Phase::is_over)
 }

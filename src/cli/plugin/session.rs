@@ -75,9 +75,13 @@ impl Session {
         self.find(kind)?.ok_or_else(|| Failure::new(absent()))
     }
 
+    pub async fn get_if_any(&self, target: &Target) -> Result<Option<Object>, Failure> {
+        Ok(self.api.objects(&self.resource(target.kind)?, &self.namespace).get(&target.name).await?)
+    }
+
     pub async fn get(&self, target: &Target) -> Result<Object, Failure> {
         let (resource, namespace) = (self.resource(target.kind)?, &self.namespace);
-        self.api.objects(&resource, namespace).get(&target.name).await?.ok_or_else(|| {
+        self.get_if_any(target).await?.ok_or_else(|| {
             Failure::new(format!(
                 "namespace {namespace} has no {} {} in {}; `kubectl trefoil status -A` lists what there is",
                 resource.kind, target.name, resource.group

@@ -111,7 +111,7 @@ fn backed_up(
         }
         (Some(last), _) => of_last(last),
         (None, _) if running.is_some() => {
-            failed("NoBackupYet", "the first backup of the present data is being taken")
+            failed("NoBackupYet", "a backup is being taken, and no earlier one is on record")
         }
         (None, _) if plan::needs_listing(record) => {
             failed("NoBackupYet", "Trefoil is listing the backups that are already in the store")
@@ -123,13 +123,19 @@ fn backed_up(
                  names the backups of an earlier Cluster of this name"
             ),
         ),
-        (None, _) => failed(
-            "NoBackupYet",
-            format!(
-                "no backup has been taken yet. To take one now, set the \
-                 annotation {BACKUP_REQUESTED_ANNOTATION} to a new value"
-            ),
-        ),
+        (None, _) => {
+            // The record goes with `spec.backup`, and with the claims. The archives stay.
+            let mut kept = record.listed.iter().flat_map(|listed| &listed.listing.kept);
+            let state = match kept.find(|name| catalogue::is_by(name, seen.cluster.uid())) {
+                Some(name) => {
+                    format!("no backup of the present data is on record, though the store has {name}")
+                }
+                None => "no backup has been taken yet".to_owned(),
+            };
+            let advice =
+                format!("To take one now, set the annotation {BACKUP_REQUESTED_ANNOTATION} to a new value");
+            failed("NoBackupYet", format!("{state}. {advice}"))
+        }
     }
 }
 

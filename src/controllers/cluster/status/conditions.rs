@@ -194,7 +194,7 @@ impl Evidence<'_> {
             let message = if replicas.are_current {
                 format!("{updated} of {existing} pods run the current spec, and {} are wanted", self.wanted)
             } else {
-                "the StatefulSet has yet to act on the edit".to_owned()
+                "the StatefulSet has yet to act on its last change".to_owned()
             };
             return Condition::new(UP_TO_DATE, false, "NotAllReplicasUpToDate", self.with_delays(message));
         }

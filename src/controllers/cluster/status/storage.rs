@@ -27,7 +27,7 @@ pub const NEEDS_A_PERSON: [&str; 7] = [
 /// `None` where there is nothing to say.
 pub fn describe(config: &Config, seen: &Observed, holds: &Holds, etcd: &etcd::Report) -> Option<Condition> {
     if holds.data || holds.keys == KeyHold::AwaitBackup {
-        return Some(unhealthy(RESTORING, "a backup is being restored"));
+        return Some(unhealthy(RESTORING, "a restore is under way"));
     }
     if let Some(advice) = terminating_claim(seen) {
         return Some(unhealthy(CLAIM_TERMINATING, advice));

@@ -24,8 +24,7 @@ use crate::runtime::{Problem, Severity};
 const QUORUM_PATIENCE: SignedDuration = SignedDuration::from_mins(2);
 /// How long the control plane stays stopped for a Job that cannot start.
 const JOB_PATIENCE: SignedDuration = SignedDuration::from_mins(5);
-const WAIVER: &str =
-    "To restore without that backup, set spec.skipUndo (--skip-undo) on a new ClusterRestore";
+const WAIVER: &str = "Mend that cause, or give the present data up for good with spec.skipUndo (--skip-undo) on a new ClusterRestore";
 
 impl Run<'_> {
     /// Nothing stops unless the dry run has worked, a person has waived it, or etcd has lost its quorum.
